@@ -1,0 +1,20 @@
+public_include = include_directories('.')
+
+install_headers(
+  'uvrdma/buffer.hpp',
+  'uvrdma/callback.hpp',
+  'uvrdma/endpoint.hpp',
+  'uvrdma/error.hpp',
+  'uvrdma/export.hpp',
+  'uvrdma/listener.hpp',
+  'uvrdma/options.hpp',
+  'uvrdma/payload.hpp',
+  'uvrdma/region.hpp',
+  'uvrdma/remote_key.hpp',
+  'uvrdma/session.hpp',
+  'uvrdma/uvrdma.hpp',
+  subdir: 'uvrdma',
+)
+if has_verbs
+  install_headers('uvrdma/verbs.hpp', subdir: 'uvrdma')
+endif

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <uvrdma/export.hpp>
+
+#include <cstddef>
+#include <span>
+#include <string_view>
+#include <utility>
+
+namespace uvrdma {
+
+namespace detail {
+struct Block;
+} // namespace detail
+
+/// Bytes that the holder owns: a message, the result of a read, or memory from `Session::allocate`.
+/// It may be kept for any time, used and destroyed on any thread, and outlives its session.
+class UVRDMA_API Buffer {
+public:
+    /// An empty buffer.
+    Buffer() noexcept = default;
+    Buffer(Buffer&& other) noexcept
+        : bytes_(std::exchange(other.bytes_, {})), block_(std::exchange(other.block_, nullptr)) {}
+    Buffer& operator=(Buffer&& other) noexcept {
+        Buffer taken(std::move(other));
+        std::swap(bytes_, taken.bytes_);
+        std::swap(block_, taken.block_);
+        return *this;
+    }
+    ~Buffer() {
+        if (block_) release();
+    }
+
+    /// The first byte, aligned for any standard type.
+    std::byte* data() noexcept { return bytes_.data(); }
+    const std::byte* data() const noexcept { return bytes_.data(); }
+    /// The number of bytes.
+    std::size_t size() const noexcept { return bytes_.size(); }
+    /// Whether there are no bytes.
+    bool empty() const noexcept { return bytes_.empty(); }
+
+    /// The contents, valid while the buffer lives. Moving the buffer does not move them.
+    std::span<std::byte> bytes() noexcept { return bytes_; }
+    std::span<const std::byte> bytes() const noexcept { return bytes_; }
+    /// The contents as characters, with no terminating zero.
+    std::string_view text() const noexcept { return {reinterpret_cast<const char*>(data()), size()}; }
+
+    /// A buffer is a range of bytes.
+    std::byte* begin() noexcept { return data(); }
+    std::byte* end() noexcept { return data() + size(); }
+    const std::byte* begin() const noexcept { return data(); }
+    const std::byte* end() const noexcept { return data() + size(); }
+
+private:
+    friend struct detail::Internals;
+    void release() noexcept;
+
+    std::span<std::byte> bytes_;
+    detail::Block* block_ = nullptr;
+};
+
+} // namespace uvrdma

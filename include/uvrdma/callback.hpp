@@ -1,0 +1,111 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <new>
+#include <type_traits>
+#include <utility>
+
+namespace uvrdma {
+
+template <class Signature> class Callback;
+
+/// Holds any callable, also one that can only be moved. Captures of up to 48 bytes need no allocation.
+template <class Result, class... Arguments> class Callback<Result(Arguments...)> {
+public:
+    /// An empty callback.
+    Callback() noexcept {} // NOLINT(modernize-use-equals-default): `= default` would zero the storage
+    /// An empty callback.
+    Callback(std::nullptr_t) noexcept {}
+
+    /// Takes `function`. A null pointer or an empty `std::function` gives an empty callback.
+    template <class Function, class Stored = std::decay_t<Function>,
+              std::enable_if_t<std::conjunction_v<std::negation<std::is_same<Stored, Callback>>,
+                                                  std::is_invocable_r<Result, Stored&, Arguments...>>,
+                               int> = 0>
+    Callback(Function&& function) {
+        if constexpr (std::is_pointer_v<std::remove_reference_t<Function>> || requires { &Stored::operator bool; }) {
+            if (!function) return;
+        }
+        if constexpr (fits<Stored>) {
+            store<Stored>(std::forward<Function>(function));
+        } else {
+            store<Boxed<Stored>>(new Stored(std::forward<Function>(function)));
+        }
+    }
+
+    Callback(Callback&& other) noexcept { take(other); }
+    Callback& operator=(Callback&& other) noexcept {
+        if (this != &other) {
+            // Destroyed last, because the destructors of its captures may use this object.
+            const Callback previous(std::move(*this));
+            take(other);
+        }
+        return *this;
+    }
+    ~Callback() {
+        if (table_) table_->destroy(storage_.data());
+    }
+
+    /// Whether there is something to call.
+    explicit operator bool() const noexcept { return table_ != nullptr; }
+
+    /// Calls the function, which must be there.
+    Result operator()(Arguments... arguments) {
+        return table_->call(storage_.data(), std::forward<Arguments>(arguments)...);
+    }
+
+private:
+    static constexpr std::size_t capacity = 48;
+
+    template <class Stored>
+    static constexpr bool fits =
+        sizeof(Stored) <= capacity && alignof(Stored) <= alignof(void*) && std::is_move_constructible_v<Stored>;
+
+    template <class Stored> class Boxed {
+    public:
+        explicit Boxed(Stored* function) noexcept : function_(function) {}
+        Boxed(Boxed&& other) noexcept : function_(std::exchange(other.function_, nullptr)) {}
+        ~Boxed() { delete function_; }
+        decltype(auto) operator()(Arguments&&... arguments) {
+            return (*function_)(std::forward<Arguments>(arguments)...);
+        }
+
+    private:
+        Stored* function_;
+    };
+
+    struct Table {
+        Result (*call)(void*, Arguments&&...);
+        void (*relocate)(void* from, void* to) noexcept;
+        void (*destroy)(void*) noexcept;
+    };
+
+    template <class Stored> struct Actions {
+        static Stored& at(void* storage) noexcept { return *std::launder(static_cast<Stored*>(storage)); }
+        static Result call(void* storage, Arguments&&... arguments) {
+            return static_cast<Result>(at(storage)(std::forward<Arguments>(arguments)...));
+        }
+        static void destroy(void* storage) noexcept { at(storage).~Stored(); }
+        static void relocate(void* from, void* to) noexcept {
+            ::new (to) Stored(std::move(at(from)));
+            destroy(from);
+        }
+        static constexpr Table table{call, relocate, destroy};
+    };
+
+    template <class Stored, class Source> void store(Source&& source) {
+        ::new (storage_.data()) Stored(std::forward<Source>(source));
+        table_ = &Actions<Stored>::table;
+    }
+
+    void take(Callback& other) noexcept {
+        table_ = std::exchange(other.table_, nullptr);
+        if (table_) table_->relocate(other.storage_.data(), storage_.data());
+    }
+
+    const Table* table_ = nullptr;
+    alignas(void*) std::array<std::byte, capacity> storage_;
+};
+
+} // namespace uvrdma

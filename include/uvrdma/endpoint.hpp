@@ -1,0 +1,109 @@
+#pragma once
+
+#include <uvrdma/buffer.hpp>
+#include <uvrdma/callback.hpp>
+#include <uvrdma/error.hpp>
+#include <uvrdma/options.hpp>
+#include <uvrdma/payload.hpp>
+#include <uvrdma/remote_key.hpp>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+namespace uvrdma {
+
+namespace detail {
+class Connection;
+} // namespace detail
+
+/// Hears how something ended. It runs exactly once, from the loop, unless the session is destroyed first.
+using Completion = Callback<void(const Error&)>;
+
+/// What an endpoint has done so far.
+struct Counters {
+    std::uint64_t messages_sent = 0;     ///< Messages handed to the transport.
+    std::uint64_t messages_received = 0; ///< Messages given to the `recv` callback.
+    std::uint64_t bytes_sent = 0;        ///< The bytes of `messages_sent`.
+    std::uint64_t bytes_received = 0;    ///< The bytes of `messages_received`.
+    std::uint64_t bytes_written = 0;     ///< The bytes of finished writes.
+    std::uint64_t bytes_read = 0;        ///< The bytes of finished reads.
+    std::uint64_t credit_stalls = 0;     ///< How often sending had to wait for the peer.
+    std::uint64_t registered_bytes = 0;  ///< Locked memory that it holds now, regions aside.
+};
+
+/// A handle to one connection. Copies name the same connection, and may be made and destroyed on any thread;
+/// all else belongs to the loop's thread. The session keeps the connection until it closes, so dropping the
+/// handles closes nothing, and a callback may capture its own.
+///
+/// An operation that fails and has no callback closes the endpoint with that error.
+class UVRDMA_API Endpoint {
+public:
+    /// A handle to nothing. It can be assigned to, closed and asked `is_open`; other calls throw `Error`.
+    Endpoint() noexcept = default;
+
+    /// Sends one message. `done` means that the payload's memory is free, not that the message has arrived.
+    void send(Payload message, Completion done = {}) const;
+    /// Borrowed memory needs a callback, which tells when the loan ends.
+    template <class Byte> void send(Borrowed<Byte>) const = delete;
+
+    /// Delivers every message to `on_message`, whole and in order. Until this is called, messages wait.
+    void recv(Callback<void(Buffer)> on_message) const;
+    /// Stops delivery. Messages wait, and the sender is held back.
+    void pause() const;
+    /// Undoes `pause`.
+    void resume() const;
+
+    /// Writes `data` to the start of the peer's memory `target`. A later message or read sees it.
+    /// `done` means that the payload's memory is free.
+    void write(const RemoteKey& target, Payload data, Completion done = {}) const;
+    /// Borrowed memory needs a callback, which tells when the loan ends.
+    template <class Byte> void write(const RemoteKey&, Borrowed<Byte>) const = delete;
+
+    /// Reads all of the peer's memory `source` into a new buffer.
+    void read(const RemoteKey& source, Callback<void(const Error&, Buffer)> done) const;
+    /// Fills `target` from the start of the peer's memory `source`.
+    void read(const RemoteKey& source, Borrowed<std::byte> target, Completion done) const;
+
+    /// Calls `done` once the peer's library has every earlier message and write. Framed protocol only.
+    void flush(Completion done) const;
+
+    /// Stops delivery, sends all that is queued, then ends the connection. Later operations fail with
+    /// `Errc::closed`. After `Options::close_timeout` it aborts.
+    void close() const;
+    /// Ends the connection now. Pending operations and `on_close` get `std::errc::connection_aborted`.
+    void abort() const;
+    /// Sets the endpoint's last callback. Its error is empty after a graceful close by either side.
+    /// It runs also if set after the end.
+    void on_close(Completion closed) const;
+
+    /// Whether operations are still accepted.
+    bool is_open() const noexcept;
+    /// The bytes of unfinished operations, plus a fixed cost for each.
+    std::size_t queued_bytes() const;
+    /// What this endpoint has done so far.
+    Counters counters() const;
+
+    /// `Transport::verbs` or `Transport::software`.
+    Transport transport() const;
+    /// The name of the RDMA device. Empty on the software transport.
+    std::string device() const;
+    /// Why `connect` did not use verbs, if it was free to choose and did not.
+    std::string fallback_reason() const;
+    /// This side's address, as `host:port`.
+    std::string local_address() const;
+    /// The peer's address, as `host:port`.
+    std::string peer_address() const;
+    /// What the peer sent when it connected, accepted or rejected.
+    /// With the plain protocol, InfiniBand and RoCE pad it with zeros.
+    std::string private_data() const;
+
+    /// Whether both name the same connection.
+    bool operator==(const Endpoint&) const noexcept = default;
+
+private:
+    friend struct detail::Internals;
+    std::shared_ptr<detail::Connection> connection_;
+};
+
+} // namespace uvrdma

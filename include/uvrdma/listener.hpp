@@ -1,0 +1,64 @@
+#pragma once
+
+#include <uvrdma/callback.hpp>
+#include <uvrdma/export.hpp>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace uvrdma {
+
+namespace detail {
+class Acceptor;
+struct Handshake;
+} // namespace detail
+
+/// A handle to a client that waits for an answer. It may be kept and answered later; after
+/// `Options::timeout` it is rejected. Only the first answer counts.
+class UVRDMA_API Request {
+public:
+    /// What the client sent with its request.
+    std::string private_data() const;
+    /// The client's address, as `host:port`.
+    std::string peer_address() const;
+
+    /// Lets the client in, with the listener's `Options::private_data`. Once the connection is up, its
+    /// endpoint goes to the listener's callback.
+    void accept() const;
+    /// The same, with other private data. Throws `Error` if that is too long.
+    void accept(std::string_view private_data) const;
+    /// Turns the client away: its `connect` fails with `Errc::rejected`. Throws `Error` if the data is too long.
+    void reject(std::string_view private_data = {}) const;
+
+private:
+    friend struct detail::Internals;
+    Request() = default;
+    std::shared_ptr<detail::Handshake> handshake_;
+};
+
+/// A handle to a listening port. Copies name the same listener, and may be made and destroyed on any thread.
+/// The session keeps it listening until it is closed, so dropping the handles closes nothing.
+class UVRDMA_API Listener {
+public:
+    /// A handle to nothing. It can be assigned to and closed; other calls throw `Error`.
+    Listener() noexcept = default;
+
+    /// Lets `decide` accept or reject each client. Without it, all are accepted.
+    void on_request(Callback<void(Request)> decide) const;
+
+    /// The address, as `host:port`, with the port that was chosen for port 0. The host is empty for all interfaces.
+    std::string address() const;
+    /// The port number.
+    std::uint16_t port() const;
+
+    /// Stops listening and frees the port. Established endpoints go on.
+    void close() const;
+
+private:
+    friend struct detail::Internals;
+    std::shared_ptr<detail::Acceptor> acceptor_;
+};
+
+} // namespace uvrdma

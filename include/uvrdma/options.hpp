@@ -1,0 +1,75 @@
+#pragma once
+
+#include <uvrdma/export.hpp>
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace uvrdma {
+
+/// What carries a connection.
+enum class Transport {
+    automatic, ///< What `UVRDMA_TRANSPORT` says; else verbs where a device serves the address, else software.
+    verbs,     ///< An RDMA device: InfiniBand, RoCE or iWARP.
+    software,  ///< iWARP on a TCP socket.
+};
+
+/// "automatic", "verbs" or "software".
+UVRDMA_API const char* to_string(Transport transport) noexcept;
+
+/// What is spoken on a connection. Both sides must choose the same.
+enum class Protocol {
+    framed, ///< Between uvrdma programs: flow control, messages of any size, graceful close, keep-alive.
+    plain,  ///< With any verbs program: one `send` is one SEND, and nothing is added.
+};
+
+/// Settings of a session. Name the ones you want, in this order: `{.busy_poll = 1ms}`.
+struct SessionOptions {
+    /// How long to spin on an endpoint after its last activity, before the loop sleeps again.
+    std::chrono::microseconds busy_poll{0};
+    /// The time within which a peer's dead host or link is noticed. At least 4 s, or 0 for never.
+    std::chrono::milliseconds keep_alive_timeout = std::chrono::seconds(30);
+    /// The sum of all endpoints' receive windows, in bytes. A connection that does not fit is refused.
+    std::size_t receive_budget = std::size_t{1} << 30;
+};
+
+/// Settings of `listen` and `connect`, and of the endpoints that they give.
+/// Name the ones you want, in this order: `{.transport = Transport::verbs, .timeout = 2s}`.
+struct Options {
+    /// Forces a transport, with an error in place of a fallback.
+    Transport transport = Transport::automatic;
+    /// What is spoken on the connection.
+    Protocol protocol = Protocol::framed;
+    /// The time for setting up a connection: all of `connect`, or each stage of a listener's handshake.
+    std::chrono::milliseconds timeout = std::chrono::seconds(10);
+    /// The time after which `close` gives up and aborts.
+    std::chrono::milliseconds close_timeout = std::chrono::seconds(30);
+    /// Bytes for the peer to see in the handshake: at most 32, or 56 with the plain protocol.
+    std::string private_data{};
+    /// The largest message that this side accepts. With the plain protocol, `receive_size` takes its place.
+    std::uint64_t max_message_size = std::uint64_t{64} << 20;
+    /// Operations fail while `queued_bytes()` is at least this.
+    std::size_t max_queued_bytes = std::size_t{64} << 20;
+    /// `connect` only: the local IP address to connect from, with or without a port.
+    std::string source_address{};
+    /// The IP traffic class (DSCP and ECN bits), by which RoCE networks choose the lossless queue.
+    std::optional<std::uint8_t> traffic_class{};
+    /// InfiniBand and RoCE: the wait for an acknowledgement before a retry, rounded up to 4.096 us * 2^n.
+    std::optional<std::chrono::microseconds> ack_timeout{};
+    /// Software transport: asks for a CRC32C on every segment. It is used if either side asks.
+    bool crc = false;
+    /// `listen` only: how many connections may be in their handshake at once.
+    std::size_t max_handshakes = 1024;
+    /// Plain protocol: the size of each posted receive, and so of the largest message.
+    std::size_t receive_size = 4096;
+    /// Plain protocol: how many receives are posted.
+    std::size_t receive_count = 16;
+    /// Plain protocol, `listen` only. iWARP has the accepting side wait for the first message. Set this if
+    /// clients expect the server to begin: it then waits no longer than this.
+    std::optional<std::chrono::milliseconds> speak_first_after{};
+};
+
+} // namespace uvrdma

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <uvrdma/export.hpp>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace uvrdma {
+
+/// What peers may do with exposed memory.
+enum class Access : std::uint8_t { read = 1, write = 2, read_write = 3 };
+
+/// Names a range of a peer's memory. It is a plain value: copy it, send it, keep it.
+class UVRDMA_API RemoteKey {
+public:
+    /// A key to nothing.
+    RemoteKey() noexcept = default;
+    /// A key from its parts, as a program written on raw verbs announces them.
+    RemoteKey(std::uint64_t address, std::uint32_t rkey, std::uint64_t size,
+              Access access = Access::read_write) noexcept
+        : address_(address), size_(size), rkey_(rkey), access_(access) {}
+
+    /// Reads what `to_bytes` wrote. Throws `Error` for anything else.
+    static RemoteKey from_bytes(std::span<const std::byte> bytes);
+    /// The portable form, which every later release reads.
+    std::array<std::byte, 24> to_bytes() const noexcept;
+
+    /// The key to `size` bytes, from `offset` on. Throws `Error` if they are not all within this key.
+    RemoteKey slice(std::uint64_t offset, std::uint64_t size) const;
+
+    /// The address that the owner's transport knows the first byte by.
+    std::uint64_t address() const noexcept { return address_; }
+    /// The verbs remote key, or iWARP STag.
+    std::uint32_t rkey() const noexcept { return rkey_; }
+    /// The number of bytes.
+    std::uint64_t size() const noexcept { return size_; }
+    /// What the owner allows.
+    Access access() const noexcept { return access_; }
+
+    bool operator==(const RemoteKey&) const noexcept = default;
+
+private:
+    std::uint64_t address_ = 0;
+    std::uint64_t size_ = 0;
+    std::uint32_t rkey_ = 0;
+    Access access_ = Access::read_write;
+};
+
+} // namespace uvrdma

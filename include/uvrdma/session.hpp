@@ -1,0 +1,89 @@
+#pragma once
+
+#include <uvrdma/endpoint.hpp>
+#include <uvrdma/listener.hpp>
+#include <uvrdma/options.hpp>
+#include <uvrdma/region.hpp>
+
+#include <uv.h>
+
+#include <memory>
+#include <string_view>
+
+namespace uvrdma {
+
+namespace detail {
+class Connector;
+class SessionCore;
+} // namespace detail
+
+/// A handle to a `connect` in progress. Dropping it cancels nothing.
+class UVRDMA_API Attempt {
+public:
+    /// A handle to nothing.
+    Attempt() noexcept = default;
+
+    /// Makes the callback run with `std::errc::operation_canceled`, unless it has run already.
+    void cancel() const;
+
+private:
+    friend struct detail::Internals;
+    std::weak_ptr<detail::Connector> connector_;
+};
+
+/// RDMA on one libuv loop: it owns the listeners and endpoints, and runs their callbacks on that loop.
+/// All calls belong to the loop's thread. For more cores, use one session per loop per thread.
+///
+/// An address is `host:port`, `[IPv6]:port` or, for `listen`, `:port` for all interfaces.
+class UVRDMA_API Session {
+public:
+    /// The loop must outlive the session, unless `close` has finished. Throws `Error` for a bad option.
+    explicit Session(uv_loop_t* loop, const SessionOptions& options = {});
+    Session(const Session&) = delete;
+    Session& operator=(const Session&) = delete;
+    /// Aborts everything, stops all access to your memory, and destroys pending callbacks uncalled.
+    /// Unless `close` has finished, the loop must run once more before `uv_loop_close`.
+    ~Session();
+
+    /// Listens, and gives each client's endpoint to `on_endpoint`. Port 0 picks a free port.
+    /// Throws `Error` if it cannot listen. A host name is looked up before this returns.
+    Listener listen(std::string_view address, Callback<void(Endpoint)> on_endpoint, const Options& options = {});
+
+    /// Takes an equal share of the clients of another session's listener, which may live on another thread.
+    /// The new listener has that one's options, and closes when it does.
+    Listener share(const Listener& listener, Callback<void(Endpoint)> on_endpoint);
+
+    /// Connects, and gives `done` the endpoint. After an error, the endpoint is closed; its `private_data`
+    /// is that of the rejection, if there was one.
+    Attempt connect(std::string_view address, Callback<void(const Error&, Endpoint)> done,
+                    const Options& options = {});
+
+    /// Lets peers that are given a key reach `memory`, a contiguous range that must outlive the region.
+    /// Throws `Error` if it is empty, or constant and to be written.
+    template <detail::FlatRange Range>
+    requires std::ranges::borrowed_range<Range>
+    [[nodiscard]] Region expose(Range&& memory, Access access) {
+        const auto bytes = detail::bytes_of(memory);
+        return expose(bytes, std::is_const_v<typename decltype(bytes)::element_type>, access);
+    }
+
+    /// A buffer that stays registered once used, so that large transfers from and to it are cheapest.
+    /// Its contents are unspecified. Throws `Error` if there is not enough memory.
+    [[nodiscard]] Buffer allocate(std::size_t size);
+
+    /// Gives `write_line` what no other callback hears of, such as a failed handshake. By default it is dropped.
+    void on_log(Callback<void(std::string_view)> write_line);
+
+    /// Closes all listeners and endpoints gracefully, cancels attempts and runs every pending callback.
+    /// When `closed` runs, the session has no handle left on the loop.
+    void close(Callback<void()> closed = {});
+
+private:
+    friend struct detail::Internals;
+    explicit Session(std::shared_ptr<detail::SessionCore> core) noexcept;
+    Region expose(std::span<const std::byte> memory, bool constant, Access access);
+
+    std::shared_ptr<detail::SessionCore> core_;
+};
+
+} // namespace uvrdma

@@ -1,0 +1,14 @@
+#pragma once
+
+// Everything but the escape hatch, <uvrdma/verbs.hpp>.
+
+#include <uvrdma/buffer.hpp>
+#include <uvrdma/callback.hpp>
+#include <uvrdma/endpoint.hpp>
+#include <uvrdma/error.hpp>
+#include <uvrdma/listener.hpp>
+#include <uvrdma/options.hpp>
+#include <uvrdma/payload.hpp>
+#include <uvrdma/region.hpp>
+#include <uvrdma/remote_key.hpp>
+#include <uvrdma/session.hpp>

@@ -1,0 +1,98 @@
+#include "connection/connection.hpp"
+#include "support/errors.hpp"
+
+#include <cassert>
+
+namespace uvrdma {
+namespace {
+
+detail::Connection& behind(const Endpoint& endpoint) {
+    detail::Connection& connection = detail::Internals::connection(endpoint);
+    assert(connection.is_on_thread() && "an Endpoint belongs to its loop's thread");
+    return connection;
+}
+
+} // namespace
+
+void Endpoint::send(Payload message, Completion done) const {
+    behind(*this).send(message, done);
+}
+
+void Endpoint::recv(Callback<void(Buffer)> on_message) const {
+    behind(*this).recv(on_message);
+}
+
+void Endpoint::pause() const {
+    behind(*this).set_paused(true);
+}
+
+void Endpoint::resume() const {
+    behind(*this).set_paused(false);
+}
+
+void Endpoint::write(const RemoteKey& target, Payload data, Completion done) const {
+    behind(*this).write(target, data, done);
+}
+
+void Endpoint::read(const RemoteKey& source, Callback<void(const Error&, Buffer)> done) const {
+    behind(*this).read(source, done);
+}
+
+void Endpoint::read(const RemoteKey& source, Borrowed<std::byte> target, Completion done) const {
+    behind(*this).read(source, target.bytes, done);
+}
+
+void Endpoint::flush(Completion done) const {
+    behind(*this).flush(done);
+}
+
+void Endpoint::close() const {
+    if (connection_) behind(*this).close();
+}
+
+void Endpoint::abort() const {
+    if (!connection_) return;
+    behind(*this).abort({std::errc::connection_aborted, "connection with " + peer_address() + ": aborted by this side"});
+}
+
+void Endpoint::on_close(Completion closed) const {
+    behind(*this).on_close(closed);
+}
+
+bool Endpoint::is_open() const noexcept {
+    return connection_ && connection_->is_open();
+}
+
+std::size_t Endpoint::queued_bytes() const {
+    return behind(*this).queued_bytes();
+}
+
+Counters Endpoint::counters() const {
+    return behind(*this).counters();
+}
+
+Transport Endpoint::transport() const {
+    return behind(*this).description().transport;
+}
+
+std::string Endpoint::device() const {
+    return behind(*this).description().link.device;
+}
+
+std::string Endpoint::fallback_reason() const {
+    return behind(*this).description().fallback_reason;
+}
+
+std::string Endpoint::local_address() const {
+    return behind(*this).description().link.local.to_string();
+}
+
+std::string Endpoint::peer_address() const {
+    return behind(*this).description().link.peer.to_string();
+}
+
+std::string Endpoint::private_data() const {
+    return behind(*this).description().private_data;
+}
+
+} // namespace uvrdma

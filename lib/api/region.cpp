@@ -1,0 +1,33 @@
+#include "connection/connection.hpp"
+#include "support/errors.hpp"
+
+#include <cassert>
+
+namespace uvrdma {
+
+Region::Region() noexcept = default;
+Region::Region(Region&& other) noexcept = default;
+Region& Region::operator=(Region&& other) noexcept = default;
+Region::~Region() = default;
+
+RemoteKey Region::key(const Endpoint& peer) const {
+    using namespace detail;
+    KnownRange& range = Internals::checked(range_.get(), "Region");
+    Connection& connection = Internals::connection(peer);
+    assert(connection.is_on_thread() && "a Region belongs to its loop's thread");
+    try {
+        if (&connection.memory() != range.memory().get()) {
+            throw Error(std::errc::invalid_argument, "the endpoint belongs to another session");
+        }
+        Link& link = connection.link();
+        Registration& registration = *range.registration_for(link, Need::essential);
+        registration.issue_to(link);
+        const Rights rights = range.rights_on(link);
+        const Access access = !rights.remote_write ? Access::read : rights.remote_read ? Access::read_write : Access::write;
+        return {registration.address, registration.rkey, range.bytes().size(), access};
+    } catch (const Error& error) {
+        throw in_context("key for " + peer.peer_address(), error);
+    }
+}
+
+} // namespace uvrdma

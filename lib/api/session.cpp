@@ -1,0 +1,86 @@
+#include "connection/acceptor.hpp"
+#include "connection/connector.hpp"
+#include "connection/options_check.hpp"
+#include "iwarp/fabric.hpp"
+#include "verbs/fabric.hpp"
+
+#include <cassert>
+
+namespace uvrdma {
+namespace {
+
+using namespace detail;
+
+std::unique_ptr<Fabric> make_fabric(Transport transport, Loop& loop, const SessionOptions& options) {
+    return transport == Transport::verbs ? detail::verbs::make_fabric(loop) : iwarp::make_fabric(loop, options);
+}
+
+SessionCore& on_its_thread(const std::shared_ptr<SessionCore>& core) {
+    assert(core->loop()->is_on_thread() && "a Session belongs to its loop's thread");
+    return *core;
+}
+
+} // namespace
+
+Session::Session(uv_loop_t* loop, const SessionOptions& options) {
+    if (!loop) throw Error(std::errc::invalid_argument, "a session needs a loop");
+    check(options);
+    core_ = std::make_shared<SessionCore>(loop, options, make_fabric);
+}
+
+Session::Session(std::shared_ptr<SessionCore> core) noexcept : core_(std::move(core)) {}
+
+Session::~Session() {
+    core_->destroy();
+}
+
+Listener Session::listen(std::string_view address, Callback<void(Endpoint)> on_endpoint, const Options& options) {
+    auto acceptor = std::make_shared<Acceptor>(on_its_thread(core_), std::move(on_endpoint));
+    acceptor->listen(address, options);
+    return Internals::listener(std::move(acceptor));
+}
+
+Listener Session::share(const Listener& listener, Callback<void(Endpoint)> on_endpoint) {
+    auto acceptor = std::make_shared<Acceptor>(on_its_thread(core_), std::move(on_endpoint));
+    acceptor->share(Internals::acceptor(listener));
+    return Internals::listener(std::move(acceptor));
+}
+
+Attempt Session::connect(std::string_view address, Callback<void(const Error&, Endpoint)> done,
+                         const Options& options) {
+    if (!done) throw Error(std::errc::invalid_argument, "connect needs a callback");
+    if (core_->loop()->is_stopped()) return {};
+    const auto connector = std::make_shared<Connector>(on_its_thread(core_), address, std::move(done));
+    connector->start(options);
+    return Internals::attempt(connector);
+}
+
+Region Session::expose(std::span<const std::byte> memory, bool constant, Access access) {
+    const bool writable = access != Access::read;
+    if (memory.empty()) throw Error(std::errc::invalid_argument, "expose: the memory is empty");
+    if (constant && writable) {
+        throw Error(std::errc::invalid_argument, "expose: constant memory allows only Access::read");
+    }
+    const Rights rights{.local_write = writable, .remote_read = access != Access::write, .remote_write = writable};
+    Region region;
+    Internals::range(region) = std::make_unique<KnownRange>(on_its_thread(core_).memory(), memory, rights);
+    return region;
+}
+
+Buffer Session::allocate(std::size_t size) {
+    return Internals::buffer(on_its_thread(core_).memory()->allocate(size));
+}
+
+void Session::on_log(Callback<void(std::string_view)> write_line) {
+    on_its_thread(core_).set_log(std::move(write_line));
+}
+
+void Session::close(Callback<void()> closed) {
+    on_its_thread(core_).close(std::move(closed));
+}
+
+void Attempt::cancel() const {
+    if (const auto connector = connector_.lock()) connector->cancel();
+}
+
+} // namespace uvrdma

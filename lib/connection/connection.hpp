@@ -1,0 +1,183 @@
+#pragma once
+
+#include "connection/inbox.hpp"
+#include "connection/outbox.hpp"
+#include "connection/session_core.hpp"
+
+namespace uvrdma::detail {
+
+/// What lies behind an Endpoint. The link's events only change state; `run` then calls the user and feeds the
+/// link. The parts are in connection_opening.cpp, _operations.cpp, _running.cpp and _closing.cpp.
+class Connection final : public Task,
+                         public Member,
+                         private LinkEvents,
+                         public std::enable_shared_from_this<Connection> {
+public:
+    /// What stays known of a connection after its end.
+    struct Description {
+        Transport transport = Transport::automatic;
+        LinkFacts link;
+        std::string private_data;
+        std::string fallback_reason;
+    };
+
+    Connection(SessionCore& session, std::shared_ptr<const Options> options);
+
+    // Opening. `opened` runs once, from this connection's task. A call that throws an Error has started nothing.
+    void connect(Fabric& fabric, const Address& peer, const std::optional<Address>& source, Completion opened);
+    /// `peer` is null for the plain protocol.
+    void accept(Incoming& incoming, const std::optional<protocol::Hello>& peer, std::string_view private_data,
+                Completion opened);
+    /// Ends a connection that the user has not been given. `opened` does not run.
+    void cancel(const Error& why);
+
+    // The Endpoint's calls.
+    void send(Payload& message, Completion& done);
+    void write(const RemoteKey& target, Payload& data, Completion& done);
+    void read(const RemoteKey& source, Callback<void(const Error&, Buffer)>& done);
+    void read(const RemoteKey& source, MutableBytes target, Completion& done);
+    void flush(Completion& done);
+    /// `request` is in the transport's own terms.
+    void post_foreign(BlockPtr request, Completion& done);
+    void recv(Callback<void(Buffer)>& on_message);
+    void set_paused(bool paused);
+    void close() override;
+    void abort(const Error& why);
+    void on_close(Completion& closed);
+
+    bool is_open() const { return stage_ == Stage::open; }
+    bool is_on_thread() const { return loop_->is_on_thread(); }
+    std::size_t queued_bytes() const { return queued_bytes_; }
+    Counters counters() const;
+    Description& description() { return description_; }
+    const KnownMemory& memory() const { return *memory_; }
+    /// Throws an Error once the link is gone.
+    Link& link() const;
+
+    /// Runs user code that belongs to this endpoint: an Error that escapes aborts it.
+    template <class Call> void guard(Call&& call) noexcept {
+        try {
+            call();
+        } catch (const Error& error) {
+            abort_with_escaped(error);
+        }
+    }
+
+    void run() noexcept override;
+    void abandon() noexcept override;
+    void drop_callbacks() noexcept override;
+    void check_alive() override;
+
+private:
+    enum class Stage : std::uint8_t {
+        opening,
+        open,
+        draining,      ///< Sending what was queued.
+        awaiting_peer, ///< Our close is out.
+        confirming,    ///< Making sure that the peer has all of ours.
+        disconnecting,
+        ended,  ///< The link is gone, and callbacks remain.
+        closed, ///< The session has let go.
+    };
+
+    bool is_framed() const { return is_framed_; }
+
+    // connection_opening.cpp
+    LinkSettings prepare(Fabric& fabric, std::string_view user_data, std::string& private_data);
+    void meet(const protocol::Hello& peer);
+    void finish_opening();
+    void start_nudging(std::chrono::milliseconds delay);
+    void on_established(Bytes private_data) override;
+    void on_rejected(Bytes private_data) override;
+
+    // connection_operations.cpp
+    bool admits() const { return stage_ == Stage::open && queued_bytes_ < max_queued_bytes_; }
+    Error refusal() const;
+    Error check_key(const RemoteKey& key, Access access, std::uint64_t size) const;
+    OperationPtr make_operation(Operation::Kind kind, Completion& done);
+    void send_slowly(Payload& message, Completion& done);
+    void start_with(OperationPtr operation, Payload& payload);
+    void start(OperationPtr operation);
+    void refuse(OperationPtr operation, const Error& error);
+
+    // connection_running.cpp
+    void wake() {
+        if (!running_) loop_->schedule(*this);
+    }
+    void kick();
+    void pump();
+    void collect_finished();
+    void route(OperationPtr operation);
+    void call_user();
+    bool deliver_message();
+    void call_back(OperationPtr operation);
+    void update_delivery();
+    void receive_frame(Bytes frame, std::size_t landed);
+    void receive_control(const protocol::Record& record);
+    void receive_plain(Bytes message);
+    void grow_credits();
+    bool on_receive(Bytes bytes, std::size_t landed) override;
+    MutableBytes landing(Bytes start, std::size_t size) override;
+    void on_complete(WorkPtr work) override;
+
+    // connection_closing.cpp
+    void fail_silent_operation(const Error& error);
+    void abort_with_escaped(const Error& error);
+    void start_closing();
+    void advance_closing();
+    void note_end(const Error& error);
+    void handle_end();
+    void end(const Error& for_operations);
+    void drop_link(OperationQueue& unfinished);
+    void finish();
+    Error about_peer(const Error& error) const;
+    void on_end(const Error& error) override;
+
+    SessionCore* session_;
+    std::shared_ptr<Loop> loop_;
+    std::shared_ptr<KnownMemory> memory_;
+    std::shared_ptr<const Options> options_;
+    Description description_;
+    Counters counters_;
+
+    Framer framer_;
+    Outbox outbox_;
+    Transfers transfers_;
+    Inbox inbox_;
+    OperationQueue finished_; ///< Waiting for their callbacks.
+    LinkPtr link_;
+
+    Completion opened_;
+    Callback<void(Buffer)> on_message_;
+    Callback<void(Buffer)> next_on_message_; ///< Set while `on_message_` may be running.
+    Completion on_close_;
+    std::unique_ptr<Timer> opening_timer_;
+    std::unique_ptr<Timer> closing_timer_;
+    std::optional<Error> link_end_; ///< Noted, and not yet acted on.
+    Error outcome_;                 ///< For `on_close_`.
+
+    std::uint64_t peer_max_message_size_ = 0;
+    std::size_t max_queued_bytes_;
+    std::size_t queued_bytes_ = 0;
+    std::size_t reserved_window_ = 0;
+    std::size_t max_receives_ = 0;
+    std::uint16_t peer_wishes_ = 0; ///< Frame flags.
+
+    Stage stage_ = Stage::opening;
+    bool is_framed_;
+    bool is_active_ = false;
+    bool established_ = false;
+    bool heard_ = false;
+    bool may_post_ = false;
+    bool paused_ = false;
+    bool delivering_ = false;
+    bool replace_on_message_ = false;
+    bool peer_closed_ = false;
+    bool incomplete_ = false;    ///< An operation was dropped, so the peer must not see a clean close.
+    bool keeps_backlog_ = false; ///< The peer ended cleanly, so its messages wait for the user.
+    bool running_ = false;
+    bool gathering_ = false;
+    bool link_progressed_ = false;
+};
+
+} // namespace uvrdma::detail

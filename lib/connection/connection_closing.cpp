@@ -1,0 +1,169 @@
+#include "connection/connection.hpp"
+#include "support/errors.hpp"
+
+namespace uvrdma::detail {
+
+Error Connection::about_peer(const Error& error) const {
+    // Whoever opens a connection knows better what to call it.
+    return stage_ == Stage::opening ? error : in_context("connection with " + description_.link.peer.to_string(), error);
+}
+
+void Connection::close() {
+    if (stage_ == Stage::opening) return abort({std::errc::operation_canceled, "the session is closing"});
+    if (stage_ == Stage::closed) return;
+    inbox_.discard();
+    if (stage_ == Stage::open) start_closing();
+    wake();
+}
+
+void Connection::fail_silent_operation(const Error& error) {
+    if (stage_ == Stage::closed) return;
+    if (!outcome_) outcome_ = error;
+    if (stage_ != Stage::open) return;
+    incomplete_ = true;
+    close();
+}
+
+void Connection::start_closing() {
+    stage_ = Stage::draining;
+    closing_timer_ = std::make_unique<Timer>(*loop_, [this] {
+        note_end({std::errc::timed_out, "close timed out after " + describe_time(options_->close_timeout) +
+                                            ": the peer has not taken all that was sent (close_timeout)"});
+    });
+    closing_timer_->start(options_->close_timeout);
+}
+
+void Connection::advance_closing() {
+    if (stage_ == Stage::open) {
+        // The user may still answer the messages that came before the peer's close.
+        if (inbox_.can_advance()) return;
+        start_closing();
+    }
+    const auto is_drained = [this] { return outbox_.is_idle() && transfers_.is_idle(); };
+    if (stage_ == Stage::draining && is_drained()) {
+        if (!is_framed()) {
+            stage_ = Stage::confirming;
+        } else if (incomplete_ || framer_.append(protocol::RecordType::close, 0)) {
+            stage_ = Stage::awaiting_peer;
+        }
+    }
+    if (stage_ == Stage::awaiting_peer && (peer_closed_ || incomplete_)) {
+        // Disconnecting could destroy our last frames on their way.
+        framer_.seal();
+        transfers_.add(std::make_unique<Operation>(Operation::Kind::fence));
+        stage_ = Stage::confirming;
+    }
+    if (stage_ == Stage::confirming && is_drained()) {
+        stage_ = Stage::disconnecting;
+        may_post_ = false;
+        link_->disconnect();
+    }
+}
+
+void Connection::on_end(const Error& error) {
+    note_end(error);
+}
+
+void Connection::note_end(const Error& error) {
+    if (!link_end_) link_end_ = error;
+    wake();
+}
+
+void Connection::handle_end() {
+    Error error = *link_end_;
+    const bool orderly = !error;
+    if (orderly && stage_ == Stage::opening) {
+        error = {std::errc::connection_reset, "the peer disconnected during the handshake"};
+    } else if (orderly && is_framed() && !peer_closed_) {
+        error = {std::errc::connection_reset, "the peer disconnected without closing"};
+    } else if (orderly) {
+        error = {Errc::closed, "the peer has closed"};
+    }
+    error = about_peer(error);
+
+    // After the peer's close we have all of its messages, and it wants none of ours.
+    const bool clean = stage_ != Stage::opening &&
+                       (is_framed() ? peer_closed_ && error != std::errc::protocol_error : orderly);
+    keeps_backlog_ = clean;
+    if (!clean && !outcome_) outcome_ = error;
+    end(error);
+}
+
+void Connection::abort(const Error& why) {
+    if (stage_ == Stage::closed) return;
+    if (!outcome_ && (link_ || stage_ == Stage::opening || !inbox_.is_empty())) outcome_ = why;
+    keeps_backlog_ = false;
+    end(why);
+    inbox_.clear();
+    wake();
+}
+
+void Connection::abort_with_escaped(const Error& error) {
+    if (stage_ == Stage::closed) return;
+    if (!outcome_) outcome_ = error;
+    abort(error);
+}
+
+void Connection::end(const Error& for_operations) {
+    collect_finished();
+    OperationQueue unfinished;
+    drop_link(unfinished);
+    stage_ = Stage::ended;
+    while (!unfinished.empty()) {
+        OperationPtr operation = unfinished.pop();
+        if (!operation->is_users()) continue;
+        operation->error = for_operations;
+        if (!operation->has_callback() && !outcome_) outcome_ = for_operations;
+        finished_.push(std::move(operation));
+    }
+}
+
+void Connection::drop_link(OperationQueue& unfinished) {
+    link_.reset();
+    link_end_.reset();
+    may_post_ = false;
+    opening_timer_.reset();
+    closing_timer_.reset();
+    framer_.stop();
+    inbox_.stop();
+    outbox_.stop(unfinished);
+    transfers_.stop(unfinished);
+}
+
+void Connection::finish() {
+    if (stage_ == Stage::ended) {
+        if (keeps_backlog_ && !inbox_.is_empty()) return;
+        stage_ = Stage::closed;
+        inbox_.clear();
+        SessionCore& session = *std::exchange(session_, nullptr);
+        session.release_window(reserved_window_);
+        if (outcome_ && !on_close_ && established_ && !opened_) session.log(outcome_);
+        session.leave(*this);
+    }
+    const auto on_message = std::move(on_message_);
+    if (opened_) std::exchange(opened_, {})(outcome_);
+    if (on_close_ && !loop_->is_stopped()) guard([this] { std::exchange(on_close_, {})(outcome_); });
+}
+
+void Connection::on_close(Completion& closed) {
+    if (loop_->is_stopped()) return;
+    if (stage_ == Stage::closed) wake();
+    on_close_ = std::move(closed);
+}
+
+void Connection::abandon() noexcept {
+    drop_link(finished_);
+    inbox_.clear();
+    stage_ = Stage::closed;
+    session_ = nullptr;
+}
+
+void Connection::drop_callbacks() noexcept {
+    const OperationQueue operations(std::move(finished_));
+    const auto opened = std::move(opened_);
+    const auto on_close = std::move(on_close_);
+    Callback<void(Buffer)> none;
+    recv(none);
+}
+
+} // namespace uvrdma::detail

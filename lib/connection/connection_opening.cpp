@@ -1,0 +1,144 @@
+#include "connection/connection.hpp"
+#include "support/errors.hpp"
+
+namespace uvrdma::detail {
+namespace {
+
+using namespace protocol;
+using namespace std::chrono_literals;
+
+constexpr auto first_nudge = 20ms;
+constexpr auto last_nudge = 2500ms;
+
+Error protocol_mismatch(std::string_view listeners_protocol) {
+    return {std::errc::protocol_not_supported,
+            "the listener speaks the " + std::string(listeners_protocol) + " protocol: set Options::protocol to match"};
+}
+
+Error rejection(std::string_view data) {
+    const std::string shown = printable(data);
+    return {Errc::rejected, "rejected by the listener" + (shown.empty() ? "" : ": " + shown)};
+}
+
+} // namespace
+
+Connection::Connection(SessionCore& session, std::shared_ptr<const Options> options)
+    : session_(&session), loop_(session.loop()), memory_(session.memory()), options_(std::move(options)),
+      outbox_(framer_, *memory_, counters_), transfers_(*memory_),
+      inbox_(framer_.credits.own_window, transfers_, options_->max_message_size),
+      max_queued_bytes_(options_->max_queued_bytes), is_framed_(options_->protocol == Protocol::framed) {}
+
+LinkSettings Connection::prepare(Fabric& fabric, std::string_view user_data, std::string& private_data) {
+    description_.transport = fabric.transport();
+    ReceivePlan plan{options_->receive_size, options_->receive_count, options_->receive_count};
+    const std::size_t window = is_framed() ? min_window : plan.size * plan.count;
+    session_->reserve_window(window);
+    reserved_window_ = window;
+    private_data = user_data;
+    if (is_framed()) {
+        plan = fabric.frame_receives();
+        framer_.credits.own_receives = Grants(plan.count);
+        framer_.credits.own_window = Grants(window);
+        max_receives_ = plan.max_count;
+        private_data = encode(Hello{.is_software = fabric.transport() == Transport::software,
+                                    .receives = static_cast<std::uint16_t>(plan.count),
+                                    .frame_size = static_cast<std::uint16_t>(plan.size),
+                                    .window = min_window,
+                                    .max_message_size = options_->max_message_size,
+                                    .data = private_data});
+        plan.count += reserved_receives;
+        plan.max_count += reserved_receives;
+    }
+    return {*options_, plan, as_bytes(private_data)};
+}
+
+void Connection::connect(Fabric& fabric, const Address& peer, const std::optional<Address>& source, Completion opened) {
+    is_active_ = true;
+    description_.link.peer = peer;
+    std::string private_data;
+    link_ = fabric.connect(peer, source, prepare(fabric, options_->private_data, private_data), *this);
+    opened_ = std::move(opened);
+    session_->join(shared_from_this());
+}
+
+void Connection::accept(Incoming& incoming, const std::optional<Hello>& peer, std::string_view user_data,
+                        Completion opened) {
+    description_.link.peer = incoming.peer();
+    description_.private_data = as_string(incoming.private_data());
+    Fabric& fabric = session_->fabric(incoming.transport());
+    std::string private_data;
+    link_ = incoming.accept(fabric, prepare(fabric, user_data, private_data), *this);
+    if (peer) meet(*peer);
+    opened_ = std::move(opened);
+    session_->join(shared_from_this());
+}
+
+void Connection::meet(const Hello& peer) {
+    description_.private_data = peer.data;
+    peer_max_message_size_ = peer.max_message_size;
+    framer_.start(*link_, peer);
+    outbox_.start(*link_, peer.is_software && description_.transport == Transport::software);
+    link_->meet_framed_peer(peer.is_software);
+    // The connecting side's first frame lets the other speak; the answer ends the nudging.
+    framer_.request_frame();
+}
+
+void Connection::on_established(Bytes private_data) {
+    established_ = true;
+    if (is_active_) description_.private_data = as_string(private_data);
+    wake();
+    if (!is_active_ || !is_framed()) return;
+    const auto hello = decode_hello(private_data);
+    if (!hello || hello->verdict != Verdict::proceed) return note_end(protocol_mismatch("plain"));
+    meet(*hello);
+}
+
+void Connection::on_rejected(Bytes private_data) {
+    const auto hello = decode_hello(private_data);
+    const std::string data = hello ? hello->data : as_string(private_data);
+    if (hello && hello->verdict == Verdict::speaks_plain) return note_end(protocol_mismatch("plain"));
+    if (hello && hello->verdict == Verdict::speaks_framed) return note_end(protocol_mismatch("framed"));
+    if (!hello || hello->verdict == Verdict::rejected) description_.private_data = data;
+    note_end(rejection(data));
+}
+
+void Connection::finish_opening() {
+    // A client that has spoken is known to be there, and waits for nothing more.
+    if (!established_ || (is_framed() && !is_active_ && !heard_)) return;
+    if (link_end_ && !heard_ && is_framed()) return;
+    description_.link = link_->facts();
+    if (is_framed() && description_.link.max_reads == 0) return note_end(protocol_error("allows no reads"));
+    if (!is_framed()) peer_max_message_size_ = description_.link.max_transfer;
+
+    stage_ = Stage::open;
+    may_post_ = heard_ || !description_.link.must_hear_first;
+    session_->keep_watch();
+    if (is_active_ && description_.link.is_iwarp) start_nudging(first_nudge);
+    if (!may_post_ && options_->speak_first_after) {
+        opening_timer_ = std::make_unique<Timer>(*loop_, [this] {
+            may_post_ = true;
+            wake();
+        });
+        opening_timer_->start(*options_->speak_first_after);
+    }
+    if (is_framed() && is_active_) pump(); // the listener waits for this, however long the user's callback takes
+    std::exchange(opened_, {})(Error());
+}
+
+// Linux's siw accepts before it watches the socket. What arrives in between lies unread until more bytes come.
+void Connection::start_nudging(std::chrono::milliseconds delay) {
+    opening_timer_ = std::make_unique<Timer>(*loop_, [this, delay] {
+        if (heard_ || stage_ >= Stage::disconnecting) return opening_timer_.reset();
+        transfers_.add(std::make_unique<Operation>(Operation::Kind::nudge));
+        wake();
+        if (delay < last_nudge) start_nudging(delay * 5);
+    });
+    opening_timer_->start(delay);
+}
+
+void Connection::cancel(const Error& why) {
+    opened_ = {};
+    abort(why);
+}
+
+} // namespace uvrdma::detail

@@ -1,0 +1,175 @@
+#include "connection/connection.hpp"
+#include "support/errors.hpp"
+
+namespace uvrdma::detail {
+namespace {
+
+using Kind = Operation::Kind;
+
+const char* name_of(Kind kind) {
+    switch (kind) {
+    case Kind::send: return "send to ";
+    case Kind::write: return "write to ";
+    case Kind::read: return "read from ";
+    case Kind::flush: return "flush to ";
+    default: return "post to ";
+    }
+}
+
+void aim(Operation& operation, const RemoteKey& key) {
+    operation.remote_address = key.address();
+    operation.rkey = key.rkey();
+}
+
+} // namespace
+
+OperationPtr Connection::make_operation(Kind kind, Completion& done) {
+    auto operation = std::make_unique<Operation>(kind);
+    operation->done = std::move(done);
+    return operation;
+}
+
+Error Connection::refusal() const {
+    if (stage_ != Stage::open) return {Errc::closed, "the endpoint is closed"};
+    return {std::errc::no_buffer_space, describe_size(queued_bytes_) + " are queued, and max_queued_bytes is " +
+                                            describe_size(max_queued_bytes_) + ": wait for callbacks, or raise it"};
+}
+
+Error Connection::check_key(const RemoteKey& key, Access access, std::uint64_t size) const {
+    if (!admits()) return refusal();
+    if ((static_cast<unsigned>(key.access()) & static_cast<unsigned>(access)) == 0) {
+        return {std::errc::permission_denied,
+                access == Access::read ? "the key does not allow reading" : "the key does not allow writing"};
+    }
+    if (size > key.size()) {
+        return {std::errc::result_out_of_range, describe_size(size) + " do not fit a key to " + describe_size(key.size())};
+    }
+    if (access == Access::read && description_.link.max_reads == 0) {
+        return {std::errc::not_supported, "the peer allows no reads"};
+    }
+    return {};
+}
+
+void Connection::send(Payload& message, Completion& done) {
+    const Bytes bytes = Internals::bytes(message);
+    const bool packed = admits() && is_framed() && bytes.size() <= peer_max_message_size_ &&
+                        transfers_.writes_posted() == transfers_.writes_added() && outbox_.try_pack(bytes);
+    if (!packed) return send_slowly(message, done);
+    if (done) {
+        OperationPtr operation = make_operation(Kind::send, done);
+        operation->charge = Operation::fixed_cost + bytes.size();
+        queued_bytes_ += operation->charge;
+        outbox_.add_packed(std::move(operation));
+    }
+    kick();
+}
+
+void Connection::send_slowly(Payload& message, Completion& done) {
+    OperationPtr operation = make_operation(Kind::send, done);
+    if (!admits()) return refuse(std::move(operation), refusal());
+    if (const std::size_t size = Internals::bytes(message).size(); size > peer_max_message_size_) {
+        const char* limit = is_framed() ? " is over the peer's max_message_size of " : " is over the device's limit of ";
+        return refuse(std::move(operation), {std::errc::message_size, "a message of " + describe_size(size) + limit +
+                                                                          describe_size(peer_max_message_size_)});
+    }
+    operation->writes_before = transfers_.writes_added();
+    start_with(std::move(operation), message);
+}
+
+void Connection::write(const RemoteKey& target, Payload& data, Completion& done) {
+    OperationPtr operation = make_operation(Kind::write, done);
+    if (const Error error = check_key(target, Access::write, Internals::bytes(data).size())) {
+        return refuse(std::move(operation), error);
+    }
+    aim(*operation, target);
+    start_with(std::move(operation), data);
+}
+
+void Connection::read(const RemoteKey& source, Callback<void(const Error&, Buffer)>& done) {
+    auto operation = std::make_unique<Operation>(Kind::read);
+    operation->read_done = std::move(done);
+    if (const Error error = check_key(source, Access::read, source.size())) return refuse(std::move(operation), error);
+    operation->block = make_block(source.size());
+    if (!operation->block) return refuse(std::move(operation), out_of_memory(source.size()));
+    operation->bytes = operation->block->bytes();
+    aim(*operation, source);
+    start(std::move(operation));
+}
+
+void Connection::read(const RemoteKey& source, MutableBytes target, Completion& done) {
+    OperationPtr operation = make_operation(Kind::read, done);
+    if (const Error error = check_key(source, Access::read, target.size())) return refuse(std::move(operation), error);
+    if (!operation->done) {
+        return refuse(std::move(operation), {std::errc::invalid_argument, "borrowed memory needs a callback"});
+    }
+    operation->bytes = target;
+    aim(*operation, source);
+    start(std::move(operation));
+}
+
+void Connection::flush(Completion& done) {
+    OperationPtr operation = make_operation(Kind::flush, done);
+    // A full queue is the very reason to flush, so only a closed endpoint refuses.
+    if (!is_open()) return refuse(std::move(operation), refusal());
+    if (!is_framed()) return refuse(std::move(operation), {std::errc::not_supported, "the plain protocol has no flush"});
+    start(std::move(operation));
+}
+
+void Connection::post_foreign(BlockPtr request, Completion& done) {
+    OperationPtr operation = make_operation(Kind::foreign, done);
+    if (!admits()) return refuse(std::move(operation), refusal());
+    if (is_framed() || description_.transport != Transport::verbs) {
+        return refuse(std::move(operation),
+                      {std::errc::not_supported, "a work request needs the plain protocol on the verbs transport"});
+    }
+    operation->bytes = request->bytes();
+    operation->block = std::move(request);
+    start(std::move(operation));
+}
+
+void Connection::start_with(OperationPtr operation, Payload& payload) {
+    if (Internals::owner(payload)) {
+        operation->owner = std::move(Internals::owner(payload));
+        operation->bytes = operation->owner();
+    } else if (Internals::is_borrowed(payload) && operation->done) {
+        operation->bytes = Internals::bytes(payload);
+    } else {
+        operation->block = copy_to_block(Internals::bytes(payload));
+        if (!operation->block) return refuse(std::move(operation), out_of_memory(Internals::bytes(payload).size()));
+        operation->bytes = operation->block->bytes();
+    }
+    start(std::move(operation));
+}
+
+void Connection::start(OperationPtr operation) {
+    operation->charge = Operation::fixed_cost + operation->bytes.size();
+    queued_bytes_ += operation->charge;
+    if (is_framed() && (operation->kind == Kind::send || operation->kind == Kind::flush)) {
+        outbox_.add(std::move(operation));
+    } else {
+        transfers_.add(std::move(operation));
+    }
+    kick();
+}
+
+void Connection::refuse(OperationPtr operation, const Error& error) {
+    if (loop_->is_stopped()) return;
+    operation->error = in_context(name_of(operation->kind) + description_.link.peer.to_string(), error);
+    if (!operation->has_callback()) return fail_silent_operation(operation->error);
+    finished_.push(std::move(operation));
+    wake();
+}
+
+Counters Connection::counters() const {
+    Counters now = counters_;
+    now.credit_stalls = framer_.credits.receives.stalls() + framer_.credits.window.stalls();
+    if (link_ && link_->facts().pins_memory) now.registered_bytes = link_->registered_bytes() + outbox_.registered_bytes();
+    return now;
+}
+
+Link& Connection::link() const {
+    if (!link_) throw Error(Errc::closed, "the endpoint is closed");
+    return *link_;
+}
+
+} // namespace uvrdma::detail

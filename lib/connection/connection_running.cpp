@@ -1,0 +1,254 @@
+#include "connection/connection.hpp"
+#include "support/errors.hpp"
+
+namespace uvrdma::detail {
+namespace {
+
+using namespace protocol;
+using Kind = Operation::Kind;
+
+// So that one busy endpoint leaves room for the rest of the loop.
+constexpr int max_callbacks_per_run = 1024;
+constexpr std::size_t max_window = 4 * mebibyte;
+
+constexpr std::size_t fragment_offset = frame_header_size + record_header_size;
+
+} // namespace
+
+void Connection::run() noexcept {
+    running_ = true;
+    if (stage_ == Stage::opening) finish_opening();
+    // What arrived before the end is delivered first, so that replies to it are not refused.
+    call_user();
+    if (link_end_) handle_end();
+
+    link_progressed_ = false;
+    if (link_ && stage_ != Stage::opening) {
+        if (peer_wishes_ != 0) grow_credits();
+        if (peer_closed_ || stage_ != Stage::open) advance_closing();
+        pump();
+        collect_finished();
+    }
+    running_ = false;
+
+    if (link_progressed_ || !finished_.empty() || inbox_.can_advance()) return wake();
+    gathering_ = false;
+    framer_.expect_more(false);
+    if (stage_ >= Stage::ended) finish();
+}
+
+// An idle endpoint posts at once. What follows is gathered until this connection next runs.
+void Connection::kick() {
+    if (!gathering_) {
+        gathering_ = true;
+        pump();
+        framer_.expect_more(true);
+    }
+    wake();
+}
+
+void Connection::pump() {
+    if (!may_post_) return;
+    if (inbox_.offers_taken() != 0) {
+        if (std::byte* body = framer_.append(RecordType::taken, taken_size)) {
+            store<std::uint32_t>(body, inbox_.offers_taken());
+            inbox_.clear_offers_taken();
+        }
+    }
+    transfers_.pump(*link_);
+    if (is_framed()) {
+        outbox_.pump(transfers_.writes_posted());
+        framer_.finish_turn();
+    }
+    link_->push();
+}
+
+void Connection::on_complete(WorkPtr work) {
+    if (work->owner) --static_cast<Operation*>(work->owner)->pending;
+    if (work->head_size != 0) {
+        framer_.on_complete();
+    } else {
+        transfers_.on_complete(*work);
+    }
+    link_progressed_ = true;
+    wake();
+}
+
+void Connection::collect_finished() {
+    while (OperationPtr operation = outbox_.take_finished()) {
+        if (operation->kind == Kind::flush) {
+            transfers_.add(std::move(operation)); // it goes on as a fence
+            link_progressed_ = true;
+        } else {
+            finished_.push(std::move(operation));
+        }
+    }
+    while (OperationPtr operation = transfers_.take_finished()) route(std::move(operation));
+}
+
+void Connection::route(OperationPtr operation) {
+    const std::size_t size = operation->bytes.size();
+    if (operation->kind == Kind::fetch) inbox_.on_fetched();
+    if (operation->kind == Kind::read) counters_.bytes_read += size;
+    if (operation->kind == Kind::write) counters_.bytes_written += size;
+    if (operation->kind == Kind::send) {
+        ++counters_.messages_sent;
+        counters_.bytes_sent += size;
+    }
+    if (operation->is_users()) finished_.push(std::move(operation));
+}
+
+void Connection::call_user() {
+    for (int calls = 0; calls < max_callbacks_per_run; ++calls) {
+        if (finished_.empty()) collect_finished();
+        if (!finished_.empty()) {
+            call_back(finished_.pop());
+        } else if (!deliver_message()) {
+            return;
+        }
+    }
+}
+
+void Connection::call_back(OperationPtr operation) {
+    queued_bytes_ -= operation->charge;
+    if (operation->done) {
+        guard([&] { operation->done(operation->error); });
+    } else if (operation->read_done) {
+        Buffer result = operation->error ? Buffer() : Internals::buffer(std::move(operation->block));
+        guard([&] { operation->read_done(operation->error, std::move(result)); });
+    }
+}
+
+bool Connection::deliver_message() {
+    BlockPtr message;
+    try {
+        message = inbox_.take_message();
+    } catch (const Error& error) {
+        abort(about_peer(error));
+    }
+    if (!message) return false;
+    ++counters_.messages_received;
+    counters_.bytes_received += message->size;
+    delivering_ = true;
+    guard([&] { on_message_(Internals::buffer(std::move(message))); });
+    delivering_ = false;
+    if (std::exchange(replace_on_message_, false)) {
+        auto replacement = std::move(next_on_message_);
+        recv(replacement);
+    }
+    return true;
+}
+
+void Connection::recv(Callback<void(Buffer)>& on_message) {
+    // A callback that captures its own endpoint must not outlive the connection, or neither would ever be freed.
+    auto kept = stage_ == Stage::closed || loop_->is_stopped() ? nullptr : std::move(on_message);
+    if (delivering_) {
+        replace_on_message_ = true;
+        std::swap(next_on_message_, kept);
+    } else {
+        std::swap(on_message_, kept);
+        update_delivery();
+    }
+}
+
+void Connection::set_paused(bool paused) {
+    paused_ = paused;
+    update_delivery();
+}
+
+void Connection::update_delivery() {
+    inbox_.set_wanted(on_message_ && !paused_);
+    if (inbox_.can_advance()) wake();
+}
+
+bool Connection::on_receive(Bytes bytes, std::size_t landed) {
+    if (link_end_) return true;
+    if (!heard_) heard_ = may_post_ = true;
+    wake();
+    try {
+        if (is_framed()) {
+            receive_frame(bytes, landed);
+        } else {
+            receive_plain(bytes);
+        }
+    } catch (const Error& error) {
+        note_end(error);
+    }
+    return inbox_.can_advance();
+}
+
+void Connection::receive_plain(Bytes message) {
+    const bool held = paused_ || (!on_message_ && stage_ != Stage::opening);
+    if (held && inbox_.plain_backlog() >= options_->receive_count) {
+        throw Error(std::errc::no_buffer_space, "the peer sent more than receive_count (" +
+                                                    std::to_string(options_->receive_count) +
+                                                    ") messages while none were taken; the plain protocol cannot stop it");
+    }
+    inbox_.add_plain(message);
+}
+
+void Connection::receive_frame(Bytes frame, std::size_t landed) {
+    if (frame.size() < frame_header_size) throw protocol_error("sent a frame with no header");
+    const FrameHeader header = FrameHeader::decode(frame.data());
+    if (!framer_.credits.apply(header)) throw protocol_error("sent a frame without credit");
+    peer_wishes_ |= header.flags & (FrameHeader::wants_receives | FrameHeader::wants_window);
+
+    Bytes records = frame.subspan(frame_header_size);
+    if ((header.flags & FrameHeader::reserved) != 0 && !records.empty()) {
+        throw protocol_error("put records in a reserved frame");
+    }
+    if (landed != 0) return inbox_.add_landed(landed);
+    while (!records.empty()) {
+        const auto record = take_record(records);
+        if (!record) throw protocol_error("sent a record that is cut short");
+        if (record->type < RecordType::message || record->type > RecordType::offer) {
+            receive_control(*record);
+        } else if (peer_closed_) {
+            throw protocol_error("sent a message after its close");
+        } else {
+            inbox_.add(*record);
+        }
+    }
+}
+
+void Connection::receive_control(const Record& record) {
+    if (record.type == RecordType::taken) {
+        if (record.body.size() != taken_size || !outbox_.on_taken(load<std::uint32_t>(record.body.data()))) {
+            throw protocol_error("took what was not offered");
+        }
+    } else if (record.type == RecordType::close) {
+        if (!inbox_.is_between_messages()) throw protocol_error("closed inside a message");
+        peer_closed_ = true;
+    } else if (record.type < RecordType::first_ignorable) {
+        throw protocol_error("sent a record of unknown type " + std::to_string(static_cast<int>(record.type)));
+    }
+}
+
+MutableBytes Connection::landing(Bytes start, std::size_t size) {
+    if (!is_framed() || link_end_ || start.size() < fragment_offset) return {};
+    const auto record = RecordHeader::decode(start.data() + frame_header_size);
+    const bool is_one_fragment = record.type == RecordType::fragment && record.size == size - fragment_offset;
+    return is_one_fragment ? inbox_.landing(record.size) : MutableBytes();
+}
+
+void Connection::grow_credits() {
+    const std::uint16_t wishes = std::exchange(peer_wishes_, 0);
+    Grants& window = framer_.credits.own_window;
+    if ((wishes & FrameHeader::wants_window) != 0 && window.may_grow() && window.capacity() < max_window &&
+        session_->try_grow_window(window.capacity())) {
+        reserved_window_ += window.capacity();
+        window.grow(window.capacity());
+    }
+    Grants& receives = framer_.credits.own_receives;
+    if ((wishes & FrameHeader::wants_receives) != 0 && receives.may_grow() && receives.capacity() < max_receives_) {
+        receives.grow(link_->add_receives(std::min(receives.capacity(), max_receives_ - receives.capacity())));
+    }
+}
+
+void Connection::check_alive() {
+    if (!link_ || stage_ == Stage::opening) return;
+    link_->check_alive();
+    session_->keep_watch();
+}
+
+} // namespace uvrdma::detail

@@ -1,0 +1,149 @@
+#include "connection/connector.hpp"
+
+#include "connection/options_check.hpp"
+#include "support/errors.hpp"
+
+namespace uvrdma::detail {
+namespace {
+
+/// Whether the listener has answered, or the fault is ours: another way there would only hide it.
+bool is_final(const Error& error) {
+    return error == Errc::rejected || error == Errc::locked_memory || error == std::errc::protocol_not_supported ||
+           error == std::errc::no_buffer_space || error == std::errc::operation_canceled;
+}
+
+} // namespace
+
+Connector::Connector(SessionCore& session, std::string_view address, Done done)
+    : session_(&session), address_(address), done_(std::move(done)), options_(std::make_shared<Options>()) {}
+
+void Connector::start(const Options& options) try {
+    session_->join(shared_from_this());
+    if (session_->is_closing()) throw Error(Errc::closed, "the session is closed");
+    options_ = checked(options);
+    const HostAndPort name = parse_address(address_);
+    if (name.host.empty()) throw Error(std::errc::invalid_argument, "bad address: the host is missing; write host:port");
+    if (name.port == 0) throw Error(std::errc::invalid_argument, "bad address: nothing listens on port 0");
+    if (!options.source_address.empty()) source_ = Address::parse_source(options.source_address);
+
+    Loop& loop = *session_->loop();
+    deadline_ = loop.now() + options_->timeout;
+    timer_ = std::make_unique<Timer>(loop, [this] { on_timeout(); });
+    if (const auto address = Address::numeric(name.host, name.port)) return plan({*address});
+    timer_->start(options_->timeout);
+    lookup_ = std::make_unique<Lookup>(loop, name, [this](const Error& error, const std::vector<Address>& addresses) {
+        lookup_.reset();
+        error ? fail(error) : plan(addresses);
+    });
+} catch (const Error& error) {
+    fail(error);
+}
+
+void Connector::plan(const std::vector<Address>& addresses) {
+    const bool automatic = options_->transport == Transport::automatic;
+    for (const Transport transport : {Transport::verbs, Transport::software}) {
+        for (const Address& address : addresses) {
+            if (source_ && source_->family() != address.family()) continue;
+            if (automatic && transport == Transport::verbs && address.is_loopback()) {
+                fallback_reason_ = "no RDMA device serves a loopback address";
+            } else if (automatic || transport == options_->transport) {
+                candidates_.push_back({transport, address});
+            }
+        }
+    }
+    if (candidates_.empty()) {
+        return fail({std::errc::invalid_argument, "source_address and the peer's address are not both IPv4 or both IPv6"});
+    }
+    try_next();
+}
+
+void Connector::try_next() {
+    const Candidate& candidate = candidates_[failures_.size()];
+    // A candidate that never answers must leave time for the others.
+    const auto time_left = deadline_ - session_->loop()->now();
+    timer_->start(failures_.size() + 1 < candidates_.size() ? time_left / 2 : time_left);
+    connection_ = std::make_shared<Connection>(*session_, options_);
+    connection_->description().transport = candidate.transport;
+    connection_->description().fallback_reason = candidate.transport == Transport::software ? fallback_reason_ : "";
+    try {
+        connection_->connect(session_->fabric(candidate.transport), candidate.address, source_,
+                             [self = shared_from_this()](const Error& error) { self->on_opened(error); });
+    } catch (const Error& error) {
+        connection_->cancel(error);
+        note_failure(error);
+    }
+}
+
+void Connector::on_opened(const Error& error) {
+    error ? note_failure(error) : finish(error);
+}
+
+void Connector::on_timeout() {
+    const Error error(std::errc::timed_out, std::string(lookup_ ? "the name lookup " : "") + "timed out" +
+                                                (failures_.size() + 1 < candidates_.size()
+                                                     ? ""
+                                                     : " after " + describe_time(options_->timeout)));
+    if (lookup_) return fail(error);
+    connection_->cancel(error);
+    note_failure(error);
+}
+
+void Connector::note_failure(const Error& error) {
+    if (candidates_[failures_.size()].transport == Transport::verbs && options_->transport == Transport::automatic) {
+        fallback_reason_ = error.message();
+    }
+    failures_.push_back(error);
+    if (is_final(error) || failures_.size() == candidates_.size()) return fail(summary());
+    try_next();
+}
+
+Error Connector::summary() const {
+    if (failures_.size() == 1) return failures_.front();
+    std::string text;
+    for (std::size_t index = failures_.size(); index-- > 0;) {
+        const Candidate& candidate = candidates_[index];
+        const bool names_address = candidate.address.to_string() != address_;
+        text += std::string(text.empty() ? "" : "; ") + to_string(candidate.transport) +
+                (names_address ? " to " + candidate.address.host() : "") + ": " + failures_[index].message();
+    }
+    return {failures_.back().code(), text};
+}
+
+void Connector::cancel() {
+    if (!session_) return;
+    fail({std::errc::operation_canceled, "cancelled"});
+}
+
+void Connector::fail(const Error& error) {
+    result_ = in_context("connect to " + (address_.empty() ? "\"\"" : printable(address_)), error);
+    if (!connection_) connection_ = std::make_shared<Connection>(*session_, options_);
+    stop(result_);
+    session_->loop()->schedule(*this);
+}
+
+void Connector::stop(const Error& why) {
+    timer_.reset();
+    lookup_.reset();
+    if (connection_) connection_->cancel(why);
+}
+
+void Connector::run() noexcept {
+    finish(result_);
+}
+
+void Connector::finish(const Error& error) {
+    timer_.reset();
+    std::exchange(session_, nullptr)->leave(*this);
+    const std::shared_ptr<Connection> connection = std::move(connection_);
+    Done done = std::move(done_);
+    if (done) connection->guard([&] { done(error, Internals::endpoint(connection)); });
+}
+
+void Connector::abandon() noexcept {
+    timer_.reset();
+    lookup_.reset();
+    connection_.reset();
+    session_ = nullptr;
+}
+
+} // namespace uvrdma::detail

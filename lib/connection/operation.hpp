@@ -1,0 +1,59 @@
+#pragma once
+
+#include "connection/internals.hpp"
+#include "support/fifo.hpp"
+
+namespace uvrdma::detail {
+
+/// Something that an endpoint was asked to do, from the call to its callback.
+struct Operation : Pooled {
+    enum class Kind : std::uint8_t {
+        send,
+        write,
+        read,
+        flush,
+        foreign,
+        fetch, ///< The library reads a piece of a message that the peer offered.
+        fence, ///< The library makes sure that the peer has everything.
+        nudge, ///< The library writes nothing, to wake the peer's adapter.
+    };
+
+    /// What it adds to `queued_bytes()` besides its bytes.
+    static constexpr std::size_t fixed_cost = 512;
+
+    explicit Operation(Kind its_kind) : kind(its_kind) {}
+
+    bool is_users() const { return kind < Kind::fetch; }
+    bool has_callback() const { return done || read_done; }
+
+    Operation* next = nullptr;
+    Kind kind;
+    bool begun = false;
+    std::uint32_t pending = 0; ///< Works and offers that still use `bytes`.
+    Bytes bytes;
+    std::size_t posted = 0;
+    std::size_t charge = 0;
+    std::uint64_t remote_address = 0;
+    std::uint32_t rkey = 1;          ///< Empty transfers need no key, but some adapters reserve 0.
+    std::uint64_t writes_before = 0; ///< A message must not overtake these.
+    Error error;
+
+    // Whichever holds `bytes`, unless they are borrowed.
+    Internals::Owner owner;
+    BlockPtr block;
+
+    Completion done;
+    Callback<void(const Error&, Buffer)> read_done;
+};
+
+static_assert(sizeof(Operation) <= Operation::fixed_cost);
+
+using OperationPtr = std::unique_ptr<Operation>;
+using OperationQueue = Fifo<Operation>;
+
+/// The first operation of `queue`, if nothing uses its memory any more.
+inline OperationPtr pop_if_finished(OperationQueue& queue) {
+    return !queue.empty() && queue.front()->pending == 0 ? queue.pop() : nullptr;
+}
+
+} // namespace uvrdma::detail

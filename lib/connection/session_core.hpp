@@ -1,0 +1,83 @@
+#pragma once
+
+#include "connection/known_memory.hpp"
+#include "support/handles.hpp"
+#include "transport/fabric.hpp"
+
+#include <uvrdma/options.hpp>
+
+#include <array>
+#include <unordered_map>
+
+namespace uvrdma::detail {
+
+/// Something that a session owns until it has ended: a connection, a listener or an attempt to connect.
+class Member {
+public:
+    /// Ends it gracefully. It leaves the session once its callbacks have run.
+    virtual void close() = 0;
+    /// The session is being destroyed: let go of the transport and of the session, and call nobody.
+    virtual void abandon() noexcept = 0;
+    /// Follows `abandon`. The destructors of the user's captures may do anything, so they come last.
+    virtual void drop_callbacks() noexcept = 0;
+    virtual void check_alive() {}
+
+protected:
+    ~Member() = default;
+};
+
+/// What lies behind a Session: its members, its transports and what they share.
+class SessionCore final : public Task, public std::enable_shared_from_this<SessionCore> {
+public:
+    /// Makes a transport, or throws an Error that says why there is none.
+    using FabricMaker = Callback<std::unique_ptr<Fabric>(Transport, Loop&, const SessionOptions&)>;
+
+    SessionCore(uv_loop_t* loop, const SessionOptions& options, FabricMaker make_fabric);
+
+    const std::shared_ptr<Loop>& loop() const { return loop_; }
+    const std::shared_ptr<KnownMemory>& memory() const { return memory_; }
+    bool is_closing() const { return closing_; }
+
+    /// Throws an Error if the transport is not available.
+    Fabric& fabric(Transport transport);
+
+    void join(std::shared_ptr<Member> member);
+    void leave(Member& member);
+    /// Starts the keep-alive checks, which stop by themselves when no member is left.
+    void keep_watch();
+
+    /// Takes a connection's first window from the budget, or throws an Error.
+    void reserve_window(std::size_t bytes);
+    /// Growth may use only half the budget, so that it cannot keep newcomers out.
+    bool try_grow_window(std::size_t bytes);
+    void release_window(std::size_t bytes) { budget_used_ -= bytes; }
+
+    void set_log(Callback<void(std::string_view)> write_line);
+    void log(const Error& error);
+
+    void close(Callback<void()> closed);
+    void destroy() noexcept;
+
+    void run() noexcept override;
+
+private:
+    std::vector<std::shared_ptr<Member>> copy_of_members() const;
+    void check_members();
+    void write_log();
+    void release_resources();
+
+    SessionOptions options_;
+    std::shared_ptr<Loop> loop_;
+    std::shared_ptr<KnownMemory> memory_ = std::make_shared<KnownMemory>();
+    FabricMaker make_fabric_;
+    std::array<std::unique_ptr<Fabric>, 2> fabrics_;
+    std::unordered_map<Member*, std::shared_ptr<Member>> members_;
+    std::unique_ptr<Timer> keep_alive_;
+    std::size_t budget_used_ = 0;
+    std::shared_ptr<Callback<void(std::string_view)>> write_line_;
+    std::vector<Error> unlogged_;
+    std::vector<Callback<void()>> on_closed_;
+    bool closing_ = false;
+};
+
+} // namespace uvrdma::detail

@@ -1,0 +1,76 @@
+#include "connection/transfers.hpp"
+
+#include <algorithm>
+
+namespace uvrdma::detail {
+namespace {
+
+constexpr std::size_t max_piece = mebibyte;
+constexpr std::size_t max_bytes_in_flight = 4 * mebibyte;
+constexpr std::size_t max_works_in_flight = 128;
+// Up to here a copy is cheaper than looking for a registration.
+constexpr std::size_t max_copied = 4 * kibibyte;
+
+WorkKind work_for(Operation::Kind kind) {
+    switch (kind) {
+    case Operation::Kind::send: return WorkKind::send;
+    case Operation::Kind::write:
+    case Operation::Kind::nudge: return WorkKind::write;
+    case Operation::Kind::foreign: return WorkKind::foreign;
+    default: return WorkKind::read;
+    }
+}
+
+} // namespace
+
+void Transfers::add(OperationPtr operation) {
+    if (operation->kind == Operation::Kind::write) ++writes_added_;
+    waiting_.push(std::move(operation));
+}
+
+bool Transfers::post_piece(Link& link, Operation& operation) {
+    const LinkFacts& facts = link.facts();
+    const WorkKind kind = work_for(operation.kind);
+    const bool is_read = kind == WorkKind::read;
+    if (works_in_flight_ >= max_works_in_flight || bytes_in_flight_ >= max_bytes_in_flight) return false;
+    if (is_read && reads_in_flight_ >= facts.max_reads) return false;
+
+    WorkPtr work = make_work(kind);
+    work->owner = &operation;
+    work->body = operation.bytes.subspan(operation.posted);
+    if (is_read || kind == WorkKind::write) {
+        work->body = work->body.first(std::min({work->body.size(), max_piece, facts.max_transfer}));
+    }
+    work->remote_address = operation.remote_address + operation.posted;
+    work->rkey = operation.rkey;
+    if (facts.pins_memory && kind != WorkKind::foreign && work->body.size() > max_copied) {
+        const Rights needed{.local_write = is_read, .remote_write = is_read && facts.is_iwarp};
+        if (const auto keys = memory_.find(work->body, link, needed)) work->lkey = keys->lkey;
+    }
+
+    ++works_in_flight_;
+    if (is_read) ++reads_in_flight_;
+    bytes_in_flight_ += work->body.size();
+    ++operation.pending;
+    operation.posted += work->body.size();
+    link.post(std::move(work));
+
+    if (operation.posted == operation.bytes.size()) {
+        if (operation.kind == Operation::Kind::write) ++writes_posted_;
+        posted_.push(waiting_.pop());
+    }
+    return true;
+}
+
+void Transfers::on_complete(const Work& work) {
+    --works_in_flight_;
+    if (work.kind == WorkKind::read) --reads_in_flight_;
+    bytes_in_flight_ -= work.body.size();
+}
+
+void Transfers::stop(OperationQueue& unfinished) {
+    unfinished.append(posted_);
+    unfinished.append(waiting_);
+}
+
+} // namespace uvrdma::detail

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "connection/known_memory.hpp"
+#include "connection/operation.hpp"
+
+namespace uvrdma::detail {
+
+/// Feeds the link with everything that needs no credit: reads, writes and the plain protocol's sends. It does so
+/// in order and in pieces, and keeps the link's queue short, so that frames need not wait behind it.
+class Transfers {
+public:
+    explicit Transfers(KnownMemory& memory) : memory_(memory) {}
+
+    bool is_idle() const { return waiting_.empty() && posted_.empty(); }
+    std::uint64_t writes_added() const { return writes_added_; }
+    std::uint64_t writes_posted() const { return writes_posted_; }
+
+    void add(OperationPtr operation);
+    void pump(Link& link) {
+        while (!waiting_.empty() && post_piece(link, *waiting_.front())) {}
+    }
+    void on_complete(const Work& work);
+
+    OperationPtr take_finished() { return pop_if_finished(posted_); }
+    /// Gives up all operations. The link must be gone.
+    void stop(OperationQueue& unfinished);
+
+private:
+    bool post_piece(Link& link, Operation& operation);
+
+    KnownMemory& memory_;
+    OperationQueue waiting_;
+    OperationQueue posted_;
+    std::uint64_t writes_added_ = 0;
+    std::uint64_t writes_posted_ = 0;
+    std::size_t works_in_flight_ = 0;
+    std::size_t reads_in_flight_ = 0;
+    std::size_t bytes_in_flight_ = 0;
+};
+
+} // namespace uvrdma::detail

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "iwarp/socket.hpp"
+#include "iwarp/stag_table.hpp"
+#include "support/loop.hpp"
+
+namespace uvrdma::detail::iwarp {
+
+/// What the links of one session share.
+struct Context {
+    static constexpr std::size_t scratch_size = 128 * kibibyte;
+
+    Context(Loop& its_loop, std::chrono::milliseconds timeout) : loop(its_loop), keep_alive_timeout(timeout) {}
+
+    Loop& loop;
+    std::chrono::milliseconds keep_alive_timeout;
+    StagTable stags;
+    /// Every link reads into this and empties it before it returns, so an idle link has no buffer at all.
+    alignas(64) std::array<std::byte, scratch_size> scratch;
+    std::array<Bytes, Socket::max_parts> parts;
+};
+
+} // namespace uvrdma::detail::iwarp

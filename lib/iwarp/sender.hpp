@@ -1,0 +1,97 @@
+#pragma once
+
+#include "iwarp/segment.hpp"
+#include "iwarp/stag_table.hpp"
+#include "iwarp/terminate.hpp"
+#include "support/block.hpp"
+#include "transport/link.hpp"
+
+namespace uvrdma::detail::iwarp {
+
+/// Turns work and read responses into the bytes of FPDUs. It does no I/O, and copies only what is small.
+class Sender {
+public:
+    struct Settings {
+        bool crc = false;
+        std::size_t segment_size = max_segment_size;
+        std::size_t ord = 1;
+        std::uint32_t sink_stag = 1; ///< Under which the responses to our reads come, each from offset 0.
+    };
+
+    explicit Sender(LinkEvents& events) : events_(events) {}
+
+    Settings settings;
+
+    void post(WorkPtr work) { works_.push(std::move(work)); }
+    /// Posts an empty message of the link's own, whose completion is not reported.
+    void post_signal(WorkKind kind);
+    void respond(const ReadRequest& request, StagTable::Slice source);
+    std::size_t responses_owed() const { return responses_owed_; }
+
+    /// The read whose response is due next, or null.
+    Work* oldest_read() const { return reads_.front(); }
+    void finish_read();
+
+    /// Whether `gather` would give anything.
+    bool has_output() const { return !segments_.empty() || !responses_.empty() || can_start_work(); }
+    /// Whether every send and write is out.
+    bool is_drained() const { return segments_.empty() && responses_.empty() && works_.empty(); }
+
+    /// Puts the next bytes of the stream in `parts`, and returns how many of them it used.
+    /// Throws a Violation if a region is revoked while a peer reads it.
+    std::size_t gather(std::span<Bytes> parts);
+    /// So many of the gathered bytes have left.
+    void consume(std::size_t size);
+
+    /// Replaces all output by a Terminate that quotes `offence`: the start of an FPDU, then its read request if it
+    /// was one. False if an FPDU is half sent and cannot be finished.
+    bool terminate(Fault fault, Bytes offence);
+
+private:
+    /// One FPDU. A small one is all in `start`.
+    struct Segment : Pooled {
+        Segment* next = nullptr;
+        std::size_t size = 0;
+        std::array<Bytes, 4> parts;
+        WorkPtr finishes;
+        bool ends_response = false;
+        std::shared_ptr<const Exposure> source;
+        BlockPtr snapshot;
+        std::array<std::byte, 8> trailer;
+        std::array<std::byte, 320> start;
+    };
+
+    struct Response : Pooled {
+        Response* next = nullptr;
+        ReadRequest request;
+        StagTable::Slice source;
+    };
+
+    bool can_start_work() const {
+        return !works_.empty() && (works_.front()->kind != WorkKind::read || reads_outstanding_ < settings.ord);
+    }
+
+    void cut();
+    void cut_work();
+    void cut_read_request();
+    void cut_response();
+    Segment& add_segment(const SegmentHeader& header, Bytes head, Bytes body);
+    void complete(WorkPtr work);
+
+    LinkEvents& events_;
+    WorkQueue works_;
+    WorkQueue reads_;
+    Fifo<Response> responses_;
+    Fifo<Segment> segments_;
+    std::size_t segment_count_ = 0;
+    std::size_t bytes_cut_ = 0;
+    std::size_t sent_ = 0;   ///< Of the first segment.
+    std::size_t offset_ = 0; ///< In the message being cut.
+    std::size_t reads_outstanding_ = 0;
+    std::size_t responses_owed_ = 0;
+    std::uint32_t send_msn_ = 1;
+    std::uint32_t read_msn_ = 1;
+    bool responding_ = false; ///< Whether the message being cut, or last cut, is a response.
+};
+
+} // namespace uvrdma::detail::iwarp

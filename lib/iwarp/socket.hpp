@@ -1,0 +1,67 @@
+#pragma once
+
+#include "support/address.hpp"
+#include "support/bytes.hpp"
+#include "support/descriptor.hpp"
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace uvrdma::detail::iwarp {
+
+/// A non-blocking TCP socket that raises no SIGPIPE and is not inherited. Set-up calls throw an Error.
+/// The others return a count, or a negative errno value.
+class Socket {
+public:
+    static constexpr std::size_t max_parts = 512;
+
+    /// What TCP knows of data that has not been acknowledged.
+    struct Delivery {
+        bool has_backlog = false;
+        bool is_unanswered = false; ///< The last segment or window probe has had no reply.
+        std::chrono::milliseconds silence{};
+    };
+
+    Socket() = default;
+    /// With `interface`, it takes only the connections to that interface's addresses.
+    static Socket listen(const Address& address, const std::string& interface = {});
+    static Socket open(int family);
+    static std::vector<std::string> interface_names();
+
+    explicit operator bool() const { return static_cast<bool>(descriptor_); }
+    int descriptor() const { return descriptor_.get(); }
+
+    void bind(const Address& address);
+    void start_connecting(const Address& peer);
+    /// Why connecting failed, as an errno value, or 0.
+    int take_error();
+    /// Returns 0, or an errno value.
+    int accept(Socket& accepted, Address& peer);
+    Address local_address() const;
+
+    void set_traffic_class(int family, std::uint8_t traffic_class);
+    /// Sends at once, and lets TCP give up on a silent idle peer after `keep_alive_timeout`, unless that is 0.
+    void tune(std::chrono::milliseconds keep_alive_timeout);
+
+    std::ptrdiff_t send(std::span<const Bytes> parts);
+    std::ptrdiff_t send(Bytes bytes);
+    /// Fills `first`, which may be empty, and then `second`.
+    std::ptrdiff_t receive(MutableBytes first, MutableBytes second);
+
+    std::size_t max_segment_size() const;
+    Delivery delivery() const;
+    /// From now on it is writable only when all data has left.
+    void watch_unsent_data();
+    void shut_down_sending();
+    /// Makes closing send a reset, and drop what is unsent.
+    void reset_on_close();
+
+private:
+    bool set(int level, int option, int value);
+
+    Descriptor descriptor_;
+};
+
+} // namespace uvrdma::detail::iwarp

@@ -1,0 +1,135 @@
+#include "iwarp/tcp_port.hpp"
+
+#include "iwarp/tcp_incoming.hpp"
+#include "support/errors.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace uvrdma::detail::iwarp {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int accepts_per_turn = 64;
+constexpr auto rest_time = 20ms;
+constexpr auto rescan_time = 2s;
+
+} // namespace
+
+TcpPort::TcpPort(Loop& loop, const PortSettings& settings, PortEvents& events)
+    : loop_(loop), events_(events), address_(settings.address), timeout_(settings.options.timeout),
+      traffic_class_(settings.options.traffic_class), expiry_(loop, [this] { expire(); }),
+      rest_(loop, [this] { listen_again(); }), rescan_(loop, [this] { open_door_on_each_interface(); }) {
+    try {
+        open_door({});
+        address_ = doors_.begin()->second.socket.local_address();
+    } catch (const Error& error) {
+        if (error != std::errc::address_in_use || !settings.beside_iwarp_device) throw;
+        // siw has the port on its own interface, where it serves software clients too.
+        if (address_.is_any()) open_door_on_each_interface();
+    }
+}
+
+void TcpPort::open_door(const std::string& interface) {
+    Socket socket = Socket::listen(address_, interface);
+    if (traffic_class_) socket.set_traffic_class(address_.family(), *traffic_class_);
+    auto watcher = std::make_unique<Watcher>(loop_, socket.descriptor(),
+                                             [this, interface](int, int) { accept_callers(doors_.at(interface)); });
+    watcher->watch(UV_READABLE);
+    doors_.emplace(interface, Door{std::move(socket), std::move(watcher)});
+}
+
+void TcpPort::open_door_on_each_interface() {
+    const std::vector<std::string> names = Socket::interface_names();
+    std::erase_if(doors_, [&](const auto& door) {
+        return !names.empty() && std::find(names.begin(), names.end(), door.first) == names.end();
+    });
+    for (const std::string& name : names) {
+        try {
+            if (!doors_.contains(name)) open_door(name);
+        } catch (const Error& error) {
+            if (error != std::errc::address_in_use) events_.on_trouble(in_context("interface " + name, error));
+        }
+    }
+    rescan_.start(rescan_time);
+}
+
+void TcpPort::accept_callers(Door& door) {
+    if (!make_room()) return rest();
+    for (int accepted = 0; accepted < accepts_per_turn && events_.has_room(callers_.size(), false); ++accepted) {
+        Caller caller;
+        const int error = door.socket.accept(caller.socket, caller.peer);
+        if (error == EMFILE || error == ENFILE || error == ENOBUFS || error == ENOMEM) {
+            if (!std::exchange(is_short_of_resources_, true)) events_.on_trouble(system_error(error, "accept"));
+            return rest();
+        }
+        if (error != 0) return;
+        is_short_of_resources_ = false;
+        caller.began = loop_.now();
+        hear(callers_.insert(callers_.end(), std::move(caller)));
+    }
+}
+
+bool TcpPort::make_room() {
+    if (events_.has_room(callers_.size(), true)) return true;
+    if (callers_.empty() || loop_.now() - callers_.front().began < stalled_handshake_age) return false;
+    drop(callers_.begin(), {std::errc::timed_out, "sent no MPA request while others waited"});
+    return events_.has_room(callers_.size(), false);
+}
+
+// New connections wait in the kernel's queue meanwhile.
+void TcpPort::rest() {
+    for (auto& door : doors_) door.second.watcher->watch(0);
+    rest_.start(rest_time);
+}
+
+void TcpPort::listen_again() {
+    for (auto& door : doors_) door.second.watcher->watch(UV_READABLE);
+}
+
+void TcpPort::hear(CallerRef caller) try {
+    std::array<std::byte, mpa_header_size + max_mpa_private_data + 1> room;
+    const std::ptrdiff_t size = caller->socket.receive({}, room);
+    if (size <= 0 && size != -EAGAIN) throw Error(std::errc::connection_reset, "hung up before its MPA request");
+    if (size > 0) caller->received += as_string(Bytes(room).first(static_cast<std::size_t>(size)));
+
+    Bytes rest = as_bytes(caller->received);
+    auto request = take_mpa_frame(MpaFrame::Kind::request, rest);
+    if (!request) {
+        if (caller->watcher) return;
+        caller->watcher =
+            std::make_unique<Watcher>(loop_, caller->socket.descriptor(), [this, caller](int, int) { hear(caller); });
+        caller->watcher->watch(UV_READABLE);
+        if (!expiry_.is_running()) expiry_.start(timeout_);
+        return;
+    }
+    if (!rest.empty()) throw protocol_error("sent data before the MPA reply");
+
+    caller->watcher.reset();
+    const bool wants_markers = request->markers;
+    auto incoming = std::make_unique<TcpIncoming>(std::move(caller->socket), caller->peer, std::move(*request));
+    if (wants_markers) {
+        incoming->reject({});
+        throw Error(std::errc::not_supported, "the peer needs MPA markers, which uvrdma does not send");
+    }
+    callers_.erase(caller);
+    events_.on_incoming(std::move(incoming));
+} catch (const Error& error) {
+    drop(caller, error);
+}
+
+void TcpPort::drop(CallerRef caller, const Error& why) {
+    events_.on_trouble(in_context("client " + caller->peer.to_string(), why));
+    callers_.erase(caller);
+}
+
+void TcpPort::expire() {
+    while (!callers_.empty()) {
+        const auto time_left = callers_.front().began + timeout_ - loop_.now();
+        if (time_left > 0ms) return expiry_.start(time_left);
+        drop(callers_.begin(), {std::errc::timed_out, "sent no MPA request within " + describe_time(timeout_)});
+    }
+}
+
+} // namespace uvrdma::detail::iwarp

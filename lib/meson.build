@@ -1,0 +1,85 @@
+sources = files(
+  'api/buffer.cpp',
+  'api/endpoint.cpp',
+  'api/listener.cpp',
+  'api/region.cpp',
+  'api/remote_key.cpp',
+  'api/session.cpp',
+  'connection/acceptor.cpp',
+  'connection/connection_closing.cpp',
+  'connection/connection_opening.cpp',
+  'connection/connection_operations.cpp',
+  'connection/connection_running.cpp',
+  'connection/connector.cpp',
+  'connection/dealer.cpp',
+  'connection/framer.cpp',
+  'connection/inbox.cpp',
+  'connection/known_memory.cpp',
+  'connection/options_check.cpp',
+  'connection/outbox.cpp',
+  'connection/ports.cpp',
+  'connection/session_core.cpp',
+  'connection/transfers.cpp',
+  'iwarp/crc32c.cpp',
+  'iwarp/deframer.cpp',
+  'iwarp/fabric.cpp',
+  'iwarp/mpa.cpp',
+  'iwarp/placement.cpp',
+  'iwarp/sender.cpp',
+  'iwarp/socket.cpp',
+  'iwarp/stag_table.cpp',
+  'iwarp/tcp_link.cpp',
+  'iwarp/tcp_link_opening.cpp',
+  'iwarp/tcp_port.cpp',
+  'iwarp/terminate.cpp',
+  'protocol/hello.cpp',
+  'support/address.cpp',
+  'support/errors.cpp',
+  'support/handles.cpp',
+  'support/lookup.cpp',
+  'support/loop.cpp',
+  'support/pool.cpp',
+)
+private_dependencies = [libuv, isal, threads]
+
+if has_verbs
+  private_dependencies += [ibverbs, rdmacm]
+  sources += files(
+    'api/verbs.cpp',
+    'verbs/async_events.cpp',
+    'verbs/chunk_pool.cpp',
+    'verbs/cm.cpp',
+    'verbs/context.cpp',
+    'verbs/device.cpp',
+    'verbs/escape_hatch.cpp',
+    'verbs/fabric.cpp',
+    'verbs/failures.cpp',
+    'verbs/locked_memory.cpp',
+    'verbs/protection_domain.cpp',
+    'verbs/queue_pair.cpp',
+    'verbs/receive_queue.cpp',
+    'verbs/send_queue.cpp',
+    'verbs/verbs_link.cpp',
+    'verbs/verbs_link_opening.cpp',
+    'verbs/verbs_port.cpp',
+  )
+else
+  sources += files('verbs/disabled.cpp')
+endif
+
+private_include = include_directories('.')
+
+libuvrdma = library(
+  'uvrdma',
+  sources,
+  include_directories: [public_include, private_include],
+  dependencies: private_dependencies,
+  gnu_symbol_visibility: 'inlineshidden',
+  version: meson.project_version(),
+  install: true,
+)
+
+uvrdma_dep = declare_dependency(link_with: libuvrdma, include_directories: public_include, dependencies: libuv)
+meson.override_dependency('uvrdma', uvrdma_dep)
+
+import('pkgconfig').generate(libuvrdma, description: 'RDMA on a libuv loop', libraries: libuv)

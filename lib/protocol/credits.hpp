@@ -1,0 +1,120 @@
+#pragma once
+
+// Flow control has two levels. Receives keep the adapter from being overrun, and come back as soon as a frame
+// is read, so control records always get through. The window bounds what waits for the application, and comes
+// back on delivery.
+
+#include "protocol/frame.hpp"
+#include "protocol/hello.hpp"
+
+#include <algorithm>
+
+namespace uvrdma::detail::protocol {
+
+/// A reserved frame returns at least half of the receives, so no more than two can be on their way.
+constexpr std::size_t reserved_receives = 2;
+
+/// The longest record body that a sender may wait for window for. Half the smallest window is always free once
+/// the receiver has caught up, so this much always comes.
+constexpr std::size_t max_awaited_size = 8 * kibibyte;
+
+/// What a message, begin, fragment or offer takes of the window.
+constexpr std::size_t window_cost(std::size_t body_size) {
+    return body_size + 64;
+}
+
+static_assert(window_cost(max_awaited_size) <= min_window / 2);
+
+/// The sender's side of one level: what it may still use.
+class Allowance {
+public:
+    explicit Allowance(std::uint64_t initial = 0) : available_(initial) {}
+
+    std::uint64_t available() const { return available_; }
+    std::uint64_t stalls() const { return stalls_; }
+
+    /// Whether `amount` is there. If not, the peer hears of it with the next frame.
+    bool covers(std::uint64_t amount) {
+        if (amount <= available_) return true;
+        if (!std::exchange(starved_, true)) ++stalls_;
+        return false;
+    }
+
+    void spend(std::uint64_t amount) { available_ -= amount; }
+    void grant(std::uint64_t amount) { available_ += amount; }
+    bool take_starved() { return std::exchange(starved_, false); }
+
+private:
+    std::uint64_t available_;
+    std::uint64_t stalls_ = 0;
+    bool starved_ = false;
+};
+
+/// The receiver's side of one level: what it has promised, and what it owes.
+class Grants {
+public:
+    explicit Grants(std::size_t initial = 0) : announced_(initial), unused_(initial) {}
+
+    std::size_t capacity() const { return announced_ + bonus_; }
+
+    /// The peer used `amount`. False if it did not have it.
+    bool use(std::size_t amount) {
+        if (amount > unused_) return false;
+        unused_ -= amount;
+        return true;
+    }
+
+    /// `amount` may be used again.
+    void release(std::size_t amount) { owed_ += amount; }
+
+    /// One step at a time: the peer's wish says nothing about a bonus that it has not heard of.
+    bool may_grow() const { return bonus_ == 0; }
+    void grow(std::size_t amount) { bonus_ += amount; }
+
+    /// Whether the debt is worth a frame of its own.
+    bool is_due() const { return 2 * owed_ >= announced_; }
+
+    /// What the next frame grants.
+    std::size_t take() {
+        const std::size_t granted = std::exchange(owed_, 0) + bonus_;
+        announced_ += std::exchange(bonus_, 0);
+        unused_ += granted;
+        return granted;
+    }
+
+private:
+    std::size_t announced_;
+    std::size_t unused_;
+    std::size_t owed_ = 0;
+    std::size_t bonus_ = 0;
+};
+
+/// Both levels, in both directions.
+struct Credits {
+    Allowance receives;
+    Allowance window;
+    Grants own_receives;
+    Grants own_window;
+
+    /// The header of the next frame out.
+    FrameHeader make_header(bool is_reserved) {
+        FrameHeader header{.flags = is_reserved ? FrameHeader::reserved : std::uint16_t{0},
+                           .receives = static_cast<std::uint16_t>(own_receives.take()),
+                           .window = static_cast<std::uint32_t>(own_window.take())};
+        if (is_reserved) return header;
+        if (receives.take_starved()) header.flags |= FrameHeader::wants_receives;
+        if (window.take_starved()) header.flags |= FrameHeader::wants_window;
+        return header;
+    }
+
+    /// Applies the header of a frame that came in. False if the peer had no receive for it.
+    bool apply(const FrameHeader& header) {
+        receives.grant(header.receives);
+        window.grant(header.window);
+        if ((header.flags & FrameHeader::reserved) != 0) return true;
+        own_receives.release(1);
+        return own_receives.use(1);
+    }
+};
+
+} // namespace uvrdma::detail::protocol

@@ -1,0 +1,52 @@
+#include "protocol/hello.hpp"
+
+#include <array>
+
+namespace uvrdma::detail::protocol {
+namespace {
+
+constexpr std::uint32_t magic = 0x75767264; // "uvrd"
+constexpr std::uint8_t version = 1;
+constexpr std::uint16_t feature_software = 1;
+
+} // namespace
+
+std::string encode(const Hello& hello) {
+    std::array<std::byte, hello_size> header{};
+    std::byte* at = header.data();
+    store<std::uint32_t>(at, magic);
+    store<std::uint8_t>(at + 4, version);
+    store<std::uint8_t>(at + 5, hello_size);
+    store<std::uint8_t>(at + 6, static_cast<std::uint8_t>(hello.data.size()));
+    store<std::uint8_t>(at + 7, static_cast<std::uint8_t>(hello.verdict));
+    store<std::uint16_t>(at + 8, hello.is_software ? feature_software : 0);
+    store<std::uint16_t>(at + 10, hello.receives);
+    store<std::uint16_t>(at + 12, hello.frame_size);
+    store<std::uint16_t>(at + 14, static_cast<std::uint16_t>(hello.window / kibibyte));
+    store<std::uint64_t>(at + 16, hello.max_message_size);
+    return as_string(header) + hello.data;
+}
+
+std::optional<Hello> decode_hello(Bytes bytes) {
+    const std::byte* at = bytes.data();
+    if (bytes.size() < hello_size || load<std::uint32_t>(at) != magic) return std::nullopt;
+    const std::size_t header_size = load<std::uint8_t>(at + 5);
+    const std::size_t data_size = load<std::uint8_t>(at + 6);
+    // A later version's peer speaks this one too.
+    if (load<std::uint8_t>(at + 4) < version) return std::nullopt;
+    if (header_size < hello_size || header_size + data_size > bytes.size()) return std::nullopt;
+
+    Hello hello{.verdict = static_cast<Verdict>(load<std::uint8_t>(at + 7)),
+                .is_software = (load<std::uint16_t>(at + 8) & feature_software) != 0,
+                .receives = load<std::uint16_t>(at + 10),
+                .frame_size = load<std::uint16_t>(at + 12),
+                .window = static_cast<std::uint32_t>(load<std::uint16_t>(at + 14) * kibibyte),
+                .max_message_size = load<std::uint64_t>(at + 16),
+                .data = as_string(bytes.subspan(header_size, data_size))};
+    const bool workable =
+        hello.receives >= min_receives && hello.frame_size >= min_frame_size && hello.window >= min_window;
+    if (hello.verdict == Verdict::proceed && !workable) return std::nullopt;
+    return hello;
+}
+
+} // namespace uvrdma::detail::protocol

@@ -1,0 +1,48 @@
+#pragma once
+
+// The private data of the framed protocol. doc/protocol.md has the format.
+
+#include "support/bytes.hpp"
+
+#include <optional>
+#include <string>
+
+namespace uvrdma::detail::protocol {
+
+/// InfiniBand carries 56 bytes in a request.
+constexpr std::size_t max_private_data = 56;
+constexpr std::size_t hello_size = 24;
+constexpr std::size_t max_user_data = max_private_data - hello_size;
+/// InfiniBand carries 148 bytes in a rejection.
+constexpr std::size_t max_refusal_text = 148 - hello_size;
+
+constexpr std::size_t min_frame_size = 256;
+constexpr std::size_t min_receives = 2;
+constexpr std::size_t min_window = 32 * kibibyte;
+
+enum class Verdict : std::uint8_t {
+    proceed = 0,
+    rejected = 1,       ///< By the application, whose data follows.
+    unable = 2,         ///< The listener lacks something, which the data names.
+    speaks_framed = 3,  ///< The request had no hello.
+    speaks_plain = 4,   ///< The request had one.
+};
+
+struct Hello {
+    Verdict verdict = Verdict::proceed;
+    bool is_software = false;
+    std::uint16_t receives = 0; ///< Not counting the reserved ones.
+    std::uint16_t frame_size = 0;
+    std::uint32_t window = 0; ///< In bytes, a multiple of 1024.
+    std::uint64_t max_message_size = 0;
+    std::string data{};
+
+    bool operator==(const Hello&) const = default;
+};
+
+std::string encode(const Hello& hello);
+
+/// Null unless `bytes` begin with a well-formed hello.
+std::optional<Hello> decode_hello(Bytes bytes);
+
+} // namespace uvrdma::detail::protocol

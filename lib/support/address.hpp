@@ -1,0 +1,56 @@
+#pragma once
+
+#include <uv.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace uvrdma::detail {
+
+/// An address as the user wrote it, split but not looked up. An empty host means all interfaces.
+struct HostAndPort {
+    std::string host;
+    std::uint16_t port = 0;
+};
+
+/// Splits `host:port`, `[IPv6]:port` or `:port`. Throws an Error that says what is wrong.
+HostAndPort parse_address(std::string_view text);
+
+/// An IPv4 or IPv6 socket address.
+class Address {
+public:
+    Address() = default;
+    explicit Address(const sockaddr* address);
+
+    /// Null unless `host` is a number, and so needs no lookup.
+    static std::optional<Address> numeric(const std::string& host, std::uint16_t port);
+    /// A numeric address with or without a port. Throws an Error for anything else.
+    static Address parse_source(std::string_view text);
+    static Address any(int family, std::uint16_t port);
+
+    const sockaddr* get() const { return &storage_.any; }
+    /// For C calls that lack a const.
+    sockaddr* get() { return &storage_.any; }
+    socklen_t size() const;
+    int family() const { return storage_.any.sa_family; }
+
+    std::uint16_t port() const;
+    Address with_port(std::uint16_t port) const;
+    bool is_any() const;
+    bool is_loopback() const;
+
+    std::string host() const;
+    std::string to_string() const;
+
+private:
+    union Storage {
+        sockaddr_in6 v6;
+        sockaddr_in v4;
+        sockaddr any;
+    };
+    Storage storage_{};
+};
+
+} // namespace uvrdma::detail

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <bit>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace uvrdma::detail {
+
+using Bytes = std::span<const std::byte>;
+using MutableBytes = std::span<std::byte>;
+
+constexpr std::size_t kibibyte = 1024;
+constexpr std::size_t mebibyte = 1024 * kibibyte;
+
+template <std::unsigned_integral T> constexpr T to_big_endian(T value) {
+    if constexpr (std::endian::native == std::endian::big || sizeof(T) == 1) {
+        return value;
+    } else if constexpr (sizeof(T) == 2) {
+        return __builtin_bswap16(value);
+    } else if constexpr (sizeof(T) == 4) {
+        return __builtin_bswap32(value);
+    } else {
+        return __builtin_bswap64(value);
+    }
+}
+
+/// Reads a big-endian number.
+template <std::unsigned_integral T> T load(const std::byte* from) {
+    T value;
+    std::memcpy(&value, from, sizeof value);
+    return to_big_endian(value);
+}
+
+/// Writes a big-endian number, whose width the caller must spell out.
+template <std::unsigned_integral T> void store(std::byte* to, std::type_identity_t<T> value) {
+    value = to_big_endian(value);
+    std::memcpy(to, &value, sizeof value);
+}
+
+/// Unlike memcpy, accepts the null pointer of an empty span.
+inline void copy_bytes(std::byte* to, Bytes from) {
+    if (!from.empty()) std::memcpy(to, from.data(), from.size());
+}
+
+inline Bytes as_bytes(std::string_view text) {
+    return std::as_bytes(std::span(text));
+}
+
+inline std::string as_string(Bytes bytes) {
+    return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+} // namespace uvrdma::detail

@@ -1,0 +1,108 @@
+#include "support/errors.hpp"
+
+#include <array>
+#include <cctype>
+#include <cerrno>
+
+namespace uvrdma {
+namespace {
+
+class Category final : public std::error_category {
+public:
+    const char* name() const noexcept override { return "uvrdma"; }
+
+    std::string message(int code) const override {
+        switch (static_cast<Errc>(code)) {
+        case Errc::closed: return "closed";
+        case Errc::rejected: return "rejected by the listener";
+        case Errc::unknown_host: return "unknown host";
+        case Errc::locked_memory: return "locked-memory limit reached";
+        }
+        return "unknown error";
+    }
+
+    std::error_condition default_error_condition(int code) const noexcept override {
+        switch (static_cast<Errc>(code)) {
+        case Errc::closed: return std::errc::not_connected;
+        case Errc::rejected: return std::errc::connection_refused;
+        case Errc::unknown_host: return std::errc::host_unreachable;
+        case Errc::locked_memory: return std::errc::not_enough_memory;
+        }
+        return {code, *this};
+    }
+};
+
+std::string_view cure_for(int number) {
+    switch (number) {
+    case EMFILE: return " (raise the limit with ulimit -n or LimitNOFILE=)";
+    case ECONNREFUSED: return " (nobody listens there)";
+    case EADDRINUSE: return " (stop the other listener, or choose another port)";
+    default: return "";
+    }
+}
+
+} // namespace
+
+std::error_code make_error_code(Errc code) noexcept {
+    static const Category category;
+    return {static_cast<int>(code), category};
+}
+
+Error::Error(std::error_code code, std::string message)
+    : code_(code), message_(std::make_shared<const std::string>(std::move(message))) {}
+
+Error::Error(std::errc code, std::string message) : Error(std::make_error_code(code), std::move(message)) {}
+
+const std::string& Error::message() const noexcept {
+    static const std::string none;
+    return message_ ? *message_ : none;
+}
+
+const char* Error::what() const noexcept {
+    return message().c_str();
+}
+
+namespace detail {
+
+Error system_error(int number, std::string_view call) {
+    const std::error_code code(number != 0 ? number : EIO, std::generic_category());
+    std::string text = code.message();
+    text[0] = static_cast<char>(std::tolower(static_cast<unsigned char>(text[0])));
+    const Error error(code, text.append(cure_for(number)));
+    return call.empty() ? error : in_context(call, error);
+}
+
+Error in_context(std::string_view context, const Error& error) {
+    return {error.code(), std::string(context) + ": " + error.message()};
+}
+
+Error protocol_error(std::string_view what_the_peer_did) {
+    return {std::errc::protocol_error, "the peer " + std::string(what_the_peer_did)};
+}
+
+Error out_of_memory(std::uint64_t size) {
+    return {std::errc::not_enough_memory, "cannot allocate " + describe_size(size)};
+}
+
+std::string describe_size(std::uint64_t bytes) {
+    static constexpr std::array units{" bytes", " KiB", " MiB", " GiB"};
+    std::size_t unit = 0;
+    for (; unit + 1 < units.size() && bytes != 0 && bytes % 1024 == 0; ++unit) bytes /= 1024;
+    return std::to_string(bytes) + units[unit];
+}
+
+std::string describe_time(std::chrono::milliseconds time) {
+    const auto count = time.count();
+    return count % 1000 == 0 ? std::to_string(count / 1000) + " s" : std::to_string(count) + " ms";
+}
+
+std::string printable(std::string_view bytes) {
+    std::string text(bytes.substr(0, bytes.find_last_not_of('\0') + 1));
+    for (char& character : text) {
+        if (character < ' ' || character > '~') character = '?';
+    }
+    return text;
+}
+
+} // namespace detail
+} // namespace uvrdma

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+namespace uvrdma::detail {
+
+/// An owning queue linked through each item's `next`, so that it never allocates and costs nothing when idle.
+template <class Item, class Deleter = std::default_delete<Item>> class Fifo {
+public:
+    using Pointer = std::unique_ptr<Item, Deleter>;
+
+    Fifo() = default;
+    Fifo(Fifo&& other) noexcept { append(other); }
+    Fifo& operator=(Fifo&&) = delete;
+    ~Fifo() { clear(); }
+
+    bool empty() const { return first_ == nullptr; }
+    /// Null if empty.
+    Item* front() const { return first_; }
+
+    void push(Pointer item) {
+        Item* added = item.release();
+        added->next = nullptr;
+        (first_ ? last_->next : first_) = added;
+        last_ = added;
+    }
+
+    Pointer pop() { return Pointer(std::exchange(first_, first_->next)); }
+
+    /// Moves all of `other` to the back.
+    void append(Fifo& other) {
+        if (other.empty()) return;
+        (first_ ? last_->next : first_) = std::exchange(other.first_, nullptr);
+        last_ = other.last_;
+    }
+
+    void clear() {
+        while (!empty()) pop();
+    }
+
+private:
+    Item* first_ = nullptr;
+    Item* last_ = nullptr;
+};
+
+} // namespace uvrdma::detail

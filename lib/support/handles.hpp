@@ -1,0 +1,89 @@
+#pragma once
+
+#include "support/loop.hpp"
+
+namespace uvrdma::detail {
+
+/// Owns a libuv handle. Its memory and handler live on until libuv's close callback, so a handler may destroy
+/// its own handle.
+template <class UvHandle, class... Arguments> class Handle {
+public:
+    using Handler = Callback<void(Arguments...)>;
+
+    Handle(const Handle&) = delete;
+    Handle& operator=(const Handle&) = delete;
+
+    /// Lets `uv_run` return although this handle is active.
+    void unreference() { uv_unref(base()); }
+    void reference() { uv_ref(base()); }
+
+protected:
+    Handle(Loop& loop, Handler handler) : box_(new Box{{}, Loop::Hold(loop), std::move(handler)}) {
+        box_->handle.data = box_;
+    }
+
+    ~Handle() {
+        if (box_->handle.type == UV_UNKNOWN_HANDLE) {
+            delete box_;
+        } else if (uv_is_closing(base()) == 0) { // else the user's uv_walk closed it, and libuv may still need it
+            uv_close(base(), [](uv_handle_t* handle) { delete static_cast<Box*>(handle->data); });
+        }
+    }
+
+    UvHandle* get() const { return &box_->handle; }
+
+    static void fire(UvHandle* handle, Arguments... arguments) {
+        auto* box = static_cast<Box*>(handle->data);
+        box->hold.loop().dispatch([&] { box->handler(arguments...); });
+    }
+
+private:
+    struct Box {
+        UvHandle handle;
+        Loop::Hold hold;
+        Handler handler;
+    };
+
+    uv_handle_t* base() const { return reinterpret_cast<uv_handle_t*>(get()); }
+
+    Box* box_;
+};
+
+class Idle : public Handle<uv_idle_t> {
+public:
+    Idle(Loop& loop, Handler handler);
+    void start();
+    void stop();
+};
+
+class Timer : public Handle<uv_timer_t> {
+public:
+    Timer(Loop& loop, Handler handler);
+    /// Fires once, after `delay`.
+    void start(std::chrono::milliseconds delay);
+    void stop();
+    bool is_running() const;
+};
+
+/// Wakes the loop from any thread.
+class Alarm : public Handle<uv_async_t> {
+public:
+    Alarm(Loop& loop, Handler handler);
+    void ring();
+};
+
+/// Watches a descriptor, which must outlive it, and makes it non-blocking. The handler gets a status and events.
+class Watcher : public Handle<uv_poll_t, int, int> {
+public:
+    Watcher(Loop& loop, int descriptor, Handler handler);
+    /// `events` are UV_READABLE and UV_WRITABLE, or 0.
+    void watch(int events);
+
+private:
+    int events_ = 0;
+};
+
+/// Runs `blocking` on libuv's thread pool, then `done` on the loop.
+void run_in_pool(Loop& loop, Callback<void()> blocking, Callback<void()> done);
+
+} // namespace uvrdma::detail

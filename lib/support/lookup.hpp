@@ -1,0 +1,30 @@
+#pragma once
+
+#include "support/address.hpp"
+#include "support/loop.hpp"
+
+#include <uvrdma/error.hpp>
+
+#include <vector>
+
+namespace uvrdma::detail {
+
+/// Looks up a host name on libuv's thread pool. Destroying it cancels the lookup.
+class Lookup {
+public:
+    using Handler = Callback<void(const Error&, std::vector<Address>)>;
+
+    Lookup(Loop& loop, const HostAndPort& name, Handler handler);
+    Lookup(const Lookup&) = delete;
+    Lookup& operator=(const Lookup&) = delete;
+    ~Lookup();
+
+    /// Blocks, unless the host is a number. Throws an Error.
+    static std::vector<Address> now(Loop& loop, const HostAndPort& name);
+
+private:
+    struct Job;
+    Job* job_;
+};
+
+} // namespace uvrdma::detail

@@ -1,0 +1,137 @@
+#include "support/loop.hpp"
+
+#include "support/handles.hpp"
+
+#include <algorithm>
+
+namespace uvrdma::detail {
+namespace {
+
+// Both bound how long the user's other handles wait.
+constexpr int task_rounds = 4;
+constexpr std::uint64_t spin_slice_ns = 50'000;
+
+constexpr int polls_per_clock_reading = 8;
+
+} // namespace
+
+Loop::Hold::Hold(Loop& loop) : loop_(loop.shared_from_this()) {
+    ++loop_->holds_;
+}
+
+Loop::Hold::~Hold() {
+    if (--loop_->holds_ == 0) loop_->announce_retirement();
+}
+
+Loop::Loop(uv_loop_t* loop, std::chrono::microseconds busy_poll)
+    : uv_(loop), busy_poll_ns_(std::min<std::uint64_t>(static_cast<std::uint64_t>(busy_poll.count()), UINT64_MAX / 1000) * 1000) {}
+
+Loop::~Loop() = default;
+
+std::chrono::milliseconds Loop::now() const {
+    uv_update_time(uv_);
+    return std::chrono::milliseconds(uv_now(uv_));
+}
+
+void Loop::schedule(Task& task, std::shared_ptr<void> owner) {
+    if (stopped_ || task.is_scheduled()) return;
+    task.owner_ = std::move(owner);
+    task.next_ = nullptr;
+    (first_task_ ? last_task_->next_ : first_task_) = &task;
+    last_task_ = &task;
+    if (!dispatching_) keep_awake();
+}
+
+void Loop::enter() {
+    dispatching_ = true;
+    if (thread_ == std::thread::id()) thread_ = std::this_thread::get_id();
+}
+
+void Loop::leave() {
+    run_tasks();
+    dispatching_ = false;
+    if (stopped_) return;
+    if (first_task_ || !hot_.empty()) return keep_awake();
+    if (std::exchange(awake_, false)) idle_->stop();
+    if (retired_) idle_.reset();
+}
+
+void Loop::run_tasks() {
+    for (int round = 0; first_task_ && round < task_rounds; ++round) {
+        const Task* last = last_task_;
+        for (bool more = true; more && first_task_;) {
+            Task* task = std::exchange(first_task_, first_task_->next_);
+            more = task != last;
+            const std::shared_ptr<void> owner = std::move(task->owner_);
+            task->run();
+        }
+    }
+}
+
+void Loop::keep_awake() {
+    if (awake_ || stopped_) return;
+    if (!idle_) idle_ = std::make_unique<Idle>(*this, [this] { spin(); });
+    idle_->start();
+    awake_ = true;
+}
+
+void Loop::revisit(Pollable& source) {
+    source.active_ = true;
+    if (std::exchange(source.hot_, true)) return;
+    hot_.push_back(&source);
+    if (!dispatching_) keep_awake();
+}
+
+void Loop::forget(Pollable& source) {
+    if (std::exchange(source.hot_, false)) std::erase(hot_, &source);
+}
+
+void Loop::spin() {
+    if (hot_.empty()) return;
+    const bool spinning = busy_poll_ns_ != 0;
+    std::uint64_t now_ns = spinning ? uv_hrtime() : 0;
+    const std::uint64_t end_ns = now_ns + std::min(spin_slice_ns, busy_poll_ns_);
+    for (Pollable* source : hot_) {
+        if (std::exchange(source->active_, false)) source->last_active_ns_ = now_ns;
+    }
+    int polls = 0;
+    do {
+        // NOLINTNEXTLINE(modernize-loop-convert): polling may add sources
+        for (std::size_t index = 0; index < hot_.size(); ++index) hot_[index]->poll();
+        const bool worked = first_task_ != nullptr;
+        if (worked) run_tasks();
+        if (spinning && (worked || ++polls % polls_per_clock_reading == 0)) now_ns = uv_hrtime();
+    } while (now_ns < end_ns && !hot_.empty());
+    cool_idle_sources(now_ns);
+}
+
+void Loop::cool_idle_sources(std::uint64_t now_ns) {
+    for (std::size_t index = hot_.size(); index-- > 0;) {
+        Pollable& source = *hot_[index];
+        if (source.active_ || now_ns - source.last_active_ns_ < busy_poll_ns_) continue;
+        forget(source);
+        source.cool_down();
+    }
+}
+
+void Loop::retire(Callback<void()> done) {
+    retired_ = true;
+    if (done) on_retired_.push_back(std::move(done));
+}
+
+void Loop::announce_retirement() {
+    for (auto& done : std::exchange(on_retired_, {})) {
+        if (!stopped_) done();
+    }
+}
+
+void Loop::stop() {
+    stopped_ = true;
+    idle_.reset();
+    std::exchange(on_retired_, {});
+    while (first_task_) {
+        const std::shared_ptr<void> owner = std::move(std::exchange(first_task_, first_task_->next_)->owner_);
+    }
+}
+
+} // namespace uvrdma::detail

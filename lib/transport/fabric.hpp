@@ -1,0 +1,90 @@
+#pragma once
+
+#include "transport/link.hpp"
+
+#include <uvrdma/options.hpp>
+
+#include <optional>
+
+namespace uvrdma::detail {
+
+/// The receives of a link.
+struct ReceivePlan {
+    std::size_t size = 0;
+    std::size_t count = 0;
+    std::size_t max_count = 0; ///< How far `Link::add_receives` may take `count`.
+};
+
+struct LinkSettings {
+    const Options& options;
+    ReceivePlan receives;
+    Bytes private_data;
+};
+
+class Fabric;
+
+/// A client that waits for an answer. Destroying it unanswered drops the client.
+class Incoming {
+public:
+    virtual ~Incoming() = default;
+
+    virtual Transport transport() const = 0;
+    virtual Bytes private_data() const = 0;
+    virtual Address peer() const = 0;
+
+    /// Cuts all ties to the session that heard it, so that another thread may answer. Throws an Error.
+    virtual void detach() {}
+    /// `fabric` is the answering session's one of this transport. Throws an Error, and can then still reject.
+    virtual LinkPtr accept(Fabric& fabric, const LinkSettings& settings, LinkEvents& events) = 0;
+    virtual void reject(Bytes private_data) = 0;
+};
+
+/// What a port tells its owner. A handler neither calls the port nor destroys it.
+class PortEvents {
+public:
+    virtual void on_incoming(std::unique_ptr<Incoming> incoming) = 0;
+    /// Whether another handshake may start, beside the port's own `unannounced` ones.
+    /// If `insist`, a stalled one is ended to make room.
+    virtual bool has_room(std::size_t unannounced, bool insist) = 0;
+    /// Something went wrong, and the port goes on.
+    virtual void on_trouble(const Error& error) = 0;
+
+protected:
+    ~PortEvents() = default;
+};
+
+/// When handshakes are at their limit, one of this age gives way to a newcomer.
+constexpr std::chrono::milliseconds stalled_handshake_age{1000};
+
+/// Listens on one address until it is destroyed.
+class Port {
+public:
+    virtual ~Port() = default;
+    virtual std::uint16_t number() const = 0;
+    /// Whether an iWARP device listens here, and so may hold the TCP port of the same number.
+    virtual bool may_hold_tcp_port() const { return false; }
+};
+
+struct PortSettings {
+    const Options& options;
+    Address address;
+    bool beside_iwarp_device = false; ///< Another port of this listener `may_hold_tcp_port`.
+};
+
+/// One transport of one session. Its calls throw an Error when they fail at once.
+class Fabric {
+public:
+    /// Stops all access to registered memory. Its links and ports have been destroyed by then.
+    virtual ~Fabric() = default;
+
+    virtual Transport transport() const = 0;
+    /// The receives that suit the framed protocol here.
+    virtual ReceivePlan frame_receives() const = 0;
+
+    /// Fails with `no_such_device` if this transport does not serve the address.
+    virtual std::unique_ptr<Port> listen(const PortSettings& settings, PortEvents& events) = 0;
+    virtual LinkPtr connect(const Address& peer, const std::optional<Address>& source, const LinkSettings& settings,
+                            LinkEvents& events) = 0;
+};
+
+} // namespace uvrdma::detail

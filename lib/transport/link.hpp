@@ -1,0 +1,96 @@
+#pragma once
+
+#include "support/address.hpp"
+#include "transport/memory.hpp"
+#include "transport/work.hpp"
+
+#include <uvrdma/error.hpp>
+
+#include <chrono>
+#include <string>
+
+namespace uvrdma::detail {
+
+/// `Link::check_alive` is called this many times in each keep-alive timeout.
+constexpr int checks_per_keep_alive_timeout = 6;
+
+/// What a link tells its owner. A handler only takes notes: it neither calls the link nor destroys it.
+/// Only `on_complete` may be called from inside a call to the link.
+class LinkEvents {
+public:
+    /// The link is up. The connecting side gets the private data of the acceptance.
+    virtual void on_established(Bytes private_data) = 0;
+    /// The listener said no. Nothing follows.
+    virtual void on_rejected(Bytes private_data) = 0;
+    /// A message: `bytes`, valid during the call, then `landed` more that went where `landing` said.
+    /// Its receive is posted again before the owner next runs.
+    /// Returns whether the owner would like to run before more arrives.
+    virtual bool on_receive(Bytes bytes, std::size_t landed) = 0;
+    /// A message of `size` bytes is arriving, and begins with `start`. Returns where its last bytes, which
+    /// include all that follow `start`, should go to save a copy; or nothing. A link need not ask.
+    virtual MutableBytes landing(Bytes start, std::size_t size) = 0;
+    /// The work's memory is free or, for a read, filled. Sends and writes may overtake reads; reads keep their order.
+    virtual void on_complete(WorkPtr work) = 0;
+    /// The link is over, after every message that arrived. No error means an orderly disconnect. Nothing follows.
+    virtual void on_end(const Error& error) = 0;
+
+protected:
+    ~LinkEvents() = default;
+};
+
+/// What an established link is like.
+struct LinkFacts {
+    Address local;
+    Address peer;
+    std::string device;
+    std::uint64_t serial = 0; ///< Tells the links of one domain apart, where the domain cares.
+    std::size_t max_transfer = 0; ///< The longest single work.
+    std::size_t max_head = 0;     ///< The longest send that may have a head.
+    std::size_t max_reads = 0;    ///< How many reads may be outstanding.
+    bool is_iwarp = false;
+    bool must_hear_first = false; ///< This side may post nothing before it has received a message.
+    bool pins_memory = false;     ///< Registration costs time and locked memory, and local memory needs it too.
+};
+
+/// One reliable connection. It promises only what iWARP does: work starts in the order of posting, and a message
+/// that finds no receive, or one too short, is fatal.
+class Link {
+public:
+    /// Aborts the link. When this returns, no memory of any work is touched again.
+    virtual void destroy() noexcept = 0;
+
+    virtual const LinkFacts& facts() const = 0;
+    virtual Domain& domain() = 0;
+
+    /// Queues work. The caller bounds how much is outstanding.
+    virtual void post(WorkPtr work) = 0;
+    /// Starts all that is queued.
+    virtual void push() = 0;
+    /// Tries to post `count` more receives for good. Returns how many it did.
+    virtual std::size_t add_receives(std::size_t count) = 0;
+    /// Ends the link in order, once all work is out. `on_end` follows.
+    virtual void disconnect() = 0;
+
+    /// Tells that the peer is uvrdma, and on which kind of transport.
+    virtual void meet_framed_peer(bool is_software) = 0;
+    /// Ends the link if the peer's host has stopped answering.
+    virtual void check_alive() = 0;
+
+    virtual std::size_t registered_bytes() const = 0;
+
+protected:
+    ~Link() = default;
+};
+
+struct LinkDeleter {
+    void operator()(Link* link) const noexcept { link->destroy(); }
+};
+
+using LinkPtr = std::unique_ptr<Link, LinkDeleter>;
+
+/// Why a link ends when `check_alive` gives up.
+inline Error silent_peer_error() {
+    return {std::errc::timed_out, "the peer's host has stopped answering (keep_alive_timeout)"};
+}
+
+} // namespace uvrdma::detail

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "support/bytes.hpp"
+
+#include <memory>
+
+namespace uvrdma::detail {
+
+class Link;
+
+/// Who may do what with registered memory. This side may always read it.
+struct Rights {
+    bool local_write = false;
+    bool remote_read = false;
+    bool remote_write = false;
+};
+
+/// Locked memory is scarce. What only makes things faster must leave room for what cannot be done without.
+enum class Need { essential, optional };
+
+/// Memory that a domain can reach. When the destructor returns, the domain has let go of it.
+class Registration {
+public:
+    virtual ~Registration() = default;
+
+    /// False once the domain is gone, or the peer has invalidated the key.
+    virtual bool is_valid() const = 0;
+    /// Notes that the peer of `link` is given the key.
+    virtual void issue_to(const Link& /*link*/) {}
+
+    std::uint64_t address = 0; ///< What peers call the first byte.
+    std::uint32_t rkey = 0;
+    std::uint32_t lkey = 0;
+};
+
+using RegistrationPtr = std::unique_ptr<Registration>;
+
+/// Where keys are valid: one session on one device.
+class Domain {
+public:
+    /// Throws an Error if essential memory cannot be registered; for optional memory, returns null.
+    virtual RegistrationPtr register_memory(Bytes memory, Rights rights, Need need) = 0;
+
+protected:
+    ~Domain() = default;
+};
+
+} // namespace uvrdma::detail

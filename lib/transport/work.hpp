@@ -1,0 +1,52 @@
+#pragma once
+
+#include "support/bytes.hpp"
+#include "support/fifo.hpp"
+#include "support/pool.hpp"
+
+#include <memory>
+#include <optional>
+
+namespace uvrdma::detail {
+
+enum class WorkKind : std::uint8_t {
+    send,    ///< One message: `head`, then `body`.
+    write,   ///< `body` to the remote address.
+    read,    ///< The remote address to `body`. With an empty body it is a fence: the peer has all earlier work.
+    foreign, ///< `body` holds a request in the transport's own terms.
+};
+
+/// One request to a link. The bytes of its head follow it in memory.
+struct Work {
+    Work* next = nullptr;
+    void* owner = nullptr; ///< For the poster's own use.
+    WorkKind kind = WorkKind::send;
+    std::uint32_t head_capacity = 0;
+    std::uint32_t head_size = 0;
+    /// Any memory: the link registers or copies it as needed. Only a read writes to it.
+    Bytes body{};
+    std::uint64_t remote_address = 0;
+    std::uint32_t rkey = 0;
+    /// Set if `body` is registered already, with the rights that this work needs.
+    std::optional<std::uint32_t> lkey{};
+
+    std::byte* head_data() { return reinterpret_cast<std::byte*>(this + 1); }
+    Bytes head() { return {head_data(), head_size}; }
+    std::size_t size() const { return head_size + body.size(); }
+    std::byte* sink() const { return const_cast<std::byte*>(body.data()); }
+};
+
+struct WorkDeleter {
+    void operator()(Work* work) const noexcept { pool_free(work, sizeof(Work) + work->head_capacity); }
+};
+
+using WorkPtr = std::unique_ptr<Work, WorkDeleter>;
+using WorkQueue = Fifo<Work, WorkDeleter>;
+
+inline WorkPtr make_work(WorkKind kind, std::size_t head_capacity = 0) {
+    void* memory = pool_allocate(sizeof(Work) + head_capacity);
+    if (!memory) throw std::bad_alloc();
+    return WorkPtr(new (memory) Work{.kind = kind, .head_capacity = static_cast<std::uint32_t>(head_capacity)});
+}
+
+} // namespace uvrdma::detail

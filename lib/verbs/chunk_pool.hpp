@@ -1,0 +1,90 @@
+#pragma once
+
+#include "transport/memory.hpp"
+
+#include <utility>
+#include <vector>
+
+namespace uvrdma::detail::verbs {
+
+/// Registered memory in chunks of one size. It grows by slabs, each with one registration.
+class ChunkPool {
+    struct Slab;
+
+public:
+    /// Goes back to its pool when destroyed. The pool must outlive it.
+    class Chunk {
+    public:
+        Chunk() = default;
+        Chunk(Chunk&& other) noexcept : slab_(std::exchange(other.slab_, nullptr)), data_(other.data_) {}
+        Chunk& operator=(Chunk&& other) noexcept {
+            std::swap(slab_, other.slab_);
+            std::swap(data_, other.data_);
+            return *this;
+        }
+        ~Chunk() { reset(); }
+
+        explicit operator bool() const { return slab_ != nullptr; }
+        std::byte* data() const { return data_; }
+        std::size_t size() const { return slab_->pool->chunk_size_; }
+        std::uint32_t lkey() const { return slab_->lkey; }
+        bool is_from(const ChunkPool& pool) const { return slab_->pool == &pool; }
+
+        void reset() {
+            if (Slab* slab = std::exchange(slab_, nullptr)) slab->pool->put_back(*slab, data_);
+        }
+
+    private:
+        friend class ChunkPool;
+        Chunk(Slab& slab, std::byte* data) : slab_(&slab), data_(data) {}
+
+        Slab* slab_ = nullptr;
+        std::byte* data_ = nullptr;
+    };
+
+    ChunkPool(Domain& domain, std::size_t chunk_size, Rights rights)
+        : domain_(domain), chunk_size_(chunk_size), rights_(rights) {}
+    ChunkPool(const ChunkPool&) = delete;
+    ChunkPool& operator=(const ChunkPool&) = delete;
+
+    std::size_t chunk_size() const { return chunk_size_; }
+
+    /// Makes sure that `count` chunks are free. Throws an Error if they are essential and not to be had.
+    bool reserve(std::size_t count, Need need);
+    /// Empty if optional and not to be had.
+    Chunk take(Need need);
+    /// Gives unused slabs back to the system.
+    void trim();
+
+private:
+    struct Slab {
+        ~Slab();
+
+        ChunkPool* pool = nullptr;
+        MutableBytes memory;
+        RegistrationPtr registration;
+        std::uint32_t lkey = 0;
+        std::size_t count = 0;
+        std::vector<std::byte*> free;
+    };
+
+    bool add_slab(std::size_t count, Need need);
+
+    void put_back(Slab& slab, std::byte* data) {
+        if (slab.free.empty()) with_room_.push_back(&slab);
+        slab.free.push_back(data);
+        ++free_count_;
+    }
+
+    Domain& domain_;
+    std::size_t chunk_size_;
+    Rights rights_;
+    std::vector<std::unique_ptr<Slab>> slabs_;
+    std::vector<Slab*> with_room_;
+    std::size_t count_ = 0;
+    std::size_t free_count_ = 0;
+};
+
+using Chunk = ChunkPool::Chunk;
+
+} // namespace uvrdma::detail::verbs

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "verbs/device.hpp"
+
+#include <map>
+
+namespace uvrdma::detail::verbs {
+
+/// What the ports and links of one session share: its CM channel and its devices.
+class Context {
+public:
+    /// Keeps `uv_run` from returning.
+    class Use {
+    public:
+        explicit Use(Context& context);
+        Use(const Use&) = delete;
+        Use& operator=(const Use&) = delete;
+        ~Use();
+
+        Context* operator->() const { return &context_; }
+
+    private:
+        Context& context_;
+    };
+
+    /// Throws an Error.
+    explicit Context(Loop& loop);
+    Context(const Context&) = delete;
+    Context& operator=(const Context&) = delete;
+    ~Context();
+
+    Loop& loop() const { return loop_; }
+    const CmChannel& channel() const { return channel_; }
+    /// The device that `id` is bound to. Throws an Error.
+    std::shared_ptr<Device> device_of(const CmId& id);
+
+private:
+    Loop& loop_;
+    CmChannel channel_;
+    Watcher watcher_;
+    std::map<ibv_context*, std::shared_ptr<Device>> devices_;
+    std::size_t uses_ = 0;
+};
+
+} // namespace uvrdma::detail::verbs

@@ -1,0 +1,103 @@
+#pragma once
+
+#include "support/descriptor.hpp"
+#include "verbs/async_events.hpp"
+#include "verbs/chunk_pool.hpp"
+#include "verbs/cm.hpp"
+#include "verbs/protection_domain.hpp"
+
+#include <uvrdma/error.hpp>
+
+#include <unordered_set>
+
+namespace uvrdma::detail::verbs {
+
+/// Frames and small transfers go through chunks of this size.
+constexpr std::size_t small_chunk_size = 4 * kibibyte;
+constexpr std::size_t large_chunk_size = 64 * kibibyte;
+
+/// A link, as its device sees it. Its completion queue has this box as its context.
+class DeviceUser : public FailureBox {
+public:
+    virtual void on_completion_event() = 0;
+    /// Some user's box has a failure in it.
+    virtual void on_alarm() = 0;
+    virtual void on_device_lost(const Error& why) = 0;
+
+protected:
+    ~DeviceUser() = default;
+};
+
+/// What one session has on one device. It lives until the session closes or the device is removed,
+/// and then until its last link is gone.
+class Device final : private CmHandler {
+public:
+    /// Chunks for copying through, in one direction.
+    struct Staging {
+        ChunkPool small;
+        ChunkPool large;
+    };
+
+    /// `on_lost` may destroy it. Throws an Error.
+    Device(Loop& loop, const CmChannel& channel, const CmId& on_device, Callback<void()> on_lost);
+    ~Device();
+
+    ibv_context* context() const { return anchor_.get()->verbs; }
+    const std::string& name() const { return name_; }
+    const ibv_device_attr& limits() const { return limits_; }
+    bool is_iwarp() const { return context()->device->transport_type == IBV_TRANSPORT_IWARP; }
+    ibv_comp_channel* completion_channel() const { return completions_.get(); }
+
+    ProtectionDomain& domain() { return domain_; }
+    /// Its small chunks are also the receives.
+    Staging& outgoing() { return outgoing_; }
+    /// Kept apart, because on iWARP the peer can write to the target of a read.
+    Staging& read_sinks() { return read_sinks_; }
+    void trim();
+
+    /// Devices do not tell how much they can inline: queue pairs are tried with less until one is made.
+    std::uint32_t inline_size = 128;
+
+    void add(DeviceUser& user);
+    void remove(DeviceUser& user);
+    /// Reads the async events that wait now, so that a failed link can learn the cause.
+    void collect_failures();
+    /// The device is gone: ends its links.
+    void lose();
+    /// Leaves the loop, and revokes all registrations.
+    void shut_down();
+
+private:
+    struct DestroyChannel {
+        void operator()(ibv_comp_channel* channel) const { ibv_destroy_comp_channel(channel); }
+    };
+
+    /// Holds librdmacm's context open, and hears of the device's removal while there is no link.
+    class Anchor : public CmId {
+    public:
+        Anchor(const CmChannel& channel, CmHandler* handler, const CmId& on_device);
+        ~Anchor();
+        bool is_removed = false;
+    };
+
+    void on_cm_event(const CmEvent& event) override;
+    void on_completion_events(int status);
+    void on_async_events(int status);
+
+    Anchor anchor_;
+    std::string name_;
+    ibv_device_attr limits_{};
+    ProtectionDomain domain_;
+    Staging outgoing_;
+    Staging read_sinks_;
+    std::unique_ptr<ibv_comp_channel, DestroyChannel> completions_;
+    Descriptor async_descriptor_;
+    std::unique_ptr<Watcher> completion_watcher_;
+    std::unique_ptr<Watcher> async_watcher_;
+    std::unique_ptr<Alarm> alarm_;
+    std::unordered_set<DeviceUser*> users_;
+    Callback<void()> on_lost_;
+    bool has_failed_ = false;
+};
+
+} // namespace uvrdma::detail::verbs

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "support/block.hpp"
+#include "transport/link.hpp"
+
+#include <rdma/rdma_cma.h>
+
+namespace uvrdma::detail::verbs {
+
+/// `link` must be of this transport.
+rdma_cm_id* id_of(Link& link);
+
+/// The body of a foreign work: the request, then its scatter list. Throws an Error if it cannot be posted.
+BlockPtr copy_request(const ibv_send_wr& request);
+
+} // namespace uvrdma::detail::verbs

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "transport/memory.hpp"
+
+#include <infiniband/verbs.h>
+
+#include <mutex>
+#include <unordered_set>
+
+namespace uvrdma::detail::verbs {
+
+/// One session's protection domain on one device. Registrations may outlive it, and end on any thread.
+class ProtectionDomain final : public Domain {
+public:
+    /// Throws an Error.
+    explicit ProtectionDomain(ibv_context* context);
+    ProtectionDomain(const ProtectionDomain&) = delete;
+    ProtectionDomain& operator=(const ProtectionDomain&) = delete;
+    ~ProtectionDomain();
+
+    ibv_pd* get() const { return pd_; }
+    RegistrationPtr register_memory(Bytes memory, Rights rights, Need need) override;
+    /// Deregisters everything.
+    void revoke_all();
+
+private:
+    class Entry;
+    struct Entries {
+        std::mutex mutex;
+        std::unordered_set<Entry*> live;
+    };
+
+    ibv_pd* pd_;
+    std::shared_ptr<Entries> entries_ = std::make_shared<Entries>();
+};
+
+} // namespace uvrdma::detail::verbs

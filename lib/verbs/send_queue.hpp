@@ -1,0 +1,88 @@
+#pragma once
+
+#include "transport/link.hpp"
+#include "verbs/queue_pair.hpp"
+#include "verbs/stager.hpp"
+
+#include <array>
+
+namespace uvrdma::detail::verbs {
+
+/// Turns work into verbs requests. Data goes inline if it is tiny, from where it lies if that is or can be
+/// registered, and through staging chunks otherwise. Work that was copied completes at once.
+class SendQueue {
+public:
+    /// With `confirms`, every request is followed by a completion, so that `is_drained` can become true.
+    /// The queue pair must be destroyed before this. Throws an Error.
+    SendQueue(Device& device, const QueuePair& queues, LinkEvents& events, bool confirms);
+
+    void post(WorkPtr work) { waiting_.push(std::move(work)); }
+    /// Posts an empty read of the link's own, whose completion is not reported.
+    void post_probe();
+    /// Hands the device as much as it has room for. Throws an Error.
+    void push();
+    /// Returns whether it proves the peer alive on any device.
+    bool on_completion(std::uint64_t id);
+
+    bool has_waiting() const { return !waiting_.empty(); }
+    bool is_drained() const { return waiting_.empty() && first_ == next_; }
+    bool is_reading() const { return reads_ > 0; }
+    std::size_t registered_bytes() const {
+        return outgoing_.registered_bytes() + read_sinks_.registered_bytes() + pinned_bytes_;
+    }
+
+private:
+    /// What a request holds until the device is done with it.
+    struct Request {
+        WorkPtr work; ///< Completes with this request.
+        RegistrationPtr registration;
+        Chunk chunk;
+        std::byte* copy_to = nullptr; ///< For a staged read.
+        std::size_t size = 0;
+        bool is_read = false;
+        bool awaits_completion = false;
+    };
+
+    static constexpr std::size_t ring_size = 128;
+    static constexpr std::size_t max_chain = 16;
+
+    bool add_request(Work& work);
+    bool add_large(Work& work);
+    void add_inline(Work& work, Bytes bytes);
+    void add_in_place(Work& work, std::uint32_t lkey, RegistrationPtr registration);
+    bool add_staged(Work& work);
+    void add_foreign(Work& work);
+    Request& chain(const Work& work, const std::byte* data, std::size_t size, std::uint32_t lkey, unsigned flags);
+    void post_chain();
+    void retire(Request& request);
+    void complete(WorkPtr work);
+
+    Device& device_;
+    ibv_qp* qp_;
+    LinkEvents& events_;
+    std::size_t depth_;
+    std::size_t inline_size_;
+    bool confirms_;
+    bool is_iwarp_;
+    Stager outgoing_;
+    Stager read_sinks_;
+
+    WorkQueue waiting_;
+    std::size_t offset_ = 0; ///< How much of the first waiting work has been staged.
+    WorkQueue copied_;       ///< Complete once the chain is posted.
+
+    std::array<Request, ring_size> ring_;
+    std::uint64_t first_ = 0; ///< Requests are numbered from the link's start.
+    std::uint64_t next_ = 0;
+    std::uint64_t covered_ = 0; ///< Unsignalled requests before this one are done.
+    std::size_t unsignalled_ = 0;
+    std::size_t reads_ = 0;
+    std::size_t pinned_bytes_ = 0;
+
+    std::array<ibv_send_wr, max_chain> chain_{};
+    std::array<ibv_sge, max_chain> pieces_{};
+    std::size_t chain_length_ = 0;
+    bool chain_holds_chunk_ = false;
+};
+
+} // namespace uvrdma::detail::verbs

@@ -1,0 +1,175 @@
+#include "verbs/verbs_link.hpp"
+
+#include "support/errors.hpp"
+#include "verbs/failures.hpp"
+
+namespace uvrdma::detail::verbs {
+namespace {
+
+constexpr int completions_per_batch = 32;
+
+} // namespace
+
+void VerbsLink::destroy() noexcept {
+    loop_.forget(*this);
+    if (device_) device_->remove(*this);
+    if (id_) id_.set_handler(nullptr);
+    context_.reset();
+    // A pool thread that is inside rdma_connect needs the id. No work has been posted then.
+    if (!in_pool_) delete this;
+}
+
+VerbsLink::~VerbsLink() {
+    if (id_ && queues_) rdma_disconnect(id());
+    queues_.reset();
+    sends_.reset();
+    receives_.reset();
+    id_.reset();
+    if (device_) device_->trim();
+}
+
+void VerbsLink::push() {
+    if (!sends_->has_waiting() || is_stopping_ || state_ == State::ended) return;
+    loop_.note_activity(*this);
+    try {
+        sends_->push();
+    } catch (const Error& error) {
+        // siw refuses posts once the peer has gone, which the events that follow will explain.
+        if (error == std::errc::not_connected) {
+            was_flushed_ = true;
+        } else {
+            note_failure(error);
+        }
+        stop_soon();
+    }
+}
+
+std::size_t VerbsLink::add_receives(std::size_t count) try {
+    count = std::min<std::size_t>(count, queues_->capacity().max_recv_wr - receives_->count());
+    return state_ == State::open && receives_->add(queues_->get(), count, Need::optional) ? count : 0;
+} catch (const Error& error) {
+    note_failure(error);
+    stop_soon();
+    return 0;
+}
+
+void VerbsLink::disconnect() {
+    if (state_ != State::open) return;
+    state_ = State::draining;
+    loop_.revisit(*this);
+}
+
+void VerbsLink::check_alive() {
+    // A plain peer may allow no reads. An adapter answers a read without its host's program.
+    if (state_ != State::open || !is_framed_ || ++silent_checks_ == 1) return;
+    if (silent_checks_ == checks_per_keep_alive_timeout - 1 && !peer_answers_from_loop_) {
+        note_failure(silent_peer_error());
+        return stop_soon();
+    }
+    if (sends_->is_reading() || sends_->has_waiting()) return;
+    sends_->post_probe();
+    push();
+}
+
+std::size_t VerbsLink::registered_bytes() const {
+    return sends_ ? receives_->registered_bytes() + sends_->registered_bytes() : 0;
+}
+
+void VerbsLink::on_completion_event() {
+    queues_->on_event();
+    if (!context_) return;
+    // On InfiniBand a message can overtake the handshake's last packet.
+    if (state_ == State::accepting && !facts_.is_iwarp) rdma_notify(id(), IBV_EVENT_COMM_EST);
+    // The queue is armed again in `cool_down`, after the reply has gone out.
+    loop_.revisit(*this);
+    poll();
+}
+
+void VerbsLink::on_alarm() {
+    if (state_ == State::ended || !failure()) return;
+    state_ < State::open ? end(describe_failure(*failure())) : finish();
+}
+
+void VerbsLink::on_device_lost(const Error& why) {
+    if (state_ != State::ended) end(why);
+}
+
+void VerbsLink::poll() {
+    if (state_ != State::open && state_ != State::draining) return;
+    if (poll_batch()) {
+        loop_.revisit(*this);
+        push();
+    }
+    // The framed protocol ends with a fence, and leaves its last sends unsignalled.
+    const bool is_drained = state_ == State::draining && (is_framed_ || sends_->is_drained());
+    if (is_drained) was_disconnected_ = true;
+    if (is_stopping_ || is_drained) finish();
+}
+
+void VerbsLink::cool_down() {
+    if (state_ != State::open && state_ != State::draining) return;
+    if (const int error = queues_->arm()) return end(system_error(error, "ibv_req_notify_cq"));
+    poll(); // what came before the arming raises no event
+}
+
+bool VerbsLink::poll_batch() {
+    std::array<ibv_wc, completions_per_batch> batch;
+    const int count = ibv_poll_cq(queues_->completions(), completions_per_batch, batch.data());
+    if (count == 0) return false;
+    if (count < 0) {
+        note_failure({std::errc::io_error, "the completion queue failed"});
+        is_stopping_ = true;
+        return false;
+    }
+    for (const ibv_wc& completion : std::span(batch).first(static_cast<std::size_t>(count))) {
+        if (completion.status != IBV_WC_SUCCESS) [[unlikely]] {
+            is_stopping_ = true;
+            if (completion.status == IBV_WC_WR_FLUSH_ERR) {
+                was_flushed_ = true;
+            } else {
+                note_failure(describe_failure(completion.status));
+            }
+            // Later completions would pass for those of the unsignalled requests before them.
+            has_failed_send_ = has_failed_send_ || !ReceiveQueue::is_receive(completion.wr_id);
+        } else if (ReceiveQueue::is_receive(completion.wr_id)) {
+            silent_checks_ = 0;
+            events_.on_receive(receives_->take(completion), 0);
+        } else if (!has_failed_send_) {
+            // On iWARP a send completes when TCP has taken it, which says nothing of the peer.
+            if (sends_->on_completion(completion.wr_id) || !facts_.is_iwarp) silent_checks_ = 0;
+        }
+    }
+    if (is_stopping_) return true;
+    if (const int error = receives_->repost(queues_->get())) {
+        note_failure(system_error(error, "ibv_post_recv"));
+        is_stopping_ = true;
+    }
+    return true;
+}
+
+void VerbsLink::note_failure(const Error& error) {
+    if (!failure_) failure_ = error;
+}
+
+void VerbsLink::stop_soon() {
+    is_stopping_ = true;
+    loop_.revisit(*this);
+}
+
+void VerbsLink::finish() {
+    is_stopping_ = true;
+    while (poll_batch()) {}
+    device_->collect_failures();
+    if (const auto event = failure()) note_failure(describe_failure(*event));
+    // On iWARP a flush is also how a disconnect begins. Elsewhere, only a failure flushes.
+    if (was_flushed_ && !was_disconnected_ && !facts_.is_iwarp) {
+        note_failure({std::errc::io_error, "the queue pair failed, as it does when the peer misuses a key"});
+    }
+    end(failure_);
+}
+
+void VerbsLink::end(const Error& error) {
+    if (std::exchange(state_, State::ended) != State::ended) events_.on_end(error);
+}
+
+} // namespace uvrdma::detail::verbs

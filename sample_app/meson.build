@@ -1,0 +1,4 @@
+samples = []
+foreach name : ['echo_client', 'echo_server', 'memory_client', 'memory_server']
+  samples += executable(name, name + '.cpp', dependencies: uvrdma_dep)
+endforeach

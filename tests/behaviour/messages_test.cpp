@@ -1,0 +1,225 @@
+#include "support/rig.hpp"
+
+#include <algorithm>
+#include <thread>
+
+using namespace test;
+
+namespace {
+
+template <class Message>
+concept SendsAlone = requires(Endpoint endpoint, Message message) {
+    endpoint.send(std::move(message));
+};
+
+static_assert(SendsAlone<std::string_view> && SendsAlone<std::vector<std::byte>>);
+static_assert(!SendsAlone<Borrowed<const std::byte>>, "a loan needs a callback");
+static_assert(!SendsAlone<std::vector<int>>, "only bytes are sent");
+
+} // namespace
+
+TEST_CASE_FIXTURE(Rig, "messages arrive whole and in order, whatever their size") {
+    const auto [server, client] = connect();
+    server.collect();
+    std::vector<std::size_t> sizes{0, 1, 2, 3, 3 * MiB + 1, 5, MiB, 0};
+    // Where inlining, frames, packing, offers and segments change over.
+    for (const std::size_t edge : {68UL, 116UL, 4084UL, 4096UL, 8192UL, 64724UL, 64736UL, 65536UL}) {
+        sizes.insert(sizes.end(), {edge - 1, edge, edge + 1});
+    }
+    for (std::size_t index = 0; index < sizes.size(); ++index) client.send(pattern(sizes[index], index));
+    await_messages(server, sizes.size());
+    for (std::size_t index = 0; index < sizes.size(); ++index) {
+        CHECK_MESSAGE((server.messages[index] == pattern(sizes[index], index)), sizes[index], " bytes");
+    }
+}
+
+TEST_CASE_FIXTURE(Rig, "every kind of payload sends its bytes") {
+    const auto [server, client] = connect();
+    server.collect();
+    const char* pointer = "pointer";
+    char array[] = {'a', 'b', '\0'}; // NOLINT(modernize-avoid-c-arrays): not a literal, so the zero counts
+    const std::string lent = "lent";
+    Buffer allocated = client_session->allocate(3);
+    std::ranges::fill(allocated, std::byte{'z'});
+    client.send("hello");
+    client.send(pointer);
+    client.send(array);
+    client.send(std::string_view("view"));
+    client.send(std::string("moved"));
+    client.send(std::vector<unsigned char>{'v', 'e', 'c'});
+    client.send(std::array{std::byte{'x'}});
+    client.send(std::move(allocated));
+    client.send(borrow(lent), [](const Error&) {});
+    client.send({});
+    await_messages(server, 10);
+    CHECK(server.messages == std::vector<std::string>{"hello", "pointer", std::string("ab\0", 3), "view", "moved", "vec",
+                                                      "x", "zzz", "lent", ""});
+}
+
+TEST_CASE_FIXTURE(Rig, "a view is copied before the call returns, and a loan ends with the callback") {
+    const auto [server, client] = connect();
+    std::size_t count = 0;
+    for (const std::size_t size : {10UL, 20 * KiB, MiB}) {
+        std::string memory = pattern(size, 1);
+        client.send(memory);
+        memory.assign(pattern(size, 2));
+        const Outcome returned;
+        client.send(borrow(memory), returned.completion());
+        server.collect();
+        CHECK_SUCCESS(await(returned));
+        std::ranges::fill(memory, '!');
+        await_messages(server, count += 2);
+        CHECK((server.messages[count - 2] == pattern(size, 1)));
+        CHECK((server.messages[count - 1] == pattern(size, 2)));
+    }
+}
+
+TEST_CASE_FIXTURE(Rig, "messages wait before recv and during a pause, and the sender is held back") {
+    const auto [server, client] = connect();
+    SUBCASE("before recv") {}
+    SUBCASE("paused") {
+        server.collect();
+        server.pause();
+    }
+    constexpr std::size_t count = 2000;
+    std::size_t sent = 0;
+    for (std::size_t index = 0; index < count; ++index) {
+        client.send(pattern(1000, index), [&](const Error& error) { sent += error ? 0 : 1; });
+    }
+    run_for(100ms);
+    CHECK(server.messages.empty());
+    CHECK(sent < count / 2);
+    CHECK(client.queued_bytes() > count / 2 * 1000);
+    CHECK(client.counters().credit_stalls > 0);
+    server.collect();
+    server.resume();
+    await_messages(server, count);
+    run_until([&] { return sent == count; });
+    CHECK(client.queued_bytes() == 0);
+    CHECK(std::ranges::all_of(server.messages, [seed = 0UL](const auto& text) mutable { return is_pattern(bytes_of(text), seed++); }));
+}
+
+TEST_CASE_FIXTURE(Rig, "pausing inside the callback stops the very next message") {
+    const Pair pair = connect();
+    int received = 0;
+    pair.server.recv([&](Buffer) {
+        ++received;
+        pair.server.pause();
+    });
+    for (int index = 0; index < 3; ++index) pair.client.send("m");
+    const Outcome flushed;
+    pair.client.flush(flushed.completion());
+    CHECK_SUCCESS(await(flushed));
+    for (int expected = 1; expected <= 3; ++expected) {
+        run_until([&] { return received >= expected; });
+        run_for(5ms);
+        CHECK(received == expected);
+        pair.server.resume();
+        CHECK(received == expected);
+    }
+}
+
+TEST_CASE_FIXTURE(Rig, "kept buffers hold no credit, outlive the session and may end on another thread") {
+    const auto [server, client] = connect();
+    std::vector<Buffer> kept;
+    server.recv([&](Buffer message) { kept.push_back(std::move(message)); });
+    constexpr std::size_t count = 1500; // more than the largest window
+    for (std::size_t index = 0; index < count; ++index) client.send(pattern(index == 7 ? MiB : 3000, index));
+    run_until([&] { return kept.size() == count; });
+    kept.push_back(server_session->allocate(MiB));
+    fill_pattern(kept.back(), count);
+    const Outcome sent;
+    client.collect();
+    server.send(borrow(kept.back()), sent.completion());
+    CHECK_SUCCESS(await(sent));
+
+    server_session.reset();
+    std::size_t intact = 0;
+    std::thread([&, handle = Endpoint(server)] {
+        for (const Buffer& message : kept) intact += is_pattern(message, intact) ? 1 : 0;
+        kept.clear();
+    }).join();
+    CHECK(intact == count + 1);
+}
+
+TEST_CASE_FIXTURE(Rig, "any operation is admitted below max_queued_bytes, and none above") {
+    client_options.max_queued_bytes = 1000;
+    const auto [server, client] = connect();
+    const Outcome large;
+    const Outcome refused;
+    client.send(pattern(MiB), large.completion());
+    CHECK(client.queued_bytes() > MiB);
+    client.send("one more", refused.completion());
+    check_error(await(refused), std::errc::no_buffer_space, {"max_queued_bytes", client.peer_address()});
+    server.collect();
+    CHECK_SUCCESS(await(large));
+    await_messages(server, 1);
+    CHECK(client.queued_bytes() == 0);
+
+    // Even empty messages fill it.
+    std::vector<Outcome> empty(10);
+    for (const Outcome& outcome : empty) client.send({}, outcome.completion());
+    CHECK_SUCCESS(await(empty.front()));
+    check_error(await(empty.back()), std::errc::no_buffer_space);
+}
+
+TEST_CASE_FIXTURE(Rig, "a message over the peer's max_message_size fails at the sender, alone") {
+    server_options.max_message_size = 100 * KiB;
+    const auto [server, client] = connect();
+    server.collect();
+    const Outcome too_large;
+    client.send(pattern(100 * KiB + 1), too_large.completion());
+    client.send(pattern(100 * KiB));
+    check_error(await(too_large), std::errc::message_size, {"max_message_size", "100 KiB"});
+    await_messages(server, 1);
+    CHECK(server.messages[0].size() == 100 * KiB);
+}
+
+TEST_CASE_FIXTURE(Rig, "flush means that the peer's library has everything, not that it was processed") {
+    const auto [server, client] = connect();
+    for (std::size_t index = 0; index < 100; ++index) client.send(pattern(100, index));
+    const Outcome small;
+    client.flush(small.completion());
+    CHECK_SUCCESS(await(small));
+    CHECK(server.counters().messages_received == 0);
+
+    client.send(pattern(6 * MiB));
+    const Outcome large;
+    client.flush(large.completion());
+    run_for(50ms);
+    CHECK(large.calls() == 0);
+    server.collect();
+    CHECK_SUCCESS(await(large));
+    client.abort();
+    await_messages(server, 101);
+}
+
+TEST_CASE_FIXTURE(Rig, "counters count") {
+    const auto [server, client] = connect();
+    std::string memory(100, 'x');
+    const Region region = server_session->expose(memory, Access::read_write);
+    server.collect();
+    client.send("12345");
+    client.send(pattern(100 * KiB));
+    client.write(region.key(server), "abc");
+    const Outcome read;
+    client.read(region.key(server), read.read_completion());
+    CHECK_SUCCESS(await(read));
+    await_messages(server, 2);
+    CHECK(client.counters().messages_sent == 2);
+    CHECK(client.counters().bytes_sent == 100 * KiB + 5);
+    CHECK(client.counters().bytes_written == 3);
+    CHECK(client.counters().bytes_read == 100);
+    CHECK(server.counters().messages_received == 2);
+    CHECK(server.counters().bytes_received == 100 * KiB + 5);
+    CHECK((client.counters().registered_bytes > 0) == (setting().client == Transport::verbs));
+}
+
+TEST_CASE("busy polling moves messages, and sleeps again after its time") {
+    Rig rig({.busy_poll = 2ms});
+    const Pair pair = rig.connect();
+    for (int round = 0; round < 3; ++round) {
+        rig.check_works(pair);
+        rig.run_until([&] { return uv_backend_timeout(&rig.loop) != 0; });
+    }
+}

@@ -1,0 +1,58 @@
+#include "support/process.hpp"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <filesystem>
+#include <fstream>
+#include <stdexcept>
+
+namespace test {
+
+std::set<int> open_descriptors() {
+    std::set<int> found;
+    for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+        found.insert(std::stoi(entry.path().filename()));
+    }
+    std::erase_if(found, [](int descriptor) { return fcntl(descriptor, F_GETFD) < 0; }); // the iterator's own
+    return found;
+}
+
+std::size_t status_of(const std::string& field, pid_t process) {
+    std::ifstream status("/proc/" + (process == 0 ? "self" : std::to_string(process)) + "/status");
+    for (std::string line; std::getline(status, line);) {
+        if (line.starts_with(field + ":")) return std::stoul(line.substr(field.size() + 1));
+    }
+    throw std::runtime_error("the process has no " + field);
+}
+
+int signal_that_ends(const std::function<void()>& body) {
+    const pid_t child = fork();
+    if (child == 0) {
+        const rlimit none{0, 0};
+        setrlimit(RLIMIT_CORE, &none);
+        static_cast<void>(std::signal(SIGABRT, SIG_DFL)); // not doctest's handler
+        std::set_terminate(std::abort);
+        dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
+        body();
+        _exit(0);
+    }
+    int status = 0;
+    waitpid(child, &status, 0);
+    return WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+}
+
+std::string shell(const std::string& command) {
+    FILE* pipe = popen(command.c_str(), "re"); // NOLINT(cert-env33-c): the tests' own commands
+    if (!pipe) throw std::runtime_error("cannot run " + command);
+    std::string output;
+    for (int character = 0; (character = std::fgetc(pipe)) != EOF;) output += static_cast<char>(character);
+    if (pclose(pipe) != 0) throw std::runtime_error(command + " failed: " + output);
+    return output;
+}
+
+} // namespace test

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <set>
+#include <string>
+
+namespace test {
+
+std::set<int> open_descriptors();
+/// A number from /proc/PID/status, such as "VmRSS" (in KiB) or "Threads".
+std::size_t status_of(const std::string& field, pid_t process = 0);
+/// Runs `body` in a forked child with no stderr. Returns the signal that ended it, or 0.
+int signal_that_ends(const std::function<void()>& body);
+/// The output of a shell command, which must succeed.
+std::string shell(const std::string& command);
+
+} // namespace test

@@ -1,0 +1,158 @@
+#include "support/rig.hpp"
+
+#include <cstdlib>
+
+namespace test {
+namespace {
+
+std::string variable(const char* name, const char* fallback) {
+    const char* value = std::getenv(name);
+    return value ? value : fallback;
+}
+
+Transport transport_in(const char* name) {
+    return variable(name, "") == "verbs" ? Transport::verbs : Transport::software;
+}
+
+} // namespace
+
+const Setting& setting() {
+    static const Setting found{transport_in("TEST_SERVER"), transport_in("TEST_CLIENT"),
+                               variable("TEST_HOST", "127.0.0.1"), variable("TEST_HOST6", "::1"),
+                               !variable("TEST_CRC", "").empty()};
+    return found;
+}
+
+Completion Outcome::completion() const {
+    return [state = state_](const Error& error) {
+        ++state->calls;
+        state->error = error;
+    };
+}
+
+Callback<void(const Error&, Buffer)> Outcome::read_completion() const {
+    return [state = state_](const Error& error, Buffer data) { *state = {state->calls + 1, error, std::string(data.text())}; };
+}
+
+Side::Side(const Endpoint& endpoint) : Endpoint(endpoint) {
+    on_close(closed.completion());
+}
+
+void Side::collect() {
+    recv([this](Buffer message) { messages.emplace_back(message.text()); });
+}
+
+Rig::Rig(const SessionOptions& options)
+    : server_options{.transport = setting().server, .crc = setting().crc},
+      client_options{.transport = setting().client, .crc = setting().crc} {
+    uv_loop_init(&loop);
+    server_session = std::make_unique<Session>(&loop, options);
+    client_session = std::make_unique<Session>(&loop, options);
+}
+
+Rig::~Rig() {
+    // Not `close`, whose callbacks would use the test's locals.
+    client_session.reset();
+    server_session.reset();
+    uv_run(&loop, UV_RUN_DEFAULT);
+    CHECK(uv_loop_close(&loop) == 0);
+}
+
+bool Rig::run_within(const std::function<bool()>& done, std::chrono::milliseconds time) {
+    struct Watch {
+        uv_timer_t timer;
+        uv_prepare_t before_sleep;
+        const std::function<bool()>* done;
+        bool expired;
+        int open_handles;
+    };
+    auto* watch = new Watch{{}, {}, &done, false, 2};
+    watch->timer.data = watch->before_sleep.data = watch;
+    uv_update_time(&loop);
+    uv_timer_init(&loop, &watch->timer);
+    uv_timer_start(
+        &watch->timer, [](uv_timer_t* timer) { static_cast<Watch*>(timer->data)->expired = true; },
+        static_cast<std::uint64_t>(time.count()), 0);
+    // One turn of the loop can make `done` true and then sleep.
+    uv_prepare_init(&loop, &watch->before_sleep);
+    uv_prepare_start(&watch->before_sleep, [](uv_prepare_t* handle) {
+        const auto* own = static_cast<Watch*>(handle->data);
+        if (own->expired || (*own->done)()) uv_stop(handle->loop);
+    });
+    while (!watch->expired && !done()) uv_run(&loop, UV_RUN_ONCE);
+    const bool result = done();
+    const auto release = [](uv_handle_t* handle) {
+        auto* own = static_cast<Watch*>(handle->data);
+        if (--own->open_handles == 0) delete own;
+    };
+    uv_close(reinterpret_cast<uv_handle_t*>(&watch->timer), release);
+    uv_close(reinterpret_cast<uv_handle_t*>(&watch->before_sleep), release);
+    return result;
+}
+
+void Rig::run_until(const std::function<bool()>& done, std::chrono::seconds patience) {
+    REQUIRE_MESSAGE(run_within(done, patience), "what the test waits for did not happen");
+}
+
+void Rig::run_for(std::chrono::milliseconds time) {
+    run_within([] { return false; }, time);
+}
+
+const Error& Rig::await(const Outcome& outcome) {
+    run_until([&] { return outcome.calls() > 0; });
+    CHECK(outcome.calls() == 1);
+    return outcome.error();
+}
+
+void Rig::await_messages(const Side& side, std::size_t count) {
+    run_until([&] { return side.messages.size() >= count || side.closed.calls() > 0; });
+    REQUIRE_MESSAGE(side.messages.size() == count, side.closed.error());
+}
+
+Listener Rig::listen() {
+    return server_session->listen(
+        setting().host + ":0", [this](const Endpoint& peer) { accepted.emplace_back(peer); }, server_options);
+}
+
+Dialled Rig::dial(const std::string& address) {
+    const auto result = std::make_shared<std::optional<Dialled>>();
+    client_session->connect(
+        address, [result](const Error& error, const Endpoint& server) { *result = {error, server}; }, client_options);
+    CHECK_FALSE(result->has_value());
+    run_until([&] { return result->has_value(); });
+    return **result;
+}
+
+Pair Rig::connect(const Listener& listener) {
+    const std::size_t before = accepted.size();
+    const Dialled dialled = dial(listener.address());
+    REQUIRE_MESSAGE(!dialled.error, dialled.error);
+    connected.emplace_back(dialled.endpoint);
+    run_until([&] { return accepted.size() > before; });
+    return {accepted.back(), connected.back()};
+}
+
+Pair Rig::connect_plain() {
+    server_options.protocol = client_options.protocol = Protocol::plain;
+    return connect();
+}
+
+void Rig::check_works(const Pair& pair) {
+    for (const auto& [from, to] : {Pair{pair.client, pair.server}, Pair{pair.server, pair.client}}) {
+        to.collect();
+        from.send("still there");
+        await_messages(to, to.messages.size() + 1);
+        CHECK(to.messages.back() == "still there");
+    }
+}
+
+Error thrown_by(const std::function<void()>& call) {
+    try {
+        call();
+    } catch (const Error& error) {
+        return error;
+    }
+    return {};
+}
+
+} // namespace test

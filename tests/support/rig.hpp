@@ -1,0 +1,130 @@
+#pragma once
+
+#include "support/data.hpp"
+
+#include <doctest/doctest.h>
+#include <uvrdma/uvrdma.hpp>
+
+#include <deque>
+#include <functional>
+#include <ostream>
+
+namespace uvrdma {
+
+inline std::ostream& operator<<(std::ostream& out, const Error& error) {
+    return out << (error ? error.message() : "no error");
+}
+
+} // namespace uvrdma
+
+namespace test {
+
+using namespace uvrdma;
+using namespace std::chrono_literals;
+
+/// Where the suite runs, from the environment:
+///   TEST_SERVER, TEST_CLIENT  software (the default) or verbs
+///   TEST_HOST, TEST_HOST6     the addresses to use; loopback by default
+///   TEST_CRC                  if set, software asks for CRCs
+struct Setting {
+    Transport server;
+    Transport client;
+    std::string host;
+    std::string host6;
+    bool crc;
+
+    /// Emulated devices get less work.
+    std::size_t scaled(std::size_t on_software, std::size_t in_lab) const { return is_lab() ? in_lab : on_software; }
+    bool is_lab() const { return server == Transport::verbs || client == Transport::verbs; }
+};
+
+const Setting& setting();
+
+/// What an operation's callback was told, and how often.
+class Outcome {
+public:
+    Completion completion() const;
+    Callback<void(const Error&, Buffer)> read_completion() const;
+
+    int calls() const { return state_->calls; }
+    const Error& error() const { return state_->error; }
+    const std::string& data() const { return state_->data; }
+
+private:
+    struct State {
+        int calls = 0;
+        Error error;
+        std::string data;
+    };
+    std::shared_ptr<State> state_ = std::make_shared<State>();
+};
+
+/// An endpoint, and what has happened to it.
+struct Side : Endpoint {
+    explicit Side(const Endpoint& endpoint);
+    /// Starts receiving into `messages`.
+    void collect();
+
+    std::vector<std::string> messages;
+    Outcome closed;
+};
+
+struct Pair {
+    Side& server;
+    Side& client;
+};
+
+/// The result of a `connect`.
+struct Dialled {
+    Error error;
+    Endpoint endpoint;
+};
+
+/// A loop with a session for each side. Every test ends with `uv_loop_close`, which must succeed.
+class Rig {
+public:
+    explicit Rig(const SessionOptions& options = {});
+    Rig(const Rig&) = delete;
+    Rig& operator=(const Rig&) = delete;
+    ~Rig();
+
+    /// Fails the test if `done` is not true in time.
+    void run_until(const std::function<bool()>& done, std::chrono::seconds patience = 60s);
+    /// For showing that something does not happen.
+    void run_for(std::chrono::milliseconds time);
+    const Error& await(const Outcome& outcome);
+    void await_messages(const Side& side, std::size_t count);
+
+    /// A listener on a free port, whose endpoints go to `accepted`.
+    Listener listen();
+    Dialled dial(const std::string& address);
+    Pair connect(const Listener& listener);
+    Pair connect() { return connect(listen()); }
+    Pair connect_plain();
+    /// Checks that a message still goes each way.
+    void check_works(const Pair& pair);
+
+    uv_loop_t loop{};
+    std::unique_ptr<Session> server_session;
+    std::unique_ptr<Session> client_session;
+    Options server_options;
+    Options client_options;
+    std::deque<Side> accepted;
+    std::deque<Side> connected;
+
+private:
+    bool run_within(const std::function<bool()>& done, std::chrono::milliseconds time);
+};
+
+/// The Error that `call` throws, or none.
+Error thrown_by(const std::function<void()>& call);
+
+/// Checks an error's cause, and that its message has each of `parts`.
+template <class Cause> void check_error(const Error& error, Cause cause, std::initializer_list<std::string> parts = {}) {
+    CHECK_MESSAGE((error == cause), error);
+    for (const std::string& part : parts) CHECK_MESSAGE(contains(error.message(), part), error, " lacks ", part);
+}
+
+} // namespace test
+
+#define CHECK_SUCCESS(expression) CHECK_EQ(uvrdma::Error(expression).message(), "")
