@@ -98,10 +98,17 @@ TEST_CASE_FIXTURE(Rig, "an Error that escapes an endpoint's callback aborts that
     check_works(bystander);
 }
 
+/// The parent's open RDMA devices are of no use to a forked child.
+static Pair connect_after_fork(Rig& rig) {
+    rig.host = "127.0.0.1";
+    rig.server_options.transport = rig.client_options.transport = Transport::software;
+    return rig.connect();
+}
+
 TEST_CASE("any other exception terminates") {
     CHECK(signal_that_ends([] {
               Rig rig;
-              const Pair pair = rig.connect();
+              const Pair pair = connect_after_fork(rig);
               pair.client.send("x", [](const Error&) { throw std::runtime_error("escapes"); });
               try {
                   rig.run_for(10s);
@@ -114,7 +121,7 @@ TEST_CASE("any other exception terminates") {
 TEST_CASE("a debug build asserts that calls come from the loop's thread") {
     CHECK(signal_that_ends([] {
               Rig rig;
-              const Pair pair = rig.connect();
+              const Pair pair = connect_after_fork(rig);
               std::thread([&] { pair.client.send("x"); }).join();
           }) == SIGABRT);
 }

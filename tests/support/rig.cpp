@@ -94,6 +94,27 @@ void Rig::run_until(const std::function<bool()>& done, std::chrono::seconds pati
     REQUIRE_MESSAGE(run_within(done, patience), "what the test waits for did not happen");
 }
 
+void Rig::poll_until(const std::function<bool()>& done, std::chrono::seconds patience) {
+    const auto deadline = std::chrono::steady_clock::now() + patience;
+    while (!done()) {
+        REQUIRE_MESSAGE((std::chrono::steady_clock::now() < deadline), "what the test waits for did not happen");
+        run_for(10ms);
+    }
+}
+
+int Rig::await(Child& child, std::chrono::seconds patience) {
+    INFO(child.output());
+    poll_until([&] { return child.status().has_value(); }, patience);
+    return *child.status();
+}
+
+std::string Rig::await_line(Child& child, const std::string& prefix) {
+    INFO(child.output());
+    poll_until([&] { return child.status() || child.line_after(prefix); }, 300s);
+    REQUIRE(child.line_after(prefix));
+    return *child.line_after(prefix);
+}
+
 void Rig::run_for(std::chrono::milliseconds time) {
     run_within([] { return false; }, time);
 }
@@ -111,7 +132,7 @@ void Rig::await_messages(const Side& side, std::size_t count) {
 
 Listener Rig::listen() {
     return server_session->listen(
-        setting().host + ":0", [this](const Endpoint& peer) { accepted.emplace_back(peer); }, server_options);
+        host + ":0", [this](const Endpoint& peer) { accepted.emplace_back(peer); }, server_options);
 }
 
 Dialled Rig::dial(const std::string& address) {
@@ -123,9 +144,9 @@ Dialled Rig::dial(const std::string& address) {
     return **result;
 }
 
-Pair Rig::connect(const Listener& listener) {
+Pair Rig::connect(const std::string& address) {
     const std::size_t before = accepted.size();
-    const Dialled dialled = dial(listener.address());
+    const Dialled dialled = dial(address);
     REQUIRE_MESSAGE(!dialled.error, dialled.error);
     connected.emplace_back(dialled.endpoint);
     run_until([&] { return accepted.size() > before; });
@@ -144,6 +165,13 @@ void Rig::check_works(const Pair& pair) {
         await_messages(to, to.messages.size() + 1);
         CHECK(to.messages.back() == "still there");
     }
+}
+
+std::vector<std::string> on_transport(Transport transport, const std::string& program,
+                                      const std::vector<std::string>& arguments) {
+    std::vector<std::string> command{"env", std::string("UVRDMA_TRANSPORT=") + to_string(transport), built(program)};
+    command.insert(command.end(), arguments.begin(), arguments.end());
+    return command;
 }
 
 Error thrown_by(const std::function<void()>& call) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "support/child.hpp"
 #include "support/data.hpp"
 
 #include <doctest/doctest.h>
@@ -90,21 +91,29 @@ public:
 
     /// Fails the test if `done` is not true in time.
     void run_until(const std::function<bool()>& done, std::chrono::seconds patience = 60s);
+    /// The same for what does not wake the loop, such as another process.
+    void poll_until(const std::function<bool()>& done, std::chrono::seconds patience = 60s);
     /// For showing that something does not happen.
     void run_for(std::chrono::milliseconds time);
     const Error& await(const Outcome& outcome);
     void await_messages(const Side& side, std::size_t count);
+    /// The child's exit status.
+    int await(Child& child, std::chrono::seconds patience = 60s);
+    /// What follows `prefix` on a line that the child must write.
+    std::string await_line(Child& child, const std::string& prefix);
 
     /// A listener on a free port, whose endpoints go to `accepted`.
     Listener listen();
     Dialled dial(const std::string& address);
-    Pair connect(const Listener& listener);
+    Pair connect(const std::string& address);
+    Pair connect(const Listener& listener) { return connect(listener.address()); }
     Pair connect() { return connect(listen()); }
     Pair connect_plain();
     /// Checks that a message still goes each way.
     void check_works(const Pair& pair);
 
     uv_loop_t loop{};
+    std::string host = setting().host;
     std::unique_ptr<Session> server_session;
     std::unique_ptr<Session> client_session;
     Options server_options;
@@ -115,6 +124,10 @@ public:
 private:
     bool run_within(const std::function<bool()>& done, std::chrono::milliseconds time);
 };
+
+/// A command that runs `program` of this build, forced onto `transport`.
+std::vector<std::string> on_transport(Transport transport, const std::string& program,
+                                      const std::vector<std::string>& arguments);
 
 /// The Error that `call` throws, or none.
 Error thrown_by(const std::function<void()>& call);

@@ -1,0 +1,90 @@
+#include "devices/lab.hpp"
+
+#include <uvrdma/verbs.hpp>
+
+using namespace test;
+
+TEST_CASE_FIXTURE(LabRig, "automatic uses verbs where a device serves the address") {
+    const LabDevice& device = on_each_device();
+    server_options.transport = client_options.transport = Transport::automatic;
+    const Pair pair = connect();
+    for (const Side* side : {&pair.client, &pair.server}) {
+        CHECK(side->transport() == Transport::verbs);
+        CHECK(side->device() == device.name);
+        CHECK(side->fallback_reason().empty());
+    }
+    check_works(pair);
+}
+
+TEST_CASE_FIXTURE(LabRig, "connect falls back to software when verbs finds no listener, and says why") {
+    host = roce.host;
+    server_options.transport = Transport::software;
+    client_options.transport = Transport::automatic;
+    const Listener listener = listen();
+    const Pair pair = connect(listener);
+    CHECK(pair.client.transport() == Transport::software);
+    CHECK(contains(pair.client.fallback_reason(), "nobody listens"));
+    check_works(pair);
+
+    listener.close();
+    check_error(dial(listener.address()).error, std::errc::connection_refused, {"verbs: ", "software: "});
+}
+
+TEST_CASE_FIXTURE(LabRig, "connect does not fall back after the application's rejection") {
+    on_each_device();
+    server_options.transport = client_options.transport = Transport::automatic;
+    const Listener listener = listen();
+    int requests = 0;
+    listener.on_request([&](const Request& request) {
+        ++requests;
+        request.reject();
+    });
+    check_error(dial(listener.address()).error, Errc::rejected);
+    CHECK(requests == 1);
+}
+
+TEST_CASE_FIXTURE(LabRig, "one wildcard listener serves two devices and software at once, and restarts on its port") {
+    server_options.transport = Transport::automatic;
+    std::string port = ":0";
+    for (int start = 0; start < 2; ++start) {
+        const Listener listener = server_session->listen(
+            port, [this](const Endpoint& peer) { accepted.emplace_back(peer); }, server_options);
+        port = listener.address();
+        std::vector<Pair> pairs;
+        for (const Transport transport : {Transport::verbs, Transport::software}) {
+            client_options.transport = transport;
+            for (const std::string& address : {roce.host, iwarp.host, std::string("[fd00:1::1]")}) {
+                pairs.push_back(connect(address + port));
+            }
+        }
+        pairs.push_back(connect("127.0.0.1" + port));
+        CHECK(pairs[0].server.device() == roce.name);
+        CHECK(pairs[1].server.device() == iwarp.name);
+        CHECK(pairs[3].server.transport() == Transport::software);
+
+        std::string memory = pattern(100 * KiB);
+        const Region region = server_session->expose(memory, Access::read);
+        for (const Pair& pair : pairs) {
+            check_works(pair);
+            const Outcome read;
+            pair.client.read(region.key(pair.server), read.read_completion());
+            CHECK_SUCCESS(await(read));
+            CHECK((read.data() == memory));
+            pair.server.close();
+            CHECK_SUCCESS(await(pair.server.closed));
+        }
+        listener.close();
+    }
+}
+
+TEST_CASE_FIXTURE(LabRig, "the traffic class and ACK timeout reach the queue pair") {
+    host = roce.host;
+    client_options.traffic_class = 104;
+    client_options.ack_timeout = 1s;
+    const Pair pair = connect();
+    ibv_qp_attr attributes{};
+    ibv_qp_init_attr creation{};
+    REQUIRE(ibv_query_qp(verbs::objects(pair.client).qp, &attributes, IBV_QP_AV | IBV_QP_TIMEOUT, &creation) == 0);
+    CHECK(attributes.ah_attr.grh.traffic_class == 104);
+    CHECK(attributes.timeout == 18); // 4.096 us * 2^18 = 1.07 s
+}

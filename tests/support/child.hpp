@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <sys/types.h>
+#include <vector>
+
+namespace test {
+
+/// The path of a program of this build, given from the build folder.
+std::string built(const std::string& program);
+
+/// A program that the test runs. It is killed when this is destroyed.
+class Child {
+public:
+    /// `command` is searched in PATH.
+    explicit Child(std::vector<std::string> command);
+    Child(const Child&) = delete;
+    Child& operator=(const Child&) = delete;
+    ~Child();
+
+    pid_t id() const { return id_; }
+    /// What it has written so far, to stdout and stderr.
+    std::string output() const;
+    /// What follows `prefix` on a finished line of its output.
+    std::optional<std::string> line_after(const std::string& prefix) const;
+    /// Its exit code, or 128 and the signal; null while it runs.
+    std::optional<int> status();
+    void signal(int number) const;
+
+private:
+    int output_;
+    pid_t id_ = 0;
+    std::optional<int> status_;
+};
+
+} // namespace test
