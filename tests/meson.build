@@ -19,7 +19,9 @@ support_library = static_library(
   'support/data.cpp',
   'support/main.cpp',
   'support/process.cpp',
+  'support/raw_peer.cpp',
   'support/rig.cpp',
+  'support/wire.cpp',
   dependencies: test_headers,
 )
 test_support = declare_dependency(dependencies: test_headers, link_with: support_library)
@@ -64,6 +66,23 @@ test('behaviour', behaviour, suite: 'software', depends: behaviour_needs, timeou
 test('behaviour with CRC', behaviour, env: {'TEST_CRC': '1'}, suite: 'software', depends: behaviour_needs, timeout: 600)
 test('threads', behaviour, args: '--test-case=*thread*', suite: 'threads', timeout: 600)
 
+wire = executable(
+  'wire_tests',
+  'interop/mpa_test.cpp',
+  'interop/rdmap_test.cpp',
+  dependencies: [test_support, uvrdma_dep],
+  override_options: unoptimized,
+)
+test('wire', wire, suite: 'software', timeout: 600)
+test(
+  'tshark',
+  find_program('interop/tshark_test.py'),
+  args: meson.current_build_dir() / '../sample_app',
+  depends: samples,
+  suite: 'interop',
+  timeout: 600,
+)
+
 foreach name : ['check_excerpts', 'check_sample_size']
   test(name, find_program('docs' / name + '.py'), suite: 'docs')
 endforeach
@@ -76,6 +95,7 @@ devices = executable(
   'device_tests',
   'devices/choice_test.cpp',
   'devices/escape_hatch_test.cpp',
+  'interop/rdma_core_test.cpp',
   dependencies: [test_support, uvrdma_dep, ibverbs, rdmacm],
   override_options: unoptimized,
 )

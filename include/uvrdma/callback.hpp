@@ -59,8 +59,8 @@ private:
     static constexpr std::size_t capacity = 48;
 
     template <class Stored>
-    static constexpr bool fits =
-        sizeof(Stored) <= capacity && alignof(Stored) <= alignof(void*) && std::is_move_constructible_v<Stored>;
+    static constexpr bool fits = sizeof(Stored) <= capacity &&
+                                 alignof(Stored) <= alignof(void*) && std::is_move_constructible_v<Stored>;
 
     template <class Stored> class Boxed {
     public:

@@ -71,8 +71,8 @@ public:
 
     /// A C string, copied without its final zero.
     template <class Pointer>
-    requires std::same_as<Pointer, const char*> || std::same_as<Pointer, char*>
-    Payload(const Pointer& text) noexcept : Payload(text ? std::string_view(text) : std::string_view()) {}
+    requires std::same_as<Pointer, const char*> || std::same_as<Pointer, char*> Payload(const Pointer& text)
+    noexcept : Payload(text ? std::string_view(text) : std::string_view()) {}
 
     /// A moved container: the operation owns it, and frees it when done.
     Payload(std::string&& bytes) : owner_(own(std::move(bytes))) {}

@@ -55,8 +55,7 @@ public:
 
     /// Connects, and gives `done` the endpoint. After an error, the endpoint is closed; its `private_data`
     /// is that of the rejection, if there was one.
-    Attempt connect(std::string_view address, Callback<void(const Error&, Endpoint)> done,
-                    const Options& options = {});
+    Attempt connect(std::string_view address, Callback<void(const Error&, Endpoint)> done, const Options& options = {});
 
     /// Lets peers that are given a key reach `memory`, a contiguous range that must outlive the region.
     /// Throws `Error` if it is empty, or constant and to be written.

@@ -52,7 +52,8 @@ void Endpoint::close() const {
 
 void Endpoint::abort() const {
     if (!connection_) return;
-    behind(*this).abort({std::errc::connection_aborted, "connection with " + peer_address() + ": aborted by this side"});
+    behind(*this).abort(
+        {std::errc::connection_aborted, "connection with " + peer_address() + ": aborted by this side"});
 }
 
 void Endpoint::on_close(Completion closed) const {

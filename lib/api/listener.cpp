@@ -23,7 +23,8 @@ std::string Request::peer_address() const {
 }
 
 void Request::accept() const {
-    if (const detail::Acceptor* acceptor = Internals::handshake(*this).acceptor) accept(acceptor->options().private_data);
+    if (const detail::Acceptor* acceptor = Internals::handshake(*this).acceptor)
+        accept(acceptor->options().private_data);
 }
 
 void Request::accept(std::string_view private_data) const {

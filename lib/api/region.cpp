@@ -23,7 +23,9 @@ RemoteKey Region::key(const Endpoint& peer) const {
         Registration& registration = *range.registration_for(link, Need::essential);
         registration.issue_to(link);
         const Rights rights = range.rights_on(link);
-        const Access access = !rights.remote_write ? Access::read : rights.remote_read ? Access::read_write : Access::write;
+        const Access access = !rights.remote_write ? Access::read
+                              : rights.remote_read ? Access::read_write
+                                                   : Access::write;
         return {registration.address, registration.rkey, range.bytes().size(), access};
     } catch (const Error& error) {
         throw in_context("key for " + peer.peer_address(), error);

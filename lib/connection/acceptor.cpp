@@ -60,7 +60,9 @@ void Acceptor::on_incoming(std::unique_ptr<Incoming> incoming) {
 }
 
 bool Acceptor::has_room(std::size_t unannounced, bool insist) {
-    const auto is_full = [&] { return unannounced + arrivals_.size() + handshakes_.size() >= options_->max_handshakes; };
+    const auto is_full = [&] {
+        return unannounced + arrivals_.size() + handshakes_.size() >= options_->max_handshakes;
+    };
     if (insist && is_full() && !handshakes_.empty() &&
         session_->loop()->now() - handshakes_.front()->began >= stalled_handshake_age) {
         give_up(*handshakes_.front(), {std::errc::timed_out, "the handshake stalled while others waited"});
@@ -127,8 +129,8 @@ void Acceptor::greet(std::unique_ptr<Incoming> incoming) {
 
 void Acceptor::turn_away(Incoming& incoming, Verdict verdict, const Error& why) {
     if (session_) log(incoming.peer(), why);
-    incoming.reject(as_bytes(
-        protocol::encode({.verdict = verdict, .data = why.message().substr(0, protocol::max_refusal_text)})));
+    incoming.reject(
+        as_bytes(protocol::encode({.verdict = verdict, .data = why.message().substr(0, protocol::max_refusal_text)})));
 }
 
 void Acceptor::accept(Handshake& handshake, std::string_view private_data) {

@@ -5,7 +5,8 @@ namespace uvrdma::detail {
 
 Error Connection::about_peer(const Error& error) const {
     // Whoever opens a connection knows better what to call it.
-    return stage_ == Stage::opening ? error : in_context("connection with " + description_.link.peer.to_string(), error);
+    return stage_ == Stage::opening ? error
+                                    : in_context("connection with " + description_.link.peer.to_string(), error);
 }
 
 void Connection::close() {
@@ -82,8 +83,8 @@ void Connection::handle_end() {
     error = about_peer(error);
 
     // After the peer's close we have all of its messages, and it wants none of ours.
-    const bool clean = stage_ != Stage::opening &&
-                       (is_framed() ? peer_closed_ && error != std::errc::protocol_error : orderly);
+    const bool clean =
+        stage_ != Stage::opening && (is_framed() ? peer_closed_ && error != std::errc::protocol_error : orderly);
     keeps_backlog_ = clean;
     if (!clean && !outcome_) outcome_ = error;
     end(error);

@@ -81,6 +81,11 @@ void Connection::meet(const Hello& peer) {
     link_->meet_framed_peer(peer.is_software);
     // The connecting side's first frame lets the other speak; the answer ends the nudging.
     framer_.request_frame();
+    const LinkFacts& facts = link_->facts();
+    transfers_.set_awaiting_landmark(facts.is_iwarp && !peer.is_software);
+    if (const auto& own = facts.landmark) {
+        Offer{own->address, own->rkey, 1}.encode(framer_.append(RecordType::landmark, offer_size));
+    }
 }
 
 void Connection::on_established(Bytes private_data) {
@@ -121,7 +126,7 @@ void Connection::finish_opening() {
         });
         opening_timer_->start(*options_->speak_first_after);
     }
-    if (is_framed() && is_active_) pump(); // the listener waits for this, however long the user's callback takes
+    if (is_framed()) pump(); // the peer waits for this, however long the user's callback takes
     std::exchange(opened_, {})(Error());
 }
 
@@ -129,7 +134,7 @@ void Connection::finish_opening() {
 void Connection::start_nudging(std::chrono::milliseconds delay) {
     opening_timer_ = std::make_unique<Timer>(*loop_, [this, delay] {
         if (heard_ || stage_ >= Stage::disconnecting) return opening_timer_.reset();
-        transfers_.add(std::make_unique<Operation>(Operation::Kind::nudge));
+        transfers_.nudge(*link_);
         wake();
         if (delay < last_nudge) start_nudging(delay * 5);
     });

@@ -42,7 +42,8 @@ Error Connection::check_key(const RemoteKey& key, Access access, std::uint64_t s
                 access == Access::read ? "the key does not allow reading" : "the key does not allow writing"};
     }
     if (size > key.size()) {
-        return {std::errc::result_out_of_range, describe_size(size) + " do not fit a key to " + describe_size(key.size())};
+        return {std::errc::result_out_of_range,
+                describe_size(size) + " do not fit a key to " + describe_size(key.size())};
     }
     if (access == Access::read && description_.link.max_reads == 0) {
         return {std::errc::not_supported, "the peer allows no reads"};
@@ -68,7 +69,8 @@ void Connection::send_slowly(Payload& message, Completion& done) {
     OperationPtr operation = make_operation(Kind::send, done);
     if (!admits()) return refuse(std::move(operation), refusal());
     if (const std::size_t size = Internals::bytes(message).size(); size > peer_max_message_size_) {
-        const char* limit = is_framed() ? " is over the peer's max_message_size of " : " is over the device's limit of ";
+        const char* limit =
+            is_framed() ? " is over the peer's max_message_size of " : " is over the device's limit of ";
         return refuse(std::move(operation), {std::errc::message_size, "a message of " + describe_size(size) + limit +
                                                                           describe_size(peer_max_message_size_)});
     }
@@ -111,7 +113,8 @@ void Connection::flush(Completion& done) {
     OperationPtr operation = make_operation(Kind::flush, done);
     // A full queue is the very reason to flush, so only a closed endpoint refuses.
     if (!is_open()) return refuse(std::move(operation), refusal());
-    if (!is_framed()) return refuse(std::move(operation), {std::errc::not_supported, "the plain protocol has no flush"});
+    if (!is_framed())
+        return refuse(std::move(operation), {std::errc::not_supported, "the plain protocol has no flush"});
     start(std::move(operation));
 }
 
@@ -163,7 +166,8 @@ void Connection::refuse(OperationPtr operation, const Error& error) {
 Counters Connection::counters() const {
     Counters now = counters_;
     now.credit_stalls = framer_.credits.receives.stalls() + framer_.credits.window.stalls();
-    if (link_ && link_->facts().pins_memory) now.registered_bytes = link_->registered_bytes() + outbox_.registered_bytes();
+    if (link_ && link_->facts().pins_memory)
+        now.registered_bytes = link_->registered_bytes() + outbox_.registered_bytes();
     return now;
 }
 

@@ -163,7 +163,10 @@ void Connection::update_delivery() {
 
 bool Connection::on_receive(Bytes bytes, std::size_t landed) {
     if (link_end_) return true;
-    if (!heard_) heard_ = may_post_ = true;
+    if (!heard_) {
+        heard_ = may_post_ = true;
+        transfers_.set_awaiting_landmark(false);
+    }
     wake();
     try {
         if (is_framed()) {
@@ -180,9 +183,9 @@ bool Connection::on_receive(Bytes bytes, std::size_t landed) {
 void Connection::receive_plain(Bytes message) {
     const bool held = paused_ || (!on_message_ && stage_ != Stage::opening);
     if (held && inbox_.plain_backlog() >= options_->receive_count) {
-        throw Error(std::errc::no_buffer_space, "the peer sent more than receive_count (" +
-                                                    std::to_string(options_->receive_count) +
-                                                    ") messages while none were taken; the plain protocol cannot stop it");
+        throw Error(std::errc::no_buffer_space,
+                    "the peer sent more than receive_count (" + std::to_string(options_->receive_count) +
+                        ") messages while none were taken; the plain protocol cannot stop it");
     }
     inbox_.add_plain(message);
 }
@@ -219,6 +222,10 @@ void Connection::receive_control(const Record& record) {
     } else if (record.type == RecordType::close) {
         if (!inbox_.is_between_messages()) throw protocol_error("closed inside a message");
         peer_closed_ = true;
+    } else if (record.type == RecordType::landmark) {
+        if (record.body.size() != offer_size) throw protocol_error("sent a malformed landmark");
+        const Offer offer = Offer::decode(record.body.data());
+        transfers_.peers_landmark = {offer.address, offer.rkey};
     } else if (record.type < RecordType::first_ignorable) {
         throw protocol_error("sent a record of unknown type " + std::to_string(static_cast<int>(record.type)));
     }
@@ -247,7 +254,7 @@ void Connection::grow_credits() {
 
 void Connection::check_alive() {
     if (!link_ || stage_ == Stage::opening) return;
-    link_->check_alive();
+    link_->check_alive(transfers_.peers_landmark);
     session_->keep_watch();
 }
 

@@ -22,7 +22,8 @@ void Connector::start(const Options& options) try {
     if (session_->is_closing()) throw Error(Errc::closed, "the session is closed");
     options_ = checked(options);
     const HostAndPort name = parse_address(address_);
-    if (name.host.empty()) throw Error(std::errc::invalid_argument, "bad address: the host is missing; write host:port");
+    if (name.host.empty())
+        throw Error(std::errc::invalid_argument, "bad address: the host is missing; write host:port");
     if (name.port == 0) throw Error(std::errc::invalid_argument, "bad address: nothing listens on port 0");
     if (!options.source_address.empty()) source_ = Address::parse_source(options.source_address);
 
@@ -52,7 +53,8 @@ void Connector::plan(const std::vector<Address>& addresses) {
         }
     }
     if (candidates_.empty()) {
-        return fail({std::errc::invalid_argument, "source_address and the peer's address are not both IPv4 or both IPv6"});
+        return fail(
+            {std::errc::invalid_argument, "source_address and the peer's address are not both IPv4 or both IPv6"});
     }
     try_next();
 }
@@ -79,10 +81,10 @@ void Connector::on_opened(const Error& error) {
 }
 
 void Connector::on_timeout() {
-    const Error error(std::errc::timed_out, std::string(lookup_ ? "the name lookup " : "") + "timed out" +
-                                                (failures_.size() + 1 < candidates_.size()
-                                                     ? ""
-                                                     : " after " + describe_time(options_->timeout)));
+    const Error error(
+        std::errc::timed_out,
+        std::string(lookup_ ? "the name lookup " : "") + "timed out" +
+            (failures_.size() + 1 < candidates_.size() ? "" : " after " + describe_time(options_->timeout)));
     if (lookup_) return fail(error);
     connection_->cancel(error);
     note_failure(error);

@@ -15,7 +15,6 @@ struct Operation : Pooled {
         foreign,
         fetch, ///< The library reads a piece of a message that the peer offered.
         fence, ///< The library makes sure that the peer has everything.
-        nudge, ///< The library writes nothing, to wake the peer's adapter.
     };
 
     /// What it adds to `queued_bytes()` besides its bytes.
@@ -34,7 +33,7 @@ struct Operation : Pooled {
     std::size_t posted = 0;
     std::size_t charge = 0;
     std::uint64_t remote_address = 0;
-    std::uint32_t rkey = 1;          ///< Empty transfers need no key, but some adapters reserve 0.
+    std::uint32_t rkey = 0;
     std::uint64_t writes_before = 0; ///< A message must not overtake these.
     Error error;
 

@@ -14,20 +14,13 @@ Fabric& SessionCore::fabric(Transport transport) {
 }
 
 void SessionCore::join(std::shared_ptr<Member> member) {
-    Member* key = member.get();
-    members_.emplace(key, std::move(member));
+    Member& joined = *member;
+    joined.place_ = members_.insert(members_.end(), std::move(member));
 }
 
 void SessionCore::leave(Member& member) {
-    members_.erase(&member);
+    if (const auto place = std::exchange(member.place_, {})) members_.erase(*place);
     if (closing_ && members_.empty()) loop_->schedule(*this);
-}
-
-std::vector<std::shared_ptr<Member>> SessionCore::copy_of_members() const {
-    std::vector<std::shared_ptr<Member>> copy;
-    copy.reserve(members_.size());
-    for (const auto& entry : members_) copy.push_back(entry.second);
-    return copy;
 }
 
 void SessionCore::keep_watch() {
@@ -42,7 +35,7 @@ void SessionCore::keep_watch() {
 }
 
 void SessionCore::check_members() {
-    for (const auto& entry : members_) entry.first->check_alive();
+    for (const auto& member : members_) member->check_alive();
 }
 
 void SessionCore::reserve_window(std::size_t bytes) {

@@ -7,7 +7,7 @@
 #include <uvrdma/options.hpp>
 
 #include <array>
-#include <unordered_map>
+#include <list>
 
 namespace uvrdma::detail {
 
@@ -24,6 +24,10 @@ public:
 
 protected:
     ~Member() = default;
+
+private:
+    friend class SessionCore;
+    std::optional<std::list<std::shared_ptr<Member>>::iterator> place_;
 };
 
 /// What lies behind a Session: its members, its transports and what they share.
@@ -61,7 +65,7 @@ public:
     void run() noexcept override;
 
 private:
-    std::vector<std::shared_ptr<Member>> copy_of_members() const;
+    std::vector<std::shared_ptr<Member>> copy_of_members() const { return {members_.begin(), members_.end()}; }
     void check_members();
     void write_log();
     void release_resources();
@@ -71,7 +75,7 @@ private:
     std::shared_ptr<KnownMemory> memory_ = std::make_shared<KnownMemory>();
     FabricMaker make_fabric_;
     std::array<std::unique_ptr<Fabric>, 2> fabrics_;
-    std::unordered_map<Member*, std::shared_ptr<Member>> members_;
+    std::list<std::shared_ptr<Member>> members_;
     std::unique_ptr<Timer> keep_alive_;
     std::size_t budget_used_ = 0;
     std::shared_ptr<Callback<void(std::string_view)>> write_line_;

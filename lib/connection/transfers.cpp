@@ -14,8 +14,7 @@ constexpr std::size_t max_copied = 4 * kibibyte;
 WorkKind work_for(Operation::Kind kind) {
     switch (kind) {
     case Operation::Kind::send: return WorkKind::send;
-    case Operation::Kind::write:
-    case Operation::Kind::nudge: return WorkKind::write;
+    case Operation::Kind::write: return WorkKind::write;
     case Operation::Kind::foreign: return WorkKind::foreign;
     default: return WorkKind::read;
     }
@@ -28,12 +27,20 @@ void Transfers::add(OperationPtr operation) {
     waiting_.push(std::move(operation));
 }
 
+void Transfers::nudge(Link& link) {
+    WorkPtr work = make_work(WorkKind::write);
+    work->rkey = 1; // an empty write needs no key, but some adapters reserve 0
+    ++works_in_flight_;
+    link.post(std::move(work));
+}
+
 bool Transfers::post_piece(Link& link, Operation& operation) {
     const LinkFacts& facts = link.facts();
     const WorkKind kind = work_for(operation.kind);
     const bool is_read = kind == WorkKind::read;
     if (works_in_flight_ >= max_works_in_flight || bytes_in_flight_ >= max_bytes_in_flight) return false;
-    if (is_read && reads_in_flight_ >= facts.max_reads) return false;
+    const bool is_fence = is_read && operation.bytes.empty();
+    if ((is_read && reads_in_flight_ >= facts.max_reads) || (is_fence && awaits_landmark_)) return false;
 
     WorkPtr work = make_work(kind);
     work->owner = &operation;
@@ -43,6 +50,8 @@ bool Transfers::post_piece(Link& link, Operation& operation) {
     }
     work->remote_address = operation.remote_address + operation.posted;
     work->rkey = operation.rkey;
+    operation.posted += work->body.size();
+    if (is_fence) aim_fence(*work, peers_landmark, fenced_);
     if (facts.pins_memory && kind != WorkKind::foreign && work->body.size() > max_copied) {
         const Rights needed{.local_write = is_read, .remote_write = is_read && facts.is_iwarp};
         if (const auto keys = memory_.find(work->body, link, needed)) work->lkey = keys->lkey;
@@ -52,7 +61,6 @@ bool Transfers::post_piece(Link& link, Operation& operation) {
     if (is_read) ++reads_in_flight_;
     bytes_in_flight_ += work->body.size();
     ++operation.pending;
-    operation.posted += work->body.size();
     link.post(std::move(work));
 
     if (operation.posted == operation.bytes.size()) {

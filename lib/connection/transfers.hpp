@@ -15,7 +15,13 @@ public:
     std::uint64_t writes_added() const { return writes_added_; }
     std::uint64_t writes_posted() const { return writes_posted_; }
 
+    /// Fences wait while the peer may yet name a landmark.
+    void set_awaiting_landmark(bool awaiting) { awaits_landmark_ = awaiting; }
+    std::optional<Landmark> peers_landmark;
+
     void add(OperationPtr operation);
+    /// Writes nothing, ahead of all that waits, to wake the peer's adapter.
+    void nudge(Link& link);
     void pump(Link& link) {
         while (!waiting_.empty() && post_piece(link, *waiting_.front())) {}
     }
@@ -36,6 +42,8 @@ private:
     std::size_t works_in_flight_ = 0;
     std::size_t reads_in_flight_ = 0;
     std::size_t bytes_in_flight_ = 0;
+    bool awaits_landmark_ = false;
+    std::byte fenced_{};
 };
 
 } // namespace uvrdma::detail

@@ -59,10 +59,9 @@ std::string encode(const MpaFrame& frame) {
     const std::size_t extra = frame.enhancement ? enhancement_size : 0;
     std::byte* at = header.data();
     copy_bytes(at, as_bytes(key_of(frame.kind)));
-    store<std::uint8_t>(at + 16,
-                        static_cast<std::uint8_t>((frame.markers ? flag_markers : 0) | (frame.crc ? flag_crc : 0) |
-                                                  (frame.rejected ? flag_rejected : 0) |
-                                                  (frame.enhancement ? flag_enhanced : 0)));
+    store<std::uint8_t>(at + 16, static_cast<std::uint8_t>(
+                                     (frame.markers ? flag_markers : 0) | (frame.crc ? flag_crc : 0) |
+                                     (frame.rejected ? flag_rejected : 0) | (frame.enhancement ? flag_enhanced : 0)));
     store<std::uint8_t>(at + 17, frame.revision);
     store<std::uint16_t>(at + 18, static_cast<std::uint16_t>(extra + frame.private_data.size()));
     if (const auto& more = frame.enhancement) {
@@ -118,15 +117,17 @@ MpaFrame make_reply(const MpaFrame& request, bool crc, Bytes private_data) {
                    .private_data = as_string(private_data)};
     if (const auto& asked = request.enhancement) {
         const ReadySignal signal = preferred_signal(*asked);
-        const auto answer = [](std::uint16_t depth) { return depth == depth_mask ? depth : std::min(depth, max_read_depth); };
-        reply.enhancement = {
-            .ird = answer(std::max<std::uint16_t>(asked->ord, signal == ReadySignal::read ? 1 : 0)),
-            .ord = answer(asked->ird),
-            .peer_to_peer = asked->peer_to_peer,
-            .ready_by_send = signal == ReadySignal::send,
-            // An initiator that offers no signal is told of one that would do.
-            .ready_by_write = asked->peer_to_peer && (signal == ReadySignal::write || signal == ReadySignal::none),
-            .ready_by_read = signal == ReadySignal::read};
+        const auto answer = [](std::uint16_t depth) {
+            return depth == depth_mask ? depth : std::min(depth, max_read_depth);
+        };
+        reply.enhancement = {.ird = answer(std::max<std::uint16_t>(asked->ord, signal == ReadySignal::read ? 1 : 0)),
+                             .ord = answer(asked->ird),
+                             .peer_to_peer = asked->peer_to_peer,
+                             .ready_by_send = signal == ReadySignal::send,
+                             // An initiator that offers no signal is told of one that would do.
+                             .ready_by_write =
+                                 asked->peer_to_peer && (signal == ReadySignal::write || signal == ReadySignal::none),
+                             .ready_by_read = signal == ReadySignal::read};
     }
     return reply;
 }
@@ -147,7 +148,8 @@ Agreement initiators_agreement(const MpaFrame& request, const MpaFrame& reply) {
         if (answer->ord != depth_mask && answer->ord > max_read_depth) throw Violation(Fault::insufficient_ird);
         agreed.ord = usable_ord(answer->ird);
         agreed.ready = preferred_signal(*answer);
-        const bool can_signal = agreed.ready != ReadySignal::none && (agreed.ready != ReadySignal::read || agreed.ord > 0);
+        const bool can_signal =
+            agreed.ready != ReadySignal::none && (agreed.ready != ReadySignal::read || agreed.ord > 0);
         if (answer->peer_to_peer && !can_signal) throw Violation(Fault::no_matching_ready_signal);
     }
     return agreed;

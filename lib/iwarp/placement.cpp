@@ -20,7 +20,8 @@ MutableBytes Placement::begin(Bytes start) {
     quote_size_ = 0;
     const std::size_t length = load<std::uint16_t>(start.data());
     const std::byte* segment = start.data() + length_size;
-    if (length < tagged_header_size || length < SegmentHeader::size_of(segment)) throw Violation(Fault::malformed_segment);
+    if (length < tagged_header_size || length < SegmentHeader::size_of(segment))
+        throw Violation(Fault::malformed_segment);
     header_ = SegmentHeader::decode(segment);
     payload_size_ = length - header_.size();
     quote_size_ = length_size + header_.size();
@@ -41,7 +42,8 @@ void Placement::check_header() const {
     if (!header_.tagged && header_.queue > terminate_queue) throw Violation(Fault::invalid_queue);
     if (header_.rdmap_version != 1) throw Violation(Fault::rdmap_version);
     const bool must_be_tagged = header_.opcode == Opcode::write || header_.opcode == Opcode::read_response;
-    if (header_.opcode > Opcode::terminate || header_.tagged != must_be_tagged) throw Violation(Fault::unexpected_opcode);
+    if (header_.opcode > Opcode::terminate || header_.tagged != must_be_tagged)
+        throw Violation(Fault::unexpected_opcode);
     if (header_.tagged) return;
     if (header_.queue != queue_of(header_.opcode)) throw Violation(Fault::invalid_queue);
     // A Terminate is heard out whatever its numbers: it explains more than a complaint about them would.
@@ -101,7 +103,8 @@ MutableBytes Placement::begin_send(Bytes payload) {
     message_ = payload;
     if (is_whole && payload.size() == payload_size_) return {};
 
-    if (const MutableBytes landing = is_whole ? events_.landing(payload, payload_size_) : MutableBytes(); !landing.empty()) {
+    if (const MutableBytes landing = is_whole ? events_.landing(payload, payload_size_) : MutableBytes();
+        !landing.empty()) {
         landed_ = landing.size();
         message_ = payload.first(payload_size_ - landed_);
         copy_bytes(landing.data(), payload.subspan(message_.size()));
@@ -149,7 +152,8 @@ void Placement::end_send() {
 }
 
 void Placement::end_read_request() {
-    if (queues_[read_queue].offset != request_.size()) throw Violation(Fault::broken_stream, "sent a short read request");
+    if (queues_[read_queue].offset != request_.size())
+        throw Violation(Fault::broken_stream, "sent a short read request");
     copy_bytes(quote_.data() + quote_size_, request_);
     quote_size_ += request_.size();
     if (sender_.responses_owed() >= settings.ird) throw Violation(Fault::no_buffer, "has too many reads outstanding");

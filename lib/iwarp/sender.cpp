@@ -70,11 +70,11 @@ void Sender::cut() {
 void Sender::cut_work() {
     Work& work = *works_.front();
     if (work.kind == WorkKind::read) return cut_read_request();
-    SegmentHeader header = work.kind == WorkKind::send ? SegmentHeader{.offset = offset_, .msn = send_msn_}
-                                                       : SegmentHeader{.tagged = true,
-                                                                       .opcode = Opcode::write,
-                                                                       .stag = work.rkey,
-                                                                       .offset = work.remote_address + offset_};
+    SegmentHeader header =
+        work.kind == WorkKind::send
+            ? SegmentHeader{.offset = offset_, .msn = send_msn_}
+            : SegmentHeader{
+                  .tagged = true, .opcode = Opcode::write, .stag = work.rkey, .offset = work.remote_address + offset_};
     const std::size_t end = std::min(work.size(), offset_ + max_payload(settings.segment_size, header));
     header.last = end == work.size();
     const auto in_body = [&](std::size_t offset) { return offset - std::min<std::size_t>(offset, work.head_size); };

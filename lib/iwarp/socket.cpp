@@ -118,8 +118,9 @@ std::ptrdiff_t Socket::send(Bytes bytes) {
 std::ptrdiff_t Socket::send(std::span<const Bytes> parts) {
     if (parts.size() == 1) return send(parts.front());
     std::array<iovec, max_parts> vectors;
-    std::transform(parts.begin(), parts.end(), vectors.begin(),
-                   [](Bytes part) { return iovec{const_cast<std::byte*>(part.data()), part.size()}; });
+    std::transform(parts.begin(), parts.end(), vectors.begin(), [](Bytes part) {
+        return iovec{const_cast<std::byte*>(part.data()), part.size()};
+    });
     msghdr message{};
     message.msg_iov = vectors.data();
     message.msg_iovlen = parts.size();

@@ -136,7 +136,7 @@ void TcpLink::disconnect() {
 }
 
 // TCP_USER_TIMEOUT would do this, but it also gives up on a peer whose window is closed because its loop is busy.
-void TcpLink::check_alive() {
+void TcpLink::check_alive(const std::optional<Landmark>& /*peers_landmark*/) {
     if (!may_have_backlog_ || state_ == State::ended) return; // an idle socket has TCP's own keep-alive
     const Socket::Delivery delivery = socket_.delivery();
     may_have_backlog_ = delivery.has_backlog;

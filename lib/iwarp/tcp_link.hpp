@@ -27,7 +27,7 @@ public:
     std::size_t add_receives(std::size_t count) override { return count; }
     void disconnect() override;
     void meet_framed_peer(bool is_software) override;
-    void check_alive() override;
+    void check_alive(const std::optional<Landmark>& peers_landmark) override;
     std::size_t registered_bytes() const override { return 0; }
 
 private:

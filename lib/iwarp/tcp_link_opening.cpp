@@ -16,7 +16,9 @@ void send_whole(Socket& socket, const MpaFrame& frame) {
 }
 
 WorkKind work_for(ReadySignal signal) {
-    return signal == ReadySignal::write ? WorkKind::write : signal == ReadySignal::read ? WorkKind::read : WorkKind::send;
+    return signal == ReadySignal::write  ? WorkKind::write
+           : signal == ReadySignal::read ? WorkKind::read
+                                         : WorkKind::send;
 }
 
 } // namespace

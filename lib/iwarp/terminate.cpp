@@ -47,7 +47,8 @@ std::errc cause_of(Fault fault) {
 } // namespace
 
 Violation::Violation(Fault fault, std::string_view what_the_peer_did)
-    : Error(cause_of(fault), "the peer " + std::string(what_the_peer_did.empty() ? describe(fault) : what_the_peer_did)),
+    : Error(cause_of(fault),
+            "the peer " + std::string(what_the_peer_did.empty() ? describe(fault) : what_the_peer_did)),
       fault_(fault) {}
 
 Error terminated_by_peer(Fault fault) {

@@ -38,6 +38,7 @@ enum class RecordType : std::uint8_t {
     offer = 4,    ///< Where to read its next bytes.
     taken = 5,    ///< How many more offers the receiver is done with.
     close = 6,    ///< No message follows.
+    landmark = 7, ///< An offer of one byte that stands for ever, for fences to read. Only in a first frame.
     first_ignorable = 128,
 };
 

@@ -22,10 +22,10 @@ constexpr std::size_t min_window = 32 * kibibyte;
 
 enum class Verdict : std::uint8_t {
     proceed = 0,
-    rejected = 1,       ///< By the application, whose data follows.
-    unable = 2,         ///< The listener lacks something, which the data names.
-    speaks_framed = 3,  ///< The request had no hello.
-    speaks_plain = 4,   ///< The request had one.
+    rejected = 1,      ///< By the application, whose data follows.
+    unable = 2,        ///< The listener lacks something, which the data names.
+    speaks_framed = 3, ///< The request had no hello.
+    speaks_plain = 4,  ///< The request had one.
 };
 
 struct Hello {

@@ -24,7 +24,8 @@ Loop::Hold::~Hold() {
 }
 
 Loop::Loop(uv_loop_t* loop, std::chrono::microseconds busy_poll)
-    : uv_(loop), busy_poll_ns_(std::min<std::uint64_t>(static_cast<std::uint64_t>(busy_poll.count()), UINT64_MAX / 1000) * 1000) {}
+    : uv_(loop),
+      busy_poll_ns_(std::min<std::uint64_t>(static_cast<std::uint64_t>(busy_poll.count()), UINT64_MAX / 1000) * 1000) {}
 
 Loop::~Loop() = default;
 

@@ -38,15 +38,23 @@ protected:
     ~LinkEvents() = default;
 };
 
+/// One byte that the peer may always read, in place of an empty read: siw answers one that finds it busy with
+/// the data of whatever it sent last.
+struct Landmark {
+    std::uint64_t address = 0;
+    std::uint32_t rkey = 0;
+};
+
 /// What an established link is like.
 struct LinkFacts {
     Address local;
     Address peer;
     std::string device;
-    std::uint64_t serial = 0; ///< Tells the links of one domain apart, where the domain cares.
+    std::uint64_t serial = 0;     ///< Tells the links of one domain apart, where the domain cares.
     std::size_t max_transfer = 0; ///< The longest single work.
     std::size_t max_head = 0;     ///< The longest send that may have a head.
     std::size_t max_reads = 0;    ///< How many reads may be outstanding.
+    std::optional<Landmark> landmark;
     bool is_iwarp = false;
     bool must_hear_first = false; ///< This side may post nothing before it has received a message.
     bool pins_memory = false;     ///< Registration costs time and locked memory, and local memory needs it too.
@@ -74,7 +82,7 @@ public:
     /// Tells that the peer is uvrdma, and on which kind of transport.
     virtual void meet_framed_peer(bool is_software) = 0;
     /// Ends the link if the peer's host has stopped answering.
-    virtual void check_alive() = 0;
+    virtual void check_alive(const std::optional<Landmark>& peers_landmark) = 0;
 
     virtual std::size_t registered_bytes() const = 0;
 
@@ -91,6 +99,13 @@ using LinkPtr = std::unique_ptr<Link, LinkDeleter>;
 /// Why a link ends when `check_alive` gives up.
 inline Error silent_peer_error() {
     return {std::errc::timed_out, "the peer's host has stopped answering (keep_alive_timeout)"};
+}
+
+/// Makes `read` a fence: it fetches the peer's landmark into `sink`, or else nothing.
+inline void aim_fence(Work& read, const std::optional<Landmark>& landmark, std::byte& sink) {
+    read.body = landmark ? Bytes(&sink, 1) : Bytes();
+    read.remote_address = landmark ? landmark->address : 0;
+    read.rkey = landmark ? landmark->rkey : 1; // some adapters reserve 0
 }
 
 } // namespace uvrdma::detail

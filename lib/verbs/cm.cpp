@@ -67,6 +67,11 @@ void CmId::move_to(CmChannel channel) {
 
 void CmId::bind(Address address) {
     if (rdma_bind_addr(get(), address.get()) == 0) return;
+    // Linux gives this for an address that is not there, and also for a port that clashes with a wildcard.
+    if (errno == EADDRNOTAVAIL && address.port() != 0) {
+        CmId(channel_, static_cast<CmHandler*>(nullptr)).bind(address.with_port(0));
+        throw system_error(EADDRINUSE);
+    }
     if (errno == ENODEV || errno == EADDRNOTAVAIL) {
         throw Error(std::errc::no_such_device, "no RDMA device has the address " + address.host());
     }
@@ -74,9 +79,11 @@ void CmId::bind(Address address) {
 }
 
 void CmId::apply(const Options& options) {
-    if (options.traffic_class) set_option(get(), RDMA_OPTION_ID_TOS, *options.traffic_class, "setting the traffic class");
+    if (options.traffic_class)
+        set_option(get(), RDMA_OPTION_ID_TOS, *options.traffic_class, "setting the traffic class");
     if (options.ack_timeout) {
-        set_option(get(), RDMA_OPTION_ID_ACK_TIMEOUT, ack_timeout_exponent(*options.ack_timeout), "setting the ACK timeout");
+        set_option(get(), RDMA_OPTION_ID_ACK_TIMEOUT, ack_timeout_exponent(*options.ack_timeout),
+                   "setting the ACK timeout");
     }
 }
 

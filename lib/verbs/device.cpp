@@ -69,6 +69,13 @@ void Device::remove(DeviceUser& user) {
     users_.erase(&user);
 }
 
+Landmark Device::landmark() {
+    // A page to itself, which no fork hides from a child that needs its neighbours.
+    alignas(4096) static std::array<std::byte, 4096> page;
+    if (!landmark_) landmark_ = domain_.register_memory(Bytes(page).first(1), {.remote_read = true}, Need::essential);
+    return {landmark_->address, landmark_->rkey};
+}
+
 void Device::trim() {
     for (Staging* staging : {&outgoing_, &read_sinks_}) {
         staging->small.trim();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "support/descriptor.hpp"
+#include "transport/link.hpp"
 #include "verbs/async_events.hpp"
 #include "verbs/chunk_pool.hpp"
 #include "verbs/cm.hpp"
@@ -54,6 +55,8 @@ public:
     /// Kept apart, because on iWARP the peer can write to the target of a read.
     Staging& read_sinks() { return read_sinks_; }
     void trim();
+    /// Throws an Error.
+    Landmark landmark();
 
     /// Devices do not tell how much they can inline: queue pairs are tried with less until one is made.
     std::uint32_t inline_size = 128;
@@ -88,6 +91,7 @@ private:
     std::string name_;
     ibv_device_attr limits_{};
     ProtectionDomain domain_;
+    RegistrationPtr landmark_;
     Staging outgoing_;
     Staging read_sinks_;
     std::unique_ptr<ibv_comp_channel, DestroyChannel> completions_;

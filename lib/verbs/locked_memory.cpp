@@ -63,13 +63,14 @@ bool LockedShare::allows_optional(std::size_t size) {
 Error locking_error(int number, std::size_t size, const char* call) {
     const rlimit limit = current_limit();
     if ((number == ENOMEM || number == EPERM) && limit.rlim_cur != RLIM_INFINITY) {
-        return {Errc::locked_memory,
-                "locked-memory limit is " + describe_limit(limit.rlim_cur) + " (hard " + describe_limit(limit.rlim_max) +
-                    "), " + describe_size(essential_bytes + optional_bytes + size) +
-                    " needed: raise it in limits.conf or LimitMEMLOCK="};
+        return {Errc::locked_memory, "locked-memory limit is " + describe_limit(limit.rlim_cur) + " (hard " +
+                                         describe_limit(limit.rlim_max) + "), " +
+                                         describe_size(essential_bytes + optional_bytes + size) +
+                                         " needed: raise it in limits.conf or LimitMEMLOCK="};
     }
     if (number == EFAULT) {
-        return {std::errc::bad_address, "the device cannot use this memory: it is read-only, or a writable file mapping"};
+        return {std::errc::bad_address,
+                "the device cannot use this memory: it is read-only, or a writable file mapping"};
     }
     return system_error(number, call);
 }

@@ -5,9 +5,9 @@
 namespace uvrdma::detail::verbs {
 
 ReceiveQueue::ReceiveQueue(Device& device, std::size_t size)
-    : size_(size),
-      own_pool_(size > small_chunk_size ? std::make_unique<ChunkPool>(device.domain(), size, Rights{.local_write = true})
-                                        : nullptr),
+    : size_(size), own_pool_(size > small_chunk_size
+                                 ? std::make_unique<ChunkPool>(device.domain(), size, Rights{.local_write = true})
+                                 : nullptr),
       pool_(own_pool_ ? *own_pool_ : device.outgoing().small) {}
 
 bool ReceiveQueue::add(ibv_qp* qp, std::size_t count, Need need) {

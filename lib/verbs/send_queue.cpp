@@ -22,10 +22,10 @@ SendQueue::SendQueue(Device& device, const QueuePair& queues, LinkEvents& events
       inline_size_(queues.capacity().max_inline_data), confirms_(confirms), is_iwarp_(device.is_iwarp()),
       outgoing_(device.outgoing()), read_sinks_(device.read_sinks()) {}
 
-void SendQueue::post_probe() {
+void SendQueue::post_probe(const std::optional<Landmark>& landmark) {
     WorkPtr probe = make_work(WorkKind::read);
     probe->owner = this;
-    probe->rkey = 1;
+    aim_fence(*probe, landmark, probed_);
     post(std::move(probe));
 }
 

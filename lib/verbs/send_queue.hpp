@@ -17,8 +17,8 @@ public:
     SendQueue(Device& device, const QueuePair& queues, LinkEvents& events, bool confirms);
 
     void post(WorkPtr work) { waiting_.push(std::move(work)); }
-    /// Posts an empty read of the link's own, whose completion is not reported.
-    void post_probe();
+    /// Posts a read of the link's own, whose completion is not reported.
+    void post_probe(const std::optional<Landmark>& landmark);
     /// Hands the device as much as it has room for. Throws an Error.
     void push();
     /// Returns whether it proves the peer alive on any device.
@@ -83,6 +83,7 @@ private:
     std::array<ibv_sge, max_chain> pieces_{};
     std::size_t chain_length_ = 0;
     bool chain_holds_chunk_ = false;
+    std::byte probed_{};
 };
 
 } // namespace uvrdma::detail::verbs

@@ -16,7 +16,14 @@ void VerbsLink::destroy() noexcept {
     if (id_) id_.set_handler(nullptr);
     context_.reset();
     // A pool thread that is inside rdma_connect needs the id. No work has been posted then.
-    if (!in_pool_) delete this;
+    if (!in_pool_) dispose();
+}
+
+void VerbsLink::dispose() {
+    if (!awaits_iwarp_reply_) return delete this;
+    // Linux makes every step of the teardown wait for the reply, or for its own timeout.
+    run_in_pool(
+        loop_, [id = id()] { rdma_disconnect(id); }, [this] { delete this; });
 }
 
 VerbsLink::~VerbsLink() {
@@ -59,7 +66,7 @@ void VerbsLink::disconnect() {
     loop_.revisit(*this);
 }
 
-void VerbsLink::check_alive() {
+void VerbsLink::check_alive(const std::optional<Landmark>& peers_landmark) {
     // A plain peer may allow no reads. An adapter answers a read without its host's program.
     if (state_ != State::open || !is_framed_ || ++silent_checks_ == 1) return;
     if (silent_checks_ == checks_per_keep_alive_timeout - 1 && !peer_answers_from_loop_) {
@@ -67,7 +74,7 @@ void VerbsLink::check_alive() {
         return stop_soon();
     }
     if (sends_->is_reading() || sends_->has_waiting()) return;
-    sends_->post_probe();
+    sends_->post_probe(peers_landmark);
     push();
 }
 

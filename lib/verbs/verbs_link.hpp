@@ -26,7 +26,7 @@ public:
     std::size_t add_receives(std::size_t count) override;
     void disconnect() override;
     void meet_framed_peer(bool is_software) override { peer_answers_from_loop_ = is_software; }
-    void check_alive() override;
+    void check_alive(const std::optional<Landmark>& peers_landmark) override;
     std::size_t registered_bytes() const override;
 
 private:
@@ -45,6 +45,7 @@ private:
     void establish(Bytes private_data);
 
     // verbs_link.cpp
+    void dispose();
     void on_completion_event() override;
     void on_alarm() override;
     void on_device_lost(const Error& why) override;
@@ -77,6 +78,7 @@ private:
     State state_ = State::connecting;
     int silent_checks_ = 0;
     bool in_pool_ = false;
+    bool awaits_iwarp_reply_ = false;
     bool is_stopping_ = false; ///< It will end once its completions have been read.
     bool has_failed_send_ = false;
     bool was_flushed_ = false;

@@ -66,6 +66,7 @@ void VerbsLink::create_queues(const CmId& id) {
     device_->add(*this);
     facts_.device = device_->name();
     facts_.is_iwarp = device_->is_iwarp();
+    if (facts_.is_iwarp && is_framed_) facts_.landmark = device_->landmark();
     facts_.max_transfer = max_message_size(*id.get());
     queues_.emplace(*device_, id.get(), static_cast<DeviceUser&>(*this), plan_.count, plan_.max_count);
     // Before the handshake, since on iWARP a message that finds no receive is fatal.
@@ -78,8 +79,10 @@ rdma_conn_param VerbsLink::handshake_parameters() const {
     rdma_conn_param parameters{};
     parameters.private_data = private_data_.empty() ? nullptr : private_data_.data();
     parameters.private_data_len = static_cast<std::uint8_t>(private_data_.size());
-    parameters.responder_resources = static_cast<std::uint8_t>(std::min(wanted_read_depth, device_->limits().max_qp_rd_atom));
-    parameters.initiator_depth = static_cast<std::uint8_t>(std::min(wanted_read_depth, device_->limits().max_qp_init_rd_atom));
+    parameters.responder_resources =
+        static_cast<std::uint8_t>(std::min(wanted_read_depth, device_->limits().max_qp_rd_atom));
+    parameters.initiator_depth =
+        static_cast<std::uint8_t>(std::min(wanted_read_depth, device_->limits().max_qp_init_rd_atom));
     parameters.retry_count = parameters.rnr_retry_count = most_retries;
     return parameters;
 }
@@ -93,19 +96,20 @@ void VerbsLink::send_request() {
     in_pool_ = true;
     const auto error = std::make_shared<int>(0);
     run_in_pool(
-        loop_, [request, error]() mutable { *error = request(); },
-        [this, error] { on_request_sent(*error); });
+        loop_, [request, error]() mutable { *error = request(); }, [this, error] { on_request_sent(*error); });
 }
 
 void VerbsLink::on_request_sent(int error) {
     in_pool_ = false;
-    if (!context_) return delete this;
+    awaits_iwarp_reply_ = error == 0 && facts_.is_iwarp;
+    if (!context_) return dispose();
     if (error != 0) return end(system_error(error));
     for (const CmEvent& event : std::exchange(early_events_, {})) on_cm_event(event);
 }
 
 void VerbsLink::on_cm_event(const CmEvent& event) try {
     if (in_pool_) return early_events_.push_back(event);
+    awaits_iwarp_reply_ = false;
     if (state_ != State::ended) handle(event);
 } catch (const Error& error) {
     end(error);
@@ -117,7 +121,8 @@ void VerbsLink::handle(const CmEvent& event) {
         if (rdma_resolve_route(id(), as_cm_timeout(timeout_)) != 0) throw system_error(errno, "resolving the route");
         return;
     case RDMA_CM_EVENT_ROUTE_RESOLVED: create_queues(id_); return send_request();
-    case RDMA_CM_EVENT_ESTABLISHED: return establish(state_ == State::connecting ? as_bytes(event.private_data) : Bytes());
+    case RDMA_CM_EVENT_ESTABLISHED:
+        return establish(state_ == State::connecting ? as_bytes(event.private_data) : Bytes());
     case RDMA_CM_EVENT_TIMEWAIT_EXIT: return;
     case RDMA_CM_EVENT_DISCONNECTED: was_disconnected_ = true; break;
     case RDMA_CM_EVENT_DEVICE_REMOVAL:

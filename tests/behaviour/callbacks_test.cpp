@@ -61,8 +61,12 @@ TEST_CASE_FIXTURE(Rig, "any callback may destroy its session") {
         pair.server.on_close(destroyer(server_session));
         pair.client.close();
     }
-    SUBCASE("connect") { dial_again(listener.address(), destroyer(client_session)); }
-    SUBCASE("a failed connect") { dial_again("nonsense", destroyer(client_session)); }
+    SUBCASE("connect") {
+        dial_again(listener.address(), destroyer(client_session));
+    }
+    SUBCASE("a failed connect") {
+        dial_again("nonsense", destroyer(client_session));
+    }
     SUBCASE("listen") {
         const Listener other = server_session->listen(setting().host + ":0", destroyer(server_session), server_options);
         for (int index = 0; index < 3; ++index) dial_again(other.address(), [](const Error&, const Endpoint&) {});
@@ -76,7 +80,9 @@ TEST_CASE_FIXTURE(Rig, "any callback may destroy its session") {
         client_options.protocol = Protocol::plain;
         dial_again(listener.address(), [](const Error&, const Endpoint&) {});
     }
-    SUBCASE("Session::close") { server_session->close(destroyer(server_session)); }
+    SUBCASE("Session::close") {
+        server_session->close(destroyer(server_session));
+    }
     run_until([&] { return calls > 0; });
     run_for(20ms);
     CHECK(calls == 1);

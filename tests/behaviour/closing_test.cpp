@@ -7,7 +7,9 @@ TEST_CASE_FIXTURE(Rig, "close sends all that was queued, and both sides end clea
     Side* closer = &pair.client;
     Side* other = &pair.server;
     SUBCASE("by the client") {}
-    SUBCASE("by the server") { std::swap(closer, other); }
+    SUBCASE("by the server") {
+        std::swap(closer, other);
+    }
     other->collect();
     for (std::size_t index = 0; index < 300; ++index) closer->send(pattern(index % 100 == 50 ? MiB : 500, index));
     closer->close();
@@ -67,7 +69,9 @@ TEST_CASE_FIXTURE(Rig, "when both sides close together while paused, both end cl
         for (std::size_t index = 0; index < 100; ++index) side->send(pattern(index % 25 == 0 ? MiB : 2000));
     }
     SUBCASE("at once") {}
-    SUBCASE("once both are stalled") { run_for(100ms); }
+    SUBCASE("once both are stalled") {
+        run_for(100ms);
+    }
     server.close();
     client.close();
     CHECK_SUCCESS(await(server.closed));
@@ -113,7 +117,9 @@ TEST_CASE_FIXTURE(Rig, "after close, operations fail with closed, and on_close r
     const auto [server, client] = connect();
     client.close();
     SUBCASE("while closing") {}
-    SUBCASE("when closed") { await(client.closed); }
+    SUBCASE("when closed") {
+        await(client.closed);
+    }
     const RemoteKey key(0, 1, 10);
     std::array<Outcome, 4> outcomes;
     client.send("late", outcomes[0].completion());
@@ -135,7 +141,9 @@ TEST_CASE_FIXTURE(Rig, "the session owns a connection until it closes, and then 
     const std::weak_ptr<int> watched = token;
     const Listener listener = server_session->listen(
         setting().host + ":0",
-        [&](const Endpoint& peer) { peer.recv([peer, kept = std::move(token)](Buffer text) { peer.send(std::move(text)); }); },
+        [&](const Endpoint& peer) {
+            peer.recv([peer, kept = std::move(token)](Buffer text) { peer.send(std::move(text)); });
+        },
         server_options);
     Side& client = connected.emplace_back(dial(listener.address()).endpoint);
     client.collect();

@@ -71,7 +71,11 @@ TEST_CASE_FIXTURE(Rig, "a request may be answered later, and only the first answ
     std::optional<Dialled> result;
     client_options.private_data = "let me in";
     client_session->connect(
-        listener.address(), [&](const Error& error, const Endpoint& server) { result = {error, server}; }, client_options);
+        listener.address(),
+        [&](const Error& error, const Endpoint& server) {
+            result = {error, server};
+        },
+        client_options);
     run_until([&] { return !requests.empty(); });
     run_for(20ms);
     CHECK(!result);
@@ -143,4 +147,25 @@ TEST_CASE("a connection that does not fit the receive budget is rejected with th
     first.client.close();
     CHECK_SUCCESS(rig.await(first.server.closed));
     rig.check_works(rig.connect(listener));
+}
+
+TEST_CASE_FIXTURE(Rig, "giving up on a listener that has not answered does not block the loop") {
+    server_options.timeout = 8s;
+    const Listener listener = listen();
+    std::optional<Request> waiting;
+    listener.on_request([&](const Request& request) { waiting = request; });
+    const Outcome connecting;
+    const Attempt attempt = client_session->connect(
+        listener.address(),
+        [done = connecting.completion()](const Error& error, const Endpoint&) mutable { done(error); }, client_options);
+    run_until([&] { return waiting.has_value(); });
+    run_for(50ms);
+
+    // Had the loop waited for siw's own timeout, the listener's shorter one would be due, and would log.
+    std::string log;
+    server_session->on_log([&](std::string_view line) { log += line; });
+    attempt.cancel();
+    check_error(await(connecting), std::errc::operation_canceled);
+    run_for(50ms);
+    CHECK(log.empty());
 }

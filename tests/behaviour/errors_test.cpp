@@ -19,7 +19,9 @@ TEST_CASE_FIXTURE(Rig, "nobody listening is an error that names the address") {
 
 TEST_CASE_FIXTURE(Rig, "a rejection carries the listener's data") {
     std::string reason;
-    SUBCASE("some") { reason = "wrong token"; }
+    SUBCASE("some") {
+        reason = "wrong token";
+    }
     SUBCASE("none") {}
     const Listener listener = listen();
     listener.on_request([&](const Request& request) { request.reject(reason); });
@@ -46,8 +48,13 @@ TEST_CASE_FIXTURE(Rig, "a port in use is an error that names the address") {
     check_error(thrown_by([&] { client_session->listen(first.address(), ignore, server_options); }),
                 std::errc::address_in_use, {first.address(), "in use"});
     const std::string wildcard = ":" + std::to_string(first.port());
-    check_error(thrown_by([&] { client_session->listen(wildcard, ignore, server_options); }), std::errc::address_in_use);
+    check_error(thrown_by([&] { client_session->listen(wildcard, ignore, server_options); }),
+                std::errc::address_in_use);
     check_works(connect(first));
+
+    const Listener everywhere = server_session->listen(":0", ignore, server_options);
+    check_error(thrown_by([&] { client_session->listen(host + everywhere.address(), ignore, server_options); }),
+                std::errc::address_in_use);
 }
 
 TEST_CASE_FIXTURE(Rig, "a bad address is an error that names it and the fault") {
@@ -63,16 +70,17 @@ TEST_CASE_FIXTURE(Rig, "a bad address is an error that names it and the fault") 
 
 TEST_CASE_FIXTURE(Rig, "listening on another machine's address is an error that names it") {
     const Error error = thrown_by([&] { server_session->listen("203.0.113.9:7471", ignore, server_options); });
-    check_error(error, setting().server == Transport::verbs ? std::errc::no_such_device : std::errc::address_not_available,
+    check_error(error,
+                setting().server == Transport::verbs ? std::errc::no_such_device : std::errc::address_not_available,
                 {"203.0.113.9:7471"});
 }
 
 TEST_CASE_FIXTURE(Rig, "an unknown host is an error that names it") {
     // No label may be this long, so the resolver asks nobody.
-    const std::string host = std::string(64, 'x') + ".invalid";
-    check_error(dial(host + ":7471").error, Errc::unknown_host, {host + ":7471", "unknown host"});
-    check_error(thrown_by([&] { server_session->listen(host + ":7471", ignore, server_options); }), Errc::unknown_host,
-                {host});
+    const std::string name = std::string(64, 'x') + ".invalid";
+    check_error(dial(name + ":7471").error, Errc::unknown_host, {name + ":7471", "unknown host"});
+    check_error(thrown_by([&] { server_session->listen(name + ":7471", ignore, server_options); }), Errc::unknown_host,
+                {name});
 }
 
 TEST_CASE_FIXTURE(Rig, "a listener that does not answer is a timeout that names the address") {
@@ -91,7 +99,9 @@ TEST_CASE_FIXTURE(Rig, "a request that is not answered in time is rejected") {
 
 TEST_CASE_FIXTURE(Rig, "a peer of the other protocol is refused with a message that says so") {
     std::string spoken = "framed";
-    SUBCASE("plain client") { client_options.protocol = Protocol::plain; }
+    SUBCASE("plain client") {
+        client_options.protocol = Protocol::plain;
+    }
     SUBCASE("plain listener") {
         server_options.protocol = Protocol::plain;
         spoken = "plain";
@@ -111,8 +121,8 @@ TEST_CASE_FIXTURE(Rig, "a bad option is an error that names it") {
     check_refused({.max_queued_bytes = 0}, "max_queued_bytes", std::errc::invalid_argument);
     check_refused({.source_address = "nonsense"}, "source_address", std::errc::invalid_argument);
     check_refused({.receive_count = 0}, "receive_count", std::errc::invalid_argument);
-    check_error(thrown_by([&] { const Session session(&loop, {.keep_alive_timeout = 1s}); }), std::errc::invalid_argument,
-                {"keep_alive_timeout"});
+    check_error(thrown_by([&] { const Session session(&loop, {.keep_alive_timeout = 1s}); }),
+                std::errc::invalid_argument, {"keep_alive_timeout"});
     check_error(thrown_by([] { const Session session(nullptr); }), std::errc::invalid_argument);
 }
 

@@ -43,7 +43,10 @@ struct TcpEcho {
 
     static void start(uv_stream_t* socket) {
         uv_read_start(
-            socket, [](uv_handle_t* own, std::size_t, uv_buf_t* room) { *room = {&static_cast<TcpEcho*>(own->data)->byte, 1}; },
+            socket,
+            [](uv_handle_t* own, std::size_t, uv_buf_t* room) {
+                *room = {&static_cast<TcpEcho*>(own->data)->byte, 1};
+            },
             [](uv_stream_t* own, ssize_t size, const uv_buf_t*) {
                 if (size > 0) bounce(own);
             });
@@ -82,8 +85,12 @@ TEST_CASE("a timer, a TCP echo and a saturated endpoint all progress on one loop
     SessionOptions options;
     std::size_t size = 64;
     SUBCASE("small messages") {}
-    SUBCASE("large messages") { size = 256 * KiB; }
-    SUBCASE("busy polling") { options.busy_poll = 1s; }
+    SUBCASE("large messages") {
+        size = 256 * KiB;
+    }
+    SUBCASE("busy polling") {
+        options.busy_poll = 1s;
+    }
     const std::string message = pattern(size);
     Rig rig(options);
     const auto [server, client] = rig.connect();
@@ -143,7 +150,8 @@ TEST_CASE_FIXTURE(Rig, "an idle session sleeps, and leaves loop->data alone") {
 
 TEST_CASE_FIXTURE(Rig, "a session starts no thread of its own, and leaks no descriptor to a child") {
     uv_work_t work{};
-    uv_queue_work(&loop, &work, [](uv_work_t*) {}, nullptr); // libuv's pool is not ours
+    uv_queue_work(
+        &loop, &work, [](uv_work_t*) {}, nullptr); // libuv's pool is not ours
     uv_run(&loop, UV_RUN_DEFAULT);
     const std::size_t threads = status_of("Threads");
     const std::set<int> before = open_descriptors();
@@ -193,7 +201,9 @@ TEST_CASE_FIXTURE(Rig, "uv_spawn in mid-transfer harms neither parent nor child"
         uv_process_options_t options{};
         options.file = arguments[0];
         options.args = arguments.data();
-        options.exit_cb = [](uv_process_t* own, std::int64_t code, int) { *static_cast<std::int64_t*>(own->data) = code; };
+        options.exit_cb = [](uv_process_t* own, std::int64_t code, int) {
+            *static_cast<std::int64_t*>(own->data) = code;
+        };
         REQUIRE(uv_spawn(&loop, &child, &options) == 0);
         run_until([&] { return status >= 0 && intact == 10 * (round + 1); });
         CHECK(status == 42);

@@ -52,8 +52,8 @@ TEST_CASE_FIXTURE(Rig, "every kind of payload sends its bytes") {
     client.send(borrow(lent), [](const Error&) {});
     client.send({});
     await_messages(server, 10);
-    CHECK(server.messages == std::vector<std::string>{"hello", "pointer", std::string("ab\0", 3), "view", "moved", "vec",
-                                                      "x", "zzz", "lent", ""});
+    CHECK(server.messages == std::vector<std::string>{"hello", "pointer", std::string("ab\0", 3), "view", "moved",
+                                                      "vec", "x", "zzz", "lent", ""});
 }
 
 TEST_CASE_FIXTURE(Rig, "a view is copied before the call returns, and a loan ends with the callback") {
@@ -96,7 +96,8 @@ TEST_CASE_FIXTURE(Rig, "messages wait before recv and during a pause, and the se
     await_messages(server, count);
     run_until([&] { return sent == count; });
     CHECK(client.queued_bytes() == 0);
-    CHECK(std::ranges::all_of(server.messages, [seed = 0UL](const auto& text) mutable { return is_pattern(bytes_of(text), seed++); }));
+    CHECK(std::ranges::all_of(server.messages,
+                              [seed = 0UL](const auto& text) mutable { return is_pattern(bytes_of(text), seed++); }));
 }
 
 TEST_CASE_FIXTURE(Rig, "pausing inside the callback stops the very next message") {

@@ -150,7 +150,9 @@ TEST_CASE_FIXTURE(Rig, "when ~Region returns, nothing touches the memory") {
     Region region = server_session->expose(*memory, Access::read_write);
     const RemoteKey key = region.key(server);
     bool is_writing = false;
-    SUBCASE("while it is written") { is_writing = true; }
+    SUBCASE("while it is written") {
+        is_writing = true;
+    }
     SUBCASE("while it is read") {}
     for (std::size_t index = 0; index < 25; ++index) {
         is_writing ? client.write(key, std::string(key.size(), 'w')) : client.read(key, [](const Error&, Buffer) {});
@@ -176,9 +178,15 @@ TEST_CASE_FIXTURE(Rig, "memory of every origin can be the local side of a large 
     Region exposed;
     std::shared_ptr<void> mapping;
     SUBCASE("ordinary") {}
-    SUBCASE("from Session::allocate") { local = allocated = client_session->allocate(size); }
-    SUBCASE("inside a region") { exposed = client_session->expose(ordinary, Access::read_write); }
-    SUBCASE("inside a read-only region") { exposed = client_session->expose(ordinary, Access::read); }
+    SUBCASE("from Session::allocate") {
+        local = allocated = client_session->allocate(size);
+    }
+    SUBCASE("inside a region") {
+        exposed = client_session->expose(ordinary, Access::read_write);
+    }
+    SUBCASE("inside a read-only region") {
+        exposed = client_session->expose(ordinary, Access::read);
+    }
     SUBCASE("a writable file mapping") {
         // In the current directory, since /tmp may be memory, which can be pinned.
         std::string name = "mapping-XXXXXX";
@@ -210,4 +218,17 @@ TEST_CASE_FIXTURE(Rig, "memory of every origin can be the local side of a large 
         CHECK_SUCCESS(await(outcomes[2]));
         CHECK(is_pattern(local, round));
     }
+}
+
+TEST_CASE_FIXTURE(Rig, "a flush or an empty read works while the peer's adapter is busy") {
+    const Pair pair = connect();
+    const std::string memory = pattern(MiB);
+    const Region region = server_session->expose(memory, Access::read);
+    const RemoteKey key = region.key(pair.server);
+    const std::vector<Outcome> outcomes(3);
+    pair.client.read(key, outcomes[0].read_completion());
+    pair.client.read(key.slice(0, 0), outcomes[1].read_completion());
+    pair.client.flush(outcomes[2].completion());
+    for (const Outcome& outcome : outcomes) CHECK_SUCCESS(await(outcome));
+    check_works(pair);
 }

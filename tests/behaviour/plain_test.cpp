@@ -56,7 +56,8 @@ TEST_CASE_FIXTURE(Rig, "plain: a disconnect is a clean close") {
     CHECK(server.messages.size() == 6);
 }
 
-TEST_CASE_FIXTURE(Rig, "plain: the accepting side's sends arrive once the client has spoken, or after speak_first_after") {
+TEST_CASE_FIXTURE(Rig,
+                  "plain: the accepting side's sends arrive once the client has spoken, or after speak_first_after") {
     bool client_speaks = true;
     SUBCASE("the client speaks") {}
     SUBCASE("the client waits") {

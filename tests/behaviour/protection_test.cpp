@@ -18,8 +18,12 @@ TEST_CASE_FIXTURE(Rig, "a violation that only the owner can see ends that one co
     // The keys are built by hand, so that the sender's own checks pass.
     RemoteKey for_writing;
     std::optional<RemoteKey> for_reading;
-    SUBCASE("a wrong key") { for_writing = {good.address(), good.rkey() ^ 0x10055, 8}; }
-    SUBCASE("a stale key") { for_writing = server_session->expose(inside, Access::read_write).key(bystander.server); }
+    SUBCASE("a wrong key") {
+        for_writing = {good.address(), good.rkey() ^ 0x10055, 8};
+    }
+    SUBCASE("a stale key") {
+        for_writing = server_session->expose(inside, Access::read_write).key(bystander.server);
+    }
     SUBCASE("another session's key") {
         other = client_session->expose(inside, Access::read_write);
         for_writing = other.key(bystander.client);
@@ -31,15 +35,22 @@ TEST_CASE_FIXTURE(Rig, "a violation that only the owner can see ends that one co
         write_only = server_session->expose(inside, Access::write);
         for_reading = RemoteKey(write_only.key(bystander.server).address(), write_only.key(bystander.server).rkey(), 8);
     }
-    SUBCASE("one byte past the end") { for_writing = {good.address() + size - 7, good.rkey(), 8}; }
-    SUBCASE("one byte before the start") { for_writing = {good.address() - 1, good.rkey(), 8}; }
-    SUBCASE("an offset that wraps") { for_writing = {UINT64_MAX - 3, good.rkey(), 8}; }
+    SUBCASE("one byte past the end") {
+        for_writing = {good.address() + size - 7, good.rkey(), 8};
+    }
+    SUBCASE("one byte before the start") {
+        for_writing = {good.address() - 1, good.rkey(), 8};
+    }
+    SUBCASE("an offset that wraps") {
+        for_writing = {UINT64_MAX - 3, good.rkey(), 8};
+    }
 
     const Pair writer = connect(listener);
     writer.client.write(for_writing, std::string(8, '!'));
     CHECK(await(writer.client.closed));
     CHECK(await(writer.server.closed));
-    if (setting().server == Transport::software) check_error(writer.server.closed.error(), std::errc::permission_denied);
+    if (setting().server == Transport::software)
+        check_error(writer.server.closed.error(), std::errc::permission_denied);
     if (!setting().is_lab()) check_error(writer.client.closed.error(), std::errc::permission_denied, {"Terminate"});
 
     const Pair reader = connect(listener);

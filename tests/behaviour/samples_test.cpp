@@ -39,7 +39,8 @@ TEST_CASE_FIXTURE(Rig, "the memory pair verifies a send, a read and a write") {
     CHECK(await(client) == 0);
     INFO(client.output());
     CHECK(contains(client.output(), "connected over " + std::string(to_string(setting().client))));
-    for (const char* line : {"send verified", "read verified", "write verified"}) CHECK(contains(client.output(), line));
+    for (const char* line : {"send verified", "read verified", "write verified"})
+        CHECK(contains(client.output(), line));
     server.signal(SIGINT);
     CHECK(await(server) == 0);
     CHECK(contains(server.output(), "write verified"));

@@ -26,7 +26,9 @@ struct LabRig : Rig {
     const LabDevice& on_each_device() {
         const LabDevice* device = &roce;
         SUBCASE("rxe") {}
-        SUBCASE("siw") { device = &iwarp; }
+        SUBCASE("siw") {
+            device = &iwarp;
+        }
         host = device->host;
         return *device;
     }

@@ -31,7 +31,9 @@ Completion Outcome::completion() const {
 }
 
 Callback<void(const Error&, Buffer)> Outcome::read_completion() const {
-    return [state = state_](const Error& error, Buffer data) { *state = {state->calls + 1, error, std::string(data.text())}; };
+    return [state = state_](const Error& error, Buffer data) {
+        *state = {state->calls + 1, error, std::string(data.text())};
+    };
 }
 
 Side::Side(const Endpoint& endpoint) : Endpoint(endpoint) {
@@ -43,8 +45,8 @@ void Side::collect() {
 }
 
 Rig::Rig(const SessionOptions& options)
-    : server_options{.transport = setting().server, .crc = setting().crc},
-      client_options{.transport = setting().client, .crc = setting().crc} {
+    : server_options{.transport = setting().server, .crc = setting().crc}, client_options{.transport = setting().client,
+                                                                                          .crc = setting().crc} {
     uv_loop_init(&loop);
     server_session = std::make_unique<Session>(&loop, options);
     client_session = std::make_unique<Session>(&loop, options);
@@ -138,7 +140,11 @@ Listener Rig::listen() {
 Dialled Rig::dial(const std::string& address) {
     const auto result = std::make_shared<std::optional<Dialled>>();
     client_session->connect(
-        address, [result](const Error& error, const Endpoint& server) { *result = {error, server}; }, client_options);
+        address,
+        [result](const Error& error, const Endpoint& server) {
+            *result = {error, server};
+        },
+        client_options);
     CHECK_FALSE(result->has_value());
     run_until([&] { return result->has_value(); });
     return **result;

@@ -133,7 +133,8 @@ std::vector<std::string> on_transport(Transport transport, const std::string& pr
 Error thrown_by(const std::function<void()>& call);
 
 /// Checks an error's cause, and that its message has each of `parts`.
-template <class Cause> void check_error(const Error& error, Cause cause, std::initializer_list<std::string> parts = {}) {
+template <class Cause>
+void check_error(const Error& error, Cause cause, std::initializer_list<std::string> parts = {}) {
     CHECK_MESSAGE((error == cause), error);
     for (const std::string& part : parts) CHECK_MESSAGE(contains(error.message(), part), error, " lacks ", part);
 }

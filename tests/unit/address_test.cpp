@@ -26,26 +26,26 @@ TEST_CASE("addresses as people type them") {
 }
 
 TEST_CASE("a bad address gets a message that names the cause") {
-    for (const auto& entry : std::initializer_list<std::pair<std::string, std::string>>{
-             {"", "empty"},
-             {"host", "port is missing"},
-             {"7471", "port is missing"},
-             {"host:", "port is missing"},
-             {"[::1]", "port is missing"},
-             {"host:http", "not a number"},
-             {"host:-1", "not a number"},
-             {"host:65536", "0 to 65535"},
-             {"::1:7471", "brackets"},
-             {"fe80::1%lo:7471", "brackets"},
-             {"[::1:7471", "closing bracket"},
-             {"[192.0.2.1]:7471", "not an IPv6 address"},
-             {"[fe80::1%nowhere0]:7471", "interface"},
-             {"10.1:7471", "not an IPv4 address"},
-             {"256.0.0.1:7471", "not an IPv4 address"},
-             {"two words:7471", "not a host name"},
-             {std::string("a\0b:1", 5), "not a host name"},
-             {"rdma://host:7471", "URL"},
-             {std::string(300, 'a') + ":1", "too long"}}) {
+    for (const auto& entry :
+         std::initializer_list<std::pair<std::string, std::string>>{{"", "empty"},
+                                                                    {"host", "port is missing"},
+                                                                    {"7471", "port is missing"},
+                                                                    {"host:", "port is missing"},
+                                                                    {"[::1]", "port is missing"},
+                                                                    {"host:http", "not a number"},
+                                                                    {"host:-1", "not a number"},
+                                                                    {"host:65536", "0 to 65535"},
+                                                                    {"::1:7471", "brackets"},
+                                                                    {"fe80::1%lo:7471", "brackets"},
+                                                                    {"[::1:7471", "closing bracket"},
+                                                                    {"[192.0.2.1]:7471", "not an IPv6 address"},
+                                                                    {"[fe80::1%nowhere0]:7471", "interface"},
+                                                                    {"10.1:7471", "not an IPv4 address"},
+                                                                    {"256.0.0.1:7471", "not an IPv4 address"},
+                                                                    {"two words:7471", "not a host name"},
+                                                                    {std::string("a\0b:1", 5), "not a host name"},
+                                                                    {"rdma://host:7471", "URL"},
+                                                                    {std::string(300, 'a') + ":1", "too long"}}) {
         CAPTURE(entry.first);
         check_error(thrown_by([&] { parse_address(entry.first); }), std::errc::invalid_argument, {entry.second});
     }

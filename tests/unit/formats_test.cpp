@@ -12,8 +12,12 @@ namespace {
 
 const std::string key_version_1 = from_hex("726b 01 02 a1a2a3a4 0102030405060708 0000000100000000");
 const std::string hello_version_1 = from_hex("75767264 01 18 02 00 0001 0004 1000 0020 0000000004000000 6869");
-const Hello its_hello{
-    .is_software = true, .receives = 4, .frame_size = 4096, .window = 32 * KiB, .max_message_size = 64 * MiB, .data = "hi"};
+const Hello its_hello{.is_software = true,
+                      .receives = 4,
+                      .frame_size = 4096,
+                      .window = 32 * KiB,
+                      .max_message_size = 64 * MiB,
+                      .data = "hi"};
 
 std::string with_byte(std::string bytes, std::size_t index, int value) {
     bytes.at(index) = static_cast<char>(value);

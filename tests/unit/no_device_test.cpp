@@ -6,16 +6,22 @@
 using namespace test;
 
 TEST_CASE_FIXTURE(Rig, "verbs forced where there is no device is an error that names the address and the cause") {
-    const Listener listener = server_session->listen(":0", [](const Endpoint&) {}, server_options);
+    const Listener listener = server_session->listen(
+        ":0", [](const Endpoint&) {}, server_options);
     const std::string address = "127.0.0.2:" + std::to_string(listener.port());
     std::optional<ScopedVariable> variable;
-    SUBCASE("by option") { client_options.transport = Transport::verbs; }
+    SUBCASE("by option") {
+        client_options.transport = Transport::verbs;
+    }
     SUBCASE("by environment") {
         client_options.transport = Transport::automatic;
         variable.emplace("UVRDMA_TRANSPORT", " Verbs ");
     }
     check_error(dial(address).error, std::errc::no_such_device, {address, "RDMA device"});
-    check_error(thrown_by([&] { client_session->listen("203.0.113.9:7471", [](const Endpoint&) {}, client_options); }),
+    check_error(thrown_by([&] {
+                    client_session->listen(
+                        "203.0.113.9:7471", [](const Endpoint&) {}, client_options);
+                }),
                 std::errc::no_such_device, {"203.0.113.9:7471", "RDMA device"});
 }
 
