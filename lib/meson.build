@@ -74,6 +74,7 @@ libuvrdma = library(
   sources,
   include_directories: [public_include, private_include],
   dependencies: private_dependencies,
+  cpp_args: get_option('fuzz') ? ['-fsanitize=fuzzer-no-link'] : [],
   gnu_symbol_visibility: 'inlineshidden',
   version: meson.project_version(),
   install: true,

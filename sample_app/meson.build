@@ -1,4 +1,4 @@
 samples = []
-foreach name : ['echo_client', 'echo_server', 'memory_client', 'memory_server', 'rping_peer']
+foreach name : ['echo_client', 'echo_server', 'memory_client', 'memory_server', 'reconnect_client', 'rping_peer']
   samples += executable(name, name + '.cpp', dependencies: uvrdma_dep)
 endforeach

@@ -39,6 +39,8 @@ unit = executable(
   'unit/address_test.cpp',
   'unit/formats_test.cpp',
   'unit/no_device_test.cpp',
+  'unit/stream_test.cpp',
+  'fuzz/stream_reader.cpp',
   dependencies: [test_support, internals],
   override_options: unoptimized,
 )
@@ -50,6 +52,7 @@ behaviour = executable(
   'behaviour/closing_test.cpp',
   'behaviour/connecting_test.cpp',
   'behaviour/errors_test.cpp',
+  'behaviour/failure_test.cpp',
   'behaviour/load_test.cpp',
   'behaviour/loop_test.cpp',
   'behaviour/messages_test.cpp',
@@ -61,13 +64,27 @@ behaviour = executable(
   dependencies: [test_support, uvrdma_dep],
   override_options: unoptimized,
 )
-behaviour_needs = samples
+peer = executable('peer', 'support/peer.cpp', dependencies: [test_support, uvrdma_dep])
+behaviour_needs = [samples, peer]
 test('behaviour', behaviour, suite: 'software', depends: behaviour_needs, timeout: 600)
 test('behaviour with CRC', behaviour, env: {'TEST_CRC': '1'}, suite: 'software', depends: behaviour_needs, timeout: 600)
 test('threads', behaviour, args: '--test-case=*thread*', suite: 'threads', timeout: 600)
 
+endurance = executable(
+  'endurance_tests',
+  'endurance/cable_test.cpp',
+  'endurance/huge_test.cpp',
+  'endurance/scale_test.cpp',
+  dependencies: [test_support, uvrdma_dep],
+  override_options: unoptimized,
+)
+test('scale', endurance, args: '--source-file=*scale*', suite: 'long', depends: peer, timeout: 900)
+test('huge', endurance, args: '--source-file=*huge*', suite: 'long', timeout: 900)
+test('cable', find_program('in-own-network'), args: [endurance, '--source-file=*cable*'], suite: 'long', timeout: 900)
+
 wire = executable(
   'wire_tests',
+  'interop/framed_test.cpp',
   'interop/mpa_test.cpp',
   'interop/rdmap_test.cpp',
   dependencies: [test_support, uvrdma_dep],
@@ -83,6 +100,23 @@ test(
   timeout: 600,
 )
 
+simulation = executable(
+  'simulation_tests',
+  'simulation/actor.cpp',
+  'simulation/main.cpp',
+  'simulation/network.cpp',
+  'simulation/simulated_link.cpp',
+  'simulation/virtual_loop.cpp',
+  'support/data.cpp',
+  dependencies: [test_headers, internals],
+)
+test('simulation', simulation, args: ['1', '5000'], suite: 'software', timeout: 600)
+test('simulation notices a missing receive', simulation, args: ['1', '5000', '--steal-receive'], suite: 'software')
+
+if get_option('fuzz')
+  subdir('fuzz')
+endif
+
 foreach name : ['check_excerpts', 'check_sample_size']
   test(name, find_program('docs' / name + '.py'), suite: 'docs')
 endforeach
@@ -95,6 +129,8 @@ devices = executable(
   'device_tests',
   'devices/choice_test.cpp',
   'devices/escape_hatch_test.cpp',
+  'devices/locked_memory_test.cpp',
+  'devices/removal_test.cpp',
   'interop/rdma_core_test.cpp',
   dependencies: [test_support, uvrdma_dep, ibverbs, rdmacm],
   override_options: unoptimized,
@@ -108,6 +144,8 @@ lab_runs = {
   'devices': [devices],
   'behaviour on rxe': [ordinary_user, on_rxe, 'TEST_SERVER=verbs', 'TEST_CLIENT=verbs', behaviour],
   'behaviour on siw': [ordinary_user, on_siw, 'TEST_SERVER=verbs', 'TEST_CLIENT=verbs', behaviour],
+  'endurance on rxe': [on_rxe, 'TEST_SERVER=verbs', 'TEST_CLIENT=verbs', endurance, '--source-file-exclude=*huge*'],
+  'endurance on siw': [on_siw, 'TEST_SERVER=verbs', 'TEST_CLIENT=verbs', endurance, '--source-file-exclude=*huge*'],
   'software to siw': [ordinary_user, on_siw, 'TEST_SERVER=verbs', behaviour],
   'siw to software': [ordinary_user, on_siw, 'TEST_CLIENT=verbs', behaviour],
   'software to siw with CRC': [ordinary_user, on_siw, 'TEST_CRC=1', 'TEST_SERVER=verbs', behaviour],

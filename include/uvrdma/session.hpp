@@ -42,7 +42,7 @@ public:
     Session(const Session&) = delete;
     Session& operator=(const Session&) = delete;
     /// Aborts everything, stops all access to your memory, and destroys pending callbacks uncalled.
-    /// Unless `close` has finished, the loop must run once more before `uv_loop_close`.
+    /// Unless `close` has finished, let `uv_run` return once more before `uv_loop_close`.
     ~Session();
 
     /// Listens, and gives each client's endpoint to `on_endpoint`. Port 0 picks a free port.

@@ -47,10 +47,11 @@ void Framer::post(bool is_reserved) {
     link_->post(std::move(open_));
 }
 
-bool Framer::reserve_data(std::size_t size) {
+bool Framer::has_room_for_data(std::size_t size) {
     const std::size_t needed = record_header_size + size;
     if (!credits.window.covers(window_cost(size))) return false;
-    return (open_ && needed <= open_->head_capacity - open_->head_size) || open(needed);
+    if (open_ && needed <= open_->head_capacity - open_->head_size) return true;
+    return frames_in_flight_ + (open_ ? 1 : 0) < max_frames_in_flight && credits.receives.covers(1);
 }
 
 std::size_t Framer::append_fragment(Bytes bytes, Operation& message) {

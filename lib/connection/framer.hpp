@@ -39,8 +39,8 @@ public:
         return body;
     }
 
-    /// Whether `append_data` would succeed. If so, it still does after any other work.
-    bool reserve_data(std::size_t size);
+    /// Whether `append_data` would succeed. It opens no frame, which would go out even if it stayed empty.
+    bool has_room_for_data(std::size_t size);
 
     /// Ends a frame with as much of `bytes` as fits, uncopied. Returns how much; `message` is pending on it.
     std::size_t append_fragment(Bytes bytes, Operation& message);

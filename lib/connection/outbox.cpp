@@ -59,7 +59,7 @@ bool Outbox::send_in_pieces(Operation& message) {
 }
 
 Outbox::OfferResult Outbox::offer(Operation& message, Bytes piece) {
-    if (offered_bytes_ >= max_offered_bytes || !framer_.reserve_data(offer_size)) return OfferResult::must_wait;
+    if (offered_bytes_ >= max_offered_bytes || !framer_.has_room_for_data(offer_size)) return OfferResult::must_wait;
 
     auto open = std::make_unique<OpenOffer>();
     constexpr Rights readable{.remote_read = true};

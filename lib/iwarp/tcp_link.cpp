@@ -17,11 +17,20 @@ Error socket_error(std::ptrdiff_t result) {
     return system_error(result == -EPIPE ? ECONNRESET : static_cast<int>(-result));
 }
 
+// Linux's siw loses its listener for good if a caller hangs up before siw has accepted it.
+void close_later(Loop& loop, Socket socket) {
+    constexpr std::chrono::milliseconds time_to_accept{250};
+    auto* timer = new std::optional<Timer>; // its handler ends it, and libuv then frees the handler and the socket
+    timer->emplace(loop, [timer, kept = std::move(socket)] { delete timer; }).start(time_to_accept);
+}
+
 } // namespace
 
 void TcpLink::destroy() noexcept {
     context_.loop.forget(*this);
     if (socket_ && resets_on_close_) socket_.reset_on_close();
+    watcher_.reset();
+    if (socket_ && state_ <= State::awaiting_reply) close_later(context_.loop, std::move(socket_));
     delete this;
 }
 

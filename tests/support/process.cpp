@@ -22,6 +22,13 @@ std::set<int> open_descriptors() {
     return found;
 }
 
+void allow_most_descriptors() {
+    rlimit limit{};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 std::size_t status_of(const std::string& field, pid_t process) {
     std::ifstream status("/proc/" + (process == 0 ? "self" : std::to_string(process)) + "/status");
     for (std::string line; std::getline(status, line);) {

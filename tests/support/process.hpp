@@ -9,6 +9,8 @@
 namespace test {
 
 std::set<int> open_descriptors();
+/// Raises the limit on open files as far as it goes.
+void allow_most_descriptors();
 /// A number from /proc/PID/status, such as "VmRSS" (in KiB) or "Threads".
 std::size_t status_of(const std::string& field, pid_t process = 0);
 /// Runs `body` in a forked child with no stderr. Returns the signal that ended it, or 0.

@@ -89,6 +89,8 @@ public:
     Rig& operator=(const Rig&) = delete;
     ~Rig();
 
+    /// Whether `done` became true in time. It is asked at each turn of the loop.
+    bool run_within(const std::function<bool()>& done, std::chrono::milliseconds time);
     /// Fails the test if `done` is not true in time.
     void run_until(const std::function<bool()>& done, std::chrono::seconds patience = 60s);
     /// The same for what does not wake the loop, such as another process.
@@ -120,9 +122,6 @@ public:
     Options client_options;
     std::deque<Side> accepted;
     std::deque<Side> connected;
-
-private:
-    bool run_within(const std::function<bool()>& done, std::chrono::milliseconds time);
 };
 
 /// A command that runs `program` of this build, forced onto `transport`.

@@ -1,0 +1,119 @@
+#include "support/process.hpp"
+#include "support/traffic.hpp"
+
+#include <csignal>
+#include <fcntl.h>
+#include <sys/resource.h>
+
+using namespace test;
+
+namespace {
+
+/// A rig whose peer is another process, which floods it.
+struct FloodedRig : WatchfulRig {
+    Side& call_peer() {
+        if (!peer) peer.emplace(on_transport(setting().server, "tests/peer", {"serve", host + ":0", "flood"}));
+        const Dialled dialled = dial(await_line(*peer, "listening on "));
+        REQUIRE_MESSAGE(!dialled.error, dialled.error);
+        return connected.emplace_back(dialled.endpoint);
+    }
+
+    Side& be_called() {
+        peer.emplace(on_transport(setting().client, "tests/peer", {"call", listen().address(), "flood"}));
+        run_until([&] { return !accepted.empty(); });
+        return accepted.back();
+    }
+
+    RemoteKey await_key(const Side& side) {
+        std::optional<RemoteKey> key;
+        side.recv([&](Buffer message) {
+            key = RemoteKey::from_bytes(message);
+            side.recv({});
+        });
+        run_until([&] { return key.has_value(); });
+        return *key;
+    }
+
+    std::optional<Child> peer;
+};
+
+/// Leaves the process no descriptor, for as long as it lives.
+class DescriptorHog {
+public:
+    DescriptorHog() {
+        getrlimit(RLIMIT_NOFILE, &before_);
+        const rlimit low{static_cast<rlim_t>(*open_descriptors().rbegin() + 1), before_.rlim_max};
+        setrlimit(RLIMIT_NOFILE, &low);
+        for (int taken = 0; (taken = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)) >= 0;) held_.push_back(taken);
+    }
+    DescriptorHog(const DescriptorHog&) = delete;
+    DescriptorHog& operator=(const DescriptorHog&) = delete;
+    ~DescriptorHog() {
+        for (const int descriptor : held_) close(descriptor);
+        setrlimit(RLIMIT_NOFILE, &before_);
+    }
+
+private:
+    rlimit before_{};
+    std::vector<int> held_;
+};
+
+} // namespace
+
+TEST_CASE_FIXTURE(FloodedRig, "kill -9 of the peer in mid-transfer ends in an error, and every callback runs once") {
+    Side* side = nullptr;
+    SUBCASE("the server dies") { side = &call_peer(); }
+    SUBCASE("the client dies") { side = &be_called(); }
+    const Traffic traffic(*side, await_key(*side));
+    run_until([&] { return traffic.succeeded() > 20; });
+    peer->signal(SIGKILL);
+    run_until([&] { return side->closed.calls() == 1; }, stated_time);
+    CHECK(contains(side->closed.error().message(), side->peer_address()));
+    traffic.check_cut_off();
+}
+
+TEST_CASE_FIXTURE(FloodedRig, "a peer whose loop stands still for longer than keep_alive_timeout is not dead") {
+    const Side& quiet = call_peer();
+    await_key(quiet);
+    const Side& busy = call_peer();
+    const Traffic traffic(busy, await_key(busy));
+    run_until([&] { return traffic.succeeded() > 20; });
+
+    peer->signal(SIGSTOP);
+    run_for(stated_time + 1s);
+    peer->signal(SIGCONT);
+    run_until([&, before = traffic.succeeded()] { return traffic.succeeded() > before + 20 || !busy.is_open(); });
+    CHECK_SUCCESS(busy.closed.error());
+    CHECK_SUCCESS(quiet.closed.error());
+    CHECK_MESSAGE(!contains(peer->output(), "ended"), peer->output());
+}
+
+TEST_CASE_FIXTURE(Rig, "out of descriptors, connect says so, and a listener neither spins nor dies") {
+    std::string log;
+    server_session->on_log([&](std::string_view line) { log += line; });
+    const Listener listener = listen();
+    Child caller(on_transport(setting().client, "sample_app/reconnect_client", {listener.address()}));
+    int turns = 0;
+    {
+        const DescriptorHog hog;
+        check_error(dial(listener.address()).error, std::errc::too_many_files_open, {"ulimit -n"});
+        run_until([&] { return contains(log, "open files"); });
+        run_within([&] { return ++turns == 0; }, 200ms);
+    }
+    CHECK(turns < 100);
+    run_until([&] { return !accepted.empty(); });
+    check_works(connect(listener));
+}
+
+TEST_CASE_FIXTURE(Rig, "the reconnecting sample outlives its server") {
+    std::optional<Child> server(on_transport(setting().server, "sample_app/echo_server", {host + ":0"}));
+    const std::string address = await_line(*server, "listening on ");
+    Child client(on_transport(setting().client, "sample_app/reconnect_client", {address}));
+    await_line(client, "line 1");
+    server.reset();
+    await_line(client, "nobody listens");
+    const std::size_t before = client.output().size();
+    server.emplace(on_transport(setting().server, "sample_app/echo_server", {address}));
+    poll_until([&] { return contains(client.output().substr(before), "line "); });
+    CHECK(!client.status());
+}

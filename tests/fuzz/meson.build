@@ -1,0 +1,18 @@
+fuzz_targets = {
+  'address': [],
+  'framed': files('../simulation/virtual_loop.cpp'),
+  'mpa': [],
+  'remote_key': [],
+  'stream': files('stream_reader.cpp'),
+}
+foreach name, more_sources : fuzz_targets
+  target = executable(
+    name + '_fuzz',
+    name + '_fuzz.cpp',
+    'entry.cpp',
+    more_sources,
+    dependencies: [test_headers, internals],
+    link_args: '-fsanitize=fuzzer',
+  )
+  test('fuzz ' + name, target, args: ['-seed=1', '-runs=100000'], suite: 'fuzz', timeout: 600)
+endforeach

@@ -1,0 +1,78 @@
+// The framed protocol, against a client that is written from doc/protocol.md.
+
+#include "support/raw_peer.hpp"
+
+using namespace test;
+using namespace test::wire;
+
+namespace {
+
+std::string record(unsigned type, const std::string& body) {
+    return number(type, 1) + number(body.size(), 3) + body;
+}
+
+struct FramedRig : Rig {
+    FramedRig() : client(*this, listen_with_a_limit()) {
+        client.put(mpa_request(0, 1, from_hex("75767264 01 18 00 00 0000 0008 1000 0020 0000000000100000")));
+        hello = client.take_mpa_frame().substr(20);
+        put_frame("");
+        CHECK(take_frame() == from_hex("0000 0001 00000000"));
+        run_until([&] { return !accepted.empty(); });
+    }
+
+    std::uint16_t listen_with_a_limit() {
+        server_options.max_message_size = MiB;
+        return listen().port();
+    }
+
+    void put_frame(const std::string& records, const std::string& header = number(0, 8)) {
+        client.put_segment(untagged({.msn = ++frames}, header + records));
+    }
+    std::string take_frame() { return client.take_segment().substr(18); }
+    Side& server() { return accepted.front(); }
+
+    RawPeer client;
+    std::string hello;
+    std::uint32_t frames = 0;
+};
+
+} // namespace
+
+TEST_CASE_FIXTURE(FramedRig, "framed: a conversation, byte by byte") {
+    CHECK(to_hex(hello) == to_hex(from_hex("75767264 01 18 00 00 0001 0100 fcec 0020 0000000000100000")));
+    server().collect();
+    put_frame(record(1, "whole") + record(200, "of a later version") + record(2, number(7, 8)) + record(3, "in ") +
+              record(4, number(0x7000, 8) + number(0x99, 4) + number(4, 4)));
+    const std::string read = client.take_segment();
+    CHECK(read.substr(30) == number(4, 4) + number(0x99, 4) + number(0x7000, 8));
+    const auto sink = static_cast<std::uint32_t>(number_at(read, 18, 4));
+    client.put_segment(tagged(read_response, sink, 0, "bits"));
+    // One receive comes back, and the window of four records: 64 for each, and their 5 + 8 + 3 + 16 bytes.
+    CHECK(to_hex(take_frame()) == to_hex(from_hex("0000 0001 00000120") + record(5, number(1, 4))));
+    CHECK(server().messages == std::vector<std::string>{"whole", "in bits"});
+
+    server().send("reply");
+    CHECK(take_frame() == number(0, 8) + record(1, "reply"));
+    put_frame(record(6, ""));
+    CHECK(take_frame() == from_hex("0000 0001 00000000") + record(6, ""));
+    CHECK(number_at(client.take_segment(), 30, 4) == 0); // its fence: a read of nothing
+    client.put_segment(tagged(read_response, sink, 0, ""));
+    CHECK(client.take_rest().empty());
+    client.hang_up();
+    CHECK_SUCCESS(await(server().closed));
+}
+
+TEST_CASE_FIXTURE(FramedRig, "framed: a peer that passes a limit or breaks a rule is dropped") {
+    std::string records;
+    std::string cause;
+    SUBCASE("a message over the limit") { records = record(2, number(MiB + 1, 8)), cause = "max_message_size"; }
+    SUBCASE("more than the window") { records = record(1, pattern(32 * KiB - 64)) + record(1, ""), cause = "window"; }
+    SUBCASE("more than was begun") { records = record(2, number(1, 8)) + record(3, "xy"), cause = "not part of"; }
+    SUBCASE("a message in another") { records = record(2, number(1, 8)) + record(1, "x"), cause = "inside another"; }
+    SUBCASE("a message after the close") { records = record(6, "") + record(1, "x"), cause = "after its close"; }
+    SUBCASE("taking what was not offered") { records = record(5, number(1, 4)), cause = "not offered"; }
+    SUBCASE("an unknown record") { records = record(99, ""), cause = "unknown type"; }
+    SUBCASE("a cut record") { records = record(1, "xy").substr(0, 5), cause = "cut short"; }
+    put_frame(records);
+    check_error(await(server().closed), std::errc::protocol_error, {cause});
+}

@@ -1,0 +1,180 @@
+// Runs the connection and protocol layers over a simulated transport and clock.
+//
+//   simulation_tests FIRST_SEED COUNT [--steal-receive]
+//
+// Half of the seeds are calm: nothing fails, so everything must arrive. In the others anything may fail.
+// --steal-receive posts one receive too few, and succeeds only if the checks notice.
+
+#include "connection/internals.hpp"
+#include "connection/session_core.hpp"
+#include "simulation/actor.hpp"
+#include "simulation/network.hpp"
+#include "simulation/virtual_loop.hpp"
+
+#include <csignal>
+#include <iostream>
+
+namespace test {
+
+namespace {
+
+bool steals_receive = false;
+
+Traits draw_traits(Dice& dice) {
+    Traits traits(dice, dice.one_in(2));
+    if (steals_receive) traits.stolen_receives = 1;
+    return traits;
+}
+
+class Run {
+public:
+    explicit Run(std::uint64_t seed)
+        : dice_(seed), traits_(draw_traits(dice_)), network_(dice_, traits_),
+          stage_{dice_, traits_.stormy, dice_.one_in(12) ? 18U : 14U, 10 + dice_.size(8), [this] { upset(); }} {}
+
+    void play() {
+        open();
+        while (stage_.moves_left > 0 && play_a_while()) {}
+        stage_.moves_left = 0;
+        settle();
+        for (Actor& actor : actors_) actor.listen_up();
+        settle();
+        for (const Actor& actor : actors_) actor.check_settled();
+        shut_down();
+    }
+
+private:
+    static constexpr std::size_t server = 0;
+    static constexpr std::size_t client = 1;
+
+    void open() {
+        const SessionOptions options{.keep_alive_timeout = {},
+                                     .receive_budget = dice_.one_in(4) ? 64 * kibibyte : 64 * mebibyte};
+        for (auto& session : sessions_) {
+            session = Internals::session(std::make_shared<SessionCore>(
+                virtual_loop::get(), options,
+                [this](Transport, Loop& loop, const SessionOptions&) { return network_.make_fabric(loop); }));
+        }
+        try {
+            const auto on_endpoint = [this, token = stage_.token](const Endpoint& peer) {
+                actors_.at(std::stoul(peer.private_data())).start(peer);
+            };
+            sessions_[server]->listen("192.0.2.1:7471", on_endpoint, {.transport = traits_.transport});
+        } catch (const Error&) {
+            require(traits_.stormy, "listening works");
+        }
+        for (std::size_t count = dice_.one_in(4) ? 2 : 1; count > 0; --count) connect();
+    }
+
+    void connect() {
+        const Options options{.transport = traits_.transport, .private_data = std::to_string(actors_.size())};
+        Actor& accepting = actors_.emplace_back(stage_, *sessions_[server]);
+        Actor& connecting = actors_.emplace_back(stage_, *sessions_[client]);
+        accepting.peer = &connecting;
+        connecting.peer = &accepting;
+        ++connects_pending_;
+        const auto on_connect = [this, &connecting, token = stage_.token](const Error& error, const Endpoint& peer) {
+            --connects_pending_;
+            if (!error) connecting.start(peer);
+        };
+        stage_.call([&] { attempt_ = sessions_[client]->connect("192.0.2.1:7471", on_connect, options); });
+    }
+
+    /// Each stretch has its own pace for the program, the loop and the network.
+    bool play_a_while() {
+        const std::size_t before = stage_.moves_left;
+        const std::size_t pace = 1 + dice_.size(5);
+        bool moved = false;
+        for (std::size_t left = 1 + dice_.size(6); left > 0; --left) {
+            if (dice_.one_in(pace)) actors_[dice_.below(actors_.size())].act();
+            if (dice_.one_in(2)) moved = virtual_loop::turn() || moved;
+            moved = network_.step() || moved;
+            if (traits_.stormy && dice_.one_in(500)) upset();
+            // No timeout is as short as a second, so a calm run sees only the nudges.
+            if (dice_.one_in(100)) virtual_loop::fire_next_timer(traits_.stormy ? UINT64_MAX : began_ + 1000);
+        }
+        for (Actor& actor : actors_) {
+            if (!moved) actor.act();
+        }
+        return moved || virtual_loop::turn() || stage_.moves_left != before;
+    }
+
+    void upset() {
+        const std::size_t side = dice_.below(2);
+        const std::size_t kind = dice_.below(3);
+        if (kind == 0) return attempt_.cancel();
+        kind == 1 ? close(side) : destroy(side);
+    }
+
+    void close(std::size_t side) {
+        if (!sessions_.at(side)) return;
+        for (std::size_t index = side; index < actors_.size(); index += 2) actors_[index].note_closing();
+        ++closes_pending_.at(side);
+        sessions_.at(side)->close([this, side, token = stage_.token] { --closes_pending_.at(side); });
+    }
+
+    void destroy(std::size_t side) {
+        for (std::size_t index = side; index < actors_.size(); index += 2) actors_[index].note_destruction();
+        sessions_.at(side).reset();
+        closes_pending_.at(side) = 0;
+        if (side == client) connects_pending_ = 0;
+    }
+
+    void settle() {
+        for (std::size_t steps = 0; virtual_loop::turn() || network_.step(); ++steps) {
+            require(steps < 1'000'000, "traffic ends when the programs stop");
+        }
+    }
+
+    void shut_down() {
+        close(dice_.below(2));
+        if (dice_.one_in(2)) settle();
+        close(server);
+        close(client);
+        settle();
+        while (traits_.stormy && virtual_loop::fire_next_timer(UINT64_MAX)) settle();
+        for (const Actor& actor : actors_) actor.check_finished();
+        require(connects_pending_ == 0, "the callback of connect runs once");
+        require(closes_pending_ == std::array{0, 0}, "the callback of Session::close runs once");
+        require(virtual_loop::open_handles() == 0, "a closed session has no handle");
+        require(stage_.token.use_count() == 1, "every callback is destroyed");
+        require(!network_.has_leaks(), "no link, port or registration is left");
+    }
+
+    Dice dice_;
+    Traits traits_;
+    Network network_;
+    Stage stage_;
+    std::array<std::unique_ptr<Session>, 2> sessions_;
+    std::deque<Actor> actors_; ///< A server's, then its client's.
+    Attempt attempt_;
+    std::array<int, 2> closes_pending_{};
+    int connects_pending_ = 0;
+    std::uint64_t began_ = virtual_loop::now();
+};
+
+} // namespace
+
+void fail(const char* broken_rule) {
+    std::cerr << "seed " << current_seed << " breaks the rule: " << broken_rule << std::endl;
+    const bool was_expected = steals_receive && std::string_view(broken_rule) == "every message finds a receive";
+    std::_Exit(was_expected ? 0 : 1);
+}
+
+} // namespace test
+
+int main(int argc, char** argv) {
+    using namespace test;
+    steals_receive = argc == 4 && std::string_view(argv[3]) == "--steal-receive";
+    if (argc != 3 && !steals_receive) {
+        std::cerr << "usage: simulation_tests FIRST_SEED COUNT [--steal-receive]\n";
+        return 2;
+    }
+    // NOLINTNEXTLINE(bugprone-signal-handler, cert-sig30-c): the process is lost in any case
+    for (const int signal : {SIGABRT, SIGSEGV}) std::signal(signal, [](int) { fail("nothing crashes"); });
+    const std::uint64_t first = std::stoull(argv[1]);
+    const std::uint64_t count = std::stoull(argv[2]);
+    for (current_seed = first; current_seed < first + count; ++current_seed) Run(current_seed).play();
+    std::cout << count << " seeds broke no rule\n";
+    return steals_receive ? 1 : 0;
+}

@@ -1,0 +1,123 @@
+#include "simulation/network.hpp"
+
+#include "simulation/simulated_link.hpp"
+
+#include <algorithm>
+
+namespace test {
+
+Traits::Traits(Dice& dice, bool is_stormy)
+    : stormy(is_stormy), transport(dice.one_in(3) ? Transport::software : Transport::verbs) {
+    receives.size = dice.one_in(2) ? 4096 : 256 + dice.size(15);
+    receives.count = 2 + dice.size(3);
+    receives.max_count = receives.count + dice.size(4);
+    facts.max_transfer = dice.one_in(4) ? 32 * kibibyte + dice.size(15) : mebibyte;
+    facts.max_head = receives.size;
+    facts.max_transfer = std::max(facts.max_transfer, facts.max_head);
+    facts.max_reads = 1 + dice.size(3);
+    facts.is_iwarp = transport == Transport::software || dice.one_in(2);
+    facts.pins_memory = transport == Transport::verbs;
+    lockable_bytes = dice.below(4) * 100 * kibibyte;
+}
+
+class SimulatedDomain::Entry final : public Registration {
+public:
+    Entry(SimulatedDomain& domain, Bytes its_memory, Rights its_rights, std::size_t charge)
+        : memory(its_memory), rights(its_rights), domain_(domain), charge_(charge) {
+        rkey = lkey = domain.next_key_++;
+        address = std::uint64_t{rkey} << 32;
+        domain.entries_[rkey] = this;
+        domain.optional_bytes_ += charge;
+    }
+    ~Entry() override {
+        domain_.entries_.erase(rkey);
+        domain_.optional_bytes_ -= charge_;
+    }
+    bool is_valid() const override { return domain_.entries_.contains(rkey); }
+
+    Bytes memory;
+    Rights rights;
+
+private:
+    SimulatedDomain& domain_;
+    std::size_t charge_;
+};
+
+RegistrationPtr SimulatedDomain::register_memory(Bytes memory, Rights rights, Need need) {
+    const bool fails = traits_.stormy && dice_.one_in(20);
+    if (need == Need::essential && fails) throw Error(Errc::locked_memory, "simulated");
+    if (need == Need::optional && (fails || optional_bytes_ + memory.size() > traits_.lockable_bytes)) return nullptr;
+    return std::make_unique<Entry>(*this, memory, rights, need == Need::optional ? memory.size() : 0);
+}
+
+std::byte* SimulatedDomain::reach(std::uint32_t key, std::uint64_t address, std::size_t size,
+                                  bool Rights::*right) const {
+    const auto found = entries_.find(key);
+    if (found == entries_.end()) return nullptr;
+    const Entry& entry = *found->second;
+    const std::uint64_t offset = address - entry.address;
+    if (!(entry.rights.*right) || offset > entry.memory.size() || size > entry.memory.size() - offset) return nullptr;
+    return const_cast<std::byte*>(entry.memory.data()) + offset;
+}
+
+namespace {
+
+class SimulatedPort final : public Port {
+public:
+    explicit SimulatedPort(Network& network) : network_(network) {}
+    ~SimulatedPort() override { network_.listener = nullptr; }
+    std::uint16_t number() const override { return 7471; }
+
+private:
+    Network& network_;
+};
+
+class SimulatedFabric final : public Fabric {
+public:
+    SimulatedFabric(Network& network, Loop& loop)
+        : home{network, loop, network.domains.emplace_back(network.traits, network.dice)} {}
+    ~SimulatedFabric() override { home.domain.revoke_all(); }
+
+    Transport transport() const override { return home.network.traits.transport; }
+    ReceivePlan frame_receives() const override { return home.network.traits.receives; }
+
+    std::unique_ptr<Port> listen(const PortSettings& /*settings*/, PortEvents& events) override {
+        if (home.network.mishap()) throw Error(std::errc::too_many_files_open, "simulated");
+        home.network.listener = &events;
+        home.network.listeners_loop = &home.loop;
+        return std::make_unique<SimulatedPort>(home.network);
+    }
+
+    LinkPtr connect(const Address& /*peer*/, const std::optional<Address>& /*source*/, const LinkSettings& settings,
+                    LinkEvents& events) override {
+        if (home.network.mishap()) throw Error(std::errc::too_many_files_open, "simulated");
+        return SimulatedLink::connect(home, settings, events);
+    }
+
+    SimulatedLink::Home home;
+};
+
+} // namespace
+
+SimulatedLink::Home& SimulatedLink::home_of(Fabric& fabric) {
+    return static_cast<SimulatedFabric&>(fabric).home;
+}
+
+std::unique_ptr<Fabric> Network::make_fabric(Loop& loop) {
+    return std::make_unique<SimulatedFabric>(*this, loop);
+}
+
+bool Network::step() {
+    const std::size_t first = dice.below(links.size() + 1);
+    for (std::size_t index = 0; index < links.size(); ++index) {
+        if (links[(first + index) % links.size()]->step()) return true;
+    }
+    return false;
+}
+
+bool Network::has_leaks() const {
+    return listener || !links.empty() ||
+           std::any_of(domains.begin(), domains.end(), [](const auto& domain) { return !domain.is_empty(); });
+}
+
+} // namespace test

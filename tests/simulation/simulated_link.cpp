@@ -1,0 +1,266 @@
+#include "simulation/simulated_link.hpp"
+
+namespace test {
+
+namespace {
+
+const std::byte landmark_byte{};
+
+std::string contents(Work& work) {
+    return as_string(work.head()).append(reinterpret_cast<const char*>(work.body.data()), work.body.size());
+}
+
+template <class Item> Item pop(std::deque<Item>& queue) {
+    Item first = std::move(queue.front());
+    queue.pop_front();
+    return first;
+}
+
+} // namespace
+
+class SimulatedLink::Request final : public Incoming {
+public:
+    explicit Request(const SimulatedLink& client)
+        : network_(client.home_.network), data_(client.private_data_), to_client_(client.in_), to_server_(client.out_) {}
+    ~Request() override {
+        if (to_client_) to_client_->push_back({Packet::Kind::reset});
+    }
+
+    Transport transport() const override { return network_.traits.transport; }
+    Bytes private_data() const override { return as_bytes(data_); }
+    Address peer() const override { return {}; }
+
+    LinkPtr accept(Fabric& fabric, const LinkSettings& settings, LinkEvents& events) override {
+        if (network_.mishap()) throw Error(Errc::locked_memory, "simulated");
+        auto* link = new SimulatedLink(home_of(fabric), settings, events);
+        link->facts_.must_hear_first = link->facts_.is_iwarp;
+        link->in_ = to_server_;
+        link->out_ = std::move(to_client_);
+        link->in_->push_front({Packet::Kind::accept});
+        link->out_->push_back({Packet::Kind::accept, link->private_data_});
+        return LinkPtr(link);
+    }
+
+    void reject(Bytes private_data) override {
+        if (to_client_) std::exchange(to_client_, {})->push_back({Packet::Kind::reject, as_string(private_data)});
+    }
+
+private:
+    Network& network_;
+    std::string data_;
+    std::shared_ptr<Wire> to_client_;
+    std::shared_ptr<Wire> to_server_;
+};
+
+SimulatedLink::SimulatedLink(const Home& home, const LinkSettings& settings, LinkEvents& events)
+    : home_(home), events_(events), facts_(home.network.traits.facts), private_data_(as_string(settings.private_data)),
+      receives_(settings.receives) {
+    require(private_data_.size() <= 56, "private data fits InfiniBand");
+    receives_.count -= home.network.traits.stolen_receives;
+    if (facts_.is_iwarp && facts_.pins_memory) {
+        landmark_ = home.domain.register_memory({&landmark_byte, 1}, {.remote_read = true}, Need::essential);
+        facts_.landmark = {landmark_->address, landmark_->rkey};
+    }
+    home.network.links.push_back(this);
+}
+
+LinkPtr SimulatedLink::connect(const Home& home, const LinkSettings& settings, LinkEvents& events) {
+    auto* link = new SimulatedLink(home, settings, events);
+    link->must_announce_ = true;
+    return LinkPtr(link);
+}
+
+void SimulatedLink::check_call() const {
+    require(!in_handler_, "a handler does not call its link");
+}
+
+void SimulatedLink::destroy() noexcept {
+    check_call();
+    if (!end_) break_off({}, home_.network.dice.one_in(2));
+    std::erase(home_.network.links, this);
+    delete this;
+}
+
+void SimulatedLink::post(WorkPtr work) {
+    check_call();
+    require(established_ && (heard_ || !facts_.must_hear_first), "nothing is posted before it may be");
+    require(!disconnecting_, "nothing is posted after disconnect");
+    require(work->size() <= (work->head_size != 0 ? facts_.max_head : facts_.max_transfer), "work fits the device");
+    if (work->kind == WorkKind::read) {
+        require(++reads_outstanding_ <= facts_.max_reads, "no more reads are outstanding than allowed");
+        require(!facts_.landmark || !work->body.empty(), "a peer that has a landmark gets no empty read");
+    }
+    posted_.push_back(std::move(work));
+}
+
+void SimulatedLink::push() {
+    check_call();
+    pushed_ = posted_.size();
+    while (home_.network.dice.one_in(2) && transmit()) {
+        if (!sent_.empty()) events_.on_complete(pop(sent_).work);
+    }
+}
+
+std::size_t SimulatedLink::add_receives(std::size_t count) {
+    check_call();
+    if (home_.network.dice.one_in(4)) count = home_.network.dice.below(count + 1);
+    receives_.count += count;
+    require(receives_.count <= receives_.max_count, "the receives stay within their plan");
+    return count;
+}
+
+void SimulatedLink::disconnect() {
+    check_call();
+    disconnecting_ = true;
+}
+
+// What is on its way may be lost, from any point on.
+void SimulatedLink::break_off(const Error& why, bool orderly) {
+    const std::size_t kept = home_.network.dice.below(out_->size() + 1);
+    out_->erase(out_->begin() + static_cast<std::ptrdiff_t>(kept), out_->end());
+    out_->push_back({orderly ? Packet::Kind::disconnect : Packet::Kind::reset});
+    end_ = why;
+}
+
+/// The link may be gone when this returns.
+template <class Call> void SimulatedLink::tell(Call call) {
+    home_.loop.dispatch([&] {
+        in_handler_ = true;
+        call();
+        in_handler_ = false;
+    });
+}
+
+bool SimulatedLink::step() {
+    static constexpr std::array moves{
+        &SimulatedLink::announce,       &SimulatedLink::transmit,    &SimulatedLink::take_packet,
+        &SimulatedLink::report_receive, &SimulatedLink::respond,     &SimulatedLink::report_completion,
+        &SimulatedLink::report_end,     &SimulatedLink::report_read,
+    };
+    if (ended_) return false;
+    Dice& dice = home_.network.dice;
+    if (!end_ && home_.network.traits.stormy && dice.one_in(1000)) break_off({std::errc::io_error, "simulated"}, false);
+    const std::size_t first = dice.below(moves.size());
+    for (std::size_t index = 0; index < moves.size(); ++index) {
+        if ((this->*moves.at((first + index) % moves.size()))()) return true;
+    }
+    return false;
+}
+
+bool SimulatedLink::announce() {
+    if (!std::exchange(must_announce_, false)) return false;
+    Network& network = home_.network;
+    auto request = std::make_unique<Request>(*this);
+    if (network.listener) network.listeners_loop->dispatch([&] { network.listener->on_incoming(std::move(request)); });
+    return true;
+}
+
+bool SimulatedLink::transmit() {
+    if (end_) return false;
+    if (pushed_ == 0) {
+        if (!disconnecting_ || !posted_.empty()) return false;
+        break_off({}, true);
+        return true;
+    }
+    --pushed_;
+    WorkPtr work = pop(posted_);
+    if (work->kind == WorkKind::read) {
+        out_->push_back({Packet::Kind::read, {}, work->remote_address, work->rkey, work->size()});
+        reading_.push_back(std::move(work));
+    } else {
+        const auto kind = work->kind == WorkKind::send ? Packet::Kind::send : Packet::Kind::write;
+        out_->push_back({kind, contents(*work), work->remote_address, work->rkey});
+        sent_.push_back({std::move(work), out_->back().data});
+    }
+    return true;
+}
+
+bool SimulatedLink::take_packet() {
+    if (end_ || in_->empty()) return false;
+    Packet packet = pop(*in_);
+    switch (packet.kind) {
+    case Packet::Kind::accept:
+        established_ = true;
+        tell([&] { events_.on_established(as_bytes(packet.data)); });
+        break;
+    case Packet::Kind::reject:
+        ended_ = true;
+        tell([&] { events_.on_rejected(as_bytes(packet.data)); });
+        break;
+    case Packet::Kind::send:
+        require(received_.size() < receives_.count, "every message finds a receive");
+        require(packet.data.size() <= receives_.size, "every message fits its receive");
+        received_.push_back(std::move(packet.data));
+        // The adapter does not wait for the program.
+        if (!home_.network.dice.one_in(4) && !in_->empty() && in_->front().kind == Packet::Kind::send) take_packet();
+        break;
+    case Packet::Kind::write:
+        if (packet.data.empty()) break;
+        if (auto* target = home_.domain.reach(packet.key, packet.address, packet.data.size(), &Rights::remote_write)) {
+            copy_bytes(target, as_bytes(packet.data));
+        } else {
+            fail("a write has a valid key");
+        }
+        break;
+    case Packet::Kind::read: owed_.push_back(std::move(packet)); break;
+    case Packet::Kind::response:
+        copy_bytes(reading_.front()->sink(), as_bytes(packet.data));
+        read_.push_back(pop(reading_));
+        break;
+    case Packet::Kind::disconnect: end_ = Error(); break;
+    case Packet::Kind::reset: end_ = Error(std::errc::connection_reset, "simulated"); break;
+    }
+    return true;
+}
+
+// The memory is read at any time after the request came, so that a key withdrawn too early shows.
+bool SimulatedLink::respond() {
+    if (end_ || owed_.empty()) return false;
+    const Packet read = pop(owed_);
+    const std::byte* source = home_.domain.reach(read.key, read.address, read.size, &Rights::remote_read);
+    require(source || read.size == 0, "a read has a valid key");
+    out_->push_back({Packet::Kind::response, read.size == 0 ? "" : as_string({source, read.size})});
+    return true;
+}
+
+bool SimulatedLink::report_receive() {
+    if (received_.empty()) return false;
+    heard_ = true;
+    Dice& dice = home_.network.dice;
+    tell([&] {
+        do {
+            const std::string message = pop(received_);
+            const Bytes bytes = as_bytes(message);
+            const bool asks = bytes.size() > 20 && dice.one_in(2);
+            const MutableBytes landing = asks ? events_.landing(bytes.first(20), bytes.size()) : MutableBytes();
+            copy_bytes(landing.data(), bytes.last(landing.size()));
+            events_.on_receive(bytes.first(bytes.size() - landing.size()), landing.size());
+        } while (!received_.empty() && dice.one_in(2));
+    });
+    return true;
+}
+
+bool SimulatedLink::report_completion() {
+    if (sent_.empty()) return false;
+    Sent sent = pop(sent_);
+    require(contents(*sent.work) == sent.data, "the memory of work stays as it is until it completes");
+    tell([&] { events_.on_complete(std::move(sent.work)); });
+    return true;
+}
+
+bool SimulatedLink::report_read() {
+    if (read_.empty()) return false;
+    --reads_outstanding_;
+    tell([&] { events_.on_complete(pop(read_)); });
+    return true;
+}
+
+bool SimulatedLink::report_end() {
+    // Every real transport has completed the work that the peer's close answers.
+    if (!end_ || !received_.empty() || (!*end_ && (!sent_.empty() || !read_.empty()))) return false;
+    ended_ = true;
+    tell([&] { events_.on_end(*end_); });
+    return true;
+}
+
+} // namespace test

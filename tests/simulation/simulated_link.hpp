@@ -1,0 +1,95 @@
+#pragma once
+
+#include "simulation/network.hpp"
+
+namespace test {
+
+/// A link that holds its owner to every rule of the seam, and takes every liberty that the seam allows.
+class SimulatedLink final : public Link {
+public:
+    struct Home {
+        Network& network;
+        Loop& loop;
+        SimulatedDomain& domain;
+    };
+
+    static Home& home_of(Fabric& fabric);
+    static LinkPtr connect(const Home& home, const LinkSettings& settings, LinkEvents& events);
+
+    /// Does one of the things that it could. The link may be gone afterwards.
+    bool step();
+
+    void destroy() noexcept override;
+    const LinkFacts& facts() const override { return facts_; }
+    Domain& domain() override { return home_.domain; }
+    void post(WorkPtr work) override;
+    void push() override;
+    std::size_t add_receives(std::size_t count) override;
+    void disconnect() override;
+    void meet_framed_peer(bool /*is_software*/) override {}
+    void check_alive(const std::optional<Landmark>& /*peers_landmark*/) override {}
+    std::size_t registered_bytes() const override { return 0; }
+
+private:
+    class Request;
+
+    struct Packet {
+        enum class Kind { accept, reject, send, write, read, response, disconnect, reset };
+        Kind kind;
+        std::string data{};
+        std::uint64_t address = 0;
+        std::uint32_t key = 0;
+        std::size_t size = 0;
+    };
+    using Wire = std::deque<Packet>;
+
+    /// Work that has left, with what its memory held then.
+    struct Sent {
+        WorkPtr work;
+        std::string data;
+    };
+
+    SimulatedLink(const Home& home, const LinkSettings& settings, LinkEvents& events);
+    ~SimulatedLink() = default;
+
+    bool announce();
+    bool transmit();
+    bool take_packet();
+    bool respond();
+    bool report_receive();
+    bool report_completion();
+    bool report_read();
+    bool report_end();
+
+    void check_call() const;
+    void break_off(const Error& why, bool orderly);
+    template <class Call> void tell(Call call);
+
+    Home home_;
+    LinkEvents& events_;
+    LinkFacts facts_;
+    RegistrationPtr landmark_;
+    std::string private_data_;
+    std::shared_ptr<Wire> in_ = std::make_shared<Wire>();
+    std::shared_ptr<Wire> out_ = std::make_shared<Wire>();
+
+    std::deque<WorkPtr> posted_;
+    std::size_t pushed_ = 0;
+    std::deque<Sent> sent_;
+    std::deque<WorkPtr> reading_;
+    std::deque<WorkPtr> read_;
+    std::deque<Packet> owed_;
+    std::deque<std::string> received_;
+    std::optional<Error> end_;
+
+    ReceivePlan receives_;
+    std::size_t reads_outstanding_ = 0;
+    bool must_announce_ = false;
+    bool established_ = false;
+    bool heard_ = false;
+    bool disconnecting_ = false;
+    bool ended_ = false;
+    bool in_handler_ = false;
+};
+
+} // namespace test

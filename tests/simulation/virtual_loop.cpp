@@ -1,0 +1,124 @@
+#include "simulation/virtual_loop.hpp"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+namespace {
+
+struct State {
+    uv_loop_t loop{};
+    std::uint64_t now = 0;
+    std::size_t open_handles = 0;
+    std::vector<uv_idle_t*> idles;
+    std::vector<uv_timer_t*> timers;
+    std::vector<uv_handle_t*> closing;
+} state;
+
+template <class Handle> int open_handle(Handle* handle, uv_handle_type type) {
+    handle->loop = &state.loop;
+    handle->type = type;
+    ++state.open_handles;
+    return 0;
+}
+
+template <class Handle> bool is_in(const std::vector<Handle*>& handles, const void* handle) {
+    return std::find(handles.begin(), handles.end(), handle) != handles.end();
+}
+
+} // namespace
+
+namespace test::virtual_loop {
+
+uv_loop_t* get() {
+    return &state.loop;
+}
+
+bool turn() {
+    const bool has_work = !state.idles.empty() || !state.closing.empty();
+    for (uv_idle_t* idle : std::vector(state.idles)) {
+        if (is_in(state.idles, idle)) idle->idle_cb(idle);
+    }
+    for (uv_handle_t* handle : std::exchange(state.closing, {})) {
+        --state.open_handles;
+        handle->close_cb(handle);
+    }
+    return has_work;
+}
+
+bool fire_next_timer(std::uint64_t latest) {
+    if (state.timers.empty()) return false;
+    uv_timer_t* timer = *std::min_element(state.timers.begin(), state.timers.end(),
+                                          [](auto* one, auto* other) { return one->timeout < other->timeout; });
+    if (timer->timeout > latest) return false;
+    uv_timer_stop(timer);
+    state.now = timer->timeout;
+    timer->timer_cb(timer);
+    return true;
+}
+
+std::uint64_t now() {
+    return state.now;
+}
+
+std::size_t open_handles() {
+    return state.open_handles;
+}
+
+} // namespace test::virtual_loop
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libuv leaves many of them unnamed
+int uv_idle_init(uv_loop_t* /*loop*/, uv_idle_t* idle) {
+    return open_handle(idle, UV_IDLE);
+}
+
+int uv_idle_start(uv_idle_t* idle, uv_idle_cb callback) {
+    idle->idle_cb = callback;
+    if (!is_in(state.idles, idle)) state.idles.push_back(idle);
+    return 0;
+}
+
+int uv_idle_stop(uv_idle_t* idle) {
+    std::erase(state.idles, idle);
+    return 0;
+}
+
+int uv_timer_init(uv_loop_t* /*loop*/, uv_timer_t* timer) {
+    return open_handle(timer, UV_TIMER);
+}
+
+int uv_timer_start(uv_timer_t* timer, uv_timer_cb callback, std::uint64_t delay, std::uint64_t /*repeat*/) {
+    timer->timer_cb = callback;
+    timer->timeout = state.now + delay;
+    if (!is_in(state.timers, timer)) state.timers.push_back(timer);
+    return 0;
+}
+
+int uv_timer_stop(uv_timer_t* timer) {
+    std::erase(state.timers, timer);
+    return 0;
+}
+
+int uv_is_active(const uv_handle_t* handle) {
+    return is_in(state.timers, handle) || is_in(state.idles, handle) ? 1 : 0;
+}
+
+int uv_is_closing(const uv_handle_t* handle) {
+    return is_in(state.closing, handle) ? 1 : 0;
+}
+
+void uv_close(uv_handle_t* handle, uv_close_cb callback) {
+    uv_idle_stop(reinterpret_cast<uv_idle_t*>(handle));
+    uv_timer_stop(reinterpret_cast<uv_timer_t*>(handle));
+    handle->close_cb = callback;
+    state.closing.push_back(handle);
+}
+
+void uv_unref(uv_handle_t* /*handle*/) {}
+
+void uv_update_time(uv_loop_t* /*loop*/) {}
+
+std::uint64_t uv_now(const uv_loop_t* /*loop*/) {
+    return state.now;
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -1,0 +1,98 @@
+// The other process of a test.
+//
+//   peer serve|call ADDRESS ROLE
+//
+//   echo    returns each message
+//   flood   sends the key to 1 MiB, then messages for ever, and drops what it gets
+//   source  sends 1 GiB (32 MiB on verbs) in numbered messages, waits for their callbacks, and closes
+//   sink    takes nothing for 10 s, and then checks the numbered messages
+
+#include "support/data.hpp"
+#include "support/process.hpp"
+
+#include <iostream>
+#include <uvrdma/uvrdma.hpp>
+
+using namespace test;
+using namespace uvrdma;
+using namespace std::chrono_literals;
+
+namespace {
+
+std::size_t size_of_message(std::size_t number) {
+    return number % 2 == 0 ? MiB : number % 5000;
+}
+
+class Peer {
+public:
+    explicit Peer(std::string role) : role_(std::move(role)) {}
+
+    void start(const Endpoint& other) {
+        if (role_ == "echo") return other.recv([other](Buffer message) { other.send(std::move(message), [](const Error&) {}); });
+        other.on_close([this](const Error& error) { report(error); });
+        if (role_ == "sink") return take_after_a_pause(other);
+        other.recv([](Buffer) {});
+        if (role_ == "flood") other.send(region_.key(other).to_bytes());
+        if (role_ == "source") total_ = other.transport() == Transport::verbs ? 64 : 2048;
+        for (int depth = 0; depth < 8; ++depth) send_next(other);
+    }
+
+    Session session{uv_default_loop(), {.keep_alive_timeout = 4s}};
+
+private:
+    void send_next(const Endpoint& other) {
+        if (count_ == total_) return other.close();
+        other.send(pattern(size_of_message(count_), count_), [this, other](const Error& error) {
+            if (!error) send_next(other);
+        });
+        ++count_;
+    }
+
+    void take_after_a_pause(const Endpoint& other) {
+        other.recv([this](Buffer message) {
+            if (message.size() == size_of_message(count_) && is_pattern(message, count_)) ++count_;
+        });
+        other.pause();
+        paused_ = other;
+        timer_.data = &paused_;
+        uv_timer_init(uv_default_loop(), &timer_);
+        uv_timer_start(&timer_, [](uv_timer_t* timer) { static_cast<Endpoint*>(timer->data)->resume(); }, 10'000, 0);
+    }
+
+    void report(const Error& error) const {
+        std::cout << "messages " << count_ << "\npeak KiB " << status_of("VmHWM") << "\nended "
+                  << (error ? error.message() : "cleanly") << std::endl;
+    }
+
+    std::string role_;
+    std::string memory_ = std::string(MiB, '.');
+    Region region_ = session.expose(memory_, Access::read_write);
+    std::size_t count_ = 0;
+    std::size_t total_ = SIZE_MAX;
+    Endpoint paused_;
+    uv_timer_t timer_{};
+};
+
+} // namespace
+
+int main(int argc, char** argv) try {
+    if (argc != 4) return 2;
+    allow_most_descriptors();
+    Peer peer(argv[3]);
+    peer.session.on_log([](std::string_view line) { std::cout << "log: " << line << std::endl; });
+    const Options options{.timeout = 60s, .crc = std::getenv("TEST_CRC") != nullptr};
+    if (std::string_view(argv[1]) == "serve") {
+        const Listener listener = peer.session.listen(argv[2], [&](const Endpoint& other) { peer.start(other); }, options);
+        std::cout << "listening on " << listener.address() << std::endl;
+    } else {
+        const auto on_connect = [&](const Error& error, const Endpoint& other) {
+            if (error) return void(std::cout << "ended " << error.message() << std::endl);
+            peer.start(other);
+        };
+        peer.session.connect(argv[2], on_connect, options);
+    }
+    return uv_run(uv_default_loop(), UV_RUN_DEFAULT);
+} catch (const Error& error) {
+    std::cout << "ended " << error.message() << std::endl;
+    return 1;
+}
