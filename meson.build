@@ -19,6 +19,10 @@ add_project_arguments(
   language: 'cpp',
 )
 
+if cpp.get_id() == 'gcc' and cpp.version().startswith('12')
+  add_project_arguments('-Wno-restrict', language: 'cpp') # GCC bug 105329: it fires inside std::string
+endif
+
 libuv = dependency('libuv', version: '>=1.44', include_type: 'system')
 isal = dependency('libisal', include_type: 'system')
 threads = dependency('threads')

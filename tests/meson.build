@@ -113,6 +113,7 @@ simulation = executable(
 test('simulation', simulation, args: ['1', '5000'], suite: 'software', timeout: 600)
 test('simulation notices a missing receive', simulation, args: ['1', '5000', '--steal-receive'], suite: 'software')
 
+subdir('bench')
 if get_option('fuzz')
   subdir('fuzz')
 endif

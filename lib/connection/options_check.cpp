@@ -27,7 +27,8 @@ void require(bool holds, const std::string& rule) {
 Transport transport_from_environment() {
     const char* setting = std::getenv("UVRDMA_TRANSPORT");
     std::string name;
-    for (const unsigned char character : std::string_view(setting ? setting : "")) {
+    for (const char typed : std::string_view(setting ? setting : "")) {
+        const auto character = static_cast<unsigned char>(typed);
         if (std::isspace(character) == 0) name += static_cast<char>(std::tolower(character));
     }
     if (name.empty()) return Transport::automatic;

@@ -15,7 +15,7 @@
 namespace uvrdma::detail::iwarp {
 namespace {
 
-constexpr int keep_alive_probes = 3;
+constexpr int most_keep_alive_probes = 3;
 constexpr int longest_keep_alive_interval_s = 32767;
 constexpr int tcp_rto_max_ms = 44; // TCP_RTO_MAX_MS, since Linux 6.15
 constexpr int longest_rto_ms = 120'000;
@@ -101,12 +101,13 @@ void Socket::set_traffic_class(int family, std::uint8_t traffic_class) {
 void Socket::tune(std::chrono::milliseconds keep_alive_timeout) {
     set(IPPROTO_TCP, TCP_NODELAY, 1);
     if (keep_alive_timeout.count() == 0) return;
-    const auto interval_s = static_cast<int>(std::clamp<std::int64_t>(
-        keep_alive_timeout.count() / 1000 / (keep_alive_probes + 1), 1, longest_keep_alive_interval_s));
+    const std::int64_t time_s = keep_alive_timeout.count() / 8 * 7 / 1000; // kernel timers run up to an eighth late
+    const auto interval_s = static_cast<int>(
+        std::clamp<std::int64_t>(time_s / (most_keep_alive_probes + 1), 1, longest_keep_alive_interval_s));
     set(SOL_SOCKET, SO_KEEPALIVE, 1);
     set(IPPROTO_TCP, TCP_KEEPIDLE, interval_s);
     set(IPPROTO_TCP, TCP_KEEPINTVL, interval_s);
-    set(IPPROTO_TCP, TCP_KEEPCNT, keep_alive_probes);
+    set(IPPROTO_TCP, TCP_KEEPCNT, time_s > most_keep_alive_probes ? most_keep_alive_probes : 2);
     // Otherwise the probes of a closed window back off to two minutes, and a death in between goes unnoticed.
     set(IPPROTO_TCP, tcp_rto_max_ms, std::min(interval_s * 1000, longest_rto_ms));
 }

@@ -57,6 +57,11 @@ void Watcher::watch(int events) {
     }
 }
 
+FolderWatcher::FolderWatcher(Loop& loop, const char* folder, Handler handler) : Handle(loop, std::move(handler)) {
+    uv_fs_event_init(loop.uv(), get());
+    uv_fs_event_start(get(), fire, folder, 0);
+}
+
 void run_in_pool(Loop& loop, Callback<void()> blocking, Callback<void()> done) {
     struct Job {
         uv_work_t request;

@@ -83,6 +83,13 @@ private:
     int events_ = 0;
 };
 
+/// Hears when an entry of a folder comes or goes. The handler gets its name, the events and a status.
+class FolderWatcher : public Handle<uv_fs_event_t, const char*, int, int> {
+public:
+    /// It hears nothing if the system has no watch to spare.
+    FolderWatcher(Loop& loop, const char* folder, Handler handler);
+};
+
 /// Runs `blocking` on libuv's thread pool, then `done` on the loop.
 void run_in_pool(Loop& loop, Callback<void()> blocking, Callback<void()> done);
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <unistd.h>
 #include <cerrno>
 
 namespace uvrdma::detail::verbs {
@@ -93,6 +94,10 @@ void CmId::set_flag(int option) {
 
 void release_removed_devices() {
     if (ibv_context** devices = rdma_get_devices(nullptr)) rdma_free_devices(devices);
+}
+
+bool has_device_node(const char* name) {
+    return access((std::string(device_node_folder) + "/" + name).c_str(), F_OK) == 0;
 }
 
 } // namespace uvrdma::detail::verbs

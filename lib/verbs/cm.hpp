@@ -74,4 +74,7 @@ private:
 /// Makes librdmacm close the devices that are gone. Until then the kernel cannot finish removing them.
 void release_removed_devices();
 
+constexpr const char* device_node_folder = "/dev/infiniband";
+bool has_device_node(const char* name);
+
 } // namespace uvrdma::detail::verbs

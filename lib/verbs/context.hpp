@@ -34,10 +34,16 @@ public:
     /// The device that `id` is bound to. Throws an Error.
     std::shared_ptr<Device> device_of(const CmId& id);
 
+    /// Those that hold an id on a device but no Device. Each is told when any device is being removed.
+    std::map<const void*, Callback<void()>> on_removal;
+
 private:
+    void on_node_changed(const char* name);
+
     Loop& loop_;
     CmChannel channel_;
     Watcher watcher_;
+    FolderWatcher nodes_;
     std::map<ibv_context*, std::shared_ptr<Device>> devices_;
     std::size_t uses_ = 0;
 };

@@ -33,6 +33,14 @@ VerbsPort::VerbsPort(Context& context, const PortSettings& settings, PortEvents&
     : context_(context), events_(events), address_(settings.address), options_(settings.options),
       retry_(context.loop(), [this] { try_again(); }) {
     listen();
+    context_->on_removal[this] = [this] {
+        const ibv_context* device = id_ ? id_.get()->verbs : nullptr;
+        if (device && !has_device_node(device->device->dev_name)) on_cm_event({RDMA_CM_EVENT_DEVICE_REMOVAL, 0, nullptr, 0, 0, {}});
+    };
+}
+
+VerbsPort::~VerbsPort() {
+    context_->on_removal.erase(this);
 }
 
 void VerbsPort::listen() {

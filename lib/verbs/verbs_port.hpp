@@ -30,6 +30,8 @@ class VerbsPort final : public Port, private CmHandler {
 public:
     VerbsPort(Context& context, const PortSettings& settings, PortEvents& events);
 
+    ~VerbsPort() override;
+
     std::uint16_t number() const override { return address_.port(); }
     bool may_hold_tcp_port() const override;
 

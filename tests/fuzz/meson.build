@@ -12,6 +12,7 @@ foreach name, more_sources : fuzz_targets
     'entry.cpp',
     more_sources,
     dependencies: [test_headers, internals],
+    cpp_args: '-fsanitize=fuzzer',
     link_args: '-fsanitize=fuzzer',
   )
   test('fuzz ' + name, target, args: ['-seed=1', '-runs=100000'], suite: 'fuzz', timeout: 600)

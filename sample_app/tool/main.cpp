@@ -1,0 +1,54 @@
+#include "program.hpp"
+
+#include <algorithm>
+#include <csignal>
+#include <iomanip>
+#include <iostream>
+
+namespace {
+
+struct Command {
+    std::string_view name;
+    const char* summary;
+    int (*run)(std::span<char*>);
+};
+
+constexpr std::array commands{
+    Command{"bench", "measure latency, bandwidth and message rate", tool::bench},
+};
+
+void print_help(std::ostream& out) {
+    out << "usage: uvrdma COMMAND [--help] ...\n\n";
+    for (const Command& command : commands) out << "  " << std::left << std::setw(10) << command.name << command.summary << '\n';
+}
+
+} // namespace
+
+int main(int argc, char** argv) {
+    const std::span words = std::span(argv, static_cast<std::size_t>(argc)).subspan(1);
+    const std::string name = words.empty() ? "" : words.front();
+    const auto command = std::ranges::find(commands, name, &Command::name);
+    if (name == "--help" || name == "-h" || name == "help") return print_help(std::cout), 0;
+    if (name == "--version") return std::cout << tool::version_line(), 0;
+    if (command == commands.end()) {
+        if (!words.empty()) tool::warn("unknown command \"" + name + "\"");
+        return print_help(std::cerr), 2;
+    }
+#ifdef SIGPIPE
+    std::signal(SIGPIPE, SIG_IGN); // a closed pipe or TCP socket is an error like any other
+#endif
+    try {
+        return command->run(words);
+    } catch (const tool::Answered&) {
+        return 0;
+    } catch (const tool::UsageError& error) {
+        tool::warn(std::string(error.what()) + " (see uvrdma " + name + " --help)");
+        return 2;
+    } catch (const uvrdma::Error& error) {
+        tool::warn(error.message());
+        return error == std::errc::invalid_argument ? 2 : 1;
+    } catch (const std::exception& error) {
+        tool::warn(error.what());
+        return 1;
+    }
+}

@@ -1,0 +1,125 @@
+// What uvrdma's software transport is measured against: TCP with no protocol at all, on loopback.
+//
+//   socket_peer serve|call PORT uv-latency|stream SIZE SECONDS
+//
+//   uv-latency  a sleeping uv_tcp_t echo; the caller prints the median round trip in microseconds
+//   stream      one way on bare sockets that spin; the server prints megabytes per second
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <iostream>
+#include <netinet/tcp.h>
+#include <string>
+#include <unistd.h>
+#include <uv.h>
+#include <vector>
+
+namespace {
+
+void check(bool holds, const char* call) {
+    if (holds) return;
+    std::perror(call);
+    std::exit(1);
+}
+
+int open_socket(bool serves, int port) {
+    sockaddr_in address{};
+    uv_ip4_addr("127.0.0.1", port, &address);
+    const auto* name = reinterpret_cast<const sockaddr*>(&address);
+    const int yes = 1;
+    int own = socket(AF_INET, SOCK_STREAM, 0);
+    if (serves) {
+        setsockopt(own, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
+        check(bind(own, name, sizeof address) == 0 && listen(own, 1) == 0, "listen");
+        own = accept(own, nullptr, nullptr);
+    } else {
+        check(connect(own, name, sizeof address) == 0, "connect");
+    }
+    setsockopt(own, IPPROTO_TCP, TCP_NODELAY, &yes, sizeof yes);
+    return own;
+}
+
+struct PingPong {
+    bool serves;
+    std::vector<char> message;
+    std::uint64_t deadline_ns;
+    std::size_t received = 0;
+    std::uint64_t began_ns = uv_hrtime();
+    std::vector<std::uint64_t> round_trips{};
+
+    void send(uv_stream_t* socket) {
+        const uv_buf_t bytes{message.data(), message.size()};
+        check(uv_try_write(socket, &bytes, 1) == static_cast<int>(message.size()), "write");
+    }
+
+    void on_read(uv_stream_t* socket, ssize_t size) {
+        if (size < 0) return uv_stop(socket->loop);
+        if ((received += static_cast<std::size_t>(size)) < message.size()) return;
+        received = 0;
+        if (!serves) {
+            const std::uint64_t now_ns = uv_hrtime();
+            round_trips.push_back(now_ns - began_ns);
+            began_ns = now_ns;
+            if (now_ns > deadline_ns) return uv_stop(socket->loop);
+        }
+        send(socket);
+    }
+};
+
+void ping_pong(int own, PingPong state) {
+    uv_tcp_t tcp;
+    auto* socket = reinterpret_cast<uv_stream_t*>(&tcp);
+    uv_tcp_init(uv_default_loop(), &tcp);
+    uv_tcp_open(&tcp, own);
+    tcp.data = &state;
+    // Larger than a message, or libuv would read a second time to find the socket empty.
+    static std::array<char, 65536> room;
+    uv_read_start(
+        socket, [](uv_handle_t*, std::size_t, uv_buf_t* buffer) { *buffer = {room.data(), room.size()}; },
+        [](uv_stream_t* stream, ssize_t size, const uv_buf_t*) { static_cast<PingPong*>(stream->data)->on_read(stream, size); });
+    if (!state.serves) state.send(socket);
+    uv_run(uv_default_loop(), UV_RUN_DEFAULT);
+    if (state.serves) return;
+    std::sort(state.round_trips.begin(), state.round_trips.end());
+    std::cout << static_cast<double>(state.round_trips[state.round_trips.size() / 2]) / 1e3 << '\n';
+}
+
+void pour(int own, const std::vector<char>& block, std::uint64_t deadline_ns) {
+    while (uv_hrtime() < deadline_ns) {
+        for (std::size_t sent = 0; sent < block.size();) {
+            const ssize_t size = send(own, block.data() + sent, block.size() - sent, MSG_DONTWAIT);
+            check(size > 0 || errno == EAGAIN, "send");
+            sent += static_cast<std::size_t>(std::max<ssize_t>(size, 0));
+        }
+    }
+}
+
+void drain(int own, std::vector<char>& block, std::uint64_t warm_ns) {
+    std::size_t total = 0;
+    for (std::size_t offset = 0;;) {
+        const ssize_t size = recv(own, block.data() + offset, block.size() - offset, MSG_DONTWAIT);
+        check(size >= 0 || errno == EAGAIN, "recv");
+        if (size == 0) break;
+        if (size < 0) continue;
+        offset = (offset + static_cast<std::size_t>(size)) % block.size();
+        if (uv_hrtime() > warm_ns) total += static_cast<std::size_t>(size);
+    }
+    std::cout << static_cast<double>(total) * 1e3 / static_cast<double>(uv_hrtime() - warm_ns) << '\n';
+}
+
+} // namespace
+
+int main(int argc, char** argv) {
+    if (argc != 6) return 2;
+    const bool serves = std::string(argv[1]) == "serve";
+    const int own = open_socket(serves, std::stoi(argv[2]));
+    std::vector<char> block(std::stoul(argv[4]), 'x');
+    const auto time_ns = static_cast<std::uint64_t>(std::stod(argv[5]) * 1e9);
+    const std::uint64_t warm_ns = uv_hrtime() + time_ns / 5;
+    if (std::string(argv[3]) == "uv-latency") {
+        ping_pong(own, {serves, block, warm_ns + time_ns});
+    } else {
+        serves ? drain(own, block, warm_ns) : pour(own, block, warm_ns + time_ns);
+    }
+}
