@@ -28,7 +28,9 @@ private:
         std::cout << "connected over " << to_string(server.transport()) << std::endl;
         server_ = server;
         server.on_close([this](const uvrdma::Error& error) {
- server_ = {}; retry(error); });
+            server_ = {};
+            retry(error);
+        });
         server.recv([this](uvrdma::Buffer reply) {
             std::cout << reply.text() << std::endl;
             ++echoed_; // only now, so a line that a failure swallowed is sent again

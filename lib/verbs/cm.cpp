@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <unistd.h>
 #include <cerrno>
+#include <unistd.h>
 
 namespace uvrdma::detail::verbs {
 namespace {

@@ -16,9 +16,12 @@ Context::Use::~Use() {
 }
 
 Context::Context(Loop& loop)
-    : loop_(loop), channel_(open_cm_channel()), watcher_(loop, channel_->fd, [this](int, int) {
-          for (int count = 0; count < cm_events_per_turn && dispatch_cm_event(*channel_); ++count) {}
-      }), nodes_(loop, device_node_folder, [this](const char* name, int, int) { on_node_changed(name); }) {
+    : loop_(loop), channel_(open_cm_channel()),
+      watcher_(loop, channel_->fd,
+               [this](int, int) {
+                   for (int count = 0; count < cm_events_per_turn && dispatch_cm_event(*channel_); ++count) {}
+               }),
+      nodes_(loop, device_node_folder, [this](const char* name, int, int) { on_node_changed(name); }) {
     nodes_.unreference();
     watcher_.watch(UV_READABLE);
     watcher_.unreference();

@@ -35,7 +35,8 @@ VerbsPort::VerbsPort(Context& context, const PortSettings& settings, PortEvents&
     listen();
     context_->on_removal[this] = [this] {
         const ibv_context* device = id_ ? id_.get()->verbs : nullptr;
-        if (device && !has_device_node(device->device->dev_name)) on_cm_event({RDMA_CM_EVENT_DEVICE_REMOVAL, 0, nullptr, 0, 0, {}});
+        if (device && !has_device_node(device->device->dev_name))
+            on_cm_event({RDMA_CM_EVENT_DEVICE_REMOVAL, 0, nullptr, 0, 0, {}});
     };
 }
 

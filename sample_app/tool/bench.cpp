@@ -45,12 +45,13 @@ public:
         const double rate = static_cast<double>(result.operations) / result.seconds;
         const double megabytes = rate * static_cast<double>(its_case.size) / 1e6;
         const auto quantile_us = [&times = result.round_trips_ns](double share) {
-            return static_cast<double>(times[static_cast<std::size_t>(share * static_cast<double>(times.size()))]) / 1e3;
+            return static_cast<double>(times[static_cast<std::size_t>(share * static_cast<double>(times.size()))]) /
+                   1e3;
         };
         std::cout << std::fixed << std::setprecision(2);
         if (is_json_) {
-            std::cout << (rows_++ == 0 ? "[" : ",\n ") << R"({"transport": ")" << result.transport << R"(", "op": ")" << verb
-                      << R"(", "size": )" << its_case.size << R"(, "operations": )" << result.operations
+            std::cout << (rows_++ == 0 ? "[" : ",\n ") << R"({"transport": ")" << result.transport << R"(", "op": ")"
+                      << verb << R"(", "size": )" << its_case.size << R"(, "operations": )" << result.operations
                       << R"(, "per_second": )" << rate << R"(, "megabytes_per_second": )" << megabytes;
             if (its_case.is_latency) {
                 std::cout << R"(, "median_us": )" << quantile_us(0.5) << R"(, "p99_us": )" << quantile_us(0.99)
@@ -142,8 +143,11 @@ int bench(std::span<char*> words) {
         toggle("poll", "spin, and do not sleep, while traffic flows; give it to both sides", polls),
         {"op", "LIST", "any of send,write,read (all)", [&](auto& text) { verbs = parse_choices(text, verb_names); }},
         {"mode", "LIST", "any of latency,bandwidth (both)",
-         [&](auto& text) { modes = parse_choices(text, {"latency", "bandwidth"}); }},
-        {"size", "LIST", "sizes, or doubling ranges such as 64..1M (64,4k,1M)", [&](auto& text) { sizes = parse_sizes(text); }},
+         [&](auto& text) {
+             modes = parse_choices(text, {"latency", "bandwidth"});
+         }},
+        {"size", "LIST", "sizes, or doubling ranges such as 64..1M (64,4k,1M)",
+         [&](auto& text) { sizes = parse_sizes(text); }},
         {"time", "TIME", "for each measurement (1s)", [&](auto& text) { settings.time = parse_time(text); }},
         {"connections", "N", "busy connections (1)", positive(settings.connections)},
         {"idle", "N", "idle connections beside them (0)", [&](auto& text) { idle = parse_count(text); }},

@@ -30,7 +30,8 @@ std::optional<BenchCase> BenchCase::decode(const std::string& text) {
 }
 
 void fill_payload(std::span<std::byte> bytes, std::uint64_t number) {
-    for (std::size_t position = 0; position < bytes.size(); ++position) bytes[position] = payload_byte(position, number);
+    for (std::size_t position = 0; position < bytes.size(); ++position)
+        bytes[position] = payload_byte(position, number);
 }
 
 bool is_payload(std::span<const std::byte> bytes, std::uint64_t number) {

@@ -77,7 +77,8 @@ void BenchRun::step(Lane& lane) {
 void BenchRun::send(Lane& lane, Completion done) {
     if (case_.verifies) fill_payload(lane.memory.bytes(), lane.sent++);
     if (case_.verifies || case_.size <= largest_copied) return lane.server.send(lane.memory, std::move(done));
-    lane.server.send(borrow(lane.memory), done ? std::move(done) : [](const Error&) {});
+    lane.server.send(
+        borrow(lane.memory), done ? std::move(done) : [](const Error&) {});
 }
 
 void BenchRun::on_message(Lane& lane, const Buffer& message) {

@@ -63,7 +63,8 @@ std::vector<std::string> parse(const Syntax& syntax, std::span<char*> words) {
 
     std::vector<std::string> operands(words.begin() + optind, words.end());
     if (operands.size() < syntax.least_operands) throw UsageError("an argument is missing");
-    if (operands.size() > syntax.most_operands) throw UsageError("unexpected \"" + operands[syntax.most_operands] + "\"");
+    if (operands.size() > syntax.most_operands)
+        throw UsageError("unexpected \"" + operands[syntax.most_operands] + "\"");
     return operands;
 }
 

@@ -19,7 +19,8 @@ constexpr std::array commands{
 
 void print_help(std::ostream& out) {
     out << "usage: uvrdma COMMAND [--help] ...\n\n";
-    for (const Command& command : commands) out << "  " << std::left << std::setw(10) << command.name << command.summary << '\n';
+    for (const Command& command : commands)
+        out << "  " << std::left << std::setw(10) << command.name << command.summary << '\n';
 }
 
 } // namespace

@@ -41,9 +41,10 @@ int Program::run() {
 }
 
 std::vector<Flag> with_connection_flags(Options& options, std::vector<Flag> others) {
-    others.push_back({"transport", "NAME", "automatic (the default), verbs or software", [&](const std::string& text) {
-                          options.transport = static_cast<Transport>(parse_choice(text, {"automatic", "verbs", "software"}));
-                      }});
+    others.push_back(
+        {"transport", "NAME", "automatic (the default), verbs or software", [&](const std::string& text) {
+             options.transport = static_cast<Transport>(parse_choice(text, {"automatic", "verbs", "software"}));
+         }});
     others.push_back({"timeout", "TIME", "the time for connecting (10s)",
                       [&](const std::string& text) { options.timeout = parse_time(text); }});
     return others;

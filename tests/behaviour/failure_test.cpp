@@ -62,8 +62,12 @@ private:
 
 TEST_CASE_FIXTURE(FloodedRig, "kill -9 of the peer in mid-transfer ends in an error, and every callback runs once") {
     Side* side = nullptr;
-    SUBCASE("the server dies") { side = &call_peer(); }
-    SUBCASE("the client dies") { side = &be_called(); }
+    SUBCASE("the server dies") {
+        side = &call_peer();
+    }
+    SUBCASE("the client dies") {
+        side = &be_called();
+    }
     const Traffic traffic(*side, await_key(*side));
     run_until([&] { return traffic.succeeded() > 20; });
     peer->signal(SIGKILL);

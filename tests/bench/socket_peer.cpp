@@ -76,8 +76,13 @@ void ping_pong(int own, PingPong state) {
     // Larger than a message, or libuv would read a second time to find the socket empty.
     static std::array<char, 65536> room;
     uv_read_start(
-        socket, [](uv_handle_t*, std::size_t, uv_buf_t* buffer) { *buffer = {room.data(), room.size()}; },
-        [](uv_stream_t* stream, ssize_t size, const uv_buf_t*) { static_cast<PingPong*>(stream->data)->on_read(stream, size); });
+        socket,
+        [](uv_handle_t*, std::size_t, uv_buf_t* buffer) {
+            *buffer = {room.data(), room.size()};
+        },
+        [](uv_stream_t* stream, ssize_t size, const uv_buf_t*) {
+            static_cast<PingPong*>(stream->data)->on_read(stream, size);
+        });
     if (!state.serves) state.send(socket);
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
     if (state.serves) return;

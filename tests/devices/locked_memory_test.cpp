@@ -5,9 +5,10 @@ using namespace test;
 namespace {
 
 Child start_as_ordinary_user(std::size_t limit, const std::vector<std::string>& arguments) {
-    std::vector<std::string> command{"prlimit", "--memlock=" + std::to_string(limit), "setpriv", "--reuid=65534",
-                                     "--regid=65534", "--clear-groups"};
-    for (std::string& word : on_transport(Transport::verbs, "tests/peer", arguments)) command.push_back(std::move(word));
+    std::vector<std::string> command{
+        "prlimit", "--memlock=" + std::to_string(limit), "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"};
+    for (std::string& word : on_transport(Transport::verbs, "tests/peer", arguments))
+        command.push_back(std::move(word));
     return Child(command);
 }
 
@@ -59,7 +60,9 @@ TEST_CASE_FIXTURE(LabRig, "a region or a connection that does not fit the locked
     on_each_device();
     std::size_t limit = 64 * KiB;
     SUBCASE("a region of 1 MiB") {}
-    SUBCASE("no locked memory at all") { limit = 0; }
+    SUBCASE("no locked memory at all") {
+        limit = 0;
+    }
     Child client = start_as_ordinary_user(limit, {"call", listen().address(), "flood"});
     const std::string cause = await_line(client, "ended ");
     CHECK_MESSAGE((contains(cause, "locked-memory limit is ") && contains(cause, "LimitMEMLOCK")), cause);

@@ -9,7 +9,9 @@ TEST_CASE_FIXTURE(LabRig, "removing a device under load ends its endpoints, and 
     const LabDevice& other = &device == &roce ? iwarp : roce;
     std::string where = host;
     SUBCASE("listening on its address") {}
-    SUBCASE("listening everywhere") { where = ""; }
+    SUBCASE("listening everywhere") {
+        where = "";
+    }
     const Listener listener = server_session->listen(
         where + ":0", [this](const Endpoint& peer) { accepted.emplace_back(peer); }, server_options);
     const std::string address = host + ":" + std::to_string(listener.port());

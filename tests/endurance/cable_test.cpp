@@ -40,7 +40,8 @@ public:
 
     /// From now on every frame goes to a hardware address that nobody has, and no error comes back.
     static void cut() {
-        shell("for end in 1 2; do ip neighbour change 203.0.113.$((3 - end)) dev cable$end lladdr 02:00:00:00:00:09; done");
+        shell("for end in 1 2; do ip neighbour change 203.0.113.$((3 - end)) dev cable$end lladdr 02:00:00:00:00:09; "
+              "done");
     }
 };
 
@@ -61,7 +62,8 @@ TEST_CASE_FIXTURE(WatchfulRig, "a link that silently drops everything ends its c
     TwoWayTraffic traffic(*this, connect(listener));
     Cable::cut();
     const auto began = std::chrono::steady_clock::now();
-    const std::array<const Side*, 6> sides{&accepted[0], &accepted[1], &accepted[2], &connected[0], &connected[1], &connected[2]};
+    const std::array<const Side*, 6> sides{&accepted[0],  &accepted[1],  &accepted[2],
+                                           &connected[0], &connected[1], &connected[2]};
     run_until([&] { return std::ranges::all_of(sides, [](const Side* side) { return side->closed.calls() == 1; }); },
               stated_time);
     MESSAGE("all had ended after ", (std::chrono::steady_clock::now() - began) / 1ms, " ms");

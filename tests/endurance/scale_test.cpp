@@ -21,7 +21,8 @@ std::string rdma_resources() {
 
 TEST_CASE_FIXTURE(Rig, "a paused receiver holds back a sender that waits for its callbacks, and nothing is lost") {
     Child receiver(on_transport(setting().server, "tests/peer", {"serve", host + ":0", "sink"}));
-    Child sender(on_transport(setting().client, "tests/peer", {"call", await_line(receiver, "listening on "), "source"}));
+    Child sender(
+        on_transport(setting().client, "tests/peer", {"call", await_line(receiver, "listening on "), "source"}));
     for (Child* process : {&sender, &receiver}) {
         CHECK(await_line(*process, "ended ") == "cleanly");
         CHECK(std::stoul(await_line(*process, "messages ")) == setting().scaled(2048, 64));
@@ -57,7 +58,9 @@ TEST_CASE_FIXTURE(Rig, "a server holds 10,000 connections, at no more than 16 Ki
 TEST_CASE_FIXTURE(Rig, "after 100,000 cycles of connect and close, descriptors, memory and RDMA resources are back") {
     std::size_t ends = 0;
     const auto note_end = [&](const Error& error) {
- CHECK_SUCCESS(error); ++ends; };
+        CHECK_SUCCESS(error);
+        ++ends;
+    };
     const auto serve = [&](const Endpoint& peer) {
         peer.recv([](Buffer) {});
         peer.on_close(note_end);

@@ -55,7 +55,8 @@ struct Puppet final : Link, Domain {
         }
     }
 
-    LinkFacts own_facts{.local{}, .peer{}, .device{}, .max_transfer = mebibyte, .max_head = 4096, .max_reads = 2, .landmark{}};
+    LinkFacts own_facts{
+        .local{}, .peer{}, .device{}, .max_transfer = mebibyte, .max_head = 4096, .max_reads = 2, .landmark{}};
     LinkEvents* events = nullptr;
     WorkQueue works;
 };
@@ -88,7 +89,8 @@ void call(const Endpoint& endpoint, unsigned choice, int& pending) {
     const auto done = [&pending](const Error&) { --pending; };
     if (choice < 20) {
         ++pending;
-        return choice == 19 ? endpoint.flush(done) : endpoint.send(borrow(std::span(payload).first(1U << choice >> 1)), done);
+        return choice == 19 ? endpoint.flush(done)
+                            : endpoint.send(borrow(std::span(payload).first(1U << choice >> 1)), done);
     }
     if (choice < 24) return endpoint.pause();
     choice < 31 ? endpoint.resume() : endpoint.close();

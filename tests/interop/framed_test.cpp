@@ -65,14 +65,30 @@ TEST_CASE_FIXTURE(FramedRig, "framed: a conversation, byte by byte") {
 TEST_CASE_FIXTURE(FramedRig, "framed: a peer that passes a limit or breaks a rule is dropped") {
     std::string records;
     std::string cause;
-    SUBCASE("a message over the limit") { records = record(2, number(MiB + 1, 8)), cause = "max_message_size"; }
-    SUBCASE("more than the window") { records = record(1, pattern(32 * KiB - 64)) + record(1, ""), cause = "window"; }
-    SUBCASE("more than was begun") { records = record(2, number(1, 8)) + record(3, "xy"), cause = "not part of"; }
-    SUBCASE("a message in another") { records = record(2, number(1, 8)) + record(1, "x"), cause = "inside another"; }
-    SUBCASE("a message after the close") { records = record(6, "") + record(1, "x"), cause = "after its close"; }
-    SUBCASE("taking what was not offered") { records = record(5, number(1, 4)), cause = "not offered"; }
-    SUBCASE("an unknown record") { records = record(99, ""), cause = "unknown type"; }
-    SUBCASE("a cut record") { records = record(1, "xy").substr(0, 5), cause = "cut short"; }
+    SUBCASE("a message over the limit") {
+        records = record(2, number(MiB + 1, 8)), cause = "max_message_size";
+    }
+    SUBCASE("more than the window") {
+        records = record(1, pattern(32 * KiB - 64)) + record(1, ""), cause = "window";
+    }
+    SUBCASE("more than was begun") {
+        records = record(2, number(1, 8)) + record(3, "xy"), cause = "not part of";
+    }
+    SUBCASE("a message in another") {
+        records = record(2, number(1, 8)) + record(1, "x"), cause = "inside another";
+    }
+    SUBCASE("a message after the close") {
+        records = record(6, "") + record(1, "x"), cause = "after its close";
+    }
+    SUBCASE("taking what was not offered") {
+        records = record(5, number(1, 4)), cause = "not offered";
+    }
+    SUBCASE("an unknown record") {
+        records = record(99, ""), cause = "unknown type";
+    }
+    SUBCASE("a cut record") {
+        records = record(1, "xy").substr(0, 5), cause = "cut short";
+    }
     put_frame(records);
     check_error(await(server().closed), std::errc::protocol_error, {cause});
 }

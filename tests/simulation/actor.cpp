@@ -96,7 +96,8 @@ void Actor::send() {
     const std::size_t size = stage_.dice.size(stage_.size_bits);
     const std::size_t number = sent_.size();
     if (can_start()) sent_.push_back({size, writes_.size()});
-    hand_over(size, number, [this](Payload data, Completion done) { endpoint_.send(std::move(data), std::move(done)); });
+    hand_over(size, number,
+              [this](Payload data, Completion done) { endpoint_.send(std::move(data), std::move(done)); });
 }
 
 // Each write has a part of the peer's memory to itself.

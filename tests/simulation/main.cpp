@@ -29,8 +29,9 @@ Traits draw_traits(Dice& dice) {
 class Run {
 public:
     explicit Run(std::uint64_t seed)
-        : dice_(seed), traits_(draw_traits(dice_)), network_(dice_, traits_),
-          stage_{dice_, traits_.stormy, dice_.one_in(12) ? 18U : 14U, 10 + dice_.size(8), [this] { upset(); }} {}
+        : dice_(seed), traits_(draw_traits(dice_)),
+          network_(dice_, traits_), stage_{dice_, traits_.stormy, dice_.one_in(12) ? 18U : 14U, 10 + dice_.size(8),
+                                           [this] { upset(); }} {}
 
     void play() {
         open();

@@ -21,7 +21,8 @@ template <class Item> Item pop(std::deque<Item>& queue) {
 class SimulatedLink::Request final : public Incoming {
 public:
     explicit Request(const SimulatedLink& client)
-        : network_(client.home_.network), data_(client.private_data_), to_client_(client.in_), to_server_(client.out_) {}
+        : network_(client.home_.network), data_(client.private_data_), to_client_(client.in_), to_server_(client.out_) {
+    }
     ~Request() override {
         if (to_client_) to_client_->push_back({Packet::Kind::reset});
     }

@@ -28,7 +28,8 @@ public:
     explicit Peer(std::string role) : role_(std::move(role)) {}
 
     void start(const Endpoint& other) {
-        if (role_ == "echo") return other.recv([other](Buffer message) { other.send(std::move(message), [](const Error&) {}); });
+        if (role_ == "echo")
+            return other.recv([other](Buffer message) { other.send(std::move(message), [](const Error&) {}); });
         other.on_close([this](const Error& error) { report(error); });
         if (role_ == "sink") return take_after_a_pause(other);
         other.recv([](Buffer) {});
@@ -56,7 +57,8 @@ private:
         paused_ = other;
         timer_.data = &paused_;
         uv_timer_init(uv_default_loop(), &timer_);
-        uv_timer_start(&timer_, [](uv_timer_t* timer) { static_cast<Endpoint*>(timer->data)->resume(); }, 10'000, 0);
+        uv_timer_start(
+            &timer_, [](uv_timer_t* timer) { static_cast<Endpoint*>(timer->data)->resume(); }, 10'000, 0);
     }
 
     void report(const Error& error) const {
@@ -82,7 +84,8 @@ int main(int argc, char** argv) try {
     peer.session.on_log([](std::string_view line) { std::cout << "log: " << line << std::endl; });
     const Options options{.timeout = 60s, .crc = std::getenv("TEST_CRC") != nullptr};
     if (std::string_view(argv[1]) == "serve") {
-        const Listener listener = peer.session.listen(argv[2], [&](const Endpoint& other) { peer.start(other); }, options);
+        const Listener listener = peer.session.listen(
+            argv[2], [&](const Endpoint& other) { peer.start(other); }, options);
         std::cout << "listening on " << listener.address() << std::endl;
     } else {
         const auto on_connect = [&](const Error& error, const Endpoint& other) {

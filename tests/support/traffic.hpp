@@ -30,7 +30,8 @@ private:
         switch (started_++ % 3) {
         case 0: return endpoint_.send(borrow(data_), done);
         case 1: return endpoint_.write(key_, borrow(data_), done);
-        default: return endpoint_.read(key_.slice(0, data_.size()), [done](const Error& error, Buffer) { done(error); });
+        default:
+            return endpoint_.read(key_.slice(0, data_.size()), [done](const Error& error, Buffer) { done(error); });
         }
     }
 
@@ -53,7 +54,8 @@ public:
     }
 
     void await_failure(std::chrono::seconds patience) {
-        rig_.run_until([this] { return pair_.client.closed.calls() == 1 && pair_.server.closed.calls() == 1; }, patience);
+        rig_.run_until([this] { return pair_.client.closed.calls() == 1 && pair_.server.closed.calls() == 1; },
+                       patience);
         CHECK(pair_.client.closed.error());
         CHECK(pair_.server.closed.error());
         out_.check_cut_off();
