@@ -1,10 +1,13 @@
 sources = files(
   'api/buffer.cpp',
   'api/endpoint.cpp',
+  'api/error.cpp',
+  'api/group.cpp',
   'api/listener.cpp',
   'api/region.cpp',
   'api/remote_key.cpp',
   'api/session.cpp',
+  'api/stream.cpp',
   'connection/acceptor.cpp',
   'connection/connection_closing.cpp',
   'connection/connection_opening.cpp',
@@ -13,13 +16,16 @@ sources = files(
   'connection/connector.cpp',
   'connection/dealer.cpp',
   'connection/framer.cpp',
+  'connection/group_member.cpp',
   'connection/inbox.cpp',
   'connection/known_memory.cpp',
   'connection/options_check.cpp',
   'connection/outbox.cpp',
   'connection/ports.cpp',
   'connection/session_core.cpp',
+  'connection/stream_state.cpp',
   'connection/transfers.cpp',
+  'iwarp/atomic.cpp',
   'iwarp/crc32c.cpp',
   'iwarp/deframer.cpp',
   'iwarp/fabric.cpp',
@@ -32,13 +38,16 @@ sources = files(
   'iwarp/tcp_link_opening.cpp',
   'iwarp/tcp_port.cpp',
   'iwarp/terminate.cpp',
+  'iwarp/udp_group.cpp',
   'protocol/hello.cpp',
   'support/address.cpp',
   'support/errors.cpp',
   'support/handles.cpp',
+  'support/interfaces.cpp',
   'support/lookup.cpp',
   'support/loop.cpp',
   'support/pool.cpp',
+  'support/udp.cpp',
 )
 private_dependencies = [libuv, isal, threads]
 
@@ -59,6 +68,7 @@ if has_verbs
     'verbs/queue_pair.cpp',
     'verbs/receive_queue.cpp',
     'verbs/send_queue.cpp',
+    'verbs/verbs_group.cpp',
     'verbs/verbs_link.cpp',
     'verbs/verbs_link_opening.cpp',
     'verbs/verbs_port.cpp',
@@ -68,6 +78,8 @@ else
 endif
 
 private_include = include_directories('.')
+# The tool reads addresses just as the library does, which exports nothing but its API.
+sources_shared_with_tool = files('support/address.cpp', 'support/errors.cpp')
 
 libuvrdma = library(
   'uvrdma',

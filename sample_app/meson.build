@@ -1,5 +1,15 @@
 samples = []
-foreach name : ['echo_client', 'echo_server', 'memory_client', 'memory_server', 'reconnect_client', 'rping_peer']
+foreach name : [
+  'coro_client',
+  'echo_client',
+  'echo_server',
+  'key_value',
+  'memory_client',
+  'memory_server',
+  'multicast',
+  'reconnect_client',
+  'rping_peer',
+]
   samples += executable(name, name + '.cpp', dependencies: uvrdma_dep)
 endforeach
 

@@ -48,18 +48,22 @@ test('unit', unit, suite: 'software', timeout: 600)
 
 behaviour = executable(
   'behaviour_tests',
+  'behaviour/atomics_test.cpp',
   'behaviour/callbacks_test.cpp',
   'behaviour/closing_test.cpp',
   'behaviour/connecting_test.cpp',
+  'behaviour/coroutines_test.cpp',
   'behaviour/errors_test.cpp',
   'behaviour/failure_test.cpp',
   'behaviour/load_test.cpp',
   'behaviour/loop_test.cpp',
   'behaviour/messages_test.cpp',
+  'behaviour/multicast_test.cpp',
   'behaviour/one_sided_test.cpp',
   'behaviour/plain_test.cpp',
   'behaviour/protection_test.cpp',
   'behaviour/samples_test.cpp',
+  'behaviour/stream_test.cpp',
   'behaviour/threads_test.cpp',
   dependencies: [test_support, uvrdma_dep],
   override_options: unoptimized,
@@ -72,12 +76,14 @@ test('threads', behaviour, args: '--test-case=*thread*', suite: 'threads', timeo
 
 endurance = executable(
   'endurance_tests',
+  'endurance/allocation_test.cpp',
   'endurance/cable_test.cpp',
   'endurance/huge_test.cpp',
   'endurance/scale_test.cpp',
   dependencies: [test_support, uvrdma_dep],
   override_options: unoptimized,
 )
+test('allocation', endurance, args: '--source-file=*allocation*', suite: 'long', timeout: 900)
 test('scale', endurance, args: '--source-file=*scale*', suite: 'long', depends: peer, timeout: 900)
 test('huge', endurance, args: '--source-file=*huge*', suite: 'long', timeout: 900)
 test('cable', find_program('in-own-network'), args: [endurance, '--source-file=*cable*'], suite: 'long', timeout: 900)
@@ -98,6 +104,21 @@ test(
   depends: samples,
   suite: 'interop',
   timeout: 600,
+)
+
+# The lab sees only the build folder.
+foreach name : ['harness', 'test_bench', 'test_cat', 'test_forward']
+  configure_file(input: 'tool' / name + '.py', output: name + '.py', copy: true)
+endforeach
+tool_tests = ['-B', '-m', 'unittest', 'discover', '--verbose', '--start-directory', 'tests']
+test(
+  'tool',
+  find_program('python3'),
+  args: tool_tests,
+  workdir: meson.project_build_root(),
+  depends: tool,
+  suite: 'tool',
+  timeout: 900,
 )
 
 simulation = executable(
@@ -131,11 +152,14 @@ devices = executable(
   'devices/choice_test.cpp',
   'devices/escape_hatch_test.cpp',
   'devices/locked_memory_test.cpp',
+  'devices/multicast_test.cpp',
   'devices/removal_test.cpp',
   'interop/rdma_core_test.cpp',
   dependencies: [test_support, uvrdma_dep, ibverbs, rdmacm],
   override_options: unoptimized,
 )
+
+slow_leave = shared_module('slow_leave', 'devices/slow_leave.cpp', name_prefix: '', dependencies: rdmacm)
 
 # Each of these is one boot of the lab.
 ordinary_user = 'prlimit --memlock=8388608 setpriv --reuid 65534 --regid 65534 --clear-groups'.split()
@@ -147,6 +171,8 @@ lab_runs = {
   'behaviour on siw': [ordinary_user, on_siw, 'TEST_SERVER=verbs', 'TEST_CLIENT=verbs', behaviour],
   'endurance on rxe': [on_rxe, 'TEST_SERVER=verbs', 'TEST_CLIENT=verbs', endurance, '--source-file-exclude=*huge*'],
   'endurance on siw': [on_siw, 'TEST_SERVER=verbs', 'TEST_CLIENT=verbs', endurance, '--source-file-exclude=*huge*'],
+  'tool on rxe': [ordinary_user, on_rxe, '/usr/bin/python3', tool_tests],
+  'tool on siw': [ordinary_user, on_siw, '/usr/bin/python3', tool_tests],
   'software to siw': [ordinary_user, on_siw, 'TEST_SERVER=verbs', behaviour],
   'siw to software': [ordinary_user, on_siw, 'TEST_CLIENT=verbs', behaviour],
   'software to siw with CRC': [ordinary_user, on_siw, 'TEST_CRC=1', 'TEST_SERVER=verbs', behaviour],
@@ -159,7 +185,7 @@ foreach name, command : lab_runs
     args: command,
     env: {'RDMA_LAB_TIMEOUT': '1500'},
     workdir: meson.project_build_root(),
-    depends: behaviour_needs,
+    depends: [behaviour_needs, slow_leave, tool],
     suite: 'lab',
     timeout: 1800,
   )

@@ -60,10 +60,25 @@ public:
     /// Borrowed memory needs a callback, which tells when the loan ends.
     template <class Byte> void write(const RemoteKey&, Borrowed<Byte>) const = delete;
 
+    /// Writes, then sends a copy of `notice` as a message: when the peer receives it, the data is in place.
+    /// If either is refused, neither happens. `done` is that of the write.
+    void write_and_notify(const RemoteKey& target, Payload data, Payload notice, Completion done = {}) const;
+    /// Borrowed memory needs a callback, which tells when the loan ends.
+    template <class Byte> void write_and_notify(const RemoteKey&, Borrowed<Byte>, Payload) const = delete;
+
     /// Reads all of the peer's memory `source` into a new buffer.
     void read(const RemoteKey& source, Callback<void(const Error&, Buffer)> done) const;
     /// Fills `target` from the start of the peer's memory `source`.
     void read(const RemoteKey& source, Borrowed<std::byte> target, Completion done) const;
+
+    /// Atomically adds `amount` to the `std::uint64_t` at the start of `target`, and gives `done` its old value.
+    /// The key must allow `Access::read_write`, and its address must be a multiple of 8.
+    /// Fails with `std::errc::not_supported` on a device that has no atomics.
+    void fetch_add(const RemoteKey& target, std::uint64_t amount,
+                   Callback<void(const Error&, std::uint64_t)> done) const;
+    /// Atomically replaces that number by `desired` if it is `expected`. Otherwise like `fetch_add`.
+    void compare_swap(const RemoteKey& target, std::uint64_t expected, std::uint64_t desired,
+                      Callback<void(const Error&, std::uint64_t)> done) const;
 
     /// Calls `done` once the peer's library has every earlier message and write. Framed protocol only.
     void flush(Completion done) const;

@@ -15,6 +15,7 @@ enum class Errc {
     rejected,      ///< A listener answered, and said no. Also `connection_refused`.
     unknown_host,  ///< The name has no address. Also `host_unreachable`.
     locked_memory, ///< The locked-memory limit is too low. Also `not_enough_memory`.
+    end_of_stream, ///< The peer of a `Stream` will write no more. Also `no_message`.
 };
 
 /// Lets an `Errc` stand wherever a `std::error_code` is expected.

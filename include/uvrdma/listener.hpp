@@ -55,6 +55,8 @@ public:
 
     /// Stops listening and frees the port. Established endpoints go on.
     void close() const;
+    /// Sets the listener's last callback, which runs once it or its session has closed; also if set later.
+    void on_close(Callback<void()> closed) const;
 
 private:
     friend struct detail::Internals;

@@ -72,4 +72,20 @@ struct Options {
     std::optional<std::chrono::milliseconds> speak_first_after{};
 };
 
+/// Settings of `Session::join`. Name the ones you want, in this order: `{.network_interface = "eth1"}`.
+struct GroupOptions {
+    /// Forces a transport. Software is UDP multicast, and the two do not hear each other.
+    Transport transport = Transport::automatic;
+    /// The name or an IP address of the interface to use. By default, the one that the route to the group names.
+    std::string network_interface{};
+    /// Joins only to send, so that the network brings this member no messages.
+    bool send_only = false;
+    /// How many messages may wait for delivery. More are dropped.
+    std::size_t receive_count = 128;
+    /// `send` fails while this many bytes wait to go out, counting a fixed cost for each message.
+    std::size_t max_queued_bytes = std::size_t{64} << 20;
+    /// The IP hop limit. 1 keeps messages on the local network.
+    std::uint8_t hop_limit = 1;
+};
+
 } // namespace uvrdma

@@ -9,7 +9,7 @@
 
 namespace uvrdma {
 
-/// What peers may do with exposed memory.
+/// What peers may do with exposed memory. Atomics need `read_write`.
 enum class Access : std::uint8_t { read = 1, write = 2, read_write = 3 };
 
 /// Names a range of a peer's memory. It is a plain value: copy it, send it, keep it.

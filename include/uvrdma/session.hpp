@@ -1,6 +1,7 @@
 #pragma once
 
 #include <uvrdma/endpoint.hpp>
+#include <uvrdma/group.hpp>
 #include <uvrdma/listener.hpp>
 #include <uvrdma/options.hpp>
 #include <uvrdma/region.hpp>
@@ -57,6 +58,10 @@ public:
     /// is that of the rejection, if there was one.
     Attempt connect(std::string_view address, Callback<void(const Error&, Endpoint)> done, const Options& options = {});
 
+    /// Joins the multicast group at `address`, such as "239.1.2.3:7471" or "[ff15::1]:7471".
+    /// Throws `Error` if it cannot. On verbs the port is no part of the group's name.
+    Group join(std::string_view address, const GroupOptions& options = {});
+
     /// Lets peers that are given a key reach `memory`, a contiguous range that must outlive the region.
     /// Throws `Error` if it is empty, or constant and to be written.
     template <detail::FlatRange Range>
@@ -73,7 +78,7 @@ public:
     /// Gives `write_line` what no other callback hears of, such as a failed handshake. By default it is dropped.
     void on_log(Callback<void(std::string_view)> write_line);
 
-    /// Closes all listeners and endpoints gracefully, cancels attempts and runs every pending callback.
+    /// Closes all listeners, endpoints and groups gracefully, cancels attempts and runs every pending callback.
     /// When `closed` runs, the session has no handle left on the loop.
     void close(Callback<void()> closed = {});
 

@@ -1,14 +1,16 @@
 #pragma once
 
-// Everything but the escape hatch, <uvrdma/verbs.hpp>.
+// Everything but coroutines, <uvrdma/coro.hpp>, and the escape hatch, <uvrdma/verbs.hpp>.
 
 #include <uvrdma/buffer.hpp>
 #include <uvrdma/callback.hpp>
 #include <uvrdma/endpoint.hpp>
 #include <uvrdma/error.hpp>
+#include <uvrdma/group.hpp>
 #include <uvrdma/listener.hpp>
 #include <uvrdma/options.hpp>
 #include <uvrdma/payload.hpp>
 #include <uvrdma/region.hpp>
 #include <uvrdma/remote_key.hpp>
 #include <uvrdma/session.hpp>
+#include <uvrdma/stream.hpp>

@@ -34,12 +34,26 @@ void Endpoint::write(const RemoteKey& target, Payload data, Completion done) con
     behind(*this).write(target, data, done);
 }
 
+void Endpoint::write_and_notify(const RemoteKey& target, Payload data, Payload notice, Completion done) const {
+    behind(*this).write_and_notify(target, data, notice, done);
+}
+
 void Endpoint::read(const RemoteKey& source, Callback<void(const Error&, Buffer)> done) const {
     behind(*this).read(source, done);
 }
 
 void Endpoint::read(const RemoteKey& source, Borrowed<std::byte> target, Completion done) const {
     behind(*this).read(source, target.bytes, done);
+}
+
+void Endpoint::fetch_add(const RemoteKey& target, std::uint64_t amount,
+                         Callback<void(const Error&, std::uint64_t)> done) const {
+    behind(*this).atomic(target, {.value = amount}, done);
+}
+
+void Endpoint::compare_swap(const RemoteKey& target, std::uint64_t expected, std::uint64_t desired,
+                            Callback<void(const Error&, std::uint64_t)> done) const {
+    behind(*this).atomic(target, {.value = desired, .expected = expected}, done);
 }
 
 void Endpoint::flush(Completion done) const {

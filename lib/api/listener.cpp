@@ -53,4 +53,8 @@ void Listener::close() const {
     if (acceptor_) on_its_thread(*acceptor_).close();
 }
 
+void Listener::on_close(Callback<void()> closed) const {
+    on_its_thread(Internals::acceptor(*this)).set_on_close(std::move(closed));
+}
+
 } // namespace uvrdma

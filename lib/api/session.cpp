@@ -1,5 +1,6 @@
 #include "connection/acceptor.hpp"
 #include "connection/connector.hpp"
+#include "connection/group_member.hpp"
 #include "connection/options_check.hpp"
 #include "iwarp/fabric.hpp"
 #include "verbs/fabric.hpp"
@@ -53,6 +54,12 @@ Attempt Session::connect(std::string_view address, Callback<void(const Error&, E
     const auto connector = std::make_shared<Connector>(on_its_thread(core_), address, std::move(done));
     connector->start(options);
     return Internals::attempt(connector);
+}
+
+Group Session::join(std::string_view address, const GroupOptions& options) {
+    auto member = std::make_shared<GroupMember>(on_its_thread(core_), address);
+    member->join(options);
+    return Internals::group(std::move(member));
 }
 
 Region Session::expose(std::span<const std::byte> memory, bool constant, Access access) {

@@ -8,7 +8,7 @@ namespace uvrdma::detail {
 using protocol::Verdict;
 
 Acceptor::Acceptor(SessionCore& session, OnEndpoint on_endpoint)
-    : session_(&session), on_endpoint_(std::make_shared<OnEndpoint>(std::move(on_endpoint))) {}
+    : session_(&session), loop_(session.loop()), on_endpoint_(std::make_shared<OnEndpoint>(std::move(on_endpoint))) {}
 
 void Acceptor::check_startable() const {
     if (session_->is_closing()) throw Error(Errc::closed, "the session is closed");
@@ -35,7 +35,7 @@ void Acceptor::share(const Acceptor& other) try {
     dealer_ = other.dealer_;
     address_ = other.address_;
     port_ = other.port_;
-    alarm_ = std::make_unique<Alarm>(*session_->loop(), [this] { session_->loop()->schedule(*this); });
+    alarm_ = std::make_unique<Alarm>(*loop_, [this] { loop_->schedule(*this); });
     seat_.alarm = alarm_.get();
     if (!dealer_->sit(seat_)) throw Error(Errc::closed, "the listener is closed");
     session_->join(shared_from_this());
@@ -48,6 +48,14 @@ void Acceptor::set_on_request(OnRequest decide) {
     const auto previous = std::exchange(on_request_, decide ? std::make_shared<OnRequest>(std::move(decide)) : nullptr);
 }
 
+void Acceptor::set_on_close(Callback<void()> closed) {
+    if (session_) {
+        on_close_ = std::move(closed);
+    } else if (closed) {
+        loop_->post(std::move(closed));
+    }
+}
+
 void Acceptor::on_incoming(std::unique_ptr<Incoming> incoming) {
     try {
         dealer_->deal(incoming);
@@ -56,7 +64,7 @@ void Acceptor::on_incoming(std::unique_ptr<Incoming> incoming) {
     }
     if (!incoming) return;
     arrivals_.push_back(std::move(incoming));
-    session_->loop()->schedule(*this);
+    loop_->schedule(*this);
 }
 
 bool Acceptor::has_room(std::size_t unannounced, bool insist) {
@@ -64,7 +72,7 @@ bool Acceptor::has_room(std::size_t unannounced, bool insist) {
         return unannounced + arrivals_.size() + handshakes_.size() >= options_->max_handshakes;
     };
     if (insist && is_full() && !handshakes_.empty() &&
-        session_->loop()->now() - handshakes_.front()->began >= stalled_handshake_age) {
+        loop_->now() - handshakes_.front()->began >= stalled_handshake_age) {
         give_up(*handshakes_.front(), {std::errc::timed_out, "the handshake stalled while others waited"});
     }
     return !is_full();
@@ -107,12 +115,12 @@ void Acceptor::greet(std::unique_ptr<Incoming> incoming) {
     const auto handshake = handshakes_.emplace_back(std::make_shared<Handshake>());
     handshake->acceptor = this;
     handshake->place = std::prev(handshakes_.end());
-    handshake->began = session_->loop()->now();
+    handshake->began = loop_->now();
     handshake->peer = incoming->peer();
     handshake->private_data = hello ? hello->data : as_string(incoming->private_data());
     handshake->hello = std::move(hello);
     handshake->incoming = std::move(incoming);
-    if (!timer_) timer_ = std::make_unique<Timer>(*session_->loop(), [this] { expire(); });
+    if (!timer_) timer_ = std::make_unique<Timer>(*loop_, [this] { expire(); });
     if (!timer_->is_running()) timer_->start(options_->timeout);
 
     const auto decide = on_request_;
@@ -183,7 +191,7 @@ void Acceptor::forget(Handshake& handshake) {
 }
 
 void Acceptor::expire() {
-    const auto now = session_->loop()->now();
+    const auto now = loop_->now();
     while (!handshakes_.empty()) {
         const auto time_left = handshakes_.front()->began + options_->timeout - now;
         if (time_left.count() > 0) return timer_->start(time_left);
@@ -210,6 +218,7 @@ void Acceptor::close() {
     if (!session_) return;
     const auto self = shared_from_this(); // the caller's handle may be one of the captures
     stop();
+    if (on_close_) loop_->post(std::move(on_close_));
     std::exchange(session_, nullptr)->leave(*this);
     drop_callbacks();
 }
@@ -222,6 +231,7 @@ void Acceptor::abandon() noexcept {
 void Acceptor::drop_callbacks() noexcept {
     const auto on_endpoint = std::move(on_endpoint_);
     const auto on_request = std::move(on_request_);
+    const auto on_close = std::move(on_close_);
 }
 
 } // namespace uvrdma::detail

@@ -41,6 +41,7 @@ public:
 
     bool is_on_thread() const { return !session_ || session_->loop()->is_on_thread(); }
     void set_on_request(OnRequest decide);
+    void set_on_close(Callback<void()> closed);
     void accept(Handshake& handshake, std::string_view private_data);
     void reject(Handshake& handshake, std::string_view private_data);
 
@@ -65,6 +66,7 @@ private:
     void stop();
 
     SessionCore* session_;
+    std::shared_ptr<Loop> loop_;
     std::shared_ptr<const Options> options_;
     std::string address_;
     std::uint16_t port_ = 0;
@@ -79,6 +81,7 @@ private:
     // Shared, so that a callback survives being replaced or dropped while it runs.
     std::shared_ptr<OnEndpoint> on_endpoint_;
     std::shared_ptr<OnRequest> on_request_;
+    Callback<void()> on_close_;
 };
 
 } // namespace uvrdma::detail

@@ -33,7 +33,13 @@ public:
 
     // The Endpoint's calls.
     void send(Payload& message, Completion& done);
+    /// Sends a stream's bytes, in as many messages as it takes. A refusal would leave a gap, and so ends the
+    /// connection.
+    void send_bytes(Payload& data, Completion& done);
     void write(const RemoteKey& target, Payload& data, Completion& done);
+    void write_and_notify(const RemoteKey& target, Payload& data, Payload& notice, Completion& done);
+    void atomic(const RemoteKey& target, const AtomicOperands& operands,
+                Callback<void(const Error&, std::uint64_t)>& done);
     void read(const RemoteKey& source, Callback<void(const Error&, Buffer)>& done);
     void read(const RemoteKey& source, MutableBytes target, Completion& done);
     void flush(Completion& done);
@@ -44,13 +50,17 @@ public:
     void close() override;
     void abort(const Error& why);
     void on_close(Completion& closed);
+    /// Closes, so that the peer sees an error and `on_close` gets this one.
+    void fail_silent_operation(const Error& error);
 
     bool is_open() const { return stage_ == Stage::open; }
+    bool is_framed() const { return is_framed_; }
     bool is_on_thread() const { return loop_->is_on_thread(); }
     std::size_t queued_bytes() const { return queued_bytes_; }
     Counters counters() const;
     Description& description() { return description_; }
     const KnownMemory& memory() const { return *memory_; }
+    Loop& loop() const { return *loop_; }
     /// Throws an Error once the link is gone.
     Link& link() const;
 
@@ -80,8 +90,6 @@ private:
         closed, ///< The session has let go.
     };
 
-    bool is_framed() const { return is_framed_; }
-
     // connection_opening.cpp
     LinkSettings prepare(Fabric& fabric, std::string_view user_data, std::string& private_data);
     void meet(const protocol::Hello& peer);
@@ -96,6 +104,8 @@ private:
     Error check_key(const RemoteKey& key, Access access, std::uint64_t size) const;
     OperationPtr make_operation(Operation::Kind kind, Completion& done);
     void send_slowly(Payload& message, Completion& done);
+    Error check_size(std::size_t message_size) const;
+    Error check_atomic(const RemoteKey& key) const;
     void start_with(OperationPtr operation, Payload& payload);
     void start(OperationPtr operation);
     void refuse(OperationPtr operation, const Error& error);
@@ -121,7 +131,7 @@ private:
     void on_complete(WorkPtr work) override;
 
     // connection_closing.cpp
-    void fail_silent_operation(const Error& error);
+
     void abort_with_escaped(const Error& error);
     void start_closing();
     void advance_closing();

@@ -6,11 +6,15 @@ namespace {
 
 using Kind = Operation::Kind;
 
+// A stream's reader holds one message at a time, whatever the size of the writes.
+constexpr std::size_t max_stream_message = 256 * kibibyte;
+
 const char* name_of(Kind kind) {
     switch (kind) {
     case Kind::send: return "send to ";
     case Kind::write: return "write to ";
     case Kind::read: return "read from ";
+    case Kind::atomic: return "atomic operation on ";
     case Kind::flush: return "flush to ";
     default: return "post to ";
     }
@@ -19,6 +23,21 @@ const char* name_of(Kind kind) {
 void aim(Operation& operation, const RemoteKey& key) {
     operation.remote_address = key.address();
     operation.rkey = key.rkey();
+}
+
+/// Makes the payload's bytes last as long as the operation.
+Error hold(Operation& operation, Payload& payload) {
+    if (Internals::owner(payload)) {
+        operation.owner = std::move(Internals::owner(payload));
+        operation.bytes = operation.owner();
+    } else if (Internals::is_borrowed(payload) && operation.done) {
+        operation.bytes = Internals::bytes(payload);
+    } else {
+        operation.block = copy_to_block(Internals::bytes(payload));
+        if (!operation.block) return out_of_memory(Internals::bytes(payload).size());
+        operation.bytes = operation.block->bytes();
+    }
+    return {};
 }
 
 } // namespace
@@ -51,6 +70,27 @@ Error Connection::check_key(const RemoteKey& key, Access access, std::uint64_t s
     return {};
 }
 
+Error Connection::check_size(std::size_t message_size) const {
+    if (!admits()) return refusal();
+    if (message_size <= peer_max_message_size_) return {};
+    const char* limit = is_framed() ? " is over the peer's max_message_size of " : " is over the device's limit of ";
+    return {std::errc::message_size,
+            "a message of " + describe_size(message_size) + limit + describe_size(peer_max_message_size_)};
+}
+
+Error Connection::check_atomic(const RemoteKey& key) const {
+    for (const Access access : {Access::read, Access::write}) {
+        if (Error error = check_key(key, access, sizeof(std::uint64_t))) return error;
+    }
+    if (key.address() % sizeof(std::uint64_t) != 0) {
+        return {std::errc::invalid_argument, "the address is misaligned: it must be a multiple of 8"};
+    }
+    if (description_.link.has_atomics) return {};
+    const std::string& device = description_.link.device;
+    return {std::errc::not_supported, device.empty() ? "the peer's iWARP device is not known to have atomics"
+                                                     : "the device " + device + " has no atomics"};
+}
+
 void Connection::send(Payload& message, Completion& done) {
     const Bytes bytes = Internals::bytes(message);
     const bool packed = admits() && is_framed() && bytes.size() <= peer_max_message_size_ &&
@@ -67,15 +107,29 @@ void Connection::send(Payload& message, Completion& done) {
 
 void Connection::send_slowly(Payload& message, Completion& done) {
     OperationPtr operation = make_operation(Kind::send, done);
-    if (!admits()) return refuse(std::move(operation), refusal());
-    if (const std::size_t size = Internals::bytes(message).size(); size > peer_max_message_size_) {
-        const char* limit =
-            is_framed() ? " is over the peer's max_message_size of " : " is over the device's limit of ";
-        return refuse(std::move(operation), {std::errc::message_size, "a message of " + describe_size(size) + limit +
-                                                                          describe_size(peer_max_message_size_)});
-    }
-    operation->writes_before = transfers_.writes_added();
+    if (const Error error = check_size(Internals::bytes(message).size())) return refuse(std::move(operation), error);
     start_with(std::move(operation), message);
+}
+
+void Connection::send_bytes(Payload& data, Completion& done) {
+    const auto most = static_cast<std::size_t>(std::min<std::uint64_t>(max_stream_message, peer_max_message_size_));
+    if (admits() && Internals::bytes(data).size() <= most && done) return send(data, done);
+    OperationPtr last = make_operation(Kind::send, done);
+    // A full queue must not keep the end of file out.
+    const bool is_end = is_open() && Internals::bytes(data).empty();
+    Error error = is_end ? Error() : check_size(1);
+    if (!error) error = hold(*last, data);
+    if (error) {
+        if (is_open()) fail_silent_operation(about_peer(error));
+        return refuse(std::move(last), error);
+    }
+    // The last part owns the memory, and finishes last.
+    for (; last->bytes.size() > most; last->bytes = last->bytes.subspan(most)) {
+        auto part = std::make_unique<Operation>(Kind::send);
+        part->bytes = last->bytes.first(most);
+        start(std::move(part));
+    }
+    start(std::move(last));
 }
 
 void Connection::write(const RemoteKey& target, Payload& data, Completion& done) {
@@ -85,6 +139,32 @@ void Connection::write(const RemoteKey& target, Payload& data, Completion& done)
     }
     aim(*operation, target);
     start_with(std::move(operation), data);
+}
+
+void Connection::write_and_notify(const RemoteKey& target, Payload& data, Payload& notice, Completion& done) {
+    OperationPtr operation = make_operation(Kind::write, done);
+    auto message = std::make_unique<Operation>(Kind::send);
+    Error error = check_key(target, Access::write, Internals::bytes(data).size());
+    if (!error) error = check_size(Internals::bytes(notice).size());
+    if (!error) error = hold(*message, notice);
+    if (!error) error = hold(*operation, data);
+    if (error) return refuse(std::move(operation), error);
+    aim(*operation, target);
+    start(std::move(operation));
+    start(std::move(message));
+}
+
+void Connection::atomic(const RemoteKey& target, const AtomicOperands& operands,
+                        Callback<void(const Error&, std::uint64_t)>& done) {
+    auto operation = std::make_unique<Operation>(Kind::atomic);
+    operation->atomic_done = std::move(done);
+    if (const Error error = check_atomic(target)) return refuse(std::move(operation), error);
+    operation->block = make_block(sizeof(AtomicState));
+    if (!operation->block) return refuse(std::move(operation), out_of_memory(sizeof(AtomicState)));
+    auto* state = new (operation->block->data()) AtomicState{0, operands};
+    operation->bytes = std::as_bytes(std::span(&state->old_value, 1));
+    aim(*operation, target);
+    start(std::move(operation));
 }
 
 void Connection::read(const RemoteKey& source, Callback<void(const Error&, Buffer)>& done) {
@@ -131,16 +211,7 @@ void Connection::post_foreign(BlockPtr request, Completion& done) {
 }
 
 void Connection::start_with(OperationPtr operation, Payload& payload) {
-    if (Internals::owner(payload)) {
-        operation->owner = std::move(Internals::owner(payload));
-        operation->bytes = operation->owner();
-    } else if (Internals::is_borrowed(payload) && operation->done) {
-        operation->bytes = Internals::bytes(payload);
-    } else {
-        operation->block = copy_to_block(Internals::bytes(payload));
-        if (!operation->block) return refuse(std::move(operation), out_of_memory(Internals::bytes(payload).size()));
-        operation->bytes = operation->block->bytes();
-    }
+    if (const Error error = hold(*operation, payload)) return refuse(std::move(operation), error);
     start(std::move(operation));
 }
 
@@ -148,6 +219,7 @@ void Connection::start(OperationPtr operation) {
     operation->charge = Operation::fixed_cost + operation->bytes.size();
     queued_bytes_ += operation->charge;
     if (is_framed() && (operation->kind == Kind::send || operation->kind == Kind::flush)) {
+        operation->writes_before = transfers_.writes_added();
         outbox_.add(std::move(operation));
     } else {
         transfers_.add(std::move(operation));

@@ -116,6 +116,9 @@ void Connection::call_back(OperationPtr operation) {
     } else if (operation->read_done) {
         Buffer result = operation->error ? Buffer() : Internals::buffer(std::move(operation->block));
         guard([&] { operation->read_done(operation->error, std::move(result)); });
+    } else if (operation->atomic_done) {
+        const std::uint64_t old_value = operation->error ? 0 : AtomicState::of(*operation).old_value;
+        guard([&] { operation->atomic_done(operation->error, old_value); });
     }
 }
 

@@ -38,12 +38,19 @@ struct Internals {
         return made;
     }
 
+    static Group group(std::shared_ptr<GroupMember> member) noexcept {
+        Group made;
+        made.member_ = std::move(member);
+        return made;
+    }
+
     static std::unique_ptr<Session> session(std::shared_ptr<SessionCore> core) {
         return std::unique_ptr<Session>(new Session(std::move(core)));
     }
 
     static Connection& connection(const Endpoint& handle) { return checked(handle.connection_.get(), "Endpoint"); }
     static Acceptor& acceptor(const Listener& handle) { return checked(handle.acceptor_.get(), "Listener"); }
+    static GroupMember& member(const Group& handle) { return checked(handle.member_.get(), "Group"); }
     static Handshake& handshake(const Request& handle) { return checked(handle.handshake_.get(), "Request"); }
     static std::unique_ptr<KnownRange>& range(Region& region) noexcept { return region.range_; }
 

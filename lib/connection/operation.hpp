@@ -1,7 +1,7 @@
 #pragma once
 
 #include "connection/internals.hpp"
-#include "support/fifo.hpp"
+#include "transport/work.hpp"
 
 namespace uvrdma::detail {
 
@@ -11,6 +11,7 @@ struct Operation : Pooled {
         send,
         write,
         read,
+        atomic,
         flush,
         foreign,
         fetch, ///< The library reads a piece of a message that the peer offered.
@@ -23,7 +24,7 @@ struct Operation : Pooled {
     explicit Operation(Kind its_kind) : kind(its_kind) {}
 
     bool is_users() const { return kind < Kind::fetch; }
-    bool has_callback() const { return done || read_done; }
+    bool has_callback() const { return done || read_done || atomic_done; }
 
     Operation* next = nullptr;
     Kind kind;
@@ -43,12 +44,23 @@ struct Operation : Pooled {
 
     Completion done;
     Callback<void(const Error&, Buffer)> read_done;
+    Callback<void(const Error&, std::uint64_t)> atomic_done;
 };
 
 static_assert(sizeof(Operation) <= Operation::fixed_cost);
 
 using OperationPtr = std::unique_ptr<Operation>;
 using OperationQueue = Fifo<Operation>;
+
+/// The block of an atomic. Its `bytes` are the old value.
+struct AtomicState {
+    std::uint64_t old_value;
+    AtomicOperands operands;
+
+    static AtomicState& of(const Operation& operation) {
+        return *std::launder(reinterpret_cast<AtomicState*>(operation.block->data()));
+    }
+};
 
 /// The first operation of `queue`, if nothing uses its memory any more.
 inline OperationPtr pop_if_finished(OperationQueue& queue) {

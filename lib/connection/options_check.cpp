@@ -75,5 +75,14 @@ std::shared_ptr<const Options> checked(const Options& options) {
     return copy;
 }
 
+GroupOptions checked(const GroupOptions& options) {
+    require(options.max_queued_bytes > 0, "max_queued_bytes must be positive");
+    require(options.receive_count > 0 && options.receive_count <= max_receive_count,
+            "receive_count must be from 1 to " + std::to_string(max_receive_count));
+    GroupOptions copy = options;
+    if (copy.transport == Transport::automatic) copy.transport = transport_from_environment();
+    return copy;
+}
+
 } // namespace detail
 } // namespace uvrdma

@@ -15,6 +15,7 @@ WorkKind work_for(Operation::Kind kind) {
     switch (kind) {
     case Operation::Kind::send: return WorkKind::send;
     case Operation::Kind::write: return WorkKind::write;
+    case Operation::Kind::atomic: return WorkKind::atomic;
     case Operation::Kind::foreign: return WorkKind::foreign;
     default: return WorkKind::read;
     }
@@ -40,9 +41,10 @@ bool Transfers::post_piece(Link& link, Operation& operation) {
     const bool is_read = kind == WorkKind::read;
     if (works_in_flight_ >= max_works_in_flight || bytes_in_flight_ >= max_bytes_in_flight) return false;
     const bool is_fence = is_read && operation.bytes.empty();
-    if ((is_read && reads_in_flight_ >= facts.max_reads) || (is_fence && awaits_landmark_)) return false;
+    if ((is_answered(kind) && reads_in_flight_ >= facts.max_reads) || (is_fence && awaits_landmark_)) return false;
 
-    WorkPtr work = make_work(kind);
+    WorkPtr work = make_work(kind, kind == WorkKind::atomic ? sizeof(AtomicOperands) : 0);
+    if (kind == WorkKind::atomic) new (work->head_data()) AtomicOperands(AtomicState::of(operation).operands);
     work->owner = &operation;
     work->body = operation.bytes.subspan(operation.posted);
     if (is_read || kind == WorkKind::write) {
@@ -58,7 +60,7 @@ bool Transfers::post_piece(Link& link, Operation& operation) {
     }
 
     ++works_in_flight_;
-    if (is_read) ++reads_in_flight_;
+    if (is_answered(kind)) ++reads_in_flight_;
     bytes_in_flight_ += work->body.size();
     ++operation.pending;
     link.post(std::move(work));
@@ -72,7 +74,7 @@ bool Transfers::post_piece(Link& link, Operation& operation) {
 
 void Transfers::on_complete(const Work& work) {
     --works_in_flight_;
-    if (work.kind == WorkKind::read) --reads_in_flight_;
+    if (is_answered(work.kind)) --reads_in_flight_;
     bytes_in_flight_ -= work.body.size();
 }
 

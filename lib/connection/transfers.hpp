@@ -5,7 +5,7 @@
 
 namespace uvrdma::detail {
 
-/// Feeds the link with everything that needs no credit: reads, writes and the plain protocol's sends. It does so
+/// Feeds the link with everything that needs no credit: one-sided work and the plain protocol's sends. It does so
 /// in order and in pieces, and keeps the link's queue short, so that frames need not wait behind it.
 class Transfers {
 public:

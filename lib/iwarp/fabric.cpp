@@ -3,6 +3,7 @@
 #include "iwarp/tcp_incoming.hpp"
 #include "iwarp/tcp_link.hpp"
 #include "iwarp/tcp_port.hpp"
+#include "iwarp/udp_group.hpp"
 
 namespace uvrdma::detail::iwarp {
 namespace {
@@ -27,6 +28,10 @@ public:
     LinkPtr connect(const Address& peer, const std::optional<Address>& source, const LinkSettings& settings,
                     LinkEvents& events) override {
         return TcpLink::connect(context_, peer, source, settings, events);
+    }
+
+    std::unique_ptr<GroupLink> join(const GroupSettings& settings, GroupEvents& events) override {
+        return std::make_unique<UdpGroup>(context_.loop, settings, events);
     }
 
 private:

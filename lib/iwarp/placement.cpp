@@ -11,7 +11,17 @@ namespace {
 constexpr std::size_t max_terminate_size = 256;
 
 Queue queue_of(Opcode opcode) {
-    return opcode == Opcode::read_request ? read_queue : opcode == Opcode::terminate ? terminate_queue : send_queue;
+    switch (opcode) {
+    case Opcode::read_request:
+    case Opcode::atomic_request: return read_queue;
+    case Opcode::terminate: return terminate_queue;
+    case Opcode::atomic_response: return atomic_response_queue;
+    default: return send_queue;
+    }
+}
+
+bool is_known(Opcode opcode) {
+    return opcode <= Opcode::terminate || opcode == Opcode::atomic_request || opcode == Opcode::atomic_response;
 }
 
 } // namespace
@@ -39,11 +49,10 @@ MutableBytes Placement::begin(Bytes start) {
 
 void Placement::check_header() const {
     if (header_.ddp_version != 1) throw Violation(header_.tagged ? Fault::tagged_version : Fault::untagged_version);
-    if (!header_.tagged && header_.queue > terminate_queue) throw Violation(Fault::invalid_queue);
+    if (!header_.tagged && header_.queue > atomic_response_queue) throw Violation(Fault::invalid_queue);
     if (header_.rdmap_version != 1) throw Violation(Fault::rdmap_version);
     const bool must_be_tagged = header_.opcode == Opcode::write || header_.opcode == Opcode::read_response;
-    if (header_.opcode > Opcode::terminate || header_.tagged != must_be_tagged)
-        throw Violation(Fault::unexpected_opcode);
+    if (!is_known(header_.opcode) || header_.tagged != must_be_tagged) throw Violation(Fault::unexpected_opcode);
     if (header_.tagged) return;
     if (header_.queue != queue_of(header_.opcode)) throw Violation(Fault::invalid_queue);
     // A Terminate is heard out whatever its numbers: it explains more than a complaint about them would.
@@ -70,7 +79,8 @@ MutableBytes Placement::begin_write() {
 
 MutableBytes Placement::begin_response() {
     const Work* read = sender_.oldest_read();
-    if (!read) throw Violation(Fault::unexpected_opcode, "answered a read that was not made");
+    if (!read || read->kind != WorkKind::read)
+        throw Violation(Fault::unexpected_opcode, "answered a read that was not made");
     const std::size_t missing = read->body.size() - response_offset_;
     if (payload_size_ != 0) {
         if (header_.stag != sender_.settings.sink_stag) throw Violation(Fault::invalid_stag);
@@ -88,8 +98,11 @@ MutableBytes Placement::begin_untagged(Bytes payload) {
         assembly_ = make_block(max_terminate_size);
         if (!assembly_) throw out_of_memory(max_terminate_size);
     }
-    const MutableBytes room = header_.queue == read_queue ? MutableBytes(request_) : assembly_->bytes();
-    if (payload_size_ > room.size() - offset) throw Violation(Fault::too_long, "sent an overlong control message");
+    MutableBytes room = request_;
+    if (header_.opcode == Opcode::read_request) room = room.first(ReadRequest::encoded_size);
+    if (header_.opcode == Opcode::atomic_response) room = atomic_response_;
+    if (header_.opcode == Opcode::terminate) room = assembly_->bytes();
+    if (offset + payload_size_ > room.size()) throw Violation(Fault::too_long, "sent an overlong control message");
     copy_bytes(room.data() + offset, payload);
     return room.subspan(offset + payload.size(), payload_size_ - payload.size());
 }
@@ -133,7 +146,12 @@ void Placement::end() {
             const bool has_cause = queue.offset >= sizeof(Fault);
             throw terminated_by_peer(has_cause ? Fault{load<std::uint16_t>(assembly_->data())} : Fault::local_failure);
         }
-        header_.queue == send_queue ? end_send() : end_read_request();
+        switch (header_.opcode) {
+        case Opcode::read_request: end_read_request(); break;
+        case Opcode::atomic_request: end_atomic_request(); break;
+        case Opcode::atomic_response: end_atomic_response(); break;
+        default: end_send();
+        }
         queue = {queue.msn + 1, 0};
     }
     if (is_ready_signal_ && header_.last) {
@@ -152,15 +170,43 @@ void Placement::end_send() {
 }
 
 void Placement::end_read_request() {
-    if (queues_[read_queue].offset != request_.size())
+    if (queues_[read_queue].offset != ReadRequest::encoded_size)
         throw Violation(Fault::broken_stream, "sent a short read request");
-    copy_bytes(quote_.data() + quote_size_, request_);
-    quote_size_ += request_.size();
+    copy_bytes(quote_.data() + quote_size_, Bytes(request_).first(ReadRequest::encoded_size));
+    quote_size_ += ReadRequest::encoded_size;
     if (sender_.responses_owed() >= settings.ird) throw Violation(Fault::no_buffer, "has too many reads outstanding");
     const auto request = ReadRequest::decode(request_.data());
     if (request.size == 0) return sender_.respond(request, {}); // RFC 5040 section 5.2.1: its STag is not checked
     if (is_ready_signal_) throw Violation(Fault::no_matching_ready_signal);
     sender_.respond(request, stags_.for_reading(request.source_stag, request.source_offset, request.size));
+}
+
+void Placement::end_atomic_request() {
+    if (queues_[read_queue].offset != request_.size())
+        throw Violation(Fault::broken_stream, "sent a short atomic request");
+    if (sender_.responses_owed() >= settings.ird) throw Violation(Fault::no_buffer, "has too many reads outstanding");
+    const auto request = AtomicRequest::decode(request_.data());
+    if (request.opcode != AtomicRequest::fetch_add && request.opcode != AtomicRequest::compare_swap) {
+        throw Violation(Fault::unexpected_opcode, "asked for an unknown atomic operation");
+    }
+    const auto slice = stags_.for_reading(request.stag, request.offset, sizeof(std::uint64_t));
+    if (!slice.exposure->rights.remote_write) throw Violation(Fault::access_rights);
+    // An offset is aligned as its memory is.
+    if (request.offset % sizeof(std::uint64_t) != 0) throw Violation(Fault::broken_stream, "sent a misaligned atomic");
+    auto* target = reinterpret_cast<std::uint64_t*>(const_cast<std::byte*>(slice.bytes.data()));
+    sender_.respond({request.id, request.apply(*target)});
+}
+
+void Placement::end_atomic_response() {
+    const Work* atomic = sender_.oldest_read();
+    const auto response = AtomicResponse::decode(atomic_response_.data());
+    if (!atomic || atomic->kind != WorkKind::atomic)
+        throw Violation(Fault::unexpected_opcode, "answered an atomic that was not made");
+    if (queues_[atomic_response_queue].offset != atomic_response_.size() || response.id != sender_.oldest_read_id()) {
+        throw Violation(Fault::broken_stream, "sent a malformed atomic response");
+    }
+    std::memcpy(atomic->sink(), &response.old_value, sizeof response.old_value);
+    sender_.finish_read();
 }
 
 } // namespace uvrdma::detail::iwarp

@@ -51,19 +51,22 @@ private:
     MutableBytes begin_untagged(Bytes payload);
     void end_send();
     void end_read_request();
+    void end_atomic_request();
+    void end_atomic_response();
 
     LinkEvents& events_;
     Sender& sender_;
     StagTable& stags_;
     SegmentHeader header_;
     std::size_t payload_size_ = 0;
-    std::array<QueueState, 3> queues_;
+    std::array<QueueState, 4> queues_;
     std::size_t response_offset_ = 0;
     std::shared_ptr<const Exposure> target_;
     BlockPtr assembly_;
     Bytes message_; ///< What `on_receive` will be given.
     std::size_t landed_ = 0;
-    std::array<std::byte, ReadRequest::encoded_size> request_{};
+    std::array<std::byte, AtomicRequest::encoded_size> request_{};
+    std::array<std::byte, AtomicResponse::encoded_size> atomic_response_{};
     std::array<std::byte, length_size + untagged_header_size + ReadRequest::encoded_size> quote_{};
     std::size_t quote_size_ = 0;
     bool is_ready_signal_ = false;

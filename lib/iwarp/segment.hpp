@@ -23,9 +23,11 @@ enum class Opcode : std::uint8_t {
     send_solicited = 5,
     send_solicited_invalidate = 6,
     terminate = 7,
+    atomic_request = 10,
+    atomic_response = 11,
 };
 
-enum Queue : std::uint32_t { send_queue = 0, read_queue = 1, terminate_queue = 2 };
+enum Queue : std::uint32_t { send_queue = 0, read_queue = 1, terminate_queue = 2, atomic_response_queue = 3 };
 
 constexpr std::size_t padding_after(std::size_t segment_size) {
     return (0 - (length_size + segment_size)) & 3;

@@ -47,6 +47,13 @@ void Sender::respond(const ReadRequest& request, StagTable::Slice source) {
     ++responses_owed_;
 }
 
+void Sender::respond(const AtomicResponse& answer) {
+    auto response = std::make_unique<Response>();
+    response->atomic = answer;
+    responses_.push(std::move(response));
+    ++responses_owed_;
+}
+
 void Sender::finish_read() {
     --reads_outstanding_;
     complete(reads_.pop());
@@ -70,6 +77,7 @@ void Sender::cut() {
 void Sender::cut_work() {
     Work& work = *works_.front();
     if (work.kind == WorkKind::read) return cut_read_request();
+    if (work.kind == WorkKind::atomic) return cut_atomic_request();
     SegmentHeader header =
         work.kind == WorkKind::send
             ? SegmentHeader{.offset = offset_, .msn = send_msn_}
@@ -96,8 +104,34 @@ void Sender::cut_read_request() {
     reads_.push(works_.pop());
 }
 
+void Sender::cut_atomic_request() {
+    const Work& work = *works_.front();
+    const auto& [value, expected] = work.operands();
+    std::array<std::byte, AtomicRequest::encoded_size> request{};
+    AtomicRequest{.opcode = expected ? AtomicRequest::compare_swap : AtomicRequest::fetch_add,
+                  .id = read_msn_,
+                  .stag = work.rkey,
+                  .offset = work.remote_address,
+                  .value = value,
+                  .value_mask = expected ? UINT64_MAX : 0,
+                  .expected = expected.value_or(0)}
+        .encode(request.data());
+    add_segment({.opcode = Opcode::atomic_request, .queue = read_queue, .msn = read_msn_++}, request, {});
+    ++reads_outstanding_;
+    reads_.push(works_.pop());
+}
+
+void Sender::cut_atomic_response() {
+    std::array<std::byte, AtomicResponse::encoded_size> response{};
+    responses_.pop()->atomic->encode(response.data());
+    const SegmentHeader header{
+        .opcode = Opcode::atomic_response, .queue = atomic_response_queue, .msn = atomic_response_msn_++};
+    add_segment(header, response, {}).ends_response = true;
+}
+
 void Sender::cut_response() {
     const Response& response = *responses_.front();
+    if (response.atomic) return cut_atomic_response();
     check_source(response.source.exposure);
     SegmentHeader header{.tagged = true,
                          .opcode = Opcode::read_response,

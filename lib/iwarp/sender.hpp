@@ -1,5 +1,6 @@
 #pragma once
 
+#include "iwarp/atomic.hpp"
 #include "iwarp/segment.hpp"
 #include "iwarp/stag_table.hpp"
 #include "iwarp/terminate.hpp"
@@ -26,10 +27,13 @@ public:
     /// Posts an empty message of the link's own, whose completion is not reported.
     void post_signal(WorkKind kind);
     void respond(const ReadRequest& request, StagTable::Slice source);
+    void respond(const AtomicResponse& answer);
     std::size_t responses_owed() const { return responses_owed_; }
 
-    /// The read whose response is due next, or null.
+    /// The read or atomic whose response is due next, or null.
     Work* oldest_read() const { return reads_.front(); }
+    /// An atomic's identifier is the sequence number of its request.
+    std::uint32_t oldest_read_id() const { return read_msn_ - static_cast<std::uint32_t>(reads_outstanding_); }
     void finish_read();
 
     /// Whether `gather` would give anything.
@@ -65,15 +69,18 @@ private:
         Response* next = nullptr;
         ReadRequest request;
         StagTable::Slice source;
+        std::optional<AtomicResponse> atomic; ///< In place of the other two.
     };
 
     bool can_start_work() const {
-        return !works_.empty() && (works_.front()->kind != WorkKind::read || reads_outstanding_ < settings.ord);
+        return !works_.empty() && (!is_answered(works_.front()->kind) || reads_outstanding_ < settings.ord);
     }
 
     void cut();
     void cut_work();
     void cut_read_request();
+    void cut_atomic_request();
+    void cut_atomic_response();
     void cut_response();
     Segment& add_segment(const SegmentHeader& header, Bytes head, Bytes body);
     void complete(WorkPtr work);
@@ -91,6 +98,7 @@ private:
     std::size_t responses_owed_ = 0;
     std::uint32_t send_msn_ = 1;
     std::uint32_t read_msn_ = 1;
+    std::uint32_t atomic_response_msn_ = 1;
     bool responding_ = false; ///< Whether the message being cut, or last cut, is a response.
 };
 

@@ -39,7 +39,7 @@ StagTable::~StagTable() {
 std::uint32_t StagTable::random() {
     if (entropy_left_ == 0) {
         const int status = uv_random(nullptr, nullptr, entropy_.data(), sizeof entropy_, 0, nullptr);
-        if (status != 0) throw system_error(-status, "uv_random");
+        if (status != 0) throw libuv_error(status, "uv_random");
         entropy_left_ = entropy_.size();
     }
     return entropy_[--entropy_left_];

@@ -29,7 +29,7 @@ TcpLink::TcpLink(Context& context, const Address& peer, const LinkSettings& sett
     facts_.peer = peer;
     facts_.serial = context.stags.new_stream();
     facts_.max_transfer = facts_.max_head = max_work_size;
-    facts_.is_iwarp = true;
+    facts_.is_iwarp = facts_.has_atomics = true;
     placement_.settings.receive_size = settings.receives.size;
     placement_.settings.stream = facts_.serial;
     sender_.settings.sink_stag = context.stags.random() | 0x100;
@@ -136,6 +136,7 @@ void TcpLink::start_stream(const Agreement& agreed) {
 
 void TcpLink::meet_framed_peer(bool is_software) {
     if (is_software) sender_.settings.segment_size = max_segment_size;
+    facts_.has_atomics = is_software; // few iWARP devices have them, and the others would end the connection
 }
 
 } // namespace uvrdma::detail::iwarp

@@ -145,6 +145,11 @@ bool Address::is_loopback() const {
                                : IN6_IS_ADDR_LOOPBACK(&storage_.v6.sin6_addr);
 }
 
+bool Address::is_multicast() const {
+    return family() == AF_INET ? ntohl(storage_.v4.sin_addr.s_addr) >> 28 == 0xe
+                               : IN6_IS_ADDR_MULTICAST(&storage_.v6.sin6_addr);
+}
+
 std::string Address::host() const {
     std::array<char, INET6_ADDRSTRLEN> text{};
     if (family() == AF_INET) uv_ip4_name(&storage_.v4, text.data(), text.size());

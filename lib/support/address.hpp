@@ -40,6 +40,7 @@ public:
     Address with_port(std::uint16_t port) const;
     bool is_any() const;
     bool is_loopback() const;
+    bool is_multicast() const;
 
     std::string host() const;
     std::string to_string() const;

@@ -1,36 +1,13 @@
 #include "support/errors.hpp"
 
+#include "support/error_numbers.hpp"
+
 #include <array>
 #include <cctype>
 #include <cerrno>
 
-namespace uvrdma {
+namespace uvrdma::detail {
 namespace {
-
-class Category final : public std::error_category {
-public:
-    const char* name() const noexcept override { return "uvrdma"; }
-
-    std::string message(int code) const override {
-        switch (static_cast<Errc>(code)) {
-        case Errc::closed: return "closed";
-        case Errc::rejected: return "rejected by the listener";
-        case Errc::unknown_host: return "unknown host";
-        case Errc::locked_memory: return "locked-memory limit reached";
-        }
-        return "unknown error";
-    }
-
-    std::error_condition default_error_condition(int code) const noexcept override {
-        switch (static_cast<Errc>(code)) {
-        case Errc::closed: return std::errc::not_connected;
-        case Errc::rejected: return std::errc::connection_refused;
-        case Errc::unknown_host: return std::errc::host_unreachable;
-        case Errc::locked_memory: return std::errc::not_enough_memory;
-        }
-        return {code, *this};
-    }
-};
 
 std::string_view cure_for(int number) {
     switch (number) {
@@ -43,33 +20,16 @@ std::string_view cure_for(int number) {
 
 } // namespace
 
-std::error_code make_error_code(Errc code) noexcept {
-    static const Category category;
-    return {static_cast<int>(code), category};
-}
-
-Error::Error(std::error_code code, std::string message)
-    : code_(code), message_(std::make_shared<const std::string>(std::move(message))) {}
-
-Error::Error(std::errc code, std::string message) : Error(std::make_error_code(code), std::move(message)) {}
-
-const std::string& Error::message() const noexcept {
-    static const std::string none;
-    return message_ ? *message_ : none;
-}
-
-const char* Error::what() const noexcept {
-    return message().c_str();
-}
-
-namespace detail {
-
 Error system_error(int number, std::string_view call) {
     const std::error_code code(number != 0 ? number : EIO, std::generic_category());
     std::string text = code.message();
     text[0] = static_cast<char>(std::tolower(static_cast<unsigned char>(text[0])));
     const Error error(code, text.append(cure_for(number)));
     return call.empty() ? error : in_context(call, error);
+}
+
+Error libuv_error(int status, std::string_view call) {
+    return system_error(errno_of(status), call);
 }
 
 Error in_context(std::string_view context, const Error& error) {
@@ -104,5 +64,4 @@ std::string printable(std::string_view bytes) {
     return text;
 }
 
-} // namespace detail
-} // namespace uvrdma
+} // namespace uvrdma::detail

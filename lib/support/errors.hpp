@@ -11,6 +11,8 @@ namespace uvrdma::detail {
 
 /// The error for an errno value, with the call that failed (if any) and the cure (if known).
 Error system_error(int number, std::string_view call = {});
+/// The same for a libuv status.
+Error libuv_error(int status, std::string_view call = {});
 
 /// The same cause, told as "context: message".
 Error in_context(std::string_view context, const Error& error);

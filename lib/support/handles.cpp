@@ -37,7 +37,7 @@ bool Timer::is_running() const {
 }
 
 Alarm::Alarm(Loop& loop, Handler handler) : Handle(loop, std::move(handler)) {
-    if (const int status = uv_async_init(loop.uv(), get(), fire)) throw system_error(-status, "uv_async_init");
+    if (const int status = uv_async_init(loop.uv(), get(), fire)) throw libuv_error(status, "uv_async_init");
 }
 
 void Alarm::ring() {
@@ -45,7 +45,7 @@ void Alarm::ring() {
 }
 
 Watcher::Watcher(Loop& loop, int descriptor, Handler handler) : Handle(loop, std::move(handler)) {
-    if (const int status = uv_poll_init(loop.uv(), get(), descriptor)) throw system_error(-status, "uv_poll_init");
+    if (const int status = uv_poll_init(loop.uv(), get(), descriptor)) throw libuv_error(status, "uv_poll_init");
 }
 
 void Watcher::watch(int events) {

@@ -14,7 +14,7 @@ int start(Loop& loop, uv_getaddrinfo_t& request, uv_getaddrinfo_cb done, const s
 }
 
 Error lookup_error(int status, const std::string& host) {
-    if (status == UV_EMFILE || status == UV_ENFILE) return system_error(-status, "getaddrinfo");
+    if (status == UV_EMFILE || status == UV_ENFILE) return libuv_error(status, "getaddrinfo");
     return {Errc::unknown_host, "unknown host \"" + printable(host) + "\" (" + uv_strerror(status) + ")"};
 }
 

@@ -43,6 +43,16 @@ void Loop::schedule(Task& task, std::shared_ptr<void> owner) {
     if (!dispatching_) keep_awake();
 }
 
+void Loop::post(Callback<void()> call) {
+    struct Posted final : Task {
+        void run() noexcept override { call(); }
+        Callback<void()> call;
+    };
+    const auto task = std::make_shared<Posted>();
+    task->call = std::move(call);
+    schedule(*task, task);
+}
+
 void Loop::enter() {
     dispatching_ = true;
     if (thread_ == std::thread::id()) thread_ = std::this_thread::get_id();

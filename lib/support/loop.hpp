@@ -83,6 +83,9 @@ public:
         if (!task.is_scheduled()) schedule(task, task.shared_from_this());
     }
 
+    /// Runs `call` as a task of its own.
+    void post(Callback<void()> call);
+
     /// Every libuv callback goes through here, so that the tasks it causes run right behind it.
     template <class Handler> void dispatch(Handler&& handler) noexcept {
         enter();

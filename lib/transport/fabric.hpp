@@ -1,5 +1,6 @@
 #pragma once
 
+#include "transport/group_link.hpp"
 #include "transport/link.hpp"
 
 #include <uvrdma/options.hpp>
@@ -85,6 +86,10 @@ public:
     virtual std::unique_ptr<Port> listen(const PortSettings& settings, PortEvents& events) = 0;
     virtual LinkPtr connect(const Address& peer, const std::optional<Address>& source, const LinkSettings& settings,
                             LinkEvents& events) = 0;
+    /// Fails with `no_such_device` if this transport has no multicast on the interface.
+    virtual std::unique_ptr<GroupLink> join(const GroupSettings& /*settings*/, GroupEvents& /*events*/) {
+        throw Error(std::errc::no_such_device, "this transport has no multicast");
+    }
 };
 
 } // namespace uvrdma::detail

@@ -56,6 +56,7 @@ struct LinkFacts {
     std::size_t max_reads = 0;    ///< How many reads may be outstanding.
     std::optional<Landmark> landmark;
     bool is_iwarp = false;
+    bool has_atomics = false;
     bool must_hear_first = false; ///< This side may post nothing before it has received a message.
     bool pins_memory = false;     ///< Registration costs time and locked memory, and local memory needs it too.
 };

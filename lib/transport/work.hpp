@@ -13,7 +13,18 @@ enum class WorkKind : std::uint8_t {
     send,    ///< One message: `head`, then `body`.
     write,   ///< `body` to the remote address.
     read,    ///< The remote address to `body`. With an empty body it is a fence: the peer has all earlier work.
+    atomic,  ///< `operands()` act on the remote address, whose old value goes to `body` in this host's byte order.
     foreign, ///< `body` holds a request in the transport's own terms.
+};
+
+/// Whether the peer answers it. Such works share one limit, and keep their order.
+constexpr bool is_answered(WorkKind kind) {
+    return kind == WorkKind::read || kind == WorkKind::atomic;
+}
+
+struct AtomicOperands {
+    std::uint64_t value = 0;                 ///< To add, or to swap in.
+    std::optional<std::uint64_t> expected{}; ///< Makes it a compare-and-swap.
 };
 
 /// One request to a link. The bytes of its head follow it in memory.
@@ -23,7 +34,7 @@ struct Work {
     WorkKind kind = WorkKind::send;
     std::uint32_t head_capacity = 0;
     std::uint32_t head_size = 0;
-    /// Any memory: the link registers or copies it as needed. Only a read writes to it.
+    /// Any memory: the link registers or copies it as needed. Only an answer writes to it.
     Bytes body{};
     std::uint64_t remote_address = 0;
     std::uint32_t rkey = 0;
@@ -34,6 +45,8 @@ struct Work {
     Bytes head() { return {head_data(), head_size}; }
     std::size_t size() const { return head_size + body.size(); }
     std::byte* sink() const { return const_cast<std::byte*>(body.data()); }
+    /// An atomic has these in place of a head.
+    const AtomicOperands& operands() const { return *std::launder(reinterpret_cast<const AtomicOperands*>(this + 1)); }
 };
 
 struct WorkDeleter {

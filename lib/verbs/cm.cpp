@@ -36,6 +36,7 @@ bool dispatch_cm_event(rdma_event_channel& channel) {
     if (rdma_get_cm_event(&channel, &raw) != 0) return false;
     const rdma_conn_param& parameters = raw->param.conn;
     CmEvent event{raw->event, raw->status, raw->id, parameters.responder_resources, parameters.initiator_depth, {}};
+    if (event.type == RDMA_CM_EVENT_MULTICAST_JOIN) event.datagram = raw->param.ud;
     if (parameters.private_data) {
         event.private_data.assign(static_cast<const char*>(parameters.private_data), parameters.private_data_len);
     }
@@ -45,9 +46,9 @@ bool dispatch_cm_event(rdma_event_channel& channel) {
     return true;
 }
 
-CmId::CmId(CmChannel channel, CmHandler* handler) : channel_(std::move(channel)) {
+CmId::CmId(CmChannel channel, CmHandler* handler, rdma_port_space space) : channel_(std::move(channel)) {
     rdma_cm_id* id = nullptr;
-    if (rdma_create_id(channel_.get(), &id, handler, RDMA_PS_TCP) != 0) throw system_error(errno, "rdma_create_id");
+    if (rdma_create_id(channel_.get(), &id, handler, space) != 0) throw system_error(errno, "rdma_create_id");
     id_.reset(id);
 }
 

@@ -27,6 +27,7 @@ struct CmEvent {
     std::uint8_t responder_resources;
     std::uint8_t initiator_depth;
     std::string private_data;
+    rdma_ud_param datagram{}; ///< In a multicast join, how to reach the group.
 };
 
 class CmHandler {
@@ -44,7 +45,7 @@ bool dispatch_cm_event(rdma_event_channel& channel);
 class CmId {
 public:
     CmId() = default;
-    CmId(CmChannel channel, CmHandler* handler);
+    CmId(CmChannel channel, CmHandler* handler, rdma_port_space space = RDMA_PS_TCP);
     /// Takes the id of a connection request. It has no handler.
     CmId(CmChannel channel, rdma_cm_id* id);
 

@@ -36,6 +36,7 @@ Device::Device(Loop& loop, const CmChannel& channel, const CmId& on_device, Call
       read_sinks_(make_staging(domain_, {.local_write = true, .remote_write = is_iwarp()})),
       on_lost_(std::move(on_lost)) {
     if (const int error = ibv_query_device(context(), &limits_)) throw system_error(error, "ibv_query_device");
+    domain_.has_atomics = limits_.atomic_cap != IBV_ATOMIC_NONE;
     completions_.reset(ibv_create_comp_channel(context()));
     if (!completions_) throw system_error(errno, "ibv_create_comp_channel");
     // A loop allows one watcher for each descriptor number, and two sessions may share a loop.

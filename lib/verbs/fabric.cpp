@@ -1,5 +1,6 @@
 #include "verbs/fabric.hpp"
 
+#include "verbs/verbs_group.hpp"
 #include "verbs/verbs_link.hpp"
 #include "verbs/verbs_port.hpp"
 
@@ -26,6 +27,10 @@ public:
     LinkPtr connect(const Address& peer, const std::optional<Address>& source, const LinkSettings& settings,
                     LinkEvents& events) override {
         return VerbsLink::connect(context_, peer, source, settings, events);
+    }
+
+    std::unique_ptr<GroupLink> join(const GroupSettings& settings, GroupEvents& events) override {
+        return std::make_unique<VerbsGroup>(context_, settings, events);
     }
 
 private:

@@ -46,6 +46,7 @@ Error describe_failure(const CmEvent& event) {
         if (event.status == -ENODEV) return {std::errc::no_such_device, "no RDMA device leads to this address"};
         return system_error(-event.status, "resolving the address");
     case RDMA_CM_EVENT_ROUTE_ERROR: return system_error(-event.status, "resolving the route");
+    case RDMA_CM_EVENT_MULTICAST_ERROR: return system_error(std::abs(event.status), "the multicast membership failed");
     case RDMA_CM_EVENT_ADDR_CHANGE:
         return {std::errc::address_not_available, "the local address has moved to another device"};
     case RDMA_CM_EVENT_DEVICE_REMOVAL: return {std::errc::no_such_device, "the RDMA device was removed"};

@@ -54,6 +54,7 @@ RegistrationPtr ProtectionDomain::register_memory(Bytes memory, Rights rights, N
     if (rights.local_write || rights.remote_write) access |= IBV_ACCESS_LOCAL_WRITE;
     if (rights.remote_write) access |= IBV_ACCESS_REMOTE_WRITE;
     if (rights.remote_read) access |= IBV_ACCESS_REMOTE_READ;
+    if (rights.remote_read && rights.remote_write && has_atomics) access |= IBV_ACCESS_REMOTE_ATOMIC;
     ibv_mr* mr = ibv_reg_mr(pd_, const_cast<std::byte*>(memory.data()), memory.size(), access);
     if (mr) return std::make_unique<Entry>(entries_, mr, memory, need);
     if (need == Need::optional) return nullptr;

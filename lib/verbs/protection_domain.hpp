@@ -19,6 +19,9 @@ public:
     ~ProtectionDomain();
 
     ibv_pd* get() const { return pd_; }
+    /// Whether memory that peers may read and write also takes their atomics.
+    bool has_atomics = false;
+
     RegistrationPtr register_memory(Bytes memory, Rights rights, Need need) override;
     /// Deregisters everything.
     void revoke_all();

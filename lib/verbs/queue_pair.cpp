@@ -36,7 +36,7 @@ QueuePair::QueuePair(Device& device, rdma_cm_id* id, DeviceUser& user, std::size
 
     for (std::uint32_t inline_size = device.inline_size;; inline_size -= inline_step) {
         capacity_ = {static_cast<std::uint32_t>(sends), static_cast<std::uint32_t>(receives), 1, 1, inline_size};
-        ibv_qp_init_attr attributes{box, cq_.get(), cq_.get(), nullptr, capacity_, IBV_QPT_RC, 0};
+        ibv_qp_init_attr attributes{box, cq_.get(), cq_.get(), nullptr, capacity_, id->qp_type, 0};
         if (rdma_create_qp(id, device.domain().get(), &attributes) == 0) break;
         if (errno != EINVAL || inline_size == 0) throw locking_error(errno, small_chunk_size, "rdma_create_qp");
     }

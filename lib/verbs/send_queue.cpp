@@ -14,6 +14,12 @@ ibv_wr_opcode opcode_of(WorkKind kind) {
     return kind == WorkKind::send ? IBV_WR_SEND : kind == WorkKind::write ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ;
 }
 
+void make_atomic(ibv_send_wr& request, const Work& work) {
+    const auto& [value, expected] = work.operands();
+    request.opcode = expected ? IBV_WR_ATOMIC_CMP_AND_SWP : IBV_WR_ATOMIC_FETCH_AND_ADD;
+    request.wr.atomic = {work.remote_address, expected.value_or(value), value, work.rkey};
+}
+
 } // namespace
 
 SendQueue::SendQueue(Device& device, const QueuePair& queues, LinkEvents& events, bool confirms)
@@ -41,7 +47,7 @@ bool SendQueue::add_request(Work& work) {
     const bool is_one_piece = work.head_size == 0 || work.body.empty();
     if (work.kind == WorkKind::foreign) {
         add_foreign(work);
-    } else if (work.kind != WorkKind::read && size != 0 && size <= inline_size_ && is_one_piece) {
+    } else if (!is_answered(work.kind) && size != 0 && size <= inline_size_ && is_one_piece) {
         add_inline(work, work.body.empty() ? work.head() : work.body);
     } else if (work.lkey) {
         add_in_place(work, *work.lkey, nullptr);
@@ -85,7 +91,7 @@ void SendQueue::add_in_place(Work& work, std::uint32_t lkey, RegistrationPtr reg
 }
 
 bool SendQueue::add_staged(Work& work) {
-    const bool is_read = work.kind == WorkKind::read;
+    const bool is_read = is_answered(work.kind);
     Stager& stager = is_read ? read_sinks_ : outgoing_;
     const std::size_t rest = work.size() - offset_;
     Chunk chunk = stager.take(rest);
@@ -104,6 +110,7 @@ bool SendQueue::add_staged(Work& work) {
     const bool signals = is_read || size >= min_always_signalled_size;
     Request& request = chain(work, chunk.data(), size, chunk.lkey(), signals ? IBV_SEND_SIGNALED : 0);
     request.chunk = std::move(chunk);
+    if (work.kind == WorkKind::atomic) make_atomic(chain_[chain_length_ - 1], work);
     request.copy_to = is_read ? work.sink() + offset_ : nullptr;
     chain_holds_chunk_ = true;
     offset_ = size == rest ? 0 : offset_ + size;
@@ -149,7 +156,7 @@ SendQueue::Request& SendQueue::chain(const Work& work, const std::byte* data, st
 
     Request& request = ring_[next_++ % ring_size];
     request.size = size;
-    request.is_read = work.kind == WorkKind::read;
+    request.is_read = is_answered(work.kind);
     request.awaits_completion = (flags & IBV_SEND_SIGNALED) != 0;
     if (request.is_read) ++reads_;
     return request;

@@ -66,6 +66,7 @@ void VerbsLink::create_queues(const CmId& id) {
     device_->add(*this);
     facts_.device = device_->name();
     facts_.is_iwarp = device_->is_iwarp();
+    facts_.has_atomics = device_->domain().has_atomics;
     if (facts_.is_iwarp && is_framed_) facts_.landmark = device_->landmark();
     facts_.max_transfer = max_message_size(*id.get());
     queues_.emplace(*device_, id.get(), static_cast<DeviceUser&>(*this), plan_.count, plan_.max_count);

@@ -15,6 +15,8 @@ struct Command {
 
 constexpr std::array commands{
     Command{"bench", "measure latency, bandwidth and message rate", tool::bench},
+    Command{"cat", "copy standard input and output to and from a peer", tool::cat},
+    Command{"forward", "carry TCP connections over RDMA", tool::forward},
 };
 
 void print_help(std::ostream& out) {

@@ -24,6 +24,10 @@ Program::Program(const SessionOptions& options) : session(loop(), options) {
 
 void Program::announce(const std::string& address) {
     is_server_ = true;
+    tell_address(address);
+}
+
+void Program::tell_address(const std::string& address) {
     session.on_log(warn);
     std::cerr << "listening on " + address + "\n";
 }

@@ -18,7 +18,9 @@ public:
 
     static uv_loop_t* loop() { return uv_default_loop(); }
 
-    /// Tells on stderr where a server listens. Ctrl-C is then the normal way to end.
+    /// Tells on stderr where it listens.
+    void tell_address(const std::string& address);
+    /// The same for a server, whose normal end is Ctrl-C.
     void announce(const std::string& address);
     /// Makes `run` return. The first call decides the outcome.
     void finish(const Error& error = {});
@@ -44,5 +46,7 @@ Error uv_error(std::int64_t status, const std::string& subject);
 
 // The commands. `words` begin with the command's name.
 int bench(std::span<char*> words);
+int cat(std::span<char*> words);
+int forward(std::span<char*> words);
 
 } // namespace tool

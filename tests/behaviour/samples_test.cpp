@@ -1,4 +1,4 @@
-#include "support/rig.hpp"
+#include "support/subscriber.hpp"
 
 #include <csignal>
 
@@ -23,7 +23,10 @@ TEST_CASE_FIXTURE(Rig, "the echo pair echoes, and the server ends cleanly on Ctr
     CHECK(await(client) == 0);
     CHECK(client.output() == "echo over " + std::string(to_string(setting().client)) + ": one two\n");
 
-    const Side connected_at_the_end(dial(address).endpoint);
+    Side connected_at_the_end(dial(address).endpoint);
+    connected_at_the_end.collect();
+    connected_at_the_end.send("the server has its endpoint once this returns");
+    await_messages(connected_at_the_end, 1);
     server.signal(SIGINT);
     CHECK(await(server) == 0);
     CHECK_SUCCESS(await(connected_at_the_end.closed));
@@ -52,4 +55,56 @@ TEST_CASE_FIXTURE(Rig, "a sample with no arguments shows its usage") {
         CHECK(await(sample) == 1);
         CHECK(sample.output().starts_with("usage: " + name));
     }
+}
+
+TEST_CASE_FIXTURE(Rig, "the coroutine client talks to the echo server") {
+    Child server = start_server("echo_server");
+    Child client = start_client("coro_client", {await_line(server, "listening on "), "awaited"});
+    CHECK(await(client) == 0);
+    CHECK(client.output() == "awaited\n");
+    Child lost = start_client("coro_client", {"no port", "x"});
+    CHECK(await(lost) == 1);
+    CHECK(contains(lost.output(), "bad address"));
+}
+
+TEST_CASE_FIXTURE(Rig, "the multicast sample publishes and subscribes") {
+    const Transport transport = setting().is_roce() ? Transport::verbs : Transport::software;
+    Child subscriber(on_transport(transport, "sample_app/multicast", {own_group(1), host}));
+    CHECK(await_line(subscriber, "joined over ") == to_string(transport));
+    Child publisher(on_transport(transport, "sample_app/multicast", {own_group(1), host, "news"}));
+    CHECK(await(publisher) == 0);
+    CHECK(await_line(subscriber, " says ") == "news");
+}
+
+TEST_CASE_FIXTURE(Rig, "the key-value sample gets what was put, and reads a torn value again") {
+    Child server = start_server("key_value");
+    const std::string address = await_line(server, "listening on ");
+    const auto call = [&](const std::vector<std::string>& arguments) {
+        Child client = start_client("key_value", arguments);
+        const int status = await(client);
+        return std::to_string(status) + " " + client.output();
+    };
+    CHECK(call({address, "colour"}) == "1 no such key\n");
+    CHECK(call({address, "colour", "red"}) == "0 ");
+    CHECK(call({address, "colour", "green"}) == "0 ");
+    CHECK(call({address, "colour"}) == "0 green\n");
+
+    // A copy of the table, caught in the middle of a change.
+    Side reader(dial(address).endpoint);
+    reader.collect();
+    await_messages(reader, 1);
+    const Outcome copy;
+    reader.read(RemoteKey::from_bytes(bytes_of(reader.messages[0])), copy.read_completion());
+    await(copy);
+    std::string table = copy.data();
+    char& changing = table.at(table.find("green"));
+    changing = 'r';
+    const Region region = server_session->expose(table, Access::read);
+    Child client = start_client("key_value", {listen().address(), "colour"});
+    run_until([&] { return !accepted.empty(); });
+    accepted.back().send(region.key(accepted.back()).to_bytes());
+    await_line(client, "torn");
+    changing = 'g';
+    CHECK(await(client) == 0);
+    CHECK(client.output().ends_with("\ngreen\n"));
 }

@@ -9,6 +9,8 @@ SAMPLES = Path(__file__).resolve().parents[2] / "sample_app"
 MOST_LINES = {
     ("echo_server.cpp", "echo_client.cpp"): 55,
     ("memory_server.cpp", "memory_client.cpp"): 90,
+    ("coro_client.cpp",): 15,
+    ("key_value.cpp",): 150,
 }
 JARGON = re.compile(r"queue.?pair|completion.?queue|regist|\b(qp|cq|mr|pd)\b|\bibv_|\brdma_", re.I)
 

@@ -2,16 +2,10 @@
 #include "support/rig.hpp"
 
 #include <algorithm>
-#include <malloc.h>
 
 using namespace test;
 
 namespace {
-
-std::size_t heap_in_use() {
-    const struct mallinfo2 heap = mallinfo2();
-    return heap.uordblks + heap.hblkhd;
-}
 
 std::string rdma_resources() {
     return setting().is_lab() ? shell("rdma resource") : "";

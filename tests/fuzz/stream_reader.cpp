@@ -66,6 +66,10 @@ void StreamReader::fill_in_keys(MutableBytes stream) const {
                 SegmentHeader::decode(segment).opcode == Opcode::read_request) {
                 fill_in(segment + untagged_header_size + 16, true);
             }
+            if (!is_tagged && length == untagged_header_size + AtomicRequest::encoded_size &&
+                SegmentHeader::decode(segment).opcode == Opcode::atomic_request) {
+                fill_in(segment + untagged_header_size + 8, true);
+            }
         }
         const MutableBytes covered = stream.first(fpdu_size(length) - crc_size);
         std::byte* field = covered.data() + covered.size();

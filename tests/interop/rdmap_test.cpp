@@ -74,6 +74,25 @@ TEST_CASE_FIXTURE(WireRig, "a send with invalidate revokes the key") {
     CHECK((memory == original));
 }
 
+TEST_CASE_FIXTURE(WireRig, "atomics have RFC 7306's form, share the reads' queue and obey their masks") {
+    alignas(8) std::array<std::uint64_t, 1> number{0x00000001ffffffff};
+    const Region counter = server_session->expose(number, Access::read_write);
+    const RemoteKey at = counter.key(server());
+    const auto check_answer = [&](std::uint32_t msn, std::uint64_t old_value) {
+        const std::string expected = untagged({.opcode = atomic_response, .queue = 3, .msn = msn},
+                                              wire::number(0x77, 4) + wire::number(old_value, 8));
+        CHECK(to_hex(client.take_segment()) == to_hex(expected));
+    };
+    client.put_segment(atomic(1, 0, at.rkey(), at.address(), {0x0000000100000001, 0x8000000080000000, 0, UINT64_MAX}));
+    check_answer(1, 0x00000001ffffffff);
+    CHECK(number[0] == 0x0000000200000000); // two additions of 32 bits, with no carry between them
+    client.put_segment(reading(2, at.rkey(), at.address(), 0));
+    client.take_segment();
+    client.put_segment(atomic(3, 2, at.rkey(), at.address(), {0xabcd, 0xff00, 0x0000000211111111, 0xffffffff00000000}));
+    check_answer(2, 0x0000000200000000);
+    CHECK(number[0] == 0x000000020000ab00);
+}
+
 TEST_CASE("each violation gets a Terminate with its layer, type and code, and places no byte") {
     struct Case {
         const char* name;
@@ -106,6 +125,12 @@ TEST_CASE("each violation gets a Terminate with its layer, type and code, and pl
              const RemoteKey key = exposed_as(rig, Access::write);
              return reading(1, key.rkey(), key.address(), 1);
          }},
+        {"atomic, wrong key", 0x0100, [](auto&, auto stag, auto at) { return atomic(1, 0, stag ^ 1, at + 4, {1}); }},
+        {"atomic, past the end", 0x0101, [](auto&, auto stag, auto at) { return atomic(1, 0, stag, at + 996, {1}); }},
+        {"atomic, misaligned", 0x0207, [](auto&, auto stag, auto at) { return atomic(1, 0, stag, at + 5, {1}); }},
+        {"atomic, unknown", 0x0206, [](auto&, auto stag, auto at) { return atomic(1, 1, stag, at + 4, {1}); }},
+        {"atomic, unasked answer", 0x0206,
+         [](auto&, auto, auto) { return untagged({.opcode = atomic_response, .queue = 3}, std::string(12, 0)); }},
         {"invalidating a key that others hold", 0x0109,
          [](auto& rig, auto stag, auto) {
              rig.region.key(rig.connect_plain().server);

@@ -1,6 +1,7 @@
 #include "support/process.hpp"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -35,6 +36,11 @@ std::size_t status_of(const std::string& field, pid_t process) {
         if (line.starts_with(field + ":")) return std::stoul(line.substr(field.size() + 1));
     }
     throw std::runtime_error("the process has no " + field);
+}
+
+std::size_t heap_in_use() {
+    const struct mallinfo2 heap = mallinfo2();
+    return heap.uordblks + heap.hblkhd;
 }
 
 int signal_that_ends(const std::function<void()>& body) {

@@ -13,6 +13,7 @@ std::set<int> open_descriptors();
 void allow_most_descriptors();
 /// A number from /proc/PID/status, such as "VmRSS" (in KiB) or "Threads".
 std::size_t status_of(const std::string& field, pid_t process = 0);
+std::size_t heap_in_use();
 /// Runs `body` in a forked child with no stderr. Returns the signal that ended it, or 0.
 int signal_that_ends(const std::function<void()>& body);
 /// The output of a shell command, which must succeed.

@@ -37,6 +37,8 @@ struct Setting {
     /// Emulated devices get less work.
     std::size_t scaled(std::size_t on_software, std::size_t in_lab) const { return is_lab() ? in_lab : on_software; }
     bool is_lab() const { return server == Transport::verbs || client == Transport::verbs; }
+    /// Of the lab's devices, only rxe has atomics and multicast.
+    bool is_roce() const { return is_lab() && host == "192.0.2.1"; }
 };
 
 const Setting& setting();

@@ -55,6 +55,13 @@ std::string reading(std::uint32_t msn, std::uint32_t stag, std::uint64_t offset,
                     number(0x5151, 4) + number(0x1000, 8) + number(size, 4) + number(stag, 4) + number(offset, 8));
 }
 
+std::string atomic(std::uint32_t msn, unsigned operation, std::uint32_t stag, std::uint64_t offset,
+                   const std::array<std::uint64_t, 4>& operands) {
+    std::string request = number(operation, 4) + number(0x77, 4) + number(stag, 4) + number(offset, 8);
+    for (const std::uint64_t operand : operands) request += number(operand, 8);
+    return untagged({.opcode = atomic_request, .queue = 1, .msn = msn}, request);
+}
+
 std::string fpdu(const std::string& segment, bool crc) {
     std::string bytes = number(segment.size(), 2) + segment;
     bytes.resize((bytes.size() + 3) / 4 * 4);

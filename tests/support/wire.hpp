@@ -2,6 +2,7 @@
 
 // iWARP's bytes, written from the RFCs and sharing no code with the library.
 
+#include <array>
 #include <cstdint>
 #include <string>
 
@@ -16,6 +17,8 @@ enum Opcode : unsigned {
     send_solicited = 5,
     send_solicited_invalidate = 6,
     terminate = 7,
+    atomic_request = 10,
+    atomic_response = 11,
 };
 
 /// The low `size` bytes of `value`, big-endian.
@@ -39,6 +42,10 @@ struct Untagged {
 std::string untagged(const Untagged& header, const std::string& payload);
 /// Its response is to come under STag 0x5151 from offset 0x1000.
 std::string reading(std::uint32_t msn, std::uint32_t stag, std::uint64_t offset, std::size_t size);
+
+/// Its identifier is 0x77. `operands` are the value, its mask, the expected value and its mask.
+std::string atomic(std::uint32_t msn, unsigned operation, std::uint32_t stag, std::uint64_t offset,
+                   const std::array<std::uint64_t, 4>& operands);
 
 /// A segment with its length, padding and CRC field.
 std::string fpdu(const std::string& segment, bool crc);

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <uvrdma/endpoint.hpp>
+
+namespace uvrdma {
+
+namespace detail {
+class StreamState;
+} // namespace detail
+
+/// A byte stream on an endpoint, which behaves as a `uv_stream_t` does. Both sides must make one.
+/// It is a handle, under the same rules as `Endpoint`.
+class UVRDMA_API Stream {
+public:
+    /// A handle to nothing. It can be assigned to, closed and aborted; other calls throw `Error`.
+    Stream() noexcept = default;
+    /// Takes over the endpoint's messages and its `on_close`. Throws `Error` for the plain protocol.
+    explicit Stream(const Endpoint& endpoint);
+
+    /// Gives `on_data` the peer's bytes, in pieces of any size. Its last call has an error:
+    /// `Errc::end_of_stream` once the peer has shut down or closed, or else what broke the connection.
+    void read_start(Callback<void(const Error&, Buffer)> on_data) const;
+    /// Stops reading. Bytes wait, and the writer is held back.
+    void read_stop() const;
+
+    /// Writes bytes. `done` means that the payload's memory is free. A write that is refused, as when
+    /// `Options::max_queued_bytes` are queued, ends the stream, which so never has a gap.
+    void write(Payload data, Completion done = {}) const;
+    /// Borrowed memory needs a callback, which tells when the loan ends.
+    template <class Byte> void write(Borrowed<Byte>) const = delete;
+    /// Ends this side's writing, after all earlier writes. Reading goes on.
+    /// Later writes fail with `std::errc::broken_pipe`.
+    void shutdown(Completion done = {}) const;
+
+    /// Stops reading, sends all that is queued, then ends the connection.
+    void close() const;
+    /// Ends the connection now. The peer's reading ends with an error.
+    void abort() const;
+    /// Hears the end of the connection, as `Endpoint::on_close` does. Bytes that wait to be read come first.
+    void on_close(Completion closed) const;
+
+    /// The endpoint, for its addresses, its `queued_bytes` and one-sided operations.
+    Endpoint endpoint() const;
+
+private:
+    std::shared_ptr<detail::StreamState> state_;
+};
+
+} // namespace uvrdma

@@ -1,0 +1,52 @@
+#include "connection/group_member.hpp"
+
+#include <cassert>
+
+namespace uvrdma {
+namespace {
+
+detail::GroupMember& behind(const Group& group) {
+    detail::GroupMember& member = detail::Internals::member(group);
+    assert(member.is_on_thread() && "a Group belongs to its loop's thread");
+    return member;
+}
+
+} // namespace
+
+void Group::on_join(Completion joined) const {
+    behind(*this).on_join(joined);
+}
+
+void Group::send(Payload message, Completion done) const {
+    behind(*this).send(detail::Internals::bytes(message), done);
+}
+
+void Group::recv(Callback<void(Buffer, const std::string&)> on_message) const {
+    behind(*this).recv(on_message);
+}
+
+void Group::leave() const {
+    if (member_) behind(*this).close();
+}
+
+void Group::on_close(Completion closed) const {
+    behind(*this).on_close(closed);
+}
+
+bool Group::is_open() const noexcept {
+    return member_ && member_->is_open();
+}
+
+std::size_t Group::max_size() const {
+    return behind(*this).max_size();
+}
+
+Transport Group::transport() const {
+    return behind(*this).transport();
+}
+
+std::string Group::fallback_reason() const {
+    return behind(*this).fallback_reason();
+}
+
+} // namespace uvrdma

@@ -1,0 +1,226 @@
+#include "connection/group_member.hpp"
+
+#include "connection/options_check.hpp"
+#include "support/errors.hpp"
+#include "support/udp.hpp"
+
+namespace uvrdma::detail {
+namespace {
+
+constexpr std::chrono::seconds time_to_leave{10};
+// So that a busy group leaves room for the rest of the loop.
+constexpr int max_steps_per_run = 256;
+
+Address parse_group(std::string_view text) {
+    const HostAndPort name = parse_address(text);
+    const auto group = Address::numeric(name.host, name.port);
+    if (!group || !group->is_multicast()) {
+        throw Error(std::errc::invalid_argument,
+                    "bad address: a group is a number in 224.0.0.0/4 or ff00::/8, such as 239.1.2.3");
+    }
+    if (name.port == 0) throw Error(std::errc::invalid_argument, "bad address: a group's port cannot be 0");
+    return *group;
+}
+
+} // namespace
+
+GroupMember::GroupMember(SessionCore& session, std::string_view address)
+    : session_(&session), loop_(session.loop()), address_(printable(address)) {}
+
+void GroupMember::join(const GroupOptions& options) try {
+    if (session_->is_closing()) throw Error(Errc::closed, "the session is closed");
+    options_ = checked(options);
+    open_link(parse_group(address_));
+    max_size_ = link_->max_size();
+    session_->join(shared_from_this());
+} catch (const Error& error) {
+    throw in_context("join " + address_, error);
+}
+
+void GroupMember::open_link(const Address& group) {
+    const GroupSettings settings{options_, group,
+                                 options_.network_interface.empty()
+                                     ? UdpSocket::way_to(*loop_, group)
+                                     : find_interface(options_.network_interface, group.family())};
+    if (options_.transport == Transport::automatic) {
+        try {
+            link_ = session_->fabric(options_.transport = Transport::verbs).join(settings, *this);
+            return;
+        } catch (const Error& error) {
+            // After any other failure, falling back would cut this member off from the others.
+            if (error != std::errc::no_such_device) throw;
+            fallback_reason_ = error.message();
+            options_.transport = Transport::software;
+        }
+    }
+    link_ = session_->fabric(options_.transport).join(settings, *this);
+}
+
+void GroupMember::on_join(Completion& joined) {
+    if (loop_->is_stopped()) return;
+    wake();
+    on_join_ = std::move(joined);
+}
+
+void GroupMember::on_close(Completion& closed) {
+    if (loop_->is_stopped()) return;
+    wake();
+    on_close_ = std::move(closed);
+}
+
+void GroupMember::recv(OnMessage& on_message) {
+    if (options_.send_only) throw Error(std::errc::not_supported, "group " + address_ + ": this member is send_only");
+    if (!is_open()) return;
+    wake();
+    const auto previous =
+        std::exchange(on_message_, on_message ? std::make_shared<OnMessage>(std::move(on_message)) : nullptr);
+}
+
+Error GroupMember::check_send(std::size_t size) const {
+    if (!is_open()) return {Errc::closed, "this member has left"};
+    if (size > max_size_) {
+        return {std::errc::message_size,
+                "a message of " + describe_size(size) + " is over the group's max_size of " + describe_size(max_size_)};
+    }
+    if (queued_bytes_ < options_.max_queued_bytes) return {};
+    return {std::errc::no_buffer_space,
+            describe_size(queued_bytes_) + " are queued: wait for callbacks, or raise max_queued_bytes"};
+}
+
+void GroupMember::send(Bytes message, Completion& done) {
+    if (loop_->is_stopped()) return;
+    wake();
+    auto operation = std::make_unique<Operation>(Operation::Kind::send);
+    operation->done = std::move(done);
+    if (const Error error = check_send(message.size())) return complete(std::move(operation), error);
+    operation->block = copy_to_block(message);
+    if (!operation->block) return complete(std::move(operation), out_of_memory(message.size()));
+    operation->charge = Operation::fixed_cost + message.size();
+    queued_bytes_ += operation->charge;
+    const bool is_idle = waiting_.empty();
+    waiting_.push(std::move(operation));
+    if (is_idle) pump();
+}
+
+void GroupMember::pump() {
+    for (int step = 0; is_joined_ && !has_failed_ && !waiting_.empty(); ++step) {
+        if (step == max_steps_per_run) return wake();
+        Error failure;
+        try {
+            if (!link_->try_send(waiting_.front()->block->bytes())) return;
+        } catch (const Error& error) {
+            failure = error;
+        }
+        complete(waiting_.pop(), failure);
+    }
+}
+
+void GroupMember::complete(OperationPtr operation, const Error& error) {
+    queued_bytes_ -= operation->charge;
+    if (error) operation->error = in_context("send to group " + address_, error);
+    if (operation->done) return finished_.push(std::move(operation));
+    if (!error || !session_) return;
+    if (!outcome_) outcome_ = operation->error;
+    close();
+}
+
+void GroupMember::close() {
+    if (!is_open()) return;
+    is_leaving_ = true;
+    arrivals_.clear();
+    leaving_timer_ = std::make_unique<Timer>(*loop_, [this] {
+        on_end({std::errc::timed_out,
+                "what was queued had not gone out " + describe_time(time_to_leave) + " after leave"});
+    });
+    leaving_timer_->start(time_to_leave);
+    wake();
+}
+
+void GroupMember::on_joined() {
+    is_joined_ = true;
+    if (link_) wake(); // else `join` has yet to return
+}
+
+void GroupMember::on_datagram(Bytes message, std::string sender) {
+    if (is_leaving_ || arrivals_.size() >= options_.receive_count) return;
+    if (BlockPtr copy = copy_to_block(message)) arrivals_.push_back({std::move(copy), std::move(sender)});
+    wake();
+}
+
+void GroupMember::on_end(const Error& error) {
+    if (!outcome_) outcome_ = in_context("group " + address_, error);
+    has_failed_ = true;
+    wake();
+}
+
+template <class Call> void GroupMember::guard(Call&& call) noexcept {
+    try {
+        call();
+    } catch (const Error& error) {
+        if (!session_) return;
+        if (!outcome_) outcome_ = error;
+        has_failed_ = true;
+    }
+}
+
+void GroupMember::run() noexcept {
+    if (link_) pump();
+    call_user();
+    if (link_ && (has_failed_ || (is_leaving_ && waiting_.empty() && link_->is_drained()))) end();
+    if (!finished_.empty() || (link_ && on_message_ && !arrivals_.empty())) return wake();
+    if (!link_) finish();
+}
+
+void GroupMember::call_user() {
+    if (is_joined_ && on_join_) guard([this] { std::exchange(on_join_, {})({}); });
+    for (int step = 0; step < max_steps_per_run; ++step) {
+        if (!finished_.empty()) {
+            const OperationPtr operation = finished_.pop();
+            guard([&] { operation->done(operation->error); });
+        } else if (const auto on_message = on_message_; on_message && !arrivals_.empty() && !has_failed_) {
+            Arrival arrival = std::move(arrivals_.front());
+            arrivals_.pop_front();
+            guard([&] { (*on_message)(Internals::buffer(std::move(arrival.message)), arrival.sender); });
+        } else {
+            return;
+        }
+    }
+}
+
+void GroupMember::end() {
+    link_.reset();
+    leaving_timer_.reset();
+    arrivals_.clear();
+    while (!waiting_.empty()) complete(waiting_.pop(), outcome_);
+}
+
+void GroupMember::finish() {
+    if (SessionCore* session = std::exchange(session_, nullptr)) {
+        if (outcome_ && !on_close_) session->log(outcome_);
+        session->leave(*this);
+    }
+    const auto on_message = std::move(on_message_);
+    if (on_join_ && !is_joined_) {
+        const Error unjoined =
+            outcome_ ? outcome_ : Error(Errc::closed, "group " + address_ + ": left before it was joined");
+        guard([&] { std::exchange(on_join_, {})(unjoined); });
+    }
+    if (on_close_ && !loop_->is_stopped()) guard([this] { std::exchange(on_close_, {})(outcome_); });
+}
+
+void GroupMember::abandon() noexcept {
+    link_.reset();
+    leaving_timer_.reset();
+    arrivals_.clear();
+    session_ = nullptr;
+}
+
+void GroupMember::drop_callbacks() noexcept {
+    const OperationQueue waiting(std::move(waiting_));
+    const OperationQueue finished(std::move(finished_));
+    const auto on_join = std::move(on_join_);
+    const auto on_message = std::move(on_message_);
+    const auto on_close = std::move(on_close_);
+}
+
+} // namespace uvrdma::detail

@@ -1,0 +1,48 @@
+#include "support/interfaces.hpp"
+
+#include "support/errors.hpp"
+
+#include <algorithm>
+#include <span>
+
+namespace uvrdma::detail {
+namespace {
+
+std::string without_scope(const Address& address) {
+    const std::string host = address.host();
+    return host.substr(0, host.find('%'));
+}
+
+} // namespace
+
+std::vector<NetworkInterface> network_interfaces() {
+    uv_interface_address_t* list = nullptr;
+    int count = 0;
+    if (const int status = uv_interface_addresses(&list, &count)) throw libuv_error(status, "listing the interfaces");
+    std::vector<NetworkInterface> found;
+    for (const uv_interface_address_t& entry : std::span(list, static_cast<std::size_t>(count))) {
+        found.push_back({entry.name, Address(reinterpret_cast<const sockaddr*>(&entry.address))});
+    }
+    uv_free_interface_addresses(list, count);
+    return found;
+}
+
+NetworkInterface find_interface(const std::string& name_or_address, int family) {
+    const std::vector<NetworkInterface> all = network_interfaces();
+    const auto address = Address::numeric(name_or_address, 0);
+    const auto named = std::find_if(all.begin(), all.end(), [&](const NetworkInterface& entry) {
+        return address ? without_scope(entry.address) == without_scope(*address) : entry.name == name_or_address;
+    });
+    if (named == all.end()) {
+        throw Error(std::errc::address_not_available,
+                    "no interface that is up has the name or address \"" + printable(name_or_address) + "\"");
+    }
+    if (named->address.family() == family) return *named;
+    for (const NetworkInterface& entry : all) {
+        if (entry.name == named->name && entry.address.family() == family) return entry;
+    }
+    throw Error(std::errc::address_not_available,
+                "the interface " + named->name + " has no " + (family == AF_INET ? "IPv4" : "IPv6") + " address");
+}
+
+} // namespace uvrdma::detail

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "support/bytes.hpp"
+#include "support/handles.hpp"
+#include "support/interfaces.hpp"
+
+namespace uvrdma::detail {
+
+/// A UDP socket for multicast. Its calls throw an Error.
+class UdpSocket : public Handle<uv_udp_t, ssize_t, const uv_buf_t*, const sockaddr*, unsigned> {
+public:
+    /// `handler` gets what libuv's receive callback does.
+    explicit UdpSocket(Loop& loop, Handler handler = {});
+
+    /// The interface that the route to `group` names.
+    static NetworkInterface way_to(Loop& loop, const Address& group);
+
+    /// Tells the network that this host wants the group's traffic.
+    void join(const Address& group, const NetworkInterface& way);
+    /// Joins, and receives the messages to the group's port.
+    void listen(const Address& group, const NetworkInterface& way);
+
+    void prepare_sending(const NetworkInterface& way, int hop_limit);
+    /// False if there is no room now.
+    bool try_send(Bytes message, const Address& group);
+};
+
+} // namespace uvrdma::detail

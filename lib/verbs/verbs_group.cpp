@@ -1,0 +1,169 @@
+#include "verbs/verbs_group.hpp"
+
+#include "support/errors.hpp"
+#include "verbs/failures.hpp"
+
+#include <array>
+#include <cerrno>
+
+namespace uvrdma::detail::verbs {
+namespace {
+
+/// Every receive begins with the packet's routing header.
+constexpr std::size_t header_size = sizeof(ibv_grh);
+constexpr std::size_t max_sends_in_flight = 32;
+constexpr int completions_per_batch = 32;
+
+std::size_t mtu_of(const rdma_cm_id& id) {
+    ibv_port_attr port{};
+    if (const int error = ibv_query_port(id.verbs, id.port_num, &port)) throw system_error(error, "ibv_query_port");
+    return std::size_t{128} << port.active_mtu;
+}
+
+/// RoCE v2 on IPv4 puts the IP header in the last 20 bytes, and leaves the first ones undefined.
+bool is_ipv4(Bytes header) {
+    std::uint32_t sum = 0;
+    for (std::size_t offset = 20; offset < header_size; offset += 2) sum += load<std::uint16_t>(&header[offset]);
+    const bool is_plausible = header[20] == std::byte{0x45} && load<std::uint8_t>(&header[36]) >> 4 == 0xe;
+    return is_plausible && (load<std::uint8_t>(header.data()) >> 4 != 6 || sum % 0xffff == 0);
+}
+
+std::string sender_of(Bytes header, std::uint32_t queue_pair) {
+    std::array<char, INET6_ADDRSTRLEN> host{};
+    const bool is_short = is_ipv4(header);
+    uv_inet_ntop(is_short ? AF_INET : AF_INET6, &header[is_short ? 32 : 8], host.data(), host.size());
+    return (is_short ? std::string(host.data()) : "[" + std::string(host.data()) + "]") + ":" +
+           std::to_string(queue_pair);
+}
+
+} // namespace
+
+VerbsGroup::VerbsGroup(Context& context, const GroupSettings& settings, GroupEvents& events)
+    : context_(context), events_(events), group_(settings.group), hop_limit_(settings.options.hop_limit),
+      id_(context.channel(), static_cast<CmHandler*>(this), RDMA_PS_UDP) {
+    try {
+        open(settings);
+    } catch (const Error&) {
+        release();
+        throw;
+    }
+}
+
+VerbsGroup::~VerbsGroup() {
+    release();
+}
+
+void VerbsGroup::open(const GroupSettings& settings) {
+    const GroupOptions& options = settings.options;
+    id_.bind(settings.way_out.address);
+    const ibv_context* context = id_.get()->verbs;
+    if (!context) throw Error(std::errc::no_such_device, "no RDMA device serves a loopback address");
+    device_ = context_->device_of(id_);
+    if (device_->is_iwarp() || device_->limits().max_mcast_grp == 0) {
+        throw Error(std::errc::no_such_device, "the RDMA device " + device_->name() + " has no multicast");
+    }
+    device_->add(*this);
+    max_size_ = mtu_of(*id_.get());
+    stager_.emplace(device_->outgoing());
+    const std::size_t count = options.send_only ? 1 : options.receive_count;
+    queues_.emplace(*device_, id_.get(), static_cast<DeviceUser&>(*this), count, count);
+    if (!options.send_only)
+        receives_.emplace(*device_, header_size + max_size_).add(queues_->get(), count, Need::essential);
+    if (const int error = queues_->arm()) throw system_error(error, "ibv_req_notify_cq");
+
+    // For RoCE, Linux announces an IPv4 membership to the network, and not an IPv6 one.
+    if (group_.family() == AF_INET6 && !options.send_only)
+        announcer_.emplace(context_->loop()).join(group_, settings.way_out);
+    rdma_cm_join_mc_attr_ex request{
+        RDMA_CM_JOIN_MC_ATTR_ADDRESS | RDMA_CM_JOIN_MC_ATTR_JOIN_FLAGS,
+        options.send_only ? RDMA_MC_JOIN_FLAG_SENDONLY_FULLMEMBER : RDMA_MC_JOIN_FLAG_FULLMEMBER, group_.get()};
+    if (rdma_join_multicast_ex(id_.get(), &request, nullptr) != 0) throw system_error(errno, "rdma_join_multicast");
+    has_asked_to_join_ = true;
+}
+
+void VerbsGroup::release() {
+    context_->loop().forget(*this);
+    if (!device_) return;
+    device_->remove(*this);
+    if (has_asked_to_join_) rdma_leave_multicast(id_.get(), group_.get());
+    queues_.reset();
+    receives_.reset();
+    in_flight_.clear();
+    stager_.reset();
+    path_.reset();
+    id_.reset();
+    device_->trim();
+}
+
+void VerbsGroup::on_cm_event(const CmEvent& event) {
+    if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL) return device_->lose();
+    if (event.type != RDMA_CM_EVENT_MULTICAST_JOIN) return events_.on_end(describe_failure(event));
+    ibv_ah_attr attributes = event.datagram.ah_attr;
+    attributes.grh.hop_limit = hop_limit_;
+    path_.reset(ibv_create_ah(device_->domain().get(), &attributes));
+    if (!path_) return events_.on_end(system_error(errno, "ibv_create_ah"));
+    group_queue_pair_ = event.datagram.qp_num;
+    group_key_ = event.datagram.qkey;
+    events_.on_joined();
+}
+
+bool VerbsGroup::try_send(Bytes message) {
+    if (in_flight_.size() >= std::min<std::size_t>(max_sends_in_flight, queues_->capacity().max_send_wr)) return false;
+    Chunk chunk = stager_->take(message.size());
+    if (!chunk) return false;
+    copy_bytes(chunk.data(), message);
+    ibv_sge piece{reinterpret_cast<std::uintptr_t>(chunk.data()), static_cast<std::uint32_t>(message.size()),
+                  chunk.lkey()};
+    ibv_send_wr request{};
+    request.sg_list = &piece;
+    request.num_sge = message.empty() ? 0 : 1;
+    request.opcode = IBV_WR_SEND;
+    request.send_flags = IBV_SEND_SIGNALED;
+    request.wr.ud = {path_.get(), group_queue_pair_, group_key_};
+    ibv_send_wr* failed = nullptr;
+    if (const int error = ibv_post_send(queues_->get(), &request, &failed)) {
+        stager_->give_back(chunk);
+        throw system_error(std::abs(error), "ibv_post_send");
+    }
+    in_flight_.push_back(std::move(chunk));
+    return true;
+}
+
+void VerbsGroup::on_completion_event() {
+    queues_->on_event();
+    context_->loop().revisit(*this);
+    poll();
+}
+
+void VerbsGroup::on_alarm() {
+    if (const auto event = failure()) events_.on_end(describe_failure(*event));
+}
+
+void VerbsGroup::poll() {
+    std::array<ibv_wc, completions_per_batch> batch;
+    const int count = ibv_poll_cq(queues_->completions(), completions_per_batch, batch.data());
+    if (count < 0) return events_.on_end({std::errc::io_error, "the completion queue failed"});
+    if (count == 0) return;
+    for (const ibv_wc& completion : std::span(batch).first(static_cast<std::size_t>(count))) on_completion(completion);
+    if (const int error = receives_ ? receives_->repost(queues_->get()) : 0)
+        events_.on_end(system_error(error, "ibv_post_recv"));
+    context_->loop().revisit(*this);
+}
+
+void VerbsGroup::cool_down() {
+    if (const int error = queues_->arm()) return events_.on_end(system_error(error, "ibv_req_notify_cq"));
+    poll(); // what came before the arming raises no event
+}
+
+void VerbsGroup::on_completion(const ibv_wc& completion) {
+    if (completion.status != IBV_WC_SUCCESS) return events_.on_end(describe_failure(completion.status));
+    if (ReceiveQueue::is_receive(completion.wr_id)) {
+        const Bytes packet = receives_->take(completion);
+        return events_.on_datagram(packet.subspan(header_size), sender_of(packet, completion.src_qp));
+    }
+    stager_->give_back(in_flight_.front());
+    in_flight_.pop_front();
+    events_.on_progress();
+}
+
+} // namespace uvrdma::detail::verbs
