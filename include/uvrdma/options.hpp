@@ -70,6 +70,9 @@ struct Options {
     /// Plain protocol, `listen` only. iWARP has the accepting side wait for the first message. Set this if
     /// clients expect the server to begin: it then waits no longer than this.
     std::optional<std::chrono::milliseconds> speak_first_after{};
+    /// Software transport, `connect` only: asks for MPA's peer-to-peer mode, in which a plain server may speak first.
+    /// Beware of a server on Linux's siw: its kernel fails if such a client hangs up during the handshake.
+    bool peer_to_peer = false;
 };
 
 /// Settings of `Session::join`. Name the ones you want, in this order: `{.network_interface = "eth1"}`.

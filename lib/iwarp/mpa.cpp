@@ -97,15 +97,15 @@ std::optional<MpaFrame> take_mpa_frame(MpaFrame::Kind kind, Bytes& bytes) {
                     .private_data = as_string(data.subspan(enhanced ? enhancement_size : 0))};
 }
 
-MpaFrame make_request(std::uint8_t revision, bool crc, Bytes private_data) {
+MpaFrame make_request(std::uint8_t revision, bool crc, bool peer_to_peer, Bytes private_data) {
     MpaFrame request{.revision = revision, .crc = crc, .private_data = as_string(private_data)};
     if (revision >= 2) {
         request.enhancement = {.ird = max_read_depth,
                                .ord = max_read_depth,
-                               .peer_to_peer = true,
-                               .ready_by_send = true,
-                               .ready_by_write = true,
-                               .ready_by_read = true};
+                               .peer_to_peer = peer_to_peer,
+                               .ready_by_send = peer_to_peer,
+                               .ready_by_write = peer_to_peer,
+                               .ready_by_read = peer_to_peer};
     }
     return request;
 }

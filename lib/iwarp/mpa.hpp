@@ -57,7 +57,7 @@ struct Agreement {
     ReadySignal ready = ReadySignal::none;
 };
 
-MpaFrame make_request(std::uint8_t revision, bool crc, Bytes private_data);
+MpaFrame make_request(std::uint8_t revision, bool crc, bool peer_to_peer, Bytes private_data);
 MpaFrame make_reply(const MpaFrame& request, bool crc, Bytes private_data);
 Agreement responders_agreement(const MpaFrame& reply);
 /// Throws a Violation if the reply asks for what this side cannot do.

@@ -39,8 +39,9 @@ LinkPtr TcpLink::connect(Context& context, const Address& peer, const std::optio
                          const LinkSettings& settings, LinkEvents& events) {
     auto* link = new TcpLink(context, peer, settings, events);
     LinkPtr owner(link);
-    link->dial_ = std::make_unique<Dial>(
-        Dial{source, settings.options.traffic_class, make_request(2, settings.options.crc, settings.private_data), {}});
+    const Options& options = settings.options;
+    link->dial_ = std::make_unique<Dial>(Dial{
+        source, options.traffic_class, make_request(2, options.crc, options.peer_to_peer, settings.private_data), {}});
     link->dial();
     return owner;
 }
@@ -95,7 +96,7 @@ void TcpLink::read_reply() {
     if (size <= 0) {
         // RFC 6581 section 10: this is how a responder of revision 1 answers revision 2.
         if (dial_->reply.empty() && dial_->request.revision == 2) {
-            dial_->request = make_request(1, dial_->request.crc, as_bytes(dial_->request.private_data));
+            dial_->request = make_request(1, dial_->request.crc, false, as_bytes(dial_->request.private_data));
             return dial();
         }
         throw Error(std::errc::connection_reset, "the peer hung up without an iWARP reply");

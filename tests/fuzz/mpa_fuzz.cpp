@@ -22,9 +22,10 @@ void test::fuzz(Bytes input) try {
     expect(take_mpa_frame(kind, again) == frame && again.empty(), "a frame reads back as it was written");
 
     const bool crc = (choices & 4) != 0;
-    const Agreement agreed = kind == MpaFrame::Kind::request
-                                 ? responders_agreement(make_reply(*frame, crc, {}))
-                                 : initiators_agreement(make_request((choices & 8) != 0 ? 1 : 2, crc, {}), *frame);
+    const Agreement agreed =
+        kind == MpaFrame::Kind::request
+            ? responders_agreement(make_reply(*frame, crc, {}))
+            : initiators_agreement(make_request((choices & 8) != 0 ? 1 : 2, crc, true, {}), *frame);
     expect(agreed.crc == (crc || frame->crc), "CRCs are used if either side asks");
     expect(agreed.ird <= max_read_depth && agreed.ord <= max_read_depth, "the read depths stay within the limit");
 } catch (const uvrdma::Error& error) {

@@ -113,6 +113,7 @@ TEST_CASE_FIXTURE(PlainRig, "markers are refused, in both roles") {
 
 TEST_CASE_FIXTURE(PlainRig, "connect offers revision 2, and keeps to the responder's read depth") {
     client_options.private_data = "hi";
+    client_options.peer_to_peer = true;
     RawPeer server(*this, 0);
     CHECK(to_hex(call(server)) == to_hex(mpa_request(enhanced, 2, from_hex("c080 c080") + "hi")));
     server.crc = true;
