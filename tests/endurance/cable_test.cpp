@@ -31,7 +31,7 @@ public:
                 other=203.0.113.$((3 - end))
                 ip route add $other dev cable$end table 10$end
                 ip rule add pref 20 from 203.0.113.$end to $other iif lo lookup 10$end
-                ip rule add pref 20 from 203.0.113.$end to $other iif cable$end lookup 10$end # RoCE checks the way back
+                ip rule add pref 20 from 203.0.113.$end to $other oif cable$end lookup 10$end # RoCE checks the way back
                 ip neighbour add $other dev cable$end lladdr 02:00:00:00:00:0$((3 - end))
             done)");
         if (!setting().is_lab()) return;
