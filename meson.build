@@ -1,10 +1,11 @@
 project(
   'uvrdma',
-  'cpp',
+  ['c', 'cpp'],
   version: '0.1.0',
   license: 'BSD-2-Clause',
   meson_version: '>=1.0.0',
   default_options: [
+    'c_std=gnu11',
     'cpp_std=c++20',
     'buildtype=debugoptimized',
     'warning_level=3',
@@ -23,18 +24,32 @@ if cpp.get_id() == 'gcc' and cpp.version().startswith('12')
   add_project_arguments('-Wno-restrict', language: 'cpp') # GCC bug 105329: it fires inside std::string
 endif
 
+is_windows = host_machine.system() == 'windows'
+if is_windows
+  add_project_arguments('-DWIN32_LEAN_AND_MEAN', '-D_WIN32_WINNT=0x0602', language: ['c', 'cpp'])
+endif
+
 libuv = dependency('libuv', version: '>=1.44', include_type: 'system')
-isal = dependency('libisal', include_type: 'system')
 threads = dependency('threads')
-ibverbs = dependency('libibverbs', required: get_option('verbs'), include_type: 'system')
-rdmacm = dependency('librdmacm', required: get_option('verbs'), include_type: 'system')
-has_verbs = ibverbs.found() and rdmacm.found()
+verbs = get_option('verbs').disable_auto_if(is_windows).require(not is_windows, error_message: 'Windows has no verbs')
+# Going without verbs on Linux must be asked for, so that nobody gets a slow build by accident.
+ibverbs = dependency('libibverbs', required: verbs.disabled() ? verbs : true, include_type: 'system')
+rdmacm = dependency('librdmacm', required: verbs.disabled() ? verbs : true, include_type: 'system')
+has_verbs = not verbs.disabled()
+
+mcs = find_program('mcs', required: false, native: true)
+has_csharp = mcs.found() and not meson.is_subproject()
+csharp = [mcs, '-warn:4', get_option('werror') ? '-warnaserror+' : '-warnaserror-']
 
 subdir('include')
 subdir('lib')
-subdir('sample_app')
-if get_option('tests').disable_auto_if(meson.is_subproject()).allowed()
-  subdir('tests')
+if not meson.is_subproject()
+  subdir('sample_app')
+  subdir('sample_app/tool')
+  subdir('doc')
+  if get_option('tests').allowed()
+    subdir('tests')
+  endif
 endif
 
 summary('verbs transport', has_verbs, bool_yn: true)

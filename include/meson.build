@@ -7,6 +7,7 @@ install_headers(
   'uvrdma/coro_task.hpp',
   'uvrdma/endpoint.hpp',
   'uvrdma/error.hpp',
+  'uvrdma/export.h',
   'uvrdma/export.hpp',
   'uvrdma/group.hpp',
   'uvrdma/listener.hpp',
@@ -16,6 +17,7 @@ install_headers(
   'uvrdma/remote_key.hpp',
   'uvrdma/session.hpp',
   'uvrdma/stream.hpp',
+  'uvrdma/uvrdma.h',
   'uvrdma/uvrdma.hpp',
   subdir: 'uvrdma',
 )

@@ -8,6 +8,11 @@ sources = files(
   'api/remote_key.cpp',
   'api/session.cpp',
   'api/stream.cpp',
+  'c/boundary.cpp',
+  'c/endpoint.cpp',
+  'c/group.cpp',
+  'c/region.cpp',
+  'c/session.cpp',
   'connection/acceptor.cpp',
   'connection/connection_closing.cpp',
   'connection/connection_opening.cpp',
@@ -26,7 +31,6 @@ sources = files(
   'connection/stream_state.cpp',
   'connection/transfers.cpp',
   'iwarp/atomic.cpp',
-  'iwarp/crc32c.cpp',
   'iwarp/deframer.cpp',
   'iwarp/fabric.cpp',
   'iwarp/mpa.cpp',
@@ -41,6 +45,7 @@ sources = files(
   'iwarp/udp_group.cpp',
   'protocol/hello.cpp',
   'support/address.cpp',
+  'support/crc32c.cpp',
   'support/errors.cpp',
   'support/handles.cpp',
   'support/interfaces.cpp',
@@ -49,7 +54,17 @@ sources = files(
   'support/pool.cpp',
   'support/udp.cpp',
 )
-private_dependencies = [libuv, isal, threads]
+private_dependencies = [libuv, threads]
+link_args = []
+
+if is_windows
+  sources += files('iwarp/socket_windows.cpp')
+  private_dependencies += cpp.find_library('ws2_32')
+else
+  sources += files('iwarp/socket_linux.cpp')
+  private_dependencies += dependency('libisal', include_type: 'system')
+  link_args += '-Wl,--version-script=' + meson.current_source_dir() / 'packaging/exports.map'
+endif
 
 if has_verbs
   private_dependencies += [ibverbs, rdmacm]
@@ -79,14 +94,21 @@ endif
 
 private_include = include_directories('.')
 # The tool reads addresses just as the library does, which exports nothing but its API.
-sources_shared_with_tool = files('support/address.cpp', 'support/errors.cpp')
+sources_shared_with_tool = files(
+  'support/address.cpp',
+  'support/crc32c.cpp',
+  'support/errors.cpp',
+  'support/interfaces.cpp',
+)
 
 libuvrdma = library(
   'uvrdma',
   sources,
   include_directories: [public_include, private_include],
   dependencies: private_dependencies,
-  cpp_args: get_option('fuzz') ? ['-fsanitize=fuzzer-no-link'] : [],
+  cpp_args: ['-DUVRDMA_BUILDING', get_option('fuzz') ? ['-fsanitize=fuzzer-no-link'] : []],
+  link_args: link_args,
+  link_depends: 'packaging/exports.map',
   gnu_symbol_visibility: 'inlineshidden',
   version: meson.project_version(),
   install: true,
@@ -95,4 +117,7 @@ libuvrdma = library(
 uvrdma_dep = declare_dependency(link_with: libuvrdma, include_directories: public_include, dependencies: libuv)
 meson.override_dependency('uvrdma', uvrdma_dep)
 
-import('pkgconfig').generate(libuvrdma, description: 'RDMA on a libuv loop', libraries: libuv)
+subdir('packaging')
+if has_csharp
+  subdir('csharp')
+endif

@@ -13,4 +13,22 @@ foreach name : [
   samples += executable(name, name + '.cpp', dependencies: uvrdma_dep)
 endforeach
 
-subdir('tool')
+foreach name : ['c_client', 'c_server']
+  samples += executable(name, name + '.c', dependencies: uvrdma_dep)
+endforeach
+
+if has_csharp
+  csharp_sample = custom_target(
+    input: [csharp_binding[0], 'MemoryClient.cs'],
+    output: 'MemoryClient.exe',
+    command: [csharp, '-out:@OUTPUT@', '-reference:@INPUT0@', '@INPUT1@'],
+    build_by_default: true,
+  )
+endif
+
+node_headers = '/usr/include/node'
+has_node = not is_windows and import('fs').exists(node_headers / 'node_api.h')
+if has_node
+  subdir('node')
+endif
+

@@ -8,47 +8,32 @@ if not doctest.found()
   subdir_done()
 endif
 
+# A bare "meson test" leaves out what takes minutes or gigabytes. "--setup all" has everything.
+add_test_setup('quick', exclude_suites: ['lab', 'long'], is_default: true)
+add_test_setup('all')
+
 test_headers = declare_dependency(
   dependencies: [doctest, libuv, threads],
   include_directories: [include_directories('.'), public_include],
   compile_args: '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS',
 )
+linux_support = files('support/child_linux.cpp', 'support/process.cpp', 'support/raw_peer.cpp', 'support/wire.cpp')
 support_library = static_library(
   'test_support',
-  'support/child.cpp',
   'support/data.cpp',
   'support/main.cpp',
-  'support/process.cpp',
-  'support/raw_peer.cpp',
   'support/rig.cpp',
-  'support/wire.cpp',
+  is_windows ? 'support/child_windows.cpp' : linux_support,
   dependencies: test_headers,
 )
 test_support = declare_dependency(dependencies: test_headers, link_with: support_library)
-# For the tests that reach below the public API.
-internals = declare_dependency(
-  link_with: static_library('internals', objects: libuvrdma.extract_all_objects(recursive: true)),
-  include_directories: [public_include, private_include],
-  dependencies: private_dependencies,
-)
 # Test bodies compile several times faster like this. What must run fast is in support/.
 unoptimized = ['optimization=0']
-
-unit = executable(
-  'unit_tests',
-  'unit/address_test.cpp',
-  'unit/formats_test.cpp',
-  'unit/no_device_test.cpp',
-  'unit/stream_test.cpp',
-  'fuzz/stream_reader.cpp',
-  dependencies: [test_support, internals],
-  override_options: unoptimized,
-)
-test('unit', unit, suite: 'software', timeout: 600)
 
 behaviour = executable(
   'behaviour_tests',
   'behaviour/atomics_test.cpp',
+  'behaviour/c_api_test.cpp',
   'behaviour/callbacks_test.cpp',
   'behaviour/closing_test.cpp',
   'behaviour/connecting_test.cpp',
@@ -65,6 +50,7 @@ behaviour = executable(
   'behaviour/samples_test.cpp',
   'behaviour/stream_test.cpp',
   'behaviour/threads_test.cpp',
+  is_windows ? [] : 'behaviour/posix_test.cpp',
   dependencies: [test_support, uvrdma_dep],
   override_options: unoptimized,
 )
@@ -73,6 +59,45 @@ behaviour_needs = [samples, peer]
 test('behaviour', behaviour, suite: 'software', depends: behaviour_needs, timeout: 600)
 test('behaviour with CRC', behaviour, env: {'TEST_CRC': '1'}, suite: 'software', depends: behaviour_needs, timeout: 600)
 test('threads', behaviour, args: '--test-case=*thread*', suite: 'threads', timeout: 600)
+
+clients = find_program('clients/test_clients.py')
+if is_windows
+  # The servers are those of the Linux build.
+  folders = [meson.project_source_root() / 'build', 'windows', meson.project_build_root()]
+  test('Windows client', clients, args: folders, depends: [samples, tool], suite: 'clients', timeout: 600)
+  subdir_done()
+endif
+
+client_needs = [samples, has_node ? [node_addon, node_client] : []]
+if has_csharp
+  client_needs += csharp_sample
+  client_needs += custom_target(
+    input: [csharp_binding[0], 'clients/BindingTest.cs'],
+    output: 'BindingTest.exe',
+    command: [csharp, '-out:@OUTPUT@', '-reference:@INPUT0@', '@INPUT1@'],
+  )
+endif
+foreach language : ['c', 'csharp', 'node']
+  test(language, clients, args: [meson.project_build_root(), language], depends: client_needs, suite: 'clients', timeout: 600)
+endforeach
+
+# For the tests that reach below the public API.
+internals = declare_dependency(
+  link_with: static_library('internals', objects: libuvrdma.extract_all_objects(recursive: true)),
+  include_directories: [public_include, private_include],
+  dependencies: private_dependencies,
+)
+unit = executable(
+  'unit_tests',
+  'unit/address_test.cpp',
+  'unit/formats_test.cpp',
+  'unit/no_device_test.cpp',
+  'unit/stream_test.cpp',
+  'fuzz/stream_reader.cpp',
+  dependencies: [test_support, internals],
+  override_options: unoptimized,
+)
+test('unit', unit, suite: 'software', timeout: 600)
 
 endurance = executable(
   'endurance_tests',
@@ -107,8 +132,9 @@ test(
 )
 
 # The lab sees only the build folder.
-foreach name : ['harness', 'test_bench', 'test_cat', 'test_forward']
-  configure_file(input: 'tool' / name + '.py', output: name + '.py', copy: true)
+tool_needs = [tool]
+foreach name : ['harness', 'test_bench', 'test_cat', 'test_command_line', 'test_cp', 'test_forward']
+  tool_needs += import('fs').copyfile('tool' / name + '.py')
 endforeach
 tool_tests = ['-B', '-m', 'unittest', 'discover', '--verbose', '--start-directory', 'tests']
 test(
@@ -116,7 +142,7 @@ test(
   find_program('python3'),
   args: tool_tests,
   workdir: meson.project_build_root(),
-  depends: tool,
+  depends: tool_needs,
   suite: 'tool',
   timeout: 900,
 )
@@ -143,6 +169,10 @@ foreach name : ['check_excerpts', 'check_sample_size']
   test(name, find_program('docs' / name + '.py'), suite: 'docs')
 endforeach
 
+if doxygen.found()
+  test('every declaration is documented', doxygen, args: doxyfile, suite: 'docs')
+endif
+
 if not has_verbs
   subdir_done()
 endif
@@ -151,6 +181,7 @@ devices = executable(
   'device_tests',
   'devices/choice_test.cpp',
   'devices/escape_hatch_test.cpp',
+  'devices/info_test.cpp',
   'devices/locked_memory_test.cpp',
   'devices/multicast_test.cpp',
   'devices/removal_test.cpp',
@@ -185,7 +216,7 @@ foreach name, command : lab_runs
     args: command,
     env: {'RDMA_LAB_TIMEOUT': '1500'},
     workdir: meson.project_build_root(),
-    depends: [behaviour_needs, slow_leave, tool],
+    depends: [behaviour_needs, slow_leave, tool_needs],
     suite: 'lab',
     timeout: 1800,
   )

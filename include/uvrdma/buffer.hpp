@@ -19,8 +19,10 @@ class UVRDMA_API Buffer {
 public:
     /// An empty buffer.
     Buffer() noexcept = default;
+    /// Takes the bytes, and leaves `other` empty.
     Buffer(Buffer&& other) noexcept
         : bytes_(std::exchange(other.bytes_, {})), block_(std::exchange(other.block_, nullptr)) {}
+    /// Frees its own bytes, and takes those of `other`.
     Buffer& operator=(Buffer&& other) noexcept {
         Buffer taken(std::move(other));
         std::swap(bytes_, taken.bytes_);
@@ -33,6 +35,7 @@ public:
 
     /// The first byte, aligned for any standard type.
     std::byte* data() noexcept { return bytes_.data(); }
+    /// The same, read-only.
     const std::byte* data() const noexcept { return bytes_.data(); }
     /// The number of bytes.
     std::size_t size() const noexcept { return bytes_.size(); }
@@ -41,14 +44,18 @@ public:
 
     /// The contents, valid while the buffer lives. Moving the buffer does not move them.
     std::span<std::byte> bytes() noexcept { return bytes_; }
+    /// The same, read-only.
     std::span<const std::byte> bytes() const noexcept { return bytes_; }
     /// The contents as characters, with no terminating zero.
     std::string_view text() const noexcept { return {reinterpret_cast<const char*>(data()), size()}; }
 
-    /// A buffer is a range of bytes.
+    /// The start of the range of bytes.
     std::byte* begin() noexcept { return data(); }
+    /// Its end.
     std::byte* end() noexcept { return data() + size(); }
+    /// The start, read-only.
     const std::byte* begin() const noexcept { return data(); }
+    /// The end, read-only.
     const std::byte* end() const noexcept { return data() + size(); }
 
 private:

@@ -8,6 +8,7 @@
 
 namespace uvrdma {
 
+/// Defined for function types alone, such as `Callback<void(int)>`.
 template <class Signature> class Callback;
 
 /// Holds any callable, also one that can only be moved. Captures of up to 48 bytes need no allocation.
@@ -34,7 +35,9 @@ public:
         }
     }
 
+    /// Takes the function, and leaves `other` empty.
     Callback(Callback&& other) noexcept { take(other); }
+    /// Destroys its own function, and takes that of `other`.
     Callback& operator=(Callback&& other) noexcept {
         if (this != &other) {
             // Destroyed last, because the destructors of its captures may use this object.

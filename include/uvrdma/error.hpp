@@ -53,4 +53,6 @@ private:
 
 } // namespace uvrdma
 
+/// @cond
 template <> struct std::is_error_code_enum<uvrdma::Errc> : std::true_type {};
+/// @endcond

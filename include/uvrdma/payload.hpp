@@ -74,9 +74,11 @@ public:
     requires std::same_as<Pointer, const char*> || std::same_as<Pointer, char*> Payload(const Pointer& text)
     noexcept : Payload(text ? std::string_view(text) : std::string_view()) {}
 
-    /// A moved container: the operation owns it, and frees it when done.
+    /// A moved string: the operation owns it, and frees it when done.
     Payload(std::string&& bytes) : owner_(own(std::move(bytes))) {}
+    /// A moved buffer, likewise.
     Payload(Buffer&& bytes) : owner_(own(std::move(bytes))) {}
+    /// A moved vector, likewise.
     template <detail::ByteLike Byte> Payload(std::vector<Byte>&& bytes) : owner_(own(std::move(bytes))) {}
 
     /// Memory on loan: see `borrow`.

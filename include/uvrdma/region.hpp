@@ -17,7 +17,9 @@ class UVRDMA_API Region {
 public:
     /// A region that exposes nothing.
     Region() noexcept;
+    /// Takes over the exposure. Its keys stay valid.
     Region(Region&& other) noexcept;
+    /// Revokes its own keys, and takes over the exposure of `other`.
     Region& operator=(Region&& other) noexcept;
     /// Revokes every key. Once this returns, no peer touches the memory, and one that tries is disconnected.
     ~Region();

@@ -9,8 +9,12 @@
 
 namespace uvrdma {
 
-/// What peers may do with exposed memory. Atomics need `read_write`.
-enum class Access : std::uint8_t { read = 1, write = 2, read_write = 3 };
+/// What peers may do with exposed memory.
+enum class Access : std::uint8_t {
+    read = 1,       ///< Read it.
+    write = 2,      ///< Write it.
+    read_write = 3, ///< Both, and atomics.
+};
 
 /// Names a range of a peer's memory. It is a plain value: copy it, send it, keep it.
 class UVRDMA_API RemoteKey {
@@ -39,6 +43,7 @@ public:
     /// What the owner allows.
     Access access() const noexcept { return access_; }
 
+    /// Whether all parts are equal.
     bool operator==(const RemoteKey&) const noexcept = default;
 
 private:

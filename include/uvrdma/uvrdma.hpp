@@ -14,3 +14,6 @@
 #include <uvrdma/remote_key.hpp>
 #include <uvrdma/session.hpp>
 #include <uvrdma/stream.hpp>
+
+/// RDMA on a libuv loop. Begin with `Session`.
+namespace uvrdma {}

@@ -7,6 +7,7 @@
 #include <infiniband/verbs.h>
 #include <rdma/rdma_cma.h>
 
+/// The escape hatch to raw verbs.
 namespace uvrdma::verbs {
 
 /// An endpoint's rdma-core objects. They belong to the library: query them, and register memory in `pd`,

@@ -1,6 +1,6 @@
 #include "iwarp/sender.hpp"
 
-#include "iwarp/crc32c.hpp"
+#include "support/crc32c.hpp"
 #include "support/errors.hpp"
 
 #include <algorithm>

@@ -2,83 +2,41 @@
 
 #include "support/errors.hpp"
 
-#include <linux/sockios.h>
-#include <net/if.h>
-#include <netinet/tcp.h>
-#include <sys/ioctl.h>
-#include <sys/socket.h>
-
-#include <algorithm>
-#include <array>
 #include <cerrno>
 
 namespace uvrdma::detail::iwarp {
-namespace {
-
-constexpr int most_keep_alive_probes = 3;
-constexpr int longest_keep_alive_interval_s = 32767;
-constexpr int tcp_rto_max_ms = 44; // TCP_RTO_MAX_MS, since Linux 6.15
-constexpr int longest_rto_ms = 120'000;
-
-std::ptrdiff_t count_or_error(ssize_t result) {
-    return result >= 0 ? result : errno == EINTR ? -EAGAIN : -errno;
-}
-
-} // namespace
-
-Socket Socket::open(int family) {
-    Socket socket;
-    socket.descriptor_ = Descriptor(::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-    if (!socket) throw system_error(errno, "socket");
-    return socket;
-}
 
 Socket Socket::listen(const Address& address, const std::string& interface) {
     Socket socket = open(address.family());
     if (address.family() == AF_INET6) socket.set(IPPROTO_IPV6, IPV6_V6ONLY, 1);
-    if (!interface.empty() && setsockopt(socket.descriptor(), SOL_SOCKET, SO_BINDTODEVICE, interface.c_str(),
-                                         static_cast<socklen_t>(interface.size())) != 0) {
-        throw system_error(errno, "SO_BINDTODEVICE");
-    }
+    if (!interface.empty()) socket.bind_to_interface(interface);
     socket.bind(address);
-    if (::listen(socket.descriptor(), SOMAXCONN) != 0) throw system_error(errno);
+    if (::listen(socket.descriptor(), SOMAXCONN) != 0) throw system_error(last_error());
     return socket;
 }
 
-std::vector<std::string> Socket::interface_names() {
-    std::vector<std::string> names;
-    auto* list = if_nameindex();
-    for (const auto* entry = list; entry && entry->if_name; ++entry) names.emplace_back(entry->if_name);
-    if (list) if_freenameindex(list);
-    return names;
-}
-
 void Socket::bind(const Address& address) {
-    set(SOL_SOCKET, SO_REUSEADDR, 1);
+    allow_restart();
     if (::bind(descriptor(), address.get(), address.size()) == 0) return;
-    if (errno == EADDRNOTAVAIL) {
+    const int error = last_error();
+    if (error == EADDRNOTAVAIL) {
         throw Error(std::errc::address_not_available, address.host() + " is not an address of this machine");
     }
-    if (errno == EACCES) throw Error(std::errc::permission_denied, "a port below 1024 needs privileges");
-    throw system_error(errno);
+    if (error == EACCES && address.port() < 1024)
+        throw Error(std::errc::permission_denied, "a port below 1024 needs privileges");
+    throw system_error(error);
 }
 
 void Socket::start_connecting(const Address& peer) {
-    if (::connect(descriptor(), peer.get(), peer.size()) != 0 && errno != EINPROGRESS) throw system_error(errno);
+    if (::connect(descriptor(), peer.get(), peer.size()) == 0) return;
+#ifdef _WIN32
+    if (last_error() == EAGAIN) return;
+#endif
+    if (last_error() != EINPROGRESS) throw system_error(last_error());
 }
 
 int Socket::take_error() {
-    int error = 0;
-    socklen_t size = sizeof error;
-    return getsockopt(descriptor(), SOL_SOCKET, SO_ERROR, &error, &size) == 0 ? error : errno;
-}
-
-int Socket::accept(Socket& accepted, Address& peer) {
-    socklen_t size = sizeof peer;
-    const int number = accept4(descriptor(), peer.get(), &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (number < 0) return errno;
-    accepted.descriptor_ = Descriptor(number);
-    return 0;
+    return as_errno(get(SOL_SOCKET, SO_ERROR));
 }
 
 Address Socket::local_address() const {
@@ -89,82 +47,25 @@ Address Socket::local_address() const {
 }
 
 bool Socket::set(int level, int option, int value) {
-    return setsockopt(descriptor(), level, option, &value, sizeof value) == 0;
+    return setsockopt(descriptor(), level, option, reinterpret_cast<const char*>(&value), sizeof value) == 0;
+}
+
+int Socket::get(int level, int option) const {
+    int value = 0;
+    socklen_t size = sizeof value;
+    getsockopt(descriptor(), level, option, reinterpret_cast<char*>(&value), &size);
+    return value;
 }
 
 void Socket::set_traffic_class(int family, std::uint8_t traffic_class) {
     if (!(family == AF_INET ? set(IPPROTO_IP, IP_TOS, traffic_class) : set(IPPROTO_IPV6, IPV6_TCLASS, traffic_class))) {
-        throw system_error(errno, "setting the traffic class");
+        throw system_error(last_error(), "setting the traffic class");
     }
-}
-
-void Socket::tune(std::chrono::milliseconds keep_alive_timeout) {
-    set(IPPROTO_TCP, TCP_NODELAY, 1);
-    if (keep_alive_timeout.count() == 0) return;
-    const std::int64_t time_s = keep_alive_timeout.count() / 8 * 7 / 1000; // kernel timers run up to an eighth late
-    const auto interval_s = static_cast<int>(
-        std::clamp<std::int64_t>(time_s / (most_keep_alive_probes + 1), 1, longest_keep_alive_interval_s));
-    set(SOL_SOCKET, SO_KEEPALIVE, 1);
-    set(IPPROTO_TCP, TCP_KEEPIDLE, interval_s);
-    set(IPPROTO_TCP, TCP_KEEPINTVL, interval_s);
-    set(IPPROTO_TCP, TCP_KEEPCNT, time_s > most_keep_alive_probes ? most_keep_alive_probes : 2);
-    // Otherwise the probes of a closed window back off to two minutes, and a death in between goes unnoticed.
-    set(IPPROTO_TCP, tcp_rto_max_ms, std::min(interval_s * 1000, longest_rto_ms));
-}
-
-std::ptrdiff_t Socket::send(Bytes bytes) {
-    return count_or_error(::send(descriptor(), bytes.data(), bytes.size(), MSG_NOSIGNAL));
-}
-
-std::ptrdiff_t Socket::send(std::span<const Bytes> parts) {
-    if (parts.size() == 1) return send(parts.front());
-    std::array<iovec, max_parts> vectors;
-    std::transform(parts.begin(), parts.end(), vectors.begin(), [](Bytes part) {
-        return iovec{const_cast<std::byte*>(part.data()), part.size()};
-    });
-    msghdr message{};
-    message.msg_iov = vectors.data();
-    message.msg_iovlen = parts.size();
-    return count_or_error(sendmsg(descriptor(), &message, MSG_NOSIGNAL));
-}
-
-std::ptrdiff_t Socket::receive(MutableBytes first, MutableBytes second) {
-    if (first.empty()) return count_or_error(recv(descriptor(), second.data(), second.size(), 0));
-    std::array vectors{iovec{first.data(), first.size()}, iovec{second.data(), second.size()}};
-    msghdr message{};
-    message.msg_iov = vectors.data();
-    message.msg_iovlen = vectors.size();
-    return count_or_error(recvmsg(descriptor(), &message, 0));
-}
-
-std::size_t Socket::max_segment_size() const {
-    int value = 0;
-    socklen_t size = sizeof value;
-    getsockopt(descriptor(), IPPROTO_TCP, TCP_MAXSEG, &value, &size);
-    return static_cast<std::size_t>(value);
-}
-
-Socket::Delivery Socket::delivery() const {
-    int queued = 0;
-    tcp_info info{};
-    socklen_t size = sizeof info;
-    if (ioctl(descriptor(), SIOCOUTQ, &queued) != 0 || queued == 0) return {};
-    getsockopt(descriptor(), IPPROTO_TCP, TCP_INFO, &info, &size);
-    const bool sent_since_ack = info.tcpi_unacked > 0 && info.tcpi_last_data_sent <= info.tcpi_last_ack_recv;
-    return {true, sent_since_ack || info.tcpi_probes > 0, std::chrono::milliseconds(info.tcpi_last_ack_recv)};
-}
-
-void Socket::watch_unsent_data() {
-    set(IPPROTO_TCP, TCP_NOTSENT_LOWAT, 1);
-}
-
-void Socket::shut_down_sending() {
-    shutdown(descriptor(), SHUT_WR);
 }
 
 void Socket::reset_on_close() {
     const linger abruptly{1, 0};
-    setsockopt(descriptor(), SOL_SOCKET, SO_LINGER, &abruptly, sizeof abruptly);
+    setsockopt(descriptor(), SOL_SOCKET, SO_LINGER, reinterpret_cast<const char*>(&abruptly), sizeof abruptly);
 }
 
 } // namespace uvrdma::detail::iwarp

@@ -12,7 +12,8 @@
 namespace uvrdma::detail::iwarp {
 
 /// A non-blocking TCP socket that raises no SIGPIPE and is not inherited. Set-up calls throw an Error.
-/// The others return a count, or a negative errno value.
+/// The others return a count, or a negative errno value. What differs between systems is in socket_linux.cpp
+/// and socket_windows.cpp.
 class Socket {
 public:
     static constexpr std::size_t max_parts = 512;
@@ -31,7 +32,7 @@ public:
     static std::vector<std::string> interface_names();
 
     explicit operator bool() const { return static_cast<bool>(descriptor_); }
-    int descriptor() const { return descriptor_.get(); }
+    uv_os_sock_t descriptor() const { return descriptor_.get(); }
 
     void bind(const Address& address);
     void start_connecting(const Address& peer);
@@ -60,6 +61,14 @@ public:
 
 private:
     bool set(int level, int option, int value);
+    /// 0 if it cannot be had.
+    int get(int level, int option) const;
+    /// The errno value for the last call's failure.
+    static int last_error();
+    static int as_errno(int system_code);
+    /// Lets a listener restart on its port at once, and nobody else take it meanwhile.
+    void allow_restart();
+    void bind_to_interface(const std::string& name);
 
     Descriptor descriptor_;
 };

@@ -22,7 +22,12 @@ std::string_view cure_for(int number) {
 
 Error system_error(int number, std::string_view call) {
     const std::error_code code(number != 0 ? number : EIO, std::generic_category());
+#ifdef _WIN32
+    std::string text = uv_strerror(status_of(code.value())); // its C library has no words for network errors
+#else
     std::string text = code.message();
+#endif
+
     text[0] = static_cast<char>(std::tolower(static_cast<unsigned char>(text[0])));
     const Error error(code, text.append(cure_for(number)));
     return call.empty() ? error : in_context(call, error);

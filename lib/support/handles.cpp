@@ -44,8 +44,8 @@ void Alarm::ring() {
     uv_async_send(get());
 }
 
-Watcher::Watcher(Loop& loop, int descriptor, Handler handler) : Handle(loop, std::move(handler)) {
-    if (const int status = uv_poll_init(loop.uv(), get(), descriptor)) throw libuv_error(status, "uv_poll_init");
+Watcher::Watcher(Loop& loop, uv_os_sock_t descriptor, Handler handler) : Handle(loop, std::move(handler)) {
+    if (const int status = uv_poll_init_socket(loop.uv(), get(), descriptor)) throw libuv_error(status, "uv_poll_init");
 }
 
 void Watcher::watch(int events) {

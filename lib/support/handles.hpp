@@ -75,7 +75,7 @@ public:
 /// Watches a descriptor, which must outlive it, and makes it non-blocking. The handler gets a status and events.
 class Watcher : public Handle<uv_poll_t, int, int> {
 public:
-    Watcher(Loop& loop, int descriptor, Handler handler);
+    Watcher(Loop& loop, uv_os_sock_t descriptor, Handler handler);
     /// `events` are UV_READABLE and UV_WRITABLE, or 0.
     void watch(int events);
 

@@ -19,6 +19,8 @@ namespace {
 
 #ifdef UVRDMA_ADDRESS_SANITIZER
 constexpr std::size_t largest_cached = 0; // reuse would hide a use after free
+#elif defined(_WIN32)
+constexpr std::size_t largest_cached = 0; // MinGW may free a thread's variables before it runs their destructors
 #else
 constexpr std::size_t largest_cached = 8 * mebibyte;
 #endif

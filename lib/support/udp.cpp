@@ -1,11 +1,12 @@
 #include "support/udp.hpp"
 
 #include "support/errors.hpp"
-
-#include <array>
+#include "support/pool.hpp"
 
 namespace uvrdma::detail {
 namespace {
+
+constexpr unsigned largest_datagram = 64 * kibibyte;
 
 void check(int status, const char* step) {
     if (status < 0) throw libuv_error(status, step);
@@ -25,9 +26,7 @@ std::string in_libuv_terms(const NetworkInterface& way) {
 }
 
 void lend_room(uv_handle_t* /*handle*/, std::size_t /*suggested*/, uv_buf_t* room) {
-    // Each message is copied out before the next is read.
-    thread_local std::vector<char> memory(64 * kibibyte);
-    *room = uv_buf_init(memory.data(), static_cast<unsigned>(memory.size()));
+    *room = uv_buf_init(static_cast<char*>(pool_allocate(largest_datagram)), largest_datagram);
 }
 
 } // namespace
@@ -67,7 +66,11 @@ void UdpSocket::listen(const Address& group, const NetworkInterface& way) {
     setsockopt(get()->io_watcher.fd, IPPROTO_IP, IP_MULTICAST_ALL, &only_this_interface, sizeof(int));
 #endif
     join(group, way);
-    check(uv_udp_recv_start(get(), lend_room, fire), "receiving");
+    const auto take = [](uv_udp_t* handle, ssize_t size, const uv_buf_t* room, const sockaddr* sender, unsigned flags) {
+        fire(handle, size, room, sender, flags);
+        if (room->base) pool_free(room->base, largest_datagram);
+    };
+    check(uv_udp_recv_start(get(), lend_room, take), "receiving");
 }
 
 void UdpSocket::prepare_sending(const NetworkInterface& way, int hop_limit) {

@@ -47,6 +47,9 @@ Error describe_failure(const CmEvent& event) {
         return system_error(-event.status, "resolving the address");
     case RDMA_CM_EVENT_ROUTE_ERROR: return system_error(-event.status, "resolving the route");
     case RDMA_CM_EVENT_MULTICAST_ERROR: return system_error(std::abs(event.status), "the multicast membership failed");
+    case RDMA_CM_EVENT_UNREACHABLE:
+        if (event.status != -ETIMEDOUT) break;
+        return {std::errc::timed_out, "the peer does not answer, or its hardware address has changed"};
     case RDMA_CM_EVENT_ADDR_CHANGE:
         return {std::errc::address_not_available, "the local address has moved to another device"};
     case RDMA_CM_EVENT_DEVICE_REMOVAL: return {std::errc::no_such_device, "the RDMA device was removed"};

@@ -13,6 +13,25 @@ namespace {
 constexpr std::size_t header_size = sizeof(ibv_grh);
 constexpr std::size_t max_sends_in_flight = 32;
 constexpr int completions_per_batch = 32;
+constexpr std::uint32_t multicast_queue_pair = 0xffffff;
+constexpr int kernel_lacks_support = 524; // ENOTSUPP, which no header has
+
+ibv_gid gid_of(const Address& address) {
+    ibv_gid gid{};
+    std::memcpy(&gid, &reinterpret_cast<const sockaddr_in6*>(address.get())->sin6_addr, sizeof gid);
+    return gid;
+}
+
+std::uint8_t index_of(const rdma_cm_id& id, const ibv_gid& own) {
+    for (std::uint32_t index = 0; index <= UINT8_MAX; ++index) {
+        ibv_gid_entry entry{};
+        if (ibv_query_gid_ex(id.verbs, id.port_num, index, &entry, 0) == 0 && entry.gid_type == IBV_GID_TYPE_ROCE_V2 &&
+            std::memcmp(&entry.gid, &own, sizeof own) == 0) {
+            return static_cast<std::uint8_t>(index);
+        }
+    }
+    throw Error(std::errc::address_not_available, "the device has no RoCE v2 GID for the interface's address");
+}
 
 std::size_t mtu_of(const rdma_cm_id& id) {
     ibv_port_attr port{};
@@ -71,14 +90,39 @@ void VerbsGroup::open(const GroupSettings& settings) {
         receives_.emplace(*device_, header_size + max_size_).add(queues_->get(), count, Need::essential);
     if (const int error = queues_->arm()) throw system_error(error, "ibv_req_notify_cq");
 
-    // For RoCE, Linux announces an IPv4 membership to the network, and not an IPv6 one.
-    if (group_.family() == AF_INET6 && !options.send_only)
-        announcer_.emplace(context_->loop()).join(group_, settings.way_out);
     rdma_cm_join_mc_attr_ex request{
         RDMA_CM_JOIN_MC_ATTR_ADDRESS | RDMA_CM_JOIN_MC_ATTR_JOIN_FLAGS,
         options.send_only ? RDMA_MC_JOIN_FLAG_SENDONLY_FULLMEMBER : RDMA_MC_JOIN_FLAG_FULLMEMBER, group_.get()};
-    if (rdma_join_multicast_ex(id_.get(), &request, nullptr) != 0) throw system_error(errno, "rdma_join_multicast");
-    has_asked_to_join_ = true;
+    has_asked_to_join_ = rdma_join_multicast_ex(id_.get(), &request, nullptr) == 0;
+    if (has_asked_to_join_) return;
+    if (errno != kernel_lacks_support || group_.family() != AF_INET6) throw system_error(errno, "rdma_join_multicast");
+    join_by_hand(settings);
+}
+
+// Linux's connection manager has no IPv6 groups on RoCE v2. There the group's address is its GID, and any socket
+// can announce the membership to the network.
+void VerbsGroup::join_by_hand(const GroupSettings& settings) {
+    ibv_ah_attr way{};
+    way.grh.dgid = gid_of(group_);
+    way.grh.sgid_index = index_of(*id_.get(), gid_of(settings.way_out.address));
+    way.is_global = 1;
+    way.port_num = id_.get()->port_num;
+    if (!settings.options.send_only) {
+        announcer_.emplace(context_->loop()).join(group_, settings.way_out);
+        if (const int error = ibv_attach_mcast(queues_->get(), &way.grh.dgid, 0))
+            throw system_error(error, "ibv_attach_mcast");
+        attached_ = way.grh.dgid;
+    }
+    finish_joining({nullptr, 0, way, multicast_queue_pair, RDMA_UDP_QKEY});
+}
+
+void VerbsGroup::finish_joining(rdma_ud_param group) {
+    group.ah_attr.grh.hop_limit = hop_limit_;
+    path_.reset(ibv_create_ah(device_->domain().get(), &group.ah_attr));
+    if (!path_) throw system_error(errno, "ibv_create_ah");
+    group_queue_pair_ = group.qp_num;
+    group_key_ = group.qkey;
+    events_.on_joined();
 }
 
 void VerbsGroup::release() {
@@ -86,6 +130,7 @@ void VerbsGroup::release() {
     if (!device_) return;
     device_->remove(*this);
     if (has_asked_to_join_) rdma_leave_multicast(id_.get(), group_.get());
+    if (attached_) ibv_detach_mcast(queues_->get(), &*attached_, 0);
     queues_.reset();
     receives_.reset();
     in_flight_.clear();
@@ -98,13 +143,11 @@ void VerbsGroup::release() {
 void VerbsGroup::on_cm_event(const CmEvent& event) {
     if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL) return device_->lose();
     if (event.type != RDMA_CM_EVENT_MULTICAST_JOIN) return events_.on_end(describe_failure(event));
-    ibv_ah_attr attributes = event.datagram.ah_attr;
-    attributes.grh.hop_limit = hop_limit_;
-    path_.reset(ibv_create_ah(device_->domain().get(), &attributes));
-    if (!path_) return events_.on_end(system_error(errno, "ibv_create_ah"));
-    group_queue_pair_ = event.datagram.qp_num;
-    group_key_ = event.datagram.qkey;
-    events_.on_joined();
+    try {
+        finish_joining(event.datagram);
+    } catch (const Error& error) {
+        events_.on_end(error);
+    }
 }
 
 bool VerbsGroup::try_send(Bytes message) {

@@ -28,6 +28,8 @@ private:
     };
 
     void open(const GroupSettings& settings);
+    void join_by_hand(const GroupSettings& settings);
+    void finish_joining(rdma_ud_param group);
     void release();
     void on_cm_event(const CmEvent& event) override;
     void on_completion_event() override;
@@ -45,6 +47,7 @@ private:
     std::uint32_t group_queue_pair_ = 0;
     std::uint32_t group_key_ = 0;
     bool has_asked_to_join_ = false;
+    std::optional<ibv_gid> attached_;
 
     // The queue pair goes first, which stops the device; then the memory that it used.
     CmId id_;

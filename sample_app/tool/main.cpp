@@ -14,6 +14,9 @@ struct Command {
 };
 
 constexpr std::array commands{
+    Command{"info", "list the RDMA devices, and say what is wrong", tool::info},
+    Command{"ping", "check a peer", tool::ping},
+    Command{"cp", "copy a file", tool::cp},
     Command{"bench", "measure latency, bandwidth and message rate", tool::bench},
     Command{"cat", "copy standard input and output to and from a peer", tool::cat},
     Command{"forward", "carry TCP connections over RDMA", tool::forward},

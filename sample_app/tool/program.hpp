@@ -48,5 +48,8 @@ Error uv_error(std::int64_t status, const std::string& subject);
 int bench(std::span<char*> words);
 int cat(std::span<char*> words);
 int forward(std::span<char*> words);
+int cp(std::span<char*> words);
+int info(std::span<char*> words);
+int ping(std::span<char*> words);
 
 } // namespace tool

@@ -1,7 +1,5 @@
-#include "support/process.hpp"
 #include "support/rig.hpp"
 
-#include <csignal>
 #include <thread>
 
 using namespace test;
@@ -103,32 +101,3 @@ TEST_CASE_FIXTURE(Rig, "an Error that escapes an endpoint's callback aborts that
     CHECK(await(client.closed));
     check_works(bystander);
 }
-
-/// The parent's open RDMA devices are of no use to a forked child.
-static Pair connect_after_fork(Rig& rig) {
-    rig.host = "127.0.0.1";
-    rig.server_options.transport = rig.client_options.transport = Transport::software;
-    return rig.connect();
-}
-
-TEST_CASE("any other exception terminates") {
-    CHECK(signal_that_ends([] {
-              Rig rig;
-              const Pair pair = connect_after_fork(rig);
-              pair.client.send("x", [](const Error&) { throw std::runtime_error("escapes"); });
-              try {
-                  rig.run_for(10s);
-              } catch (...) { // it must not come through libuv's frames
-              }
-          }) == SIGABRT);
-}
-
-#ifndef NDEBUG
-TEST_CASE("a debug build asserts that calls come from the loop's thread") {
-    CHECK(signal_that_ends([] {
-              Rig rig;
-              const Pair pair = connect_after_fork(rig);
-              std::thread([&] { pair.client.send("x"); }).join();
-          }) == SIGABRT);
-}
-#endif

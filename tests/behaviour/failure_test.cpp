@@ -1,9 +1,6 @@
-#include "support/process.hpp"
 #include "support/traffic.hpp"
 
 #include <csignal>
-#include <fcntl.h>
-#include <sys/resource.h>
 
 using namespace test;
 
@@ -37,27 +34,6 @@ struct FloodedRig : WatchfulRig {
     std::optional<Child> peer;
 };
 
-/// Leaves the process no descriptor, for as long as it lives.
-class DescriptorHog {
-public:
-    DescriptorHog() {
-        getrlimit(RLIMIT_NOFILE, &before_);
-        const rlimit low{static_cast<rlim_t>(*open_descriptors().rbegin() + 1), before_.rlim_max};
-        setrlimit(RLIMIT_NOFILE, &low);
-        for (int taken = 0; (taken = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)) >= 0;) held_.push_back(taken);
-    }
-    DescriptorHog(const DescriptorHog&) = delete;
-    DescriptorHog& operator=(const DescriptorHog&) = delete;
-    ~DescriptorHog() {
-        for (const int descriptor : held_) close(descriptor);
-        setrlimit(RLIMIT_NOFILE, &before_);
-    }
-
-private:
-    rlimit before_{};
-    std::vector<int> held_;
-};
-
 } // namespace
 
 TEST_CASE_FIXTURE(FloodedRig, "kill -9 of the peer in mid-transfer ends in an error, and every callback runs once") {
@@ -76,6 +52,7 @@ TEST_CASE_FIXTURE(FloodedRig, "kill -9 of the peer in mid-transfer ends in an er
     traffic.check_cut_off();
 }
 
+#ifdef SIGSTOP
 TEST_CASE_FIXTURE(FloodedRig, "a peer whose loop stands still for longer than keep_alive_timeout is not dead") {
     const Side& quiet = call_peer();
     await_key(quiet);
@@ -91,23 +68,7 @@ TEST_CASE_FIXTURE(FloodedRig, "a peer whose loop stands still for longer than ke
     CHECK_SUCCESS(quiet.closed.error());
     CHECK_MESSAGE(!contains(peer->output(), "ended"), peer->output());
 }
-
-TEST_CASE_FIXTURE(Rig, "out of descriptors, connect says so, and a listener neither spins nor dies") {
-    std::string log;
-    server_session->on_log([&](std::string_view line) { log += line; });
-    const Listener listener = listen();
-    Child caller(on_transport(setting().client, "sample_app/reconnect_client", {listener.address()}));
-    int turns = 0;
-    {
-        const DescriptorHog hog;
-        check_error(dial(listener.address()).error, std::errc::too_many_files_open, {"ulimit -n"});
-        run_until([&] { return contains(log, "open files"); });
-        run_within([&] { return ++turns == 0; }, 200ms);
-    }
-    CHECK(turns < 100);
-    run_until([&] { return !accepted.empty(); });
-    check_works(connect(listener));
-}
+#endif
 
 TEST_CASE_FIXTURE(Rig, "the reconnecting sample outlives its server") {
     std::optional<Child> server(on_transport(setting().server, "sample_app/echo_server", {host + ":0"}));

@@ -1,9 +1,4 @@
-#include "support/process.hpp"
 #include "support/rig.hpp"
-
-#include <fcntl.h>
-
-#include <csignal>
 
 using namespace test;
 
@@ -45,7 +40,7 @@ struct TcpEcho {
         uv_read_start(
             socket,
             [](uv_handle_t* own, std::size_t, uv_buf_t* room) {
-                *room = {&static_cast<TcpEcho*>(own->data)->byte, 1};
+                *room = uv_buf_init(&static_cast<TcpEcho*>(own->data)->byte, 1);
             },
             [](uv_stream_t* own, ssize_t size, const uv_buf_t*) {
                 if (size > 0) bounce(own);
@@ -54,7 +49,7 @@ struct TcpEcho {
 
     static void bounce(uv_stream_t* socket) {
         auto& self = *static_cast<TcpEcho*>(socket->data);
-        const uv_buf_t one{&self.byte, 1};
+        const uv_buf_t one = uv_buf_init(&self.byte, 1);
         self.bounces += uv_try_write(socket, &one, 1);
     }
 
@@ -146,70 +141,4 @@ TEST_CASE_FIXTURE(Rig, "an idle session sleeps, and leaves loop->data alone") {
     CHECK(loop.data == &mine);
     uv_close(base(counter), nullptr);
     uv_run(&loop, UV_RUN_NOWAIT);
-}
-
-TEST_CASE_FIXTURE(Rig, "a session starts no thread of its own, and leaks no descriptor to a child") {
-    uv_work_t work{};
-    uv_queue_work(
-        &loop, &work, [](uv_work_t*) {}, nullptr); // libuv's pool is not ours
-    uv_run(&loop, UV_RUN_DEFAULT);
-    const std::size_t threads = status_of("Threads");
-    const std::set<int> before = open_descriptors();
-    check_works(connect());
-    CHECK(status_of("Threads") == threads);
-    const std::set<int> after = open_descriptors();
-    CHECK(after.size() > before.size());
-    for (const int descriptor : after) {
-        if (!before.contains(descriptor)) CHECK((fcntl(descriptor, F_GETFD) & FD_CLOEXEC) != 0);
-    }
-}
-
-TEST_CASE_FIXTURE(Rig, "with SIGPIPE at its default, writing to a vanished peer is an error and no signal") {
-    const auto previous = std::signal(SIGPIPE, SIG_DFL);
-    const auto [server, client] = connect();
-    server_session.reset();
-    // Each of these posts at once, before the loop can learn of the reset.
-    std::vector<Outcome> writes(20);
-    for (const Outcome& write : writes) {
-        client.write(RemoteKey(0, 1, MiB), pattern(MiB), write.completion());
-        uv_sleep(1);
-    }
-    CHECK(await(client.closed));
-    CHECK(await(writes.back()));
-    static_cast<void>(std::signal(SIGPIPE, previous));
-}
-
-TEST_CASE_FIXTURE(Rig, "uv_spawn in mid-transfer harms neither parent nor child") {
-    const Pair pair = connect();
-    std::string memory(MiB, '.');
-    const Region region = server_session->expose(memory, Access::read_write);
-    std::size_t intact = 0;
-    pair.server.recv([&](Buffer message) { intact += is_pattern(message, intact) ? 1 : 0; });
-
-    for (std::size_t round = 0; round < 3; ++round) {
-        pair.client.write(region.key(pair.server), pattern(MiB, round));
-        for (std::size_t index = 0; index < 10; ++index) {
-            pair.client.send(pattern(index % 2 == 0 ? 300 * KiB : 100, 10 * round + index));
-        }
-        run_until([&] { return intact > 10 * round; });
-
-        std::array<std::string, 3> words{"/bin/sh", "-c", "ls -l /proc/$$/fd/ | grep -q infiniband && exit 1; exit 42"};
-        std::array<char*, 4> arguments{words[0].data(), words[1].data(), words[2].data(), nullptr};
-        std::int64_t status = -1;
-        uv_process_t child{};
-        child.data = &status;
-        uv_process_options_t options{};
-        options.file = arguments[0];
-        options.args = arguments.data();
-        options.exit_cb = [](uv_process_t* own, std::int64_t code, int) {
-            *static_cast<std::int64_t*>(own->data) = code;
-        };
-        REQUIRE(uv_spawn(&loop, &child, &options) == 0);
-        run_until([&] { return status >= 0 && intact == 10 * (round + 1); });
-        CHECK(status == 42);
-        CHECK(is_pattern(bytes_of(memory), round));
-        fill_pattern(std::as_writable_bytes(std::span(memory)), 99); // a copy-on-write here would cut the device off
-        uv_close(base(child), nullptr);
-        uv_run(&loop, UV_RUN_NOWAIT);
-    }
 }

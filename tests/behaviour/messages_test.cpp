@@ -23,7 +23,7 @@ TEST_CASE_FIXTURE(Rig, "messages arrive whole and in order, whatever their size"
     server.collect();
     std::vector<std::size_t> sizes{0, 1, 2, 3, 3 * MiB + 1, 5, MiB, 0};
     // Where inlining, frames, packing, offers and segments change over.
-    for (const std::size_t edge : {68UL, 116UL, 4084UL, 4096UL, 8192UL, 64724UL, 64736UL, 65536UL}) {
+    for (const std::size_t edge : std::vector<std::size_t>{68, 116, 4084, 4096, 8192, 64724, 64736, 65536}) {
         sizes.insert(sizes.end(), {edge - 1, edge, edge + 1});
     }
     for (std::size_t index = 0; index < sizes.size(); ++index) client.send(pattern(sizes[index], index));
@@ -59,7 +59,7 @@ TEST_CASE_FIXTURE(Rig, "every kind of payload sends its bytes") {
 TEST_CASE_FIXTURE(Rig, "a view is copied before the call returns, and a loan ends with the callback") {
     const auto [server, client] = connect();
     std::size_t count = 0;
-    for (const std::size_t size : {10UL, 20 * KiB, MiB}) {
+    for (const std::size_t size : std::vector<std::size_t>{10, 20 * KiB, MiB}) {
         std::string memory = pattern(size, 1);
         client.send(memory);
         memory.assign(pattern(size, 2));

@@ -1,7 +1,9 @@
 #include "support/rig.hpp"
 
+#ifndef _WIN32
 #include <sys/mman.h>
 #include <unistd.h>
+#endif
 
 #include <algorithm>
 #include <cstdio>
@@ -17,7 +19,8 @@ TEST_CASE_FIXTURE(Rig, "reads and writes of any length move exactly their bytes"
     CHECK(key.size() == memory.size());
     CHECK(region.key(server) == key);
 
-    for (const std::size_t size : {0UL, 1UL, 80UL, 81UL, 4096UL, 4097UL, 64753UL, 65537UL, 128 * KiB, 2 * MiB + 3}) {
+    for (const std::size_t size :
+         std::vector<std::size_t>{0, 1, 80, 81, 4096, 4097, 64753, 65537, 128 * KiB, 2 * MiB + 3}) {
         CAPTURE(size);
         std::ranges::fill(memory, '.');
         const Outcome written;
@@ -187,6 +190,8 @@ TEST_CASE_FIXTURE(Rig, "memory of every origin can be the local side of a large 
     SUBCASE("inside a read-only region") {
         exposed = client_session->expose(ordinary, Access::read);
     }
+
+#ifndef _WIN32
     SUBCASE("a writable file mapping") {
         // In the current directory, since /tmp may be memory, which can be pinned.
         std::string name = "mapping-XXXXXX";
@@ -202,6 +207,7 @@ TEST_CASE_FIXTURE(Rig, "memory of every origin can be the local side of a large 
                    }};
         local = {static_cast<std::byte*>(start), size};
     }
+#endif
     server.collect();
     for (std::size_t round = 1; round <= 2; ++round) {
         std::array<Outcome, 3> outcomes;

@@ -28,8 +28,11 @@ TEST_CASE_FIXTURE(Rig, "the echo pair echoes, and the server ends cleanly on Ctr
     connected_at_the_end.send("the server has its endpoint once this returns");
     await_messages(connected_at_the_end, 1);
     server.signal(SIGINT);
-    CHECK(await(server) == 0);
+    await(server);
+#ifndef _WIN32 // where a signal to another process can only kill it
+    CHECK(server.status() == 0);
     CHECK_SUCCESS(await(connected_at_the_end.closed));
+#endif
 
     Child late = start_client("echo_client", {address, "anyone?"});
     CHECK(await(late) == 1);
@@ -38,15 +41,22 @@ TEST_CASE_FIXTURE(Rig, "the echo pair echoes, and the server ends cleanly on Ctr
 
 TEST_CASE_FIXTURE(Rig, "the memory pair verifies a send, a read and a write") {
     Child server = start_server("memory_server");
-    Child client = start_client("memory_client", {await_line(server, "listening on ")});
+    std::string name = "memory_client";
+    SUBCASE("in C++") {}
+    SUBCASE("in C") {
+        name = "c_client";
+    }
+    Child client = start_client(name, {await_line(server, "listening on ")});
     CHECK(await(client) == 0);
     INFO(client.output());
     CHECK(contains(client.output(), "connected over " + std::string(to_string(setting().client))));
     for (const char* line : {"send verified", "read verified", "write verified"})
         CHECK(contains(client.output(), line));
+    CHECK(contains(server.output(), "write verified"));
+#ifndef _WIN32
     server.signal(SIGINT);
     CHECK(await(server) == 0);
-    CHECK(contains(server.output(), "write verified"));
+#endif
 }
 
 TEST_CASE_FIXTURE(Rig, "a sample with no arguments shows its usage") {

@@ -39,11 +39,8 @@ public:
         shell("for end in 1 2; do rdma link add end$end type " + type + " netdev cable$end; done");
     }
 
-    /// From now on every frame goes to a hardware address that nobody has, and no error comes back.
-    static void cut() {
-        shell("for end in 1 2; do ip neighbour change 203.0.113.$((3 - end)) dev cable$end lladdr 02:00:00:00:00:09; "
-              "done");
-    }
+    /// From now on each end drops every packet as forged, and no error comes back.
+    static void cut() { shell("for end in 1 2; do echo 0 >/proc/sys/net/ipv4/conf/cable$end/accept_local; done"); }
 };
 
 } // namespace

@@ -148,6 +148,11 @@ TEST_CASE_FIXTURE(PlainRig, "connect offers revision 2, and keeps to the respond
     CHECK(reads[0].data() == "ab");
 }
 
+TEST_CASE_FIXTURE(PlainRig, "connect does not ask for peer-to-peer mode by itself, in which siw fails at a hang-up") {
+    RawPeer server(*this, 0);
+    CHECK(to_hex(call(server)) == to_hex(mpa_request(enhanced, 2, from_hex("0080 0080"))));
+}
+
 TEST_CASE_FIXTURE(PlainRig, "connect tries revision 1 when a responder hangs up on revision 2") {
     RawPeer server(*this, 0);
     call(server);

@@ -8,7 +8,9 @@
 //   sink    takes nothing for 10 s, and then checks the numbered messages
 
 #include "support/data.hpp"
+#ifndef _WIN32
 #include "support/process.hpp"
+#endif
 
 #include <iostream>
 #include <uvrdma/uvrdma.hpp>
@@ -62,8 +64,11 @@ private:
     }
 
     void report(const Error& error) const {
-        std::cout << "messages " << count_ << "\npeak KiB " << status_of("VmHWM") << "\nended "
-                  << (error ? error.message() : "cleanly") << std::endl;
+
+#ifndef _WIN32
+        std::cout << "peak KiB " << status_of("VmHWM") << '\n';
+#endif
+        std::cout << "messages " << count_ << "\nended " << (error ? error.message() : "cleanly") << std::endl;
     }
 
     std::string role_;
@@ -79,7 +84,11 @@ private:
 
 int main(int argc, char** argv) try {
     if (argc != 4) return 2;
+
+#ifndef _WIN32
     allow_most_descriptors();
+#endif
+
     Peer peer(argv[3]);
     peer.session.on_log([](std::string_view line) { std::cout << "log: " << line << std::endl; });
     const Options options{.timeout = 60s, .crc = std::getenv("TEST_CRC") != nullptr};

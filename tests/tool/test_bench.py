@@ -1,6 +1,6 @@
 import json
 
-from harness import HOST, TRANSPORT, ToolTest, tool
+from harness import HOST, IN_LAB, ToolTest, tool
 
 
 class BenchTest(ToolTest):
@@ -12,6 +12,6 @@ class BenchTest(ToolTest):
         rows = json.loads(result.stdout)
         expected = [(op, size) for op in ("send", "write", "read") for size in (64, 128, 102400)]
         self.assertEqual([(row["op"], row["size"]) for row in rows], expected * 2)
-        self.assertTrue(all(row["operations"] > 0 and row["transport"].startswith(TRANSPORT) for row in rows))
+        self.assertTrue(all(row["operations"] > 0 and (row["transport"] != "software") == IN_LAB for row in rows))
         self.assertTrue(all(0 < row["median_us"] <= row["p99_us"] <= row["p999_us"] for row in rows[:9]))
         self.assertIn("p99.9", tool("bench", address, "--time", "10ms", "--size", "64").stdout)

@@ -57,14 +57,6 @@ std::string Child::output() const {
     }
 }
 
-std::optional<std::string> Child::line_after(const std::string& prefix) const {
-    const std::string text = output();
-    const std::size_t start = text.find(prefix);
-    const std::size_t end = text.find('\n', start);
-    if (end == std::string::npos) return std::nullopt;
-    return text.substr(start + prefix.size(), end - start - prefix.size());
-}
-
 std::optional<int> Child::status() {
     int raw = 0;
     if (!status_ && waitpid(id_, &raw, WNOHANG) == id_) {

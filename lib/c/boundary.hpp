@@ -1,0 +1,54 @@
+#pragma once
+
+// What crosses between C and C++: errors, arguments and callbacks.
+
+#include <uvrdma/uvrdma.h>
+#include <uvrdma/uvrdma.hpp>
+
+#include <algorithm>
+#include <cstring>
+
+namespace uvrdma::c {
+
+/// The status for `error`, whose message `uvrdma_error_message` now gives.
+int report(const Error& error) noexcept;
+int report_current_exception() noexcept;
+
+/// Runs the body of a C function, and gives its status.
+template <class Body> int guarded(Body&& body) noexcept try {
+    body();
+    return 0;
+} catch (...) {
+    return report_current_exception();
+}
+
+[[noreturn]] void refuse(const std::string& why);
+
+template <class Pointer> Pointer given(Pointer pointer, const char* name) {
+    if (!pointer) refuse(std::string(name) + " is NULL");
+    return pointer;
+}
+
+/// The caller's options, which may be from an earlier release, and so shorter.
+template <class COptions> COptions widened(const COptions* options) {
+    COptions all{};
+    if (!options) return all;
+    if (options->struct_size < sizeof(std::size_t)) refuse("options.struct_size is not set");
+    std::memcpy(&all, options, std::min(options->struct_size, sizeof all));
+    return all;
+}
+
+/// Zero stands for the default.
+template <class Target, class Value> void set_unless_zero(Target& target, Value value) {
+    if (value) target = Target(value);
+}
+
+Transport from_c(uvrdma_transport_t transport);
+Access from_c(uvrdma_access_t access);
+RemoteKey from_c(const uvrdma_key_t* key);
+uvrdma_key_t to_c(const RemoteKey& key);
+
+std::span<std::byte> memory_at(const void* data, std::size_t size);
+Completion completion(uvrdma_done_cb done, void* user);
+
+} // namespace uvrdma::c

@@ -1,0 +1,121 @@
+using System;
+using System.Collections.Generic;
+using System.Runtime.InteropServices;
+using System.Threading.Tasks;
+
+namespace Uvrdma
+{
+    /// <summary>One connection. An array that is given to a call must be left alone until its task ends.</summary>
+    public sealed class Endpoint : IDisposable
+    {
+        private readonly Session session;
+        private readonly Native.ReceiveCallback receive;
+        private readonly Queue<TaskCompletionSource<byte[]>> receivers = new Queue<TaskCompletionSource<byte[]>>();
+        private IntPtr handle;
+        private bool hasEnded;
+        private Exception failure;
+
+        private delegate int Operation(IntPtr endpoint, IntPtr data, UIntPtr size, Native.DoneCallback done);
+
+        internal Endpoint(Session owner, IntPtr native)
+        {
+            session = owner;
+            handle = native;
+            receive = OnMessage;
+            session.Loop.Callbacks.Add(receive);
+            Transport = Native.uvrdma_transport(handle);
+            PeerAddress = Marshal.PtrToStringAnsi(Native.uvrdma_peer_address(handle));
+        }
+
+        /// <summary>What carries this connection.</summary>
+        public Transport Transport { get; }
+        /// <summary>The peer's address, as "host:port".</summary>
+        public string PeerAddress { get; }
+
+        /// <summary>Sends one message.</summary>
+        public Task SendAsync(byte[] message) =>
+            Lend(message, (own, data, size, done) => Native.uvrdma_send(own, data, size, done, IntPtr.Zero));
+
+        /// <summary>Writes to the start of the peer's memory. A later message or read sees it.</summary>
+        public Task WriteAsync(RemoteKey target, byte[] bytes) =>
+            Lend(bytes, (own, data, size, done) => Native.uvrdma_write(own, ref target, data, size, done, IntPtr.Zero));
+
+        /// <summary>Reads all of the peer's memory that the key names.</summary>
+        public Task<byte[]> ReadAsync(RemoteKey source) =>
+            Lend(new byte[source.Size],
+                (own, data, size, done) => Native.uvrdma_read(own, ref source, data, size, done, IntPtr.Zero));
+
+        /// <summary>The next message, or null after a graceful close. Until asked, messages wait.</summary>
+        public Task<byte[]> ReceiveAsync() => session.Loop.Start<byte[]>(result =>
+        {
+            IntPtr own = HandleIn(session);
+            receivers.Enqueue(result);
+            if (hasEnded) TellEnd();
+            else Native.uvrdma_recv_start(own, receive, IntPtr.Zero);
+        });
+
+        /// <summary>Sends all that is queued and ends the connection. It fails unless the end is graceful.</summary>
+        public Task CloseAsync() => Lend(new byte[0], (own, data, size, done) => Close(done));
+
+        /// <summary>Closes, and does not wait.</summary>
+        public void Dispose() => session.Loop.Post(() => Close(null));
+
+        internal IntPtr HandleIn(Session expected)
+        {
+            if (expected != session) throw new ArgumentException("the endpoint belongs to another session");
+            if (handle == IntPtr.Zero) throw new ObjectDisposedException(nameof(Endpoint));
+            return handle;
+        }
+
+        private int Close(Native.DoneCallback closed)
+        {
+            Native.uvrdma_close(handle, closed, IntPtr.Zero);
+            handle = IntPtr.Zero;
+            session.Loop.Callbacks.Remove(receive);
+            TellEnd();
+            return 0;
+        }
+
+        private Task<byte[]> Lend(byte[] bytes, Operation start) => session.Loop.Start<byte[]>(result =>
+        {
+            IntPtr own = HandleIn(session);
+            var size = (UIntPtr)bytes.Length;
+            GCHandle pin = GCHandle.Alloc(bytes, GCHandleType.Pinned);
+            Native.DoneCallback done = null;
+            done = (status, _) =>
+            {
+                session.Loop.Callbacks.Remove(done);
+                pin.Free();
+                if (status < 0) result.SetException(Native.Failure(status));
+                else result.SetResult(bytes);
+            };
+            session.Loop.Callbacks.Add(done);
+            int refusal = start(own, pin.AddrOfPinnedObject(), size, done);
+            if (refusal < 0) done(refusal, IntPtr.Zero);
+        });
+
+        private void OnMessage(IntPtr endpoint, int status, IntPtr data, UIntPtr size, IntPtr user)
+        {
+            if (status < 0)
+            {
+                if (status != Native.EndOfFile) failure = Native.Failure(status);
+                TellEnd();
+                return;
+            }
+            var message = new byte[(int)size];
+            Marshal.Copy(data, message, 0, message.Length);
+            receivers.Dequeue().SetResult(message);
+            if (receivers.Count == 0) Native.uvrdma_recv_stop(endpoint);
+        }
+
+        private void TellEnd()
+        {
+            hasEnded = true;
+            while (receivers.Count > 0)
+            {
+                if (failure != null) receivers.Dequeue().SetException(failure);
+                else receivers.Dequeue().SetResult(null);
+            }
+        }
+    }
+}

@@ -1,0 +1,89 @@
+using System;
+using System.Collections.Generic;
+using System.IO;
+using System.Runtime.InteropServices;
+using System.Threading;
+using System.Threading.Tasks;
+
+namespace Uvrdma
+{
+    /// <summary>A libuv loop on a thread of its own, where all native calls are made. No user code runs on it.</summary>
+    internal sealed class LoopThread
+    {
+        private readonly IntPtr loop = Marshal.AllocHGlobal(Native.uv_loop_size());
+        private readonly IntPtr alarm = Marshal.AllocHGlobal(Native.uv_handle_size(Native.AsyncHandle));
+        private readonly List<Action> posted = new List<Action>();
+        private readonly Native.HandleCallback wake;
+        private readonly Thread thread;
+        private bool isEnding;
+
+        public LoopThread()
+        {
+            wake = _ => RunPosted();
+            if (Native.uv_loop_init(loop) < 0 || Native.uv_async_init(loop, alarm, wake) < 0)
+                throw new IOException("cannot make a libuv loop");
+            thread = new Thread(Run) { IsBackground = true, Name = "uvrdma" };
+            thread.Start();
+        }
+
+        public IntPtr Handle => loop;
+
+        /// <summary>Delegates that native code may still call, which the collector must not take.</summary>
+        public HashSet<Delegate> Callbacks { get; } = new HashSet<Delegate>();
+
+        /// <summary>Runs start on the loop. It completes the task, now or later, or throws.</summary>
+        public Task<T> Start<T>(Action<TaskCompletionSource<T>> start)
+        {
+            var result = new TaskCompletionSource<T>(TaskCreationOptions.RunContinuationsAsynchronously);
+            bool isPosted = Post(() =>
+            {
+                try { start(result); }
+                catch (Exception error) { result.TrySetException(error); }
+            });
+            if (!isPosted) result.SetException(new ObjectDisposedException(nameof(Session)));
+            return result.Task;
+        }
+
+        public T Call<T>(Func<T> call) => Start<T>(result => result.SetResult(call())).GetAwaiter().GetResult();
+
+        /// <summary>False once the loop is ending.</summary>
+        public bool Post(Action action, bool isLast = false)
+        {
+            lock (posted)
+            {
+                if (isEnding) return false;
+                isEnding = isLast;
+                posted.Add(action);
+                Native.uv_async_send(alarm);
+                return true;
+            }
+        }
+
+        /// <summary>Runs last, and waits until the loop has nothing left to do.</summary>
+        public void End(Action last)
+        {
+            Post(() => { last(); Native.uv_close(alarm, null); }, isLast: true);
+            thread.Join();
+        }
+
+        private void RunPosted()
+        {
+            Action[] actions;
+            lock (posted)
+            {
+                actions = posted.ToArray();
+                posted.Clear();
+            }
+            foreach (Action action in actions) action();
+        }
+
+        private void Run()
+        {
+            Native.uv_run(loop, 0);
+            Native.uv_loop_close(loop);
+            Marshal.FreeHGlobal(alarm);
+            Marshal.FreeHGlobal(loop);
+            GC.KeepAlive(this);
+        }
+    }
+}

@@ -1,0 +1,92 @@
+using System;
+using System.Runtime.InteropServices;
+
+namespace Uvrdma
+{
+    /// <summary>The parts of uvrdma.h and uv.h that the binding uses.</summary>
+    internal static class Native
+    {
+        private const string Library = "uvrdma";
+        private const string Libuv = "uv";
+
+        public const int EndOfFile = -4095;
+        public const int AsyncHandle = 1;
+        public const int KeySize = 24;
+
+        public delegate void DoneCallback(int status, IntPtr user);
+        public delegate void EndpointCallback(IntPtr endpoint, int status, IntPtr user);
+        public delegate void ReceiveCallback(IntPtr endpoint, int status, IntPtr data, UIntPtr size, IntPtr user);
+        public delegate void HandleCallback(IntPtr handle);
+
+        /// <summary>The exception for a status. It must be made on the thread that was given the status.</summary>
+        public static RdmaException Failure(int status) =>
+            new RdmaException(status, Marshal.PtrToStringAnsi(uvrdma_error_message()));
+
+        public static void Check(int status)
+        {
+            if (status < 0) throw Failure(status);
+        }
+
+        [DllImport(Library)]
+        public static extern IntPtr uvrdma_error_message();
+        [DllImport(Library)]
+        public static extern int uvrdma_session_open(IntPtr loop, IntPtr options, out IntPtr session);
+        [DllImport(Library)]
+        public static extern void uvrdma_session_close(IntPtr session, DoneCallback closed, IntPtr user);
+        [DllImport(Library)]
+        public static extern int uvrdma_listen(
+            IntPtr session, string address, IntPtr options, EndpointCallback accept, IntPtr user, out IntPtr listener);
+        [DllImport(Library)]
+        public static extern int uvrdma_listener_port(IntPtr listener);
+        [DllImport(Library)]
+        public static extern void uvrdma_listener_close(IntPtr listener);
+        [DllImport(Library)]
+        public static extern int uvrdma_connect(
+            IntPtr session, string address, IntPtr options, EndpointCallback done, IntPtr user);
+        [DllImport(Library)]
+        public static extern int uvrdma_send(IntPtr endpoint, IntPtr data, UIntPtr size, DoneCallback done, IntPtr user);
+        [DllImport(Library)]
+        public static extern int uvrdma_recv_start(IntPtr endpoint, ReceiveCallback receive, IntPtr user);
+        [DllImport(Library)]
+        public static extern int uvrdma_recv_stop(IntPtr endpoint);
+        [DllImport(Library)]
+        public static extern int uvrdma_write(
+            IntPtr endpoint, ref RemoteKey target, IntPtr data, UIntPtr size, DoneCallback done, IntPtr user);
+        [DllImport(Library)]
+        public static extern int uvrdma_read(
+            IntPtr endpoint, ref RemoteKey source, IntPtr data, UIntPtr size, DoneCallback done, IntPtr user);
+        [DllImport(Library)]
+        public static extern void uvrdma_close(IntPtr endpoint, DoneCallback closed, IntPtr user);
+        [DllImport(Library)]
+        public static extern Transport uvrdma_transport(IntPtr endpoint);
+        [DllImport(Library)]
+        public static extern IntPtr uvrdma_peer_address(IntPtr endpoint);
+        [DllImport(Library)]
+        public static extern int uvrdma_expose(
+            IntPtr session, IntPtr memory, UIntPtr size, Access access, out IntPtr region);
+        [DllImport(Library)]
+        public static extern int uvrdma_region_key(IntPtr region, IntPtr peer, out RemoteKey key);
+        [DllImport(Library)]
+        public static extern void uvrdma_region_close(IntPtr region);
+        [DllImport(Library)]
+        public static extern int uvrdma_key_to_bytes(ref RemoteKey key, [Out] byte[] bytes);
+        [DllImport(Library)]
+        public static extern int uvrdma_key_from_bytes(byte[] bytes, UIntPtr size, out RemoteKey key);
+        [DllImport(Libuv)]
+        public static extern IntPtr uv_loop_size();
+        [DllImport(Libuv)]
+        public static extern IntPtr uv_handle_size(int type);
+        [DllImport(Libuv)]
+        public static extern int uv_loop_init(IntPtr loop);
+        [DllImport(Libuv)]
+        public static extern int uv_loop_close(IntPtr loop);
+        [DllImport(Libuv)]
+        public static extern int uv_run(IntPtr loop, int mode);
+        [DllImport(Libuv)]
+        public static extern int uv_async_init(IntPtr loop, IntPtr handle, HandleCallback wake);
+        [DllImport(Libuv)]
+        public static extern int uv_async_send(IntPtr handle);
+        [DllImport(Libuv)]
+        public static extern void uv_close(IntPtr handle, HandleCallback closed);
+    }
+}

@@ -1,0 +1,77 @@
+using System;
+using System.IO;
+using System.Runtime.InteropServices;
+
+namespace Uvrdma
+{
+    /// <summary>What carries a connection.</summary>
+    public enum Transport
+    {
+        /// <summary>An RDMA device.</summary>
+        Verbs = 1,
+        /// <summary>iWARP on a TCP socket.</summary>
+        Software = 2,
+    }
+
+    /// <summary>What peers may do with exposed memory.</summary>
+    public enum Access
+    {
+        /// <summary>Read it.</summary>
+        Read = 1,
+        /// <summary>Write it.</summary>
+        Write = 2,
+        /// <summary>Both.</summary>
+        ReadWrite = 3,
+    }
+
+    /// <summary>A failure, with a message that names the cause.</summary>
+    public sealed class RdmaException : IOException
+    {
+        internal RdmaException(int status, string message) : base(message)
+        {
+            Status = status;
+        }
+
+        /// <summary>The negative libuv error code.</summary>
+        public int Status { get; }
+    }
+
+    /// <summary>Names a range of a peer's memory.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public struct RemoteKey
+    {
+        private ulong address;
+        private ulong size;
+        private readonly uint rkey;
+        private readonly Access access;
+
+        /// <summary>The number of bytes.</summary>
+        public long Size => (long)size;
+
+        /// <summary>Reads the portable form.</summary>
+        public static RemoteKey FromBytes(byte[] bytes)
+        {
+            Native.Check(Native.uvrdma_key_from_bytes(bytes, (UIntPtr)bytes.Length, out RemoteKey key));
+            return key;
+        }
+
+        /// <summary>The portable form.</summary>
+        public byte[] ToBytes()
+        {
+            var bytes = new byte[Native.KeySize];
+            Native.Check(Native.uvrdma_key_to_bytes(ref this, bytes));
+            return bytes;
+        }
+
+        /// <summary>The key to a part of this range.</summary>
+        public RemoteKey Slice(long offset, long length)
+        {
+            if (offset < 0 || length < 0 || length > Size - offset)
+                throw new ArgumentOutOfRangeException(nameof(length), "the slice does not fit the key");
+            RemoteKey part = this;
+            part.address += (ulong)offset;
+            part.size = (ulong)length;
+            return part;
+        }
+    }
+}

@@ -1,0 +1,10 @@
+# Node exports its own libuv, which takes the place of the one that uvrdma was linked to.
+node_addon = shared_module(
+  'uvrdma',
+  'addon.cpp',
+  name_prefix: '',
+  name_suffix: 'node',
+  cpp_args: ['-isystem', node_headers],
+  dependencies: uvrdma_dep,
+)
+node_client = import('fs').copyfile('client.js')

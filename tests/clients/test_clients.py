@@ -1,0 +1,102 @@
+#!/usr/bin/env python3
+"""Runs the clients in other languages against the C++ servers, and the C server against two kinds of client.
+
+    test_clients.py BUILD_FOLDER c|csharp|node
+    test_clients.py BUILD_FOLDER windows WINDOWS_BUILD_FOLDER
+"""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+SKIPPED = 77
+BUILD = Path(sys.argv[1])
+SAMPLES = BUILD / "sample_app"
+
+
+@contextmanager
+def running(*command: object) -> Iterator[Iterator[str]]:
+    """Gives the last word of each line that the command prints."""
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as server:
+        try:
+            assert server.stdout
+            yield (line.split()[-1] for line in server.stdout)
+        finally:
+            server.kill()
+
+
+def run(*command: object, status: int = 0) -> str:
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=120)
+    assert result.returncode == status, result
+    return result.stdout + result.stderr
+
+
+def need(*things: str | Path) -> None:
+    for thing in things:
+        if not (thing.exists() if isinstance(thing, Path) else shutil.which(thing)):
+            print(f"skipped: {thing} is missing; run tests/install-packages test, and set the build up again")
+            sys.exit(SKIPPED)
+
+
+def check_memory_client(*command: object) -> None:
+    with running(SAMPLES / "memory_server", "127.0.0.1:0") as words:
+        address = next(words)
+        output = run(*command, address)
+        print(output)
+        assert all(f"{what} verified" in output for what in ("send", "read", "write"))
+        assert "verified" in (next(words), next(words))
+    assert "nobody listens" in run(*command, address, status=1)
+
+
+def c() -> None:
+    check_memory_client(SAMPLES / "c_client")
+    with running(SAMPLES / "c_server", 0, "127.0.0.1:0") as words:
+        tcp_port, rdma_port = next(words), next(words)
+        with socket.create_connection(("127.0.0.1", int(tcp_port)), 60) as client:
+            for text in ("one", "two"):
+                client.sendall(text.encode())
+                assert client.recv(10).decode() == text.upper()
+                assert run(SAMPLES / "coro_client", f"127.0.0.1:{rdma_port}", text) == text.upper() + "\n"
+
+
+def csharp() -> None:
+    need("mono", SAMPLES / "MemoryClient.exe")
+    os.environ.update(MONO_PATH=str(BUILD / "lib/csharp"), LD_LIBRARY_PATH=str(BUILD / "lib"))
+    check_memory_client("mono", SAMPLES / "MemoryClient.exe")
+    run("mono", BUILD / "tests/BindingTest.exe")
+
+
+def node() -> None:
+    need("node", SAMPLES / "node/uvrdma.node")
+    client = ("node", SAMPLES / "node/client.js")
+    with running(SAMPLES / "echo_server", "127.0.0.1:0") as words:
+        address = next(words)
+        assert run(*client, address, "one", "zwölf") == "echo: one\necho: zwölf\n"
+    assert "nobody listens" in run(*client, address, "anyone?", status=1)
+
+
+def windows() -> None:
+    need("wine", SAMPLES / "memory_server", SAMPLES / "tool/uvrdma")
+    samples = Path(sys.argv[3], "sample_app")
+    check_memory_client("wine", samples / "memory_client.exe")
+    check_memory_client("wine", samples / "c_client.exe")
+    tool = ("wine", samples / "tool/uvrdma.exe")
+    assert "NetworkDirect" in run(*tool, "info")
+    folder = Path(sys.argv[3], "copies")
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    with running("sh", "-c", 'exec "$@" 2>&1', "-", SAMPLES / "tool/uvrdma", "cp", "--listen", "127.0.0.1:0",
+                 folder) as words:
+        address = next(words)
+        assert "over software" in run(*tool, "ping", "--count", 1, address)
+        run(*tool, "cp", tool[1], address)
+        assert (folder / "uvrdma.exe").read_bytes() == tool[1].read_bytes()
+
+
+if __name__ == "__main__":
+    {"c": c, "csharp": csharp, "node": node, "windows": windows}[sys.argv[2]]()
