@@ -31,6 +31,7 @@ endif
 
 libuv = dependency('libuv', version: '>=1.44', include_type: 'system')
 threads = dependency('threads')
+sockets = is_windows ? cpp.find_library('ws2_32') : []
 verbs = get_option('verbs').disable_auto_if(is_windows).require(not is_windows, error_message: 'Windows has no verbs')
 # Going without verbs on Linux must be asked for, so that nobody gets a slow build by accident.
 ibverbs = dependency('libibverbs', required: verbs.disabled() ? verbs : true, include_type: 'system')

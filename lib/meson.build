@@ -54,12 +54,11 @@ sources = files(
   'support/pool.cpp',
   'support/udp.cpp',
 )
-private_dependencies = [libuv, threads]
+private_dependencies = [libuv, sockets, threads]
 link_args = []
 
 if is_windows
   sources += files('iwarp/socket_windows.cpp')
-  private_dependencies += cpp.find_library('ws2_32')
 else
   sources += files('iwarp/socket_linux.cpp')
   private_dependencies += dependency('libisal', include_type: 'system')

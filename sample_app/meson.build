@@ -14,7 +14,7 @@ foreach name : [
 endforeach
 
 foreach name : ['c_client', 'c_server']
-  samples += executable(name, name + '.c', dependencies: uvrdma_dep)
+  samples += executable(name, name + '.c', dependencies: [uvrdma_dep, sockets])
 endforeach
 
 if has_csharp

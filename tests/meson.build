@@ -13,7 +13,7 @@ add_test_setup('quick', exclude_suites: ['lab', 'long'], is_default: true)
 add_test_setup('all')
 
 test_headers = declare_dependency(
-  dependencies: [doctest, libuv, threads],
+  dependencies: [doctest, libuv, sockets, threads],
   include_directories: [include_directories('.'), public_include],
   compile_args: '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS',
 )
@@ -165,6 +165,7 @@ if get_option('fuzz')
   subdir('fuzz')
 endif
 
+static_library('manual_examples', 'docs/examples.cpp', dependencies: uvrdma_dep, override_options: unoptimized)
 foreach name : ['check_excerpts', 'check_sample_size']
   test(name, find_program('docs' / name + '.py'), suite: 'docs')
 endforeach

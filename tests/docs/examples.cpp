@@ -1,0 +1,100 @@
+// The code that the manual shows, where no sample has it.
+
+#include <uvrdma/uvrdma.hpp>
+
+#include <iostream>
+#include <thread>
+
+using namespace std::chrono_literals;
+
+void echo_server() {
+    uvrdma::Session session(uv_default_loop());
+    session.listen(":7471", [](const uvrdma::Endpoint& peer) {
+        peer.recv([peer](uvrdma::Buffer message) {
+            peer.pause(); // until the reply is out, so that a slow client cannot fill the queue
+            peer.send(std::move(message), [peer](const uvrdma::Error&) { peer.resume(); });
+        });
+    });
+    uv_run(uv_default_loop(), UV_RUN_DEFAULT);
+}
+
+void echo_client(uvrdma::Session& session) {
+    session.connect("storage-1:7471", [](const uvrdma::Error& error, const uvrdma::Endpoint& server) {
+        if (error) return void(std::cerr << error.message() << '\n');
+        server.send("hello");
+        server.recv([server](uvrdma::Buffer reply) {
+            std::cout << reply.text() << '\n';
+            server.close();
+        });
+    });
+}
+
+void choose_clients(const uvrdma::Listener& listener) {
+    listener.on_request([](const uvrdma::Request& request) {
+        request.private_data() == "v2" ? request.accept() : request.reject("speak v2");
+    });
+}
+
+void expose(uvrdma::Session& session, std::vector<std::uint64_t>& table) {
+    const uvrdma::Region region = session.expose(table, uvrdma::Access::read_write);
+    session.listen(":7471", [&region](const uvrdma::Endpoint& peer) { peer.send(region.key(peer).to_bytes()); });
+    uv_run(uv_default_loop(), UV_RUN_DEFAULT);
+}
+
+void use_memory(const uvrdma::Endpoint& owner, const uvrdma::Buffer& message) {
+    const auto key = uvrdma::RemoteKey::from_bytes(message);
+    owner.write(key.slice(64, 6), "record");
+    owner.write_and_notify(key.slice(128, 6), "record", "look at 128");
+    owner.read(key.slice(64, 6), [](const uvrdma::Error& error, uvrdma::Buffer bytes) {
+        std::cout << (error ? error.message() : bytes.text()) << '\n';
+    });
+    owner.fetch_add(key.slice(0, 8), 1, [](const uvrdma::Error& error, std::uint64_t ticket) {
+        if (!error) std::cout << "ticket " << ticket << '\n';
+    });
+}
+
+void use_stream(const uvrdma::Endpoint& peer) {
+    const uvrdma::Stream stream(peer);
+    stream.write("GET /\n");
+    stream.shutdown();
+    stream.read_start([stream](const uvrdma::Error& end, uvrdma::Buffer bytes) {
+        std::cout << bytes.text();
+        if (end) stream.close(); // Errc::end_of_stream, or a failure
+    });
+}
+
+void use_group(uvrdma::Session& session) {
+    const uvrdma::Group group = session.join("239.1.2.3:7471");
+    group.recv([](uvrdma::Buffer message, const std::string& sender) {
+        std::cout << sender << ": " << message.text() << '\n';
+    });
+    group.send("hello, all");
+}
+
+void use_plain(uvrdma::Session& session, uvrdma::Callback<void(const uvrdma::Error&, uvrdma::Endpoint)> done) {
+    session.connect("legacy-1:7174", std::move(done), {.protocol = uvrdma::Protocol::plain, .receive_size = 64});
+}
+
+void lend(const uvrdma::Endpoint& peer, std::string text, std::vector<std::byte>& block) {
+    peer.send(text);                                               // copied
+    peer.send(std::move(text));                                    // owned
+    peer.send(uvrdma::borrow(block), [](const uvrdma::Error&) {}); // lent until the callback
+}
+
+void shut_down(uv_loop_t* loop, uvrdma::Session& session) {
+    session.close([] { std::cout << "no handle of the session is left\n"; });
+    uv_run(loop, UV_RUN_DEFAULT);
+    uv_loop_close(loop);
+}
+
+std::thread add_a_core(const uvrdma::Listener& listener, void (*serve)(uvrdma::Endpoint)) {
+    std::thread worker([listener, serve] {
+        uv_loop_t loop;
+        uv_loop_init(&loop);
+        uvrdma::Session session(&loop, {.busy_poll = 100us});
+        session.share(listener, serve);
+        uv_run(&loop, UV_RUN_DEFAULT); // until the listener and this thread's endpoints have closed
+        shut_down(&loop, session);
+    });
+    return worker;
+}
