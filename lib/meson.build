@@ -17,6 +17,7 @@ sources = files(
   'connection/connection_closing.cpp',
   'connection/connection_opening.cpp',
   'connection/connection_operations.cpp',
+  'connection/connection_receiving.cpp',
   'connection/connection_running.cpp',
   'connection/connector.cpp',
   'connection/dealer.cpp',

@@ -7,7 +7,7 @@
 namespace uvrdma::detail {
 
 /// What lies behind an Endpoint. The link's events only change state; `run` then calls the user and feeds the
-/// link. The parts are in connection_opening.cpp, _operations.cpp, _running.cpp and _closing.cpp.
+/// link. The parts are in connection_opening.cpp, _operations.cpp, _receiving.cpp, _running.cpp and _closing.cpp.
 class Connection final : public Task,
                          public Member,
                          private LinkEvents,
@@ -104,6 +104,8 @@ private:
     Error check_key(const RemoteKey& key, Access access, std::uint64_t size) const;
     OperationPtr make_operation(Operation::Kind kind, Completion& done);
     void send_slowly(Payload& message, Completion& done);
+    void send_gathered(Payload& message, Completion& done);
+    void await_packed(std::size_t size, Completion& done);
     Error check_size(std::size_t message_size) const;
     Error check_atomic(const RemoteKey& key) const;
     void start_with(OperationPtr operation, Payload& payload);
@@ -112,8 +114,15 @@ private:
 
     // connection_running.cpp
     void wake() {
+        is_settled_ = false;
+        wake_for_messages();
+    }
+    void wake_for_messages() {
         if (!running_) loop_->schedule(*this);
     }
+    void do_chores();
+    void deliver(BlockPtr message);
+    void replace_on_message();
     void kick();
     void pump();
     void collect_finished();
@@ -122,13 +131,17 @@ private:
     bool deliver_message();
     void call_back(OperationPtr operation);
     void update_delivery();
+    void grow_credits();
+    void on_complete(WorkPtr work) override;
+
+    // connection_receiving.cpp
+    bool on_receive(Bytes bytes, std::size_t landed) override;
+    bool try_receive_alone(Bytes frame);
+    bool receive_slowly(Bytes bytes, std::size_t landed);
     void receive_frame(Bytes frame, std::size_t landed);
     void receive_control(const protocol::Record& record);
     void receive_plain(Bytes message);
-    void grow_credits();
-    bool on_receive(Bytes bytes, std::size_t landed) override;
     MutableBytes landing(Bytes start, std::size_t size) override;
-    void on_complete(WorkPtr work) override;
 
     // connection_closing.cpp
 
@@ -187,6 +200,8 @@ private:
     bool keeps_backlog_ = false; ///< The peer ended cleanly, so its messages wait for the user.
     bool running_ = false;
     bool gathering_ = false;
+    /// Open and framed, with nothing under way: a small message, in or out, then needs none of the other steps.
+    bool is_settled_ = false;
     bool link_progressed_ = false;
 };
 

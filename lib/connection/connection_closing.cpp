@@ -122,7 +122,7 @@ void Connection::end(const Error& for_operations) {
 void Connection::drop_link(OperationQueue& unfinished) {
     link_.reset();
     link_end_.reset();
-    may_post_ = false;
+    may_post_ = is_settled_ = false;
     opening_timer_.reset();
     closing_timer_.reset();
     framer_.stop();

@@ -92,16 +92,29 @@ Error Connection::check_atomic(const RemoteKey& key) const {
 }
 
 void Connection::send(Payload& message, Completion& done) {
+    if (!is_settled_ || gathering_) return send_gathered(message, done);
+    const Bytes bytes = Internals::bytes(message);
+    if (bytes.size() > peer_max_message_size_ || !outbox_.try_send_alone(bytes)) return send_gathered(message, done);
+    gathering_ = true;
+    framer_.expect_more(true);
+    if (!done) return wake_for_messages();
+    await_packed(bytes.size(), done);
+    wake();
+}
+
+void Connection::await_packed(std::size_t size, Completion& done) {
+    OperationPtr operation = make_operation(Kind::send, done);
+    operation->charge = Operation::fixed_cost + size;
+    queued_bytes_ += operation->charge;
+    outbox_.add_packed(std::move(operation));
+}
+
+void Connection::send_gathered(Payload& message, Completion& done) {
     const Bytes bytes = Internals::bytes(message);
     const bool packed = admits() && is_framed() && bytes.size() <= peer_max_message_size_ &&
                         transfers_.writes_posted() == transfers_.writes_added() && outbox_.try_pack(bytes);
     if (!packed) return send_slowly(message, done);
-    if (done) {
-        OperationPtr operation = make_operation(Kind::send, done);
-        operation->charge = Operation::fixed_cost + bytes.size();
-        queued_bytes_ += operation->charge;
-        outbox_.add_packed(std::move(operation));
-    }
+    if (done) await_packed(bytes.size(), done);
     kick();
 }
 

@@ -11,12 +11,36 @@ using Kind = Operation::Kind;
 constexpr int max_callbacks_per_run = 1024;
 constexpr std::size_t max_window = 4 * mebibyte;
 
-constexpr std::size_t fragment_offset = frame_header_size + record_header_size;
-
 } // namespace
+
+inline void Connection::deliver(BlockPtr message) {
+    ++counters_.messages_received;
+    counters_.bytes_received += message->size;
+    delivering_ = true;
+    guard([&] { on_message_(Internals::buffer(std::move(message))); });
+    delivering_ = false;
+    if (replace_on_message_) [[unlikely]]
+        replace_on_message();
+}
+
+void Connection::replace_on_message() {
+    replace_on_message_ = false;
+    auto replacement = std::move(next_on_message_);
+    recv(replacement);
+}
 
 void Connection::run() noexcept {
     running_ = true;
+    if (is_settled_) {
+        if (BlockPtr message = inbox_.take_small_message()) deliver(std::move(message));
+    }
+    if (!is_settled_ || !inbox_.is_empty() || framer_.owes_credit()) return do_chores();
+    running_ = gathering_ = false;
+    framer_.expect_more(false);
+}
+
+void Connection::do_chores() {
+    is_settled_ = false;
     if (stage_ == Stage::opening) finish_opening();
     // What arrived before the end is delivered first, so that replies to it are not refused.
     call_user();
@@ -34,6 +58,8 @@ void Connection::run() noexcept {
     if (link_progressed_ || !finished_.empty() || inbox_.can_advance()) return wake();
     gathering_ = false;
     framer_.expect_more(false);
+    is_settled_ = is_open() && is_framed() && may_post_ && !peer_closed_ && !link_end_ && outbox_.is_idle() &&
+                  transfers_.is_idle() && framer_.is_idle() && inbox_.offers_taken() == 0;
     if (stage_ >= Stage::ended) finish();
 }
 
@@ -123,22 +149,14 @@ void Connection::call_back(OperationPtr operation) {
 }
 
 bool Connection::deliver_message() {
-    BlockPtr message;
+    BlockPtr message = inbox_.take_small_message();
     try {
-        message = inbox_.take_message();
+        if (!message) message = inbox_.take_message();
     } catch (const Error& error) {
         abort(about_peer(error));
     }
     if (!message) return false;
-    ++counters_.messages_received;
-    counters_.bytes_received += message->size;
-    delivering_ = true;
-    guard([&] { on_message_(Internals::buffer(std::move(message))); });
-    delivering_ = false;
-    if (std::exchange(replace_on_message_, false)) {
-        auto replacement = std::move(next_on_message_);
-        recv(replacement);
-    }
+    deliver(std::move(message));
     return true;
 }
 
@@ -162,83 +180,6 @@ void Connection::set_paused(bool paused) {
 void Connection::update_delivery() {
     inbox_.set_wanted(on_message_ && !paused_);
     if (inbox_.can_advance()) wake();
-}
-
-bool Connection::on_receive(Bytes bytes, std::size_t landed) {
-    if (link_end_) return true;
-    if (!heard_) {
-        heard_ = may_post_ = true;
-        transfers_.set_awaiting_landmark(false);
-    }
-    wake();
-    try {
-        if (is_framed()) {
-            receive_frame(bytes, landed);
-        } else {
-            receive_plain(bytes);
-        }
-    } catch (const Error& error) {
-        note_end(error);
-    }
-    return inbox_.can_advance();
-}
-
-void Connection::receive_plain(Bytes message) {
-    const bool held = paused_ || (!on_message_ && stage_ != Stage::opening);
-    if (held && inbox_.plain_backlog() >= options_->receive_count) {
-        throw Error(std::errc::no_buffer_space,
-                    "the peer sent more than receive_count (" + std::to_string(options_->receive_count) +
-                        ") messages while none were taken; the plain protocol cannot stop it");
-    }
-    inbox_.add_plain(message);
-}
-
-void Connection::receive_frame(Bytes frame, std::size_t landed) {
-    if (frame.size() < frame_header_size) throw protocol_error("sent a frame with no header");
-    const FrameHeader header = FrameHeader::decode(frame.data());
-    if (!framer_.credits.apply(header)) throw protocol_error("sent a frame without credit");
-    peer_wishes_ |= header.flags & (FrameHeader::wants_receives | FrameHeader::wants_window);
-
-    Bytes records = frame.subspan(frame_header_size);
-    if ((header.flags & FrameHeader::reserved) != 0 && !records.empty()) {
-        throw protocol_error("put records in a reserved frame");
-    }
-    if (landed != 0) return inbox_.add_landed(landed);
-    while (!records.empty()) {
-        const auto record = take_record(records);
-        if (!record) throw protocol_error("sent a record that is cut short");
-        if (record->type < RecordType::message || record->type > RecordType::offer) {
-            receive_control(*record);
-        } else if (peer_closed_) {
-            throw protocol_error("sent a message after its close");
-        } else {
-            inbox_.add(*record);
-        }
-    }
-}
-
-void Connection::receive_control(const Record& record) {
-    if (record.type == RecordType::taken) {
-        if (record.body.size() != taken_size || !outbox_.on_taken(load<std::uint32_t>(record.body.data()))) {
-            throw protocol_error("took what was not offered");
-        }
-    } else if (record.type == RecordType::close) {
-        if (!inbox_.is_between_messages()) throw protocol_error("closed inside a message");
-        peer_closed_ = true;
-    } else if (record.type == RecordType::landmark) {
-        if (record.body.size() != offer_size) throw protocol_error("sent a malformed landmark");
-        const Offer offer = Offer::decode(record.body.data());
-        transfers_.peers_landmark = {offer.address, offer.rkey};
-    } else if (record.type < RecordType::first_ignorable) {
-        throw protocol_error("sent a record of unknown type " + std::to_string(static_cast<int>(record.type)));
-    }
-}
-
-MutableBytes Connection::landing(Bytes start, std::size_t size) {
-    if (!is_framed() || link_end_ || start.size() < fragment_offset) return {};
-    const auto record = RecordHeader::decode(start.data() + frame_header_size);
-    const bool is_one_fragment = record.type == RecordType::fragment && record.size == size - fragment_offset;
-    return is_one_fragment ? inbox_.landing(record.size) : MutableBytes();
 }
 
 void Connection::grow_credits() {

@@ -45,6 +45,28 @@ public:
     /// Ends a frame with as much of `bytes` as fits, uncopied. Returns how much; `message` is pending on it.
     std::size_t append_fragment(Bytes bytes, Operation& message);
 
+    /// Whether no frame is open, or asked for.
+    bool is_idle() const { return !open_ && !frame_requested_; }
+    bool owes_credit() const { return credits.own_receives.is_due() || credits.own_window.is_due(); }
+
+    /// Sends `message` as a frame of its own, by the link's short cut. False if it cannot. It must be idle.
+    bool try_send_alone(Bytes message) {
+        using namespace protocol;
+        constexpr std::size_t headers = frame_header_size + record_header_size;
+        const std::size_t cost = window_cost(message.size());
+        if (message.size() > max_body_ || credits.receives.available() == 0 || credits.window.available() < cost)
+            return false;
+        std::byte* frame = link_->room_to_send(headers + message.size());
+        if (!frame) return false;
+        credits.receives.spend(1);
+        credits.window.spend(cost);
+        credits.make_header(false).encode(frame);
+        RecordHeader{RecordType::message, message.size()}.encode(frame + frame_header_size);
+        copy_bytes(frame + headers, message);
+        link_->send_at_once(headers + message.size());
+        return true;
+    }
+
     /// Makes sure that a frame goes out, if only an empty one.
     void request_frame() { frame_requested_ = true; }
     /// Posts the open frame, if there is one.

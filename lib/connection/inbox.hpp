@@ -26,6 +26,15 @@ public:
     void add_plain(Bytes message);
     /// Takes a message, begin, fragment or offer.
     void add(const protocol::Record& record);
+    /// The same for a message, inline. False, with nothing changed, if it needs a closer look.
+    bool try_add_message(Bytes message) {
+        if (missing_ != 0 || discarding_ || message.size() > max_message_size_) return false;
+        BlockPtr block = copy_to_block(message);
+        if (!block || !window_.use(protocol::window_cost(message.size()))) return false;
+        block->tag = static_cast<std::uint8_t>(protocol::RecordType::message);
+        waiting_.push(std::move(block));
+        return true;
+    }
     /// Where the next fragment, of `size` bytes, may be put directly; or nothing.
     MutableBytes landing(std::size_t size);
     void add_landed(std::size_t size);
@@ -33,6 +42,14 @@ public:
 
     /// The next message, if it is whole and wanted.
     BlockPtr take_message();
+    /// The same, inline, if it came whole in one record.
+    BlockPtr take_small_message() {
+        const Block* first = waiting_.front();
+        if (!first || !wanted_ || assembly_ || first->tag != static_cast<std::uint8_t>(protocol::RecordType::message))
+            return nullptr;
+        window_.release(protocol::window_cost(first->size));
+        return waiting_.pop();
+    }
     /// Whether `take_message` has something to do.
     bool can_advance() const;
 

@@ -20,6 +20,12 @@ public:
 
     /// The fast path: true if the message is in a frame now.
     bool try_pack(Bytes message) { return waiting_.empty() && message.size() <= framer_.max_body() && pack(message); }
+    /// The fastest, while nothing else is under way: true if the message has gone to the link.
+    bool try_send_alone(Bytes message) {
+        if (!framer_.try_send_alone(message)) return false;
+        count(message);
+        return true;
+    }
     /// Keeps the callback of a packed message in line with the earlier ones.
     void add_packed(OperationPtr message) { sent_.push(std::move(message)); }
     /// Takes a send, or a flush, which finishes here when all earlier sends have.

@@ -188,6 +188,27 @@ Sender::Segment& Sender::add_segment(const SegmentHeader& header, Bytes head, By
     return added;
 }
 
+Bytes Sender::frame_alone(std::byte* fpdu, std::size_t size) {
+    const std::size_t length = untagged_header_size + size;
+    const std::size_t covered = fpdu_size(length) - crc_size;
+    store<std::uint16_t>(fpdu, static_cast<std::uint16_t>(length));
+    SegmentHeader{.msn = send_msn_++}.encode(fpdu + length_size);
+    store<std::uint64_t>(fpdu + lone_payload_offset + size, 0);
+    if (settings.crc) copy_bytes(fpdu + covered, Crc32c().add({fpdu, covered}).field());
+    return {fpdu, covered + crc_size};
+}
+
+void Sender::keep_unsent(Bytes fpdu, std::size_t sent) {
+    auto segment = std::make_unique_for_overwrite<Segment>();
+    static_assert(fpdu_size(max_lone_segment) <= sizeof segment->start);
+    copy_bytes(segment->start.data(), fpdu);
+    segment->size = bytes_cut_ = fpdu.size();
+    segment->parts[0] = Bytes(segment->start).first(fpdu.size());
+    segments_.push(std::move(segment));
+    segment_count_ = 1;
+    sent_ = sent;
+}
+
 std::size_t Sender::gather(std::span<Bytes> parts) {
     cut();
     std::size_t count = 0;

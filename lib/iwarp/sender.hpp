@@ -41,6 +41,16 @@ public:
     /// Whether every send and write is out.
     bool is_drained() const { return segments_.empty() && responses_.empty() && works_.empty(); }
 
+    /// Whether a send of `size` bytes may skip the queues, as one FPDU whose payload is at `lone_payload_offset`.
+    bool can_send_alone(std::size_t size) const {
+        return is_drained() && untagged_header_size + size <= std::min(settings.segment_size, max_lone_segment);
+    }
+    static constexpr std::size_t lone_payload_offset = length_size + untagged_header_size;
+    /// Completes that FPDU round its payload.
+    Bytes frame_alone(std::byte* fpdu, std::size_t size);
+    /// Keeps a copy of it, since the socket has taken only `sent` bytes.
+    void keep_unsent(Bytes fpdu, std::size_t sent);
+
     /// Puts the next bytes of the stream in `parts`, and returns how many of them it used.
     /// Throws a Violation if a region is revoked while a peer reads it.
     std::size_t gather(std::span<Bytes> parts);
@@ -52,6 +62,8 @@ public:
     bool terminate(Fault fault, Bytes offence);
 
 private:
+    static constexpr std::size_t max_lone_segment = 256;
+
     /// One FPDU. A small one is all in `start`.
     struct Segment : Pooled {
         Segment* next = nullptr;

@@ -116,6 +116,23 @@ void TcpLink::push() {
     }
 }
 
+std::byte* TcpLink::room_to_send(std::size_t size) {
+    const bool can = state_ == State::open && !blocked_ && sender_.can_send_alone(size);
+    return can ? context_.scratch.data() + Sender::lone_payload_offset : nullptr;
+}
+
+void TcpLink::send_at_once(std::size_t size) {
+    const Bytes fpdu = sender_.frame_alone(context_.scratch.data(), size);
+    const std::ptrdiff_t sent = socket_.send(fpdu);
+    may_have_backlog_ = true;
+    context_.loop.note_activity(*this);
+    if (sent == std::ssize(fpdu)) return;
+    if (sent < 0 && sent != -EAGAIN) return fail_later(socket_error(sent));
+    sender_.keep_unsent(fpdu, static_cast<std::size_t>(std::max<std::ptrdiff_t>(sent, 0)));
+    blocked_ = true;
+    watcher_->watch(UV_READABLE | UV_WRITABLE);
+}
+
 void TcpLink::transmit() {
     for (std::size_t total = 0; state_ < State::flushing && sender_.has_output() && !blocked_;) {
         const auto parts = std::span(context_.parts).first(sender_.gather(context_.parts));

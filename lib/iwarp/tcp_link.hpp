@@ -24,6 +24,8 @@ public:
     Domain& domain() override { return context_.stags; }
     void post(WorkPtr work) override { sender_.post(std::move(work)); }
     void push() override;
+    std::byte* room_to_send(std::size_t size) override;
+    void send_at_once(std::size_t size) override;
     std::size_t add_receives(std::size_t count) override { return count; }
     void disconnect() override;
     void meet_framed_peer(bool is_software) override;

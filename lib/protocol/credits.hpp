@@ -56,6 +56,7 @@ public:
     explicit Grants(std::size_t initial = 0) : announced_(initial), unused_(initial) {}
 
     std::size_t capacity() const { return announced_ + bonus_; }
+    bool has_unused() const { return unused_ > 0; }
 
     /// The peer used `amount`. False if it did not have it.
     bool use(std::size_t amount) {

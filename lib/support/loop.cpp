@@ -34,15 +34,6 @@ std::chrono::milliseconds Loop::now() const {
     return std::chrono::milliseconds(uv_now(uv_));
 }
 
-void Loop::schedule(Task& task, std::shared_ptr<void> owner) {
-    if (stopped_ || task.is_scheduled()) return;
-    task.owner_ = std::move(owner);
-    task.next_ = nullptr;
-    (first_task_ ? last_task_->next_ : first_task_) = &task;
-    last_task_ = &task;
-    if (!dispatching_) keep_awake();
-}
-
 void Loop::post(Callback<void()> call) {
     struct Posted final : Task {
         void run() noexcept override { call(); }
@@ -51,6 +42,20 @@ void Loop::post(Callback<void()> call) {
     const auto task = std::make_shared<Posted>();
     task->call = std::move(call);
     schedule(*task, task);
+}
+
+[[gnu::always_inline]] inline void Loop::run_tasks() {
+    const Task* last = last_task_;
+    for (int rounds = 0; first_task_;) {
+        Task* task = std::exchange(first_task_, first_task_->next_);
+        {
+            const std::shared_ptr<void> owner = std::move(task->owner_);
+            task->run();
+        }
+        if (task != last) continue;
+        if (++rounds == task_rounds) return;
+        last = last_task_;
+    }
 }
 
 void Loop::enter() {
@@ -67,18 +72,6 @@ void Loop::leave() {
     if (retired_) idle_.reset();
 }
 
-void Loop::run_tasks() {
-    for (int round = 0; first_task_ && round < task_rounds; ++round) {
-        const Task* last = last_task_;
-        for (bool more = true; more && first_task_;) {
-            Task* task = std::exchange(first_task_, first_task_->next_);
-            more = task != last;
-            const std::shared_ptr<void> owner = std::move(task->owner_);
-            task->run();
-        }
-    }
-}
-
 void Loop::keep_awake() {
     if (awake_ || stopped_) return;
     if (!idle_) idle_ = std::make_unique<Idle>(*this, [this] { spin(); });
@@ -86,9 +79,8 @@ void Loop::keep_awake() {
     awake_ = true;
 }
 
-void Loop::revisit(Pollable& source) {
-    source.active_ = true;
-    if (std::exchange(source.hot_, true)) return;
+void Loop::heat_up(Pollable& source) {
+    source.hot_ = true;
     hot_.push_back(&source);
     if (!dispatching_) keep_awake();
 }

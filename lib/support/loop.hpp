@@ -77,7 +77,14 @@ public:
     bool is_on_thread() const { return thread_ == std::thread::id() || thread_ == std::this_thread::get_id(); }
 
     /// Runs `task` before the loop next sleeps, and keeps `owner` alive until then.
-    void schedule(Task& task, std::shared_ptr<void> owner);
+    void schedule(Task& task, std::shared_ptr<void>&& owner) {
+        if (stopped_ || task.is_scheduled()) return;
+        task.owner_.swap(owner);
+        task.next_ = nullptr;
+        (first_task_ ? last_task_->next_ : first_task_) = &task;
+        last_task_ = &task;
+        if (!dispatching_) keep_awake();
+    }
 
     template <class Owner> void schedule(Owner& task) {
         if (!task.is_scheduled()) schedule(task, task.shared_from_this());
@@ -99,7 +106,10 @@ public:
         if (busy_poll_ns_ != 0 && !source.hot_ && hot_.size() < max_spinning) revisit(source);
     }
     /// Polls `source` again before the loop sleeps.
-    void revisit(Pollable& source);
+    void revisit(Pollable& source) {
+        source.active_ = true;
+        if (!source.hot_) heat_up(source);
+    }
     /// Must be called before `source` is destroyed.
     void forget(Pollable& source);
 
@@ -115,6 +125,7 @@ private:
     void enter();
     void leave();
     void run_tasks();
+    void heat_up(Pollable& source);
     void keep_awake();
     void spin();
     void cool_idle_sources(std::uint64_t now_ns);

@@ -1,14 +1,79 @@
 #pragma once
 
+// Memory from a bounded cache that each thread has for itself: steady traffic needs neither malloc nor a lock,
+// and any thread may free what another took.
+
+#include <array>
+#include <bit>
 #include <cstddef>
+#include <cstdlib>
 #include <new>
+
+#if defined(__SANITIZE_ADDRESS__)
+#define UVRDMA_ADDRESS_SANITIZER
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define UVRDMA_ADDRESS_SANITIZER
+#endif
+#endif
 
 namespace uvrdma::detail {
 
-/// Memory from a bounded cache that each thread has for itself: steady traffic needs neither malloc nor a lock,
-/// and any thread may free what another took. Null if there is no memory.
-void* pool_allocate(std::size_t size) noexcept;
-void pool_free(void* memory, std::size_t size) noexcept;
+/// Sizes are rounded up to a power of two. It is trivial, so that it stays usable while the thread's other
+/// objects are destroyed.
+struct ThreadCache {
+#ifdef UVRDMA_ADDRESS_SANITIZER
+    static constexpr std::size_t largest = 0; // reuse would hide a use after free
+#elif defined(_WIN32)
+    static constexpr std::size_t largest = 0; // MinGW may free a thread's variables before it runs their destructors
+#else
+    static constexpr std::size_t largest = 8 << 20;
+#endif
+
+    struct Spare {
+        Spare* next;
+    };
+
+    static unsigned class_of(std::size_t size) {
+        return static_cast<unsigned>(std::bit_width((size - 1) | 63));
+    }
+    /// Small and large sizes have separate limits, so that a few large messages cannot push the small objects out.
+    std::size_t& room_for(unsigned size_class) {
+        return size_class < 18 ? small_room : large_room;
+    }
+
+    std::array<Spare*, 24> spares;
+    std::size_t small_room;
+    std::size_t large_room;
+    bool started;
+};
+
+inline constinit thread_local ThreadCache thread_cache{};
+
+/// Frees, and starts this thread's cache if it has not been.
+void free_uncached(void* memory) noexcept;
+
+/// Null if there is no memory.
+inline void* pool_allocate(std::size_t size) noexcept {
+    if (size > ThreadCache::largest) return std::malloc(size);
+    ThreadCache& own = thread_cache;
+    const unsigned size_class = ThreadCache::class_of(size);
+    ThreadCache::Spare* spare = own.spares[size_class];
+    if (!spare) return std::malloc(std::size_t{1} << size_class);
+    own.spares[size_class] = spare->next;
+    own.room_for(size_class) += std::size_t{1} << size_class;
+    return spare;
+}
+
+inline void pool_free(void* memory, std::size_t size) noexcept {
+    if (size > ThreadCache::largest) return std::free(memory);
+    ThreadCache& own = thread_cache;
+    const unsigned size_class = ThreadCache::class_of(size);
+    std::size_t& room = own.room_for(size_class);
+    if (room < std::size_t{1} << size_class) return free_uncached(memory);
+    room -= std::size_t{1} << size_class;
+    own.spares[size_class] = new (memory) ThreadCache::Spare{own.spares[size_class]};
+}
 
 /// Base for small objects that come and go with each operation.
 struct Pooled {

@@ -75,6 +75,10 @@ public:
     virtual void post(WorkPtr work) = 0;
     /// Starts all that is queued.
     virtual void push() = 0;
+    /// A short cut for a small message, which needs no work: room for `size` bytes, which `send_at_once` must then
+    /// send before any other call. Null if it could not start now, or is too long.
+    virtual std::byte* room_to_send(std::size_t /*size*/) { return nullptr; }
+    virtual void send_at_once(std::size_t /*size*/) {}
     /// Tries to post `count` more receives for good. Returns how many it did.
     virtual std::size_t add_receives(std::size_t count) = 0;
     /// Ends the link in order, once all work is out. `on_end` follows.

@@ -16,6 +16,7 @@ namespace uvrdma::detail::verbs {
 /// Frames and small transfers go through chunks of this size.
 constexpr std::size_t small_chunk_size = 4 * kibibyte;
 constexpr std::size_t large_chunk_size = 64 * kibibyte;
+constexpr std::uint32_t max_inline_size = 128;
 
 /// A link, as its device sees it. Its completion queue has this box as its context.
 class DeviceUser : public FailureBox {
@@ -59,7 +60,7 @@ public:
     Landmark landmark();
 
     /// Devices do not tell how much they can inline: queue pairs are tried with less until one is made.
-    std::uint32_t inline_size = 128;
+    std::uint32_t inline_size = max_inline_size;
 
     void add(DeviceUser& user);
     void remove(DeviceUser& user);

@@ -25,8 +25,12 @@ void make_atomic(ibv_send_wr& request, const Work& work) {
 SendQueue::SendQueue(Device& device, const QueuePair& queues, LinkEvents& events, bool confirms)
     : device_(device), qp_(queues.get()), events_(events),
       depth_(std::min<std::size_t>(queues.capacity().max_send_wr, ring_size)),
-      inline_size_(queues.capacity().max_inline_data), confirms_(confirms), is_iwarp_(device.is_iwarp()),
-      outgoing_(device.outgoing()), read_sinks_(device.read_sinks()) {}
+      inline_size_(std::min(queues.capacity().max_inline_data, max_inline_size)), confirms_(confirms),
+      is_iwarp_(device.is_iwarp()), outgoing_(device.outgoing()), read_sinks_(device.read_sinks()) {
+    lone_send_.sg_list = &lone_piece_;
+    lone_send_.num_sge = 1;
+    lone_send_.opcode = IBV_WR_SEND;
+}
 
 void SendQueue::post_probe(const std::optional<Landmark>& landmark) {
     WorkPtr probe = make_work(WorkKind::read);
@@ -135,8 +139,7 @@ void SendQueue::add_foreign(Work& work) {
 
 SendQueue::Request& SendQueue::chain(const Work& work, const std::byte* data, std::size_t size, std::uint32_t lkey,
                                      unsigned flags) {
-    // A request keeps its slot until a later one is seen to complete.
-    if (++unsignalled_ >= depth_ / 4) flags |= IBV_SEND_SIGNALED;
+    if (takes_turn_to_signal()) flags |= IBV_SEND_SIGNALED;
     if ((flags & IBV_SEND_SIGNALED) != 0) unsignalled_ = 0;
 
     ibv_sge& piece = pieces_[chain_length_];
@@ -159,6 +162,7 @@ SendQueue::Request& SendQueue::chain(const Work& work, const std::byte* data, st
     request.is_read = is_answered(work.kind);
     request.awaits_completion = (flags & IBV_SEND_SIGNALED) != 0;
     if (request.is_read) ++reads_;
+    last_holder_ = next_;
     return request;
 }
 
@@ -182,6 +186,7 @@ bool SendQueue::on_completion(std::uint64_t id) {
     const bool was_read = completed.is_read;
     completed.awaits_completion = false;
     covered_ = std::max(covered_, number + 1);
+    if (last_holder_ <= first_ && first_ < covered_) first_ = covered_;
     while (first_ < covered_ && !ring_[first_ % ring_size].awaits_completion) retire(ring_[first_++ % ring_size]);
     return was_read;
 }

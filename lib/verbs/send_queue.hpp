@@ -21,6 +21,21 @@ public:
     void post_probe(const std::optional<Landmark>& landmark);
     /// Hands the device as much as it has room for. Throws an Error.
     void push();
+    /// Room for an inline send that can start at once, or null.
+    std::byte* room_to_send(std::size_t size) {
+        return size <= inline_size_ && waiting_.empty() && next_ - first_ < depth_ ? inline_room_.data() : nullptr;
+    }
+    /// Returns an errno value.
+    int send_at_once(std::size_t size) {
+        Request& request = ring_[next_ % ring_size];
+        request.is_read = false;
+        request.awaits_completion = takes_turn_to_signal();
+        lone_piece_.length = static_cast<std::uint32_t>(size);
+        lone_send_.wr_id = next_++ << 1;
+        lone_send_.send_flags = request.awaits_completion ? IBV_SEND_INLINE | IBV_SEND_SIGNALED : IBV_SEND_INLINE;
+        ibv_send_wr* failed = nullptr;
+        return ibv_post_send(qp_, &lone_send_, &failed);
+    }
     /// Returns whether it proves the peer alive on any device.
     bool on_completion(std::uint64_t id);
 
@@ -45,6 +60,13 @@ private:
 
     static constexpr std::size_t ring_size = 128;
     static constexpr std::size_t max_chain = 16;
+
+    /// A request keeps its slot until a later one is seen to complete.
+    bool takes_turn_to_signal() {
+        if (++unsignalled_ < depth_ / 4) return false;
+        unsignalled_ = 0;
+        return true;
+    }
 
     bool add_request(Work& work);
     bool add_large(Work& work);
@@ -74,7 +96,8 @@ private:
     std::array<Request, ring_size> ring_;
     std::uint64_t first_ = 0; ///< Requests are numbered from the link's start.
     std::uint64_t next_ = 0;
-    std::uint64_t covered_ = 0; ///< Unsignalled requests before this one are done.
+    std::uint64_t covered_ = 0;     ///< Unsignalled requests before this one are done.
+    std::uint64_t last_holder_ = 0; ///< Requests from this one on hold nothing.
     std::size_t unsignalled_ = 0;
     std::size_t reads_ = 0;
     std::size_t pinned_bytes_ = 0;
@@ -84,6 +107,10 @@ private:
     std::size_t chain_length_ = 0;
     bool chain_holds_chunk_ = false;
     std::byte probed_{};
+
+    std::array<std::byte, max_inline_size> inline_room_{};
+    ibv_sge lone_piece_{reinterpret_cast<std::uintptr_t>(inline_room_.data()), 0, 0};
+    ibv_send_wr lone_send_{};
 };
 
 } // namespace uvrdma::detail::verbs

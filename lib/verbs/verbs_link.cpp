@@ -41,14 +41,28 @@ void VerbsLink::push() {
     try {
         sends_->push();
     } catch (const Error& error) {
-        // siw refuses posts once the peer has gone, which the events that follow will explain.
-        if (error == std::errc::not_connected) {
-            was_flushed_ = true;
-        } else {
-            note_failure(error);
-        }
-        stop_soon();
+        on_post_failure(error);
     }
+}
+
+std::byte* VerbsLink::room_to_send(std::size_t size) {
+    return state_ == State::open && !is_stopping_ ? sends_->room_to_send(size) : nullptr;
+}
+
+void VerbsLink::send_at_once(std::size_t size) {
+    if (const int error = sends_->send_at_once(size)) [[unlikely]]
+        on_post_failure(system_error(std::abs(error), "ibv_post_send"));
+    loop_.note_activity(*this);
+}
+
+void VerbsLink::on_post_failure(const Error& error) {
+    // siw refuses posts once the peer has gone, which the events that follow will explain.
+    if (error == std::errc::not_connected) {
+        was_flushed_ = true;
+    } else {
+        note_failure(error);
+    }
+    stop_soon();
 }
 
 std::size_t VerbsLink::add_receives(std::size_t count) try {
@@ -101,12 +115,54 @@ void VerbsLink::on_device_lost(const Error& why) {
     if (state_ != State::ended) end(why);
 }
 
+[[gnu::always_inline]] inline bool VerbsLink::poll_batch() {
+    std::array<ibv_wc, completions_per_batch> batch;
+    const int count = ibv_poll_cq(queues_->completions(), completions_per_batch, batch.data());
+    if (count <= 0) {
+        if (count < 0) note_queue_failure(EIO, "ibv_poll_cq");
+        return false;
+    }
+    for (const ibv_wc& completion : std::span(batch).first(static_cast<std::size_t>(count))) {
+        if (completion.status == IBV_WC_SUCCESS && ReceiveQueue::is_receive(completion.wr_id)) {
+            silent_checks_ = 0;
+            events_.on_receive(receives_->take(completion), 0);
+        } else {
+            on_other_completion(completion);
+        }
+    }
+    if (const int error = is_stopping_ ? 0 : receives_->repost(queues_->get()))
+        note_queue_failure(error, "ibv_post_recv");
+    return true;
+}
+
+void VerbsLink::on_other_completion(const ibv_wc& completion) {
+    if (completion.status == IBV_WC_SUCCESS) {
+        // On iWARP a send completes when TCP has taken it, which says nothing of the peer.
+        if (!has_failed_send_ && (sends_->on_completion(completion.wr_id) || !facts_.is_iwarp)) silent_checks_ = 0;
+        return;
+    }
+    is_stopping_ = true;
+    if (completion.status == IBV_WC_WR_FLUSH_ERR) {
+        was_flushed_ = true;
+    } else {
+        note_failure(describe_failure(completion.status));
+    }
+    // Later completions would pass for those of the unsignalled requests before them.
+    has_failed_send_ = has_failed_send_ || !ReceiveQueue::is_receive(completion.wr_id);
+}
+
+[[gnu::cold]] void VerbsLink::note_queue_failure(int number, const char* call) {
+    note_failure(system_error(number, call));
+    is_stopping_ = true;
+}
+
 void VerbsLink::poll() {
     if (state_ != State::open && state_ != State::draining) return;
     if (poll_batch()) {
         loop_.revisit(*this);
-        push();
+        if (sends_->has_waiting()) push();
     }
+    if (state_ == State::open && !is_stopping_) return;
     // The framed protocol ends with a fence, and leaves its last sends unsignalled.
     const bool is_drained = state_ == State::draining && (is_framed_ || sends_->is_drained());
     if (is_drained) was_disconnected_ = true;
@@ -117,41 +173,6 @@ void VerbsLink::cool_down() {
     if (state_ != State::open && state_ != State::draining) return;
     if (const int error = queues_->arm()) return end(system_error(error, "ibv_req_notify_cq"));
     poll(); // what came before the arming raises no event
-}
-
-bool VerbsLink::poll_batch() {
-    std::array<ibv_wc, completions_per_batch> batch;
-    const int count = ibv_poll_cq(queues_->completions(), completions_per_batch, batch.data());
-    if (count == 0) return false;
-    if (count < 0) {
-        note_failure({std::errc::io_error, "the completion queue failed"});
-        is_stopping_ = true;
-        return false;
-    }
-    for (const ibv_wc& completion : std::span(batch).first(static_cast<std::size_t>(count))) {
-        if (completion.status != IBV_WC_SUCCESS) [[unlikely]] {
-            is_stopping_ = true;
-            if (completion.status == IBV_WC_WR_FLUSH_ERR) {
-                was_flushed_ = true;
-            } else {
-                note_failure(describe_failure(completion.status));
-            }
-            // Later completions would pass for those of the unsignalled requests before them.
-            has_failed_send_ = has_failed_send_ || !ReceiveQueue::is_receive(completion.wr_id);
-        } else if (ReceiveQueue::is_receive(completion.wr_id)) {
-            silent_checks_ = 0;
-            events_.on_receive(receives_->take(completion), 0);
-        } else if (!has_failed_send_) {
-            // On iWARP a send completes when TCP has taken it, which says nothing of the peer.
-            if (sends_->on_completion(completion.wr_id) || !facts_.is_iwarp) silent_checks_ = 0;
-        }
-    }
-    if (is_stopping_) return true;
-    if (const int error = receives_->repost(queues_->get())) {
-        note_failure(system_error(error, "ibv_post_recv"));
-        is_stopping_ = true;
-    }
-    return true;
 }
 
 void VerbsLink::note_failure(const Error& error) {

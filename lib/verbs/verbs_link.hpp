@@ -23,6 +23,8 @@ public:
     Domain& domain() override { return device_->domain(); }
     void post(WorkPtr work) override { sends_->post(std::move(work)); }
     void push() override;
+    std::byte* room_to_send(std::size_t size) override;
+    void send_at_once(std::size_t size) override;
     std::size_t add_receives(std::size_t count) override;
     void disconnect() override;
     void meet_framed_peer(bool is_software) override { peer_answers_from_loop_ = is_software; }
@@ -52,6 +54,9 @@ private:
     void poll() override;
     void cool_down() override;
     bool poll_batch();
+    void on_other_completion(const ibv_wc& completion);
+    void note_queue_failure(int number, const char* call);
+    void on_post_failure(const Error& error);
     void note_failure(const Error& error);
     void stop_soon();
     void finish();

@@ -7,6 +7,13 @@
 
 using namespace uvrdma;
 
+// Valgrind slows the program a thousandfold in the lab. With a clock to match, a spell of busy polling holds many
+// messages, as it does at full speed.
+extern "C" std::uint64_t uv_hrtime() {
+    static std::uint64_t now_ns = 0;
+    return now_ns += 1000;
+}
+
 int main(int argc, char** argv) try {
     if (argc != 4) return 2;
     const bool polls = std::string_view(argv[2]) == "poll";

@@ -102,6 +102,20 @@ void SimulatedLink::push() {
     }
 }
 
+std::byte* SimulatedLink::room_to_send(std::size_t size) {
+    check_call();
+    if (end_ || !posted_.empty() || size > facts_.max_head || home_.network.dice.one_in(4)) return nullptr;
+    lone_.assign(size, '?');
+    return reinterpret_cast<std::byte*>(lone_.data());
+}
+
+void SimulatedLink::send_at_once(std::size_t size) {
+    require(established_ && (heard_ || !facts_.must_hear_first) && !disconnecting_,
+            "nothing is sent when it may not be");
+    require(size == lone_.size(), "what is sent at once had its room");
+    out_->push_back({Packet::Kind::send, std::exchange(lone_, {})});
+}
+
 std::size_t SimulatedLink::add_receives(std::size_t count) {
     check_call();
     if (home_.network.dice.one_in(4)) count = home_.network.dice.below(count + 1);

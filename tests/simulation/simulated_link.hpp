@@ -24,6 +24,8 @@ public:
     Domain& domain() override { return home_.domain; }
     void post(WorkPtr work) override;
     void push() override;
+    std::byte* room_to_send(std::size_t size) override;
+    void send_at_once(std::size_t size) override;
     std::size_t add_receives(std::size_t count) override;
     void disconnect() override;
     void meet_framed_peer(bool /*is_software*/) override {}
@@ -74,6 +76,7 @@ private:
     std::shared_ptr<Wire> out_ = std::make_shared<Wire>();
 
     std::deque<WorkPtr> posted_;
+    std::string lone_;
     std::size_t pushed_ = 0;
     std::deque<Sent> sent_;
     std::deque<WorkPtr> reading_;
