@@ -23,6 +23,7 @@ void Outbox::pump_waiting(std::uint64_t writes_posted) {
             framer_.seal();
         } else {
             if (operation->writes_before > writes_posted) return;
+            if (operation->next) framer_.expect_more(true);
             const bool small = operation->bytes.size() <= framer_.max_body();
             if (!(small ? pack(operation->bytes) : send_in_pieces(*operation))) return;
         }

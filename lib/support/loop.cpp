@@ -9,9 +9,9 @@ namespace {
 
 // Both bound how long the user's other handles wait.
 constexpr int task_rounds = 4;
-constexpr std::uint64_t spin_slice_ns = 50'000;
+constexpr std::uint64_t spin_slice_ns = 250'000;
 
-constexpr int polls_per_clock_reading = 8;
+constexpr int polls_per_clock_reading = 32;
 
 } // namespace
 

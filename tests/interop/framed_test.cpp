@@ -92,3 +92,16 @@ TEST_CASE_FIXTURE(FramedRig, "framed: a peer that passes a limit or breaks a rul
     put_frame(records);
     check_error(await(server().closed), std::errc::protocol_error, {cause});
 }
+
+TEST_CASE_FIXTURE(FramedRig, "framed: messages that have waited for credit go out packed") {
+    // The window holds 256 of these, and each is 68 bytes of a frame.
+    for (int count = 0; count < 300; ++count) server().send(pattern(64));
+    for (std::size_t messages = 0; messages < 256;) messages += (take_frame().size() - 8) / 68;
+    run_for(10ms);
+    put_frame("", from_hex("0000 0000 00008000"));
+    std::string frame;
+    do {
+        frame = take_frame();
+    } while (frame.size() == 8);
+    CHECK(frame.size() == 8 + 44 * 68);
+}
