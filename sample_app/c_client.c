@@ -44,9 +44,9 @@ static void on_read(int status, void* user) {
 
 static void on_key(uvrdma_endpoint_t* server, int status, const void* data, size_t size, void* user) {
     client_t* client = user;
-    uvrdma_key_t page;
-    if (failed(client, status) || failed(client, uvrdma_key_from_bytes(data, size, &page))) return;
-    uvrdma_key_t end = page;
+    uvrdma_remote_key_t page;
+    if (failed(client, status) || failed(client, uvrdma_remote_key_from_bytes(data, size, &page))) return;
+    uvrdma_remote_key_t end = page;
     end.address += page.size - note_size;
     end.size = note_size;
     uvrdma_write(server, &end, note, note_size, NULL, NULL);

@@ -61,8 +61,9 @@ public:
 private:
     static constexpr std::size_t capacity = 48;
 
+    template <class Stored> static constexpr bool is_small = sizeof(Stored) <= capacity;
     template <class Stored>
-    static constexpr bool fits = sizeof(Stored) <= capacity &&
+    static constexpr bool fits = is_small<Stored> &&
                                  alignof(Stored) <= alignof(void*) && std::is_move_constructible_v<Stored>;
 
     template <class Stored> class Boxed {

@@ -60,6 +60,7 @@ public:
     Payload() noexcept = default;
 
     /// A view: the bytes are copied before the call returns. A string literal goes without its final zero.
+    // NOLINTNEXTLINE(bugprone-forwarding-reference-overload): a Payload is no range
     template <detail::ByteRange Range> Payload(Range&& bytes) noexcept : view_(detail::bytes_of(bytes)) {
         using Plain = std::remove_reference_t<Range>;
         using Element = std::remove_extent_t<Plain>;

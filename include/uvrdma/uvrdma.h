@@ -80,10 +80,10 @@ typedef struct {
     uint64_t size;          ///< The number of bytes.
     uint32_t rkey;          ///< The verbs remote key, or iWARP STag.
     uvrdma_access_t access; ///< What the owner allows.
-} uvrdma_key_t;
+} uvrdma_remote_key_t;
 
 /// The size of a key's portable form.
-#define UVRDMA_KEY_SIZE 24
+#define UVRDMA_REMOTE_KEY_SIZE 24
 
 /// Hears how something ended.
 typedef void (*uvrdma_done_cb)(int status, void* user);
@@ -126,16 +126,16 @@ UVRDMA_API int uvrdma_recv_start(uvrdma_endpoint_t* endpoint, uvrdma_recv_cb on_
 /// Stops delivery. Messages wait, and the sender is held back.
 UVRDMA_API int uvrdma_recv_stop(uvrdma_endpoint_t* endpoint);
 /// Writes to the start of the peer's memory `target`. The memory is lent or copied, as for a send.
-UVRDMA_API int uvrdma_write(uvrdma_endpoint_t* endpoint, const uvrdma_key_t* target, const void* data, size_t size,
-                            uvrdma_done_cb done, void* user);
+UVRDMA_API int uvrdma_write(uvrdma_endpoint_t* endpoint, const uvrdma_remote_key_t* target, const void* data,
+                            size_t size, uvrdma_done_cb done, void* user);
 /// Fills `data`, which is lent until `done` runs, from the start of the peer's memory `source`.
-UVRDMA_API int uvrdma_read(uvrdma_endpoint_t* endpoint, const uvrdma_key_t* source, void* data, size_t size,
+UVRDMA_API int uvrdma_read(uvrdma_endpoint_t* endpoint, const uvrdma_remote_key_t* source, void* data, size_t size,
                            uvrdma_done_cb done, void* user);
 /// Atomically adds to the aligned `uint64_t` at the start of `target`.
-UVRDMA_API int uvrdma_fetch_add(uvrdma_endpoint_t* endpoint, const uvrdma_key_t* target, uint64_t amount,
+UVRDMA_API int uvrdma_fetch_add(uvrdma_endpoint_t* endpoint, const uvrdma_remote_key_t* target, uint64_t amount,
                                 uvrdma_atomic_cb done, void* user);
 /// Atomically replaces it by `desired` if it is `expected`.
-UVRDMA_API int uvrdma_compare_swap(uvrdma_endpoint_t* endpoint, const uvrdma_key_t* target, uint64_t expected,
+UVRDMA_API int uvrdma_compare_swap(uvrdma_endpoint_t* endpoint, const uvrdma_remote_key_t* target, uint64_t expected,
                                    uint64_t desired, uvrdma_atomic_cb done, void* user);
 /// Calls `done` once the peer's library has every earlier message and write.
 UVRDMA_API int uvrdma_flush(uvrdma_endpoint_t* endpoint, uvrdma_done_cb done, void* user);
@@ -155,13 +155,14 @@ UVRDMA_API const char* uvrdma_peer_address(const uvrdma_endpoint_t* endpoint);
 UVRDMA_API int uvrdma_expose(uvrdma_session_t* session, void* memory, size_t size, uvrdma_access_t access,
                              uvrdma_region_t** region);
 /// The key that lets `peer` reach the memory.
-UVRDMA_API int uvrdma_region_key(const uvrdma_region_t* region, const uvrdma_endpoint_t* peer, uvrdma_key_t* key);
+UVRDMA_API int uvrdma_region_key(const uvrdma_region_t* region, const uvrdma_endpoint_t* peer,
+                                 uvrdma_remote_key_t* key);
 /// Revokes every key, and frees the handle at once. No peer touches the memory after this.
 UVRDMA_API void uvrdma_region_close(uvrdma_region_t* region);
-/// Writes the portable form, `UVRDMA_KEY_SIZE` bytes.
-UVRDMA_API int uvrdma_key_to_bytes(const uvrdma_key_t* key, void* bytes);
+/// Writes the portable form, `UVRDMA_REMOTE_KEY_SIZE` bytes.
+UVRDMA_API int uvrdma_remote_key_to_bytes(const uvrdma_remote_key_t* key, void* bytes);
 /// Reads the portable form.
-UVRDMA_API int uvrdma_key_from_bytes(const void* bytes, size_t size, uvrdma_key_t* key);
+UVRDMA_API int uvrdma_remote_key_from_bytes(const void* bytes, size_t size, uvrdma_remote_key_t* key);
 
 /// Joins a multicast group. `joined`, if not NULL, runs once messages can reach this member.
 UVRDMA_API int uvrdma_join(uvrdma_session_t* session, const char* address, const uvrdma_group_options_t* options,

@@ -46,12 +46,12 @@ Access from_c(uvrdma_access_t access) {
     return static_cast<Access>(access);
 }
 
-RemoteKey from_c(const uvrdma_key_t* key) {
+RemoteKey from_c(const uvrdma_remote_key_t* key) {
     given(key, "the key");
     return {key->address, key->rkey, key->size, from_c(key->access)};
 }
 
-uvrdma_key_t to_c(const RemoteKey& key) {
+uvrdma_remote_key_t to_c(const RemoteKey& key) {
     return {key.address(), key.size(), key.rkey(), static_cast<uvrdma_access_t>(key.access())};
 }
 

@@ -45,8 +45,8 @@ template <class Target, class Value> void set_unless_zero(Target& target, Value 
 
 Transport from_c(uvrdma_transport_t transport);
 Access from_c(uvrdma_access_t access);
-RemoteKey from_c(const uvrdma_key_t* key);
-uvrdma_key_t to_c(const RemoteKey& key);
+RemoteKey from_c(const uvrdma_remote_key_t* key);
+uvrdma_remote_key_t to_c(const RemoteKey& key);
 
 std::span<std::byte> memory_at(const void* data, std::size_t size);
 Completion completion(uvrdma_done_cb done, void* user);

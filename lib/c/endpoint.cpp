@@ -60,27 +60,27 @@ int uvrdma_recv_stop(uvrdma_endpoint_t* endpoint) {
     });
 }
 
-int uvrdma_write(uvrdma_endpoint_t* endpoint, const uvrdma_key_t* target, const void* data, size_t size,
+int uvrdma_write(uvrdma_endpoint_t* endpoint, const uvrdma_remote_key_t* target, const void* data, size_t size,
                  uvrdma_done_cb done, void* user) {
     return guarded(
         [&] { behind(endpoint).write(from_c(target), lent_or_copied(data, size, done), completion(done, user)); });
 }
 
-int uvrdma_read(uvrdma_endpoint_t* endpoint, const uvrdma_key_t* source, void* data, size_t size, uvrdma_done_cb done,
-                void* user) {
+int uvrdma_read(uvrdma_endpoint_t* endpoint, const uvrdma_remote_key_t* source, void* data, size_t size,
+                uvrdma_done_cb done, void* user) {
     return guarded([&] {
         behind(endpoint).read(from_c(source), borrow(memory_at(data, size)),
                               completion(given(done, "the callback"), user));
     });
 }
 
-int uvrdma_fetch_add(uvrdma_endpoint_t* endpoint, const uvrdma_key_t* target, uint64_t amount, uvrdma_atomic_cb done,
-                     void* user) {
+int uvrdma_fetch_add(uvrdma_endpoint_t* endpoint, const uvrdma_remote_key_t* target, uint64_t amount,
+                     uvrdma_atomic_cb done, void* user) {
     return guarded([&] { behind(endpoint).fetch_add(from_c(target), amount, atomic_completion(done, user)); });
 }
 
-int uvrdma_compare_swap(uvrdma_endpoint_t* endpoint, const uvrdma_key_t* target, uint64_t expected, uint64_t desired,
-                        uvrdma_atomic_cb done, void* user) {
+int uvrdma_compare_swap(uvrdma_endpoint_t* endpoint, const uvrdma_remote_key_t* target, uint64_t expected,
+                        uint64_t desired, uvrdma_atomic_cb done, void* user) {
     return guarded(
         [&] { behind(endpoint).compare_swap(from_c(target), expected, desired, atomic_completion(done, user)); });
 }

@@ -17,7 +17,7 @@ int uvrdma_expose(uvrdma_session_t* session, void* memory, size_t size, uvrdma_a
     });
 }
 
-int uvrdma_region_key(const uvrdma_region_t* region, const uvrdma_endpoint_t* peer, uvrdma_key_t* key) {
+int uvrdma_region_key(const uvrdma_region_t* region, const uvrdma_endpoint_t* peer, uvrdma_remote_key_t* key) {
     return guarded([&] {
         *given(key, "the key") = to_c(given(region, "the region")->region.key(given(peer, "the peer")->endpoint));
     });
@@ -27,10 +27,11 @@ void uvrdma_region_close(uvrdma_region_t* region) {
     if (region) region->release();
 }
 
-int uvrdma_key_to_bytes(const uvrdma_key_t* key, void* bytes) {
-    return guarded([&] { std::memcpy(given(bytes, "the memory"), from_c(key).to_bytes().data(), UVRDMA_KEY_SIZE); });
+int uvrdma_remote_key_to_bytes(const uvrdma_remote_key_t* key, void* bytes) {
+    return guarded(
+        [&] { std::memcpy(given(bytes, "the memory"), from_c(key).to_bytes().data(), UVRDMA_REMOTE_KEY_SIZE); });
 }
 
-int uvrdma_key_from_bytes(const void* bytes, size_t size, uvrdma_key_t* key) {
+int uvrdma_remote_key_from_bytes(const void* bytes, size_t size, uvrdma_remote_key_t* key) {
     return guarded([&] { *given(key, "the key") = to_c(RemoteKey::from_bytes(memory_at(bytes, size))); });
 }

@@ -26,7 +26,7 @@ public:
     // Opening. `opened` runs once, from this connection's task. A call that throws an Error has started nothing.
     void connect(Fabric& fabric, const Address& peer, const std::optional<Address>& source, Completion opened);
     /// `peer` is null for the plain protocol.
-    void accept(Incoming& incoming, const std::optional<protocol::Hello>& peer, std::string_view private_data,
+    void accept(Incoming& incoming, const std::optional<protocol::Hello>& peer, std::string_view user_data,
                 Completion opened);
     /// Ends a connection that the user has not been given. `opened` does not run.
     void cancel(const Error& why);

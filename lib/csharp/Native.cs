@@ -69,9 +69,9 @@ namespace Uvrdma
         [DllImport(Library)]
         public static extern void uvrdma_region_close(IntPtr region);
         [DllImport(Library)]
-        public static extern int uvrdma_key_to_bytes(ref RemoteKey key, [Out] byte[] bytes);
+        public static extern int uvrdma_remote_key_to_bytes(ref RemoteKey key, [Out] byte[] bytes);
         [DllImport(Library)]
-        public static extern int uvrdma_key_from_bytes(byte[] bytes, UIntPtr size, out RemoteKey key);
+        public static extern int uvrdma_remote_key_from_bytes(byte[] bytes, UIntPtr size, out RemoteKey key);
         [DllImport(Libuv)]
         public static extern IntPtr uv_loop_size();
         [DllImport(Libuv)]

@@ -51,7 +51,7 @@ namespace Uvrdma
         /// <summary>Reads the portable form.</summary>
         public static RemoteKey FromBytes(byte[] bytes)
         {
-            Native.Check(Native.uvrdma_key_from_bytes(bytes, (UIntPtr)bytes.Length, out RemoteKey key));
+            Native.Check(Native.uvrdma_remote_key_from_bytes(bytes, (UIntPtr)bytes.Length, out RemoteKey key));
             return key;
         }
 
@@ -59,7 +59,7 @@ namespace Uvrdma
         public byte[] ToBytes()
         {
             var bytes = new byte[Native.KeySize];
-            Native.Check(Native.uvrdma_key_to_bytes(ref this, bytes));
+            Native.Check(Native.uvrdma_remote_key_to_bytes(ref this, bytes));
             return bytes;
         }
 

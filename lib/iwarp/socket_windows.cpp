@@ -24,7 +24,7 @@ WSABUF as_buffer(Bytes part) {
 
 bool make_private_and_non_blocking(SOCKET socket) {
     u_long yes = 1;
-    SetHandleInformation(reinterpret_cast<HANDLE>(socket), HANDLE_FLAG_INHERIT, 0);
+    SetHandleInformation(reinterpret_cast<HANDLE>(socket), HANDLE_FLAG_INHERIT, 0); // NOLINT(performance-no-int-to-ptr)
     return ioctlsocket(socket, static_cast<long>(FIONBIO), &yes) == 0;
 }
 

@@ -77,7 +77,8 @@ inline void pool_free(void* memory, std::size_t size) noexcept {
 
 /// Base for small objects that come and go with each operation.
 struct Pooled {
-    static void* operator new(std::size_t size) { // NOLINT(misc-new-delete-overloads): the sized delete is its pair
+    // NOLINTNEXTLINE(misc-new-delete-overloads,cert-dcl54-cpp): the sized delete is its pair
+    static void* operator new(std::size_t size) {
         void* memory = pool_allocate(size);
         if (!memory) throw std::bad_alloc();
         return memory;

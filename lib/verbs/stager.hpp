@@ -25,7 +25,7 @@ public:
 
     void give_back(Chunk& chunk) {
         bytes_in_use_ -= chunk.size();
-        if (!own_ && chunk.is_from(staging_.small)) own_ = std::move(chunk);
+        if (!own_ && chunk.is_from(staging_.small)) std::swap(own_, chunk);
         chunk.reset();
     }
 

@@ -100,8 +100,8 @@ TEST_CASE_FIXTURE(CRig, "C: a region serves its peer until it is closed, and ato
     const Side& client = be_called();
     std::array<std::uint64_t, 1> theirs{5};
     const Region other = client_session->expose(theirs, Access::read_write);
-    uvrdma_key_t key{};
-    CHECK(uvrdma_key_from_bytes(other.key(client).to_bytes().data(), UVRDMA_KEY_SIZE, &key) == 0);
+    uvrdma_remote_key_t key{};
+    CHECK(uvrdma_remote_key_from_bytes(other.key(client).to_bytes().data(), UVRDMA_REMOTE_KEY_SIZE, &key) == 0);
     uvrdma_fetch_add(log.endpoint, &key, 2, Log::on_atomic, &log);
     uvrdma_compare_swap(log.endpoint, &key, 7, 1, Log::on_atomic, &log);
     uvrdma_flush(log.endpoint, Log::on_done, &log);
@@ -111,10 +111,10 @@ TEST_CASE_FIXTURE(CRig, "C: a region serves its peer until it is closed, and ato
 
     std::string memory = "exposed";
     uvrdma_region_t* region = nullptr;
-    std::array<std::byte, UVRDMA_KEY_SIZE> bytes{};
+    std::array<std::byte, UVRDMA_REMOTE_KEY_SIZE> bytes{};
     REQUIRE(uvrdma_expose(session, memory.data(), memory.size(), UVRDMA_ACCESS_READ, &region) == 0);
     CHECK(uvrdma_region_key(region, log.endpoint, &key) == 0);
-    CHECK(uvrdma_key_to_bytes(&key, bytes.data()) == 0);
+    CHECK(uvrdma_remote_key_to_bytes(&key, bytes.data()) == 0);
     const std::array<Outcome, 2> reads;
     client.read(RemoteKey::from_bytes(bytes), reads[0].read_completion());
     CHECK_SUCCESS(await(reads[0]));
@@ -150,12 +150,12 @@ TEST_CASE_FIXTURE(CRig, "C: each failure is a negative code and a message, and n
         CHECK_MESSAGE(contains(uvrdma_error_message(), cause), std::string(uvrdma_error_message()));
     };
     uvrdma_options_t options{};
-    uvrdma_key_t key{};
+    uvrdma_remote_key_t key{};
     check_refused(uvrdma_listen(session, "no port", nullptr, Log::on_endpoint, &log, nullptr), "port is missing");
     check_refused(uvrdma_listen(session, ":0", &options, Log::on_endpoint, &log, nullptr), "struct_size");
     check_refused(uvrdma_connect(session, nullptr, nullptr, Log::on_endpoint, &log), "address is NULL");
     check_refused(uvrdma_send(nullptr, "x", 1, nullptr, nullptr), "endpoint is NULL");
-    check_refused(uvrdma_key_from_bytes("short", 5, &key), "not a remote key");
+    check_refused(uvrdma_remote_key_from_bytes("short", 5, &key), "not a remote key");
 
     const Listener gone = listen();
     gone.close();

@@ -75,7 +75,8 @@ def record(server_command: list[str], client_command: list[str]) -> Packets:
 def decode(packets: Packets) -> str:
     dump = "".join(f"{direction} 0 {unit.hex(' ')}\n" for direction, unit in packets)
     with tempfile.NamedTemporaryFile() as capture:
-        subprocess.run(["text2pcap", "-q", "-D", "-T", "40000,7471", "-", capture.name], input=dump, text=True, check=True)
+        subprocess.run(["text2pcap", "-q", "-D", "-T", "40000,7471", "-", capture.name],
+                       input=dump, text=True, check=True)
         # These two would try to read our payload as their own.
         others = ["--disable-protocol", "rpcordma", "--disable-protocol", "smb_direct"]
         return subprocess.check_output(["tshark", "-n", "-V", *others, "-r", capture.name], text=True)

@@ -25,6 +25,7 @@ std::string built(const std::string& program) {
 Child::Child(std::vector<std::string> command) : process_(std::make_unique<Process>()) {
     if (command[0] == "env") command.erase(command.begin(), command.begin() + 2); // there is only one transport
     std::vector<char*> arguments;
+    arguments.reserve(command.size() + 1);
     for (std::string& word : command) arguments.push_back(word.data());
     arguments.push_back(nullptr);
 
