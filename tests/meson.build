@@ -125,7 +125,10 @@ test('wire', wire, suite: 'software', timeout: 600)
 test(
   'tshark',
   find_program('interop/tshark_test.py'),
-  args: meson.current_build_dir() / '../sample_app',
+  args: [
+    meson.current_build_dir() / '../sample_app',
+    executable('atomic_client', 'interop/atomic_client.cpp', dependencies: uvrdma_dep),
+  ],
   depends: samples,
   suite: 'interop',
   timeout: 600,

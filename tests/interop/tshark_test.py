@@ -3,7 +3,7 @@
 
 The relay needs no privilege, and makes each FPDU a packet of its own, so tshark's guess at the protocol is sure.
 
-    tshark_test.py SAMPLE_FOLDER
+    tshark_test.py SAMPLE_FOLDER ATOMIC_CLIENT
 """
 
 import os
@@ -107,6 +107,13 @@ def main() -> int:
     check(record([echo + "_server"], [echo + "_client", "", "x" * 100_000]), ["Send"])
     check(record([memory + "_server"], [memory + "_client", ""]), everything)
     check(record([rping, "server"], [rping, "client", "", "3", "65535"]), everything)
+
+    atomics = record([memory + "_server"], [os.path.abspath(sys.argv[2]), ""])
+    check(atomics, ["Atomic Request", "Atomic Response"])
+    text = decode(atomics)
+    for field in ("FetchAdd", "Add Data: 1234567", "CmpSwap", "Swap Data: 7654321", "Compare Data: 1234567",
+                  "Identifier: 1234567"):  # tshark 4.0 gives the old value this label
+        assert field in text, field
     return 0
 
 
