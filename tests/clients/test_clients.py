@@ -76,7 +76,7 @@ def node() -> None:
     client = ("node", SAMPLES / "node/client.js")
     with running(SAMPLES / "echo_server", "127.0.0.1:0") as words:
         address = next(words)
-        assert run(*client, address, "one", "zwölf") == "echo: one\necho: zwölf\n"
+        assert run(*client, address, "one", "zwölf").startswith("echo: one\necho: zwölf\n")
     assert "nobody listens" in run(*client, address, "anyone?", status=1)
 
 

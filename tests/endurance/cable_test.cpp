@@ -39,8 +39,8 @@ public:
         shell("for end in 1 2; do rdma link add end$end type " + type + " netdev cable$end; done");
     }
 
-    /// From now on each end drops every packet as forged, and no error comes back.
-    static void cut() { shell("for end in 1 2; do echo 0 >/proc/sys/net/ipv4/conf/cable$end/accept_local; done"); }
+    /// From now on each end drops every packet that arrives, and no error comes back.
+    static void cut() { shell("for end in 1 2; do ip rule add pref 10 iif cable$end blackhole; done"); }
 };
 
 } // namespace

@@ -3,9 +3,36 @@
 #include "devices/lab.hpp"
 #include "support/process.hpp"
 
+#include <sched.h>
+
 using namespace test;
 
 namespace {
+
+/// siw overlooks a message that arrives while it is still accepting, and these clients send nothing more that would
+/// wake it. So they share one core with the server, which has priority.
+class ServerFirst {
+public:
+    ServerFirst() {
+        sched_getaffinity(0, sizeof cores_, &cores_);
+        const std::string self = std::to_string(getpid());
+        shell("taskset --pid 1 " + self + " && chrt --reset-on-fork --fifo --pid 1 " + self);
+    }
+    ServerFirst(const ServerFirst&) = delete;
+    ~ServerFirst() {
+        const sched_param ordinary{};
+        sched_setscheduler(0, SCHED_OTHER, &ordinary);
+        sched_setaffinity(0, sizeof cores_, &cores_);
+    }
+
+    static std::vector<std::string> with_priority(std::vector<std::string> command) {
+        command.insert(command.begin(), {"chrt", "--fifo", "1"});
+        return command;
+    }
+
+private:
+    cpu_set_t cores_{};
+};
 
 struct InteropRig : LabRig {
     InteropRig() {
@@ -41,8 +68,10 @@ struct InteropRig : LabRig {
 } // namespace
 
 TEST_CASE_FIXTURE(InteropRig, "rping -V is the client of the sample") {
+    const ServerFirst order;
     for (const char* size : {"64", "65535"}) {
-        Child server(on_transport(transport, "sample_app/rping_peer", {"server", host + ":0"}));
+        Child server(
+            ServerFirst::with_priority(on_transport(transport, "sample_app/rping_peer", {"server", host + ":0"})));
         const std::string chosen = await_line(server, "listening on " + host + ":");
         Child client({"rping", "-c", "-V", "-v", "-C", "20", "-S", size, "-a", host, "-p", chosen});
         check_succeeds(client);
@@ -62,6 +91,7 @@ TEST_CASE_FIXTURE(InteropRig, "rping -V is the server of the sample") {
 }
 
 TEST_CASE_FIXTURE(InteropRig, "rdma_client exchanges a message") {
+    const ServerFirst order;
     const Listener listener = listen();
     Child client({"rdma_client", "-s", host, "-p", std::to_string(listener.port())});
     run_until([&] { return !accepted.empty(); });
