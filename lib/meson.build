@@ -53,6 +53,8 @@ sources = files(
   'support/lookup.cpp',
   'support/loop.cpp',
   'support/pool.cpp',
+  'support/resolver.cpp',
+  'support/transport_choice.cpp',
   'support/udp.cpp',
 )
 private_dependencies = [libuv, sockets, threads]
@@ -93,12 +95,14 @@ else
 endif
 
 private_include = include_directories('.')
-# The tool reads addresses just as the library does, which exports nothing but its API.
+# The tool reads addresses and settings just as the library does, which exports nothing but its API.
 sources_shared_with_tool = files(
   'support/address.cpp',
   'support/crc32c.cpp',
   'support/errors.cpp',
   'support/interfaces.cpp',
+  'support/resolver.cpp',
+  'support/transport_choice.cpp',
 )
 
 libuvrdma = library(

@@ -73,7 +73,7 @@ void Connection::receive_frame(Bytes frame, std::size_t landed) {
             receive_control(*record);
         } else if (peer_closed_) {
             throw protocol_error("sent a message after its close");
-        } else if (record->type != RecordType::message || !inbox_.try_add_message(record->body)) {
+        } else {
             inbox_.add(*record);
         }
     }

@@ -149,9 +149,9 @@ void Connection::call_back(OperationPtr operation) {
 }
 
 bool Connection::deliver_message() {
-    BlockPtr message = inbox_.take_small_message();
+    BlockPtr message;
     try {
-        if (!message) message = inbox_.take_message();
+        message = inbox_.take_message();
     } catch (const Error& error) {
         abort(about_peer(error));
     }

@@ -2,6 +2,7 @@
 
 #include "connection/options_check.hpp"
 #include "support/errors.hpp"
+#include "support/transport_choice.hpp"
 
 namespace uvrdma::detail {
 namespace {
@@ -45,8 +46,8 @@ void Connector::plan(const std::vector<Address>& addresses) {
     for (const Transport transport : {Transport::verbs, Transport::software}) {
         for (const Address& address : addresses) {
             if (source_ && source_->family() != address.family()) continue;
-            if (automatic && transport == Transport::verbs && address.is_loopback()) {
-                fallback_reason_ = "no RDMA device serves a loopback address";
+            if (automatic && transport == Transport::verbs && why_not_verbs(address)) {
+                fallback_reason_ = why_not_verbs(address);
             } else if (automatic || transport == options_->transport) {
                 candidates_.push_back({transport, address});
             }

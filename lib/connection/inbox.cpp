@@ -31,7 +31,7 @@ void Inbox::add_plain(Bytes message) {
     ++plain_backlog_;
 }
 
-void Inbox::add(const Record& record) {
+void Inbox::add_slowly(const Record& record) {
     use_window(record.body.size());
     check(record);
     if (discarding_) return drop(record);
@@ -135,7 +135,7 @@ bool Inbox::can_advance() const {
     return is_whole(*first) ? wanted_ && !assembly_ : can_apply(static_cast<RecordType>(first->tag));
 }
 
-BlockPtr Inbox::take_message() {
+BlockPtr Inbox::take_slowly() {
     while (can_advance()) {
         if (is_assembled()) return std::move(assembly_);
         BlockPtr first = waiting_.pop();

@@ -25,8 +25,10 @@ public:
 
     void add_plain(Bytes message);
     /// Takes a message, begin, fragment or offer.
-    void add(const protocol::Record& record);
-    /// The same for a message, inline. False, with nothing changed, if it needs a closer look.
+    void add(const protocol::Record& record) {
+        if (record.type != protocol::RecordType::message || !try_add_message(record.body)) add_slowly(record);
+    }
+    /// Its short cut for a message. False, with nothing changed, if it needs a closer look.
     bool try_add_message(Bytes message) {
         if (missing_ != 0 || discarding_ || message.size() > max_message_size_) return false;
         BlockPtr block = copy_to_block(message);
@@ -41,8 +43,11 @@ public:
     void on_fetched();
 
     /// The next message, if it is whole and wanted.
-    BlockPtr take_message();
-    /// The same, inline, if it came whole in one record.
+    BlockPtr take_message() {
+        BlockPtr message = take_small_message();
+        return message ? std::move(message) : take_slowly();
+    }
+    /// Its short cut, for a message that came whole in one record.
     BlockPtr take_small_message() {
         const Block* first = waiting_.front();
         if (!first || !wanted_ || assembly_ || first->tag != static_cast<std::uint8_t>(protocol::RecordType::message))
@@ -62,6 +67,8 @@ public:
     void clear_offers_taken() { offers_taken_ = 0; }
 
 private:
+    void add_slowly(const protocol::Record& record);
+    BlockPtr take_slowly();
     void use_window(std::size_t body_size);
     void check(const protocol::Record& record);
     void check_piece(std::uint64_t size);

@@ -2,9 +2,9 @@
 
 #include "protocol/hello.hpp"
 #include "support/errors.hpp"
+#include "support/transport_choice.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 
 namespace uvrdma {
 
@@ -22,21 +22,6 @@ constexpr std::size_t max_receive_count = 16384;
 
 void require(bool holds, const std::string& rule) {
     if (!holds) throw Error(std::errc::invalid_argument, rule);
-}
-
-Transport transport_from_environment() {
-    const char* setting = std::getenv("UVRDMA_TRANSPORT");
-    std::string name;
-    for (const char typed : std::string_view(setting ? setting : "")) {
-        const auto character = static_cast<unsigned char>(typed);
-        if (std::isspace(character) == 0) name += static_cast<char>(std::tolower(character));
-    }
-    if (name.empty()) return Transport::automatic;
-    for (const Transport transport : {Transport::automatic, Transport::verbs, Transport::software}) {
-        if (name == to_string(transport)) return transport;
-    }
-    throw Error(std::errc::invalid_argument,
-                "UVRDMA_TRANSPORT is \"" + printable(setting) + "\": use verbs, software or automatic");
 }
 
 } // namespace

@@ -1,6 +1,7 @@
 #include "connection/ports.hpp"
 
-#include "support/lookup.hpp"
+#include "support/resolver.hpp"
+#include "support/transport_choice.hpp"
 
 namespace uvrdma::detail {
 namespace {
@@ -23,7 +24,7 @@ Ports open_once(SessionCore& session, const std::vector<Address>& addresses, con
         bool beside_iwarp_device = false;
         for (const Transport transport : {Transport::verbs, Transport::software}) {
             const bool is_spare = automatic && transport == Transport::verbs;
-            if ((!automatic && transport != options.transport) || (is_spare && address.is_loopback())) continue;
+            if ((!automatic && transport != options.transport) || (is_spare && why_not_verbs(address))) continue;
             try {
                 auto port = session.fabric(transport).listen(
                     {options, address.with_port(ports.number), beside_iwarp_device}, events);
@@ -47,7 +48,7 @@ Ports open_ports(SessionCore& session, std::string_view address, const Options& 
     const HostAndPort name = parse_address(address);
     const std::vector<Address> addresses =
         name.host.empty() ? std::vector{Address::any(AF_INET, name.port), Address::any(AF_INET6, name.port)}
-                          : Lookup::now(*session.loop(), name);
+                          : resolve(session.loop()->uv(), name);
     for (int tries = 1;; ++tries) {
         try {
             Ports ports = open_once(session, addresses, options, events);

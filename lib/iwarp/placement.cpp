@@ -169,12 +169,16 @@ void Placement::end_send() {
     assembly_.reset();
 }
 
+void Placement::check_read_depth() const {
+    if (sender_.responses_owed() >= settings.ird) throw Violation(Fault::no_buffer, "has too many reads outstanding");
+}
+
 void Placement::end_read_request() {
     if (queues_[read_queue].offset != ReadRequest::encoded_size)
         throw Violation(Fault::broken_stream, "sent a short read request");
     copy_bytes(quote_.data() + quote_size_, Bytes(request_).first(ReadRequest::encoded_size));
     quote_size_ += ReadRequest::encoded_size;
-    if (sender_.responses_owed() >= settings.ird) throw Violation(Fault::no_buffer, "has too many reads outstanding");
+    check_read_depth();
     const auto request = ReadRequest::decode(request_.data());
     if (request.size == 0) return sender_.respond(request, {}); // RFC 5040 section 5.2.1: its STag is not checked
     if (is_ready_signal_) throw Violation(Fault::no_matching_ready_signal);
@@ -184,7 +188,7 @@ void Placement::end_read_request() {
 void Placement::end_atomic_request() {
     if (queues_[read_queue].offset != request_.size())
         throw Violation(Fault::broken_stream, "sent a short atomic request");
-    if (sender_.responses_owed() >= settings.ird) throw Violation(Fault::no_buffer, "has too many reads outstanding");
+    check_read_depth();
     const auto request = AtomicRequest::decode(request_.data());
     if (request.opcode != AtomicRequest::fetch_add && request.opcode != AtomicRequest::compare_swap) {
         throw Violation(Fault::unexpected_opcode, "asked for an unknown atomic operation");

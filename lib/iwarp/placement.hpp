@@ -50,6 +50,7 @@ private:
     MutableBytes begin_send(Bytes payload);
     MutableBytes begin_untagged(Bytes payload);
     void end_send();
+    void check_read_depth() const;
     void end_read_request();
     void end_atomic_request();
     void end_atomic_response();

@@ -40,18 +40,21 @@ void Sender::post_signal(WorkKind kind) {
 }
 
 void Sender::respond(const ReadRequest& request, StagTable::Slice source) {
-    auto response = std::make_unique<Response>();
-    response->request = request;
-    response->source = std::move(source);
-    responses_.push(std::move(response));
-    ++responses_owed_;
+    Response& response = add_response();
+    response.request = request;
+    response.source = std::move(source);
 }
 
 void Sender::respond(const AtomicResponse& answer) {
+    add_response().atomic = answer;
+}
+
+Sender::Response& Sender::add_response() {
     auto response = std::make_unique<Response>();
-    response->atomic = answer;
+    Response& added = *response;
     responses_.push(std::move(response));
     ++responses_owed_;
+    return added;
 }
 
 void Sender::finish_read() {
@@ -99,9 +102,7 @@ void Sender::cut_read_request() {
     std::array<std::byte, ReadRequest::encoded_size> request{};
     ReadRequest{settings.sink_stag, 0, static_cast<std::uint32_t>(work.body.size()), work.rkey, work.remote_address}
         .encode(request.data());
-    add_segment({.opcode = Opcode::read_request, .queue = read_queue, .msn = read_msn_++}, request, {});
-    ++reads_outstanding_;
-    reads_.push(works_.pop());
+    add_request(Opcode::read_request, request);
 }
 
 void Sender::cut_atomic_request() {
@@ -116,7 +117,11 @@ void Sender::cut_atomic_request() {
                   .value_mask = expected ? UINT64_MAX : 0,
                   .expected = expected.value_or(0)}
         .encode(request.data());
-    add_segment({.opcode = Opcode::atomic_request, .queue = read_queue, .msn = read_msn_++}, request, {});
+    add_request(Opcode::atomic_request, request);
+}
+
+void Sender::add_request(Opcode opcode, Bytes request) {
+    add_segment({.opcode = opcode, .queue = read_queue, .msn = read_msn_++}, request, {});
     ++reads_outstanding_;
     reads_.push(works_.pop());
 }

@@ -92,6 +92,8 @@ private:
     void cut_work();
     void cut_read_request();
     void cut_atomic_request();
+    void add_request(Opcode opcode, Bytes request);
+    Response& add_response();
     void cut_atomic_response();
     void cut_response();
     Segment& add_segment(const SegmentHeader& header, Bytes head, Bytes body);

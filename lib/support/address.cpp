@@ -150,13 +150,16 @@ bool Address::is_multicast() const {
                                : IN6_IS_ADDR_MULTICAST(&storage_.v6.sin6_addr);
 }
 
-std::string Address::host() const {
+std::string Address::host_without_scope() const {
     std::array<char, INET6_ADDRSTRLEN> text{};
     if (family() == AF_INET) uv_ip4_name(&storage_.v4, text.data(), text.size());
-    if (family() != AF_INET6) return text.data();
-    uv_ip6_name(&storage_.v6, text.data(), text.size());
-    const std::uint32_t scope = storage_.v6.sin6_scope_id;
-    return text.data() + (scope == 0 ? "" : "%" + std::to_string(scope));
+    if (family() == AF_INET6) uv_ip6_name(&storage_.v6, text.data(), text.size());
+    return text.data();
+}
+
+std::string Address::host() const {
+    const std::uint32_t scope = family() == AF_INET6 ? storage_.v6.sin6_scope_id : 0;
+    return host_without_scope() + (scope == 0 ? "" : "%" + std::to_string(scope));
 }
 
 std::string Address::to_string() const {

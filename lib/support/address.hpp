@@ -43,6 +43,7 @@ public:
     bool is_multicast() const;
 
     std::string host() const;
+    std::string host_without_scope() const;
     std::string to_string() const;
 
 private:

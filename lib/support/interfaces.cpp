@@ -6,14 +6,6 @@
 #include <span>
 
 namespace uvrdma::detail {
-namespace {
-
-std::string without_scope(const Address& address) {
-    const std::string host = address.host();
-    return host.substr(0, host.find('%'));
-}
-
-} // namespace
 
 std::vector<NetworkInterface> network_interfaces() {
     uv_interface_address_t* list = nullptr;
@@ -31,7 +23,8 @@ NetworkInterface find_interface(const std::string& name_or_address, int family) 
     const std::vector<NetworkInterface> all = network_interfaces();
     const auto address = Address::numeric(name_or_address, 0);
     const auto named = std::find_if(all.begin(), all.end(), [&](const NetworkInterface& entry) {
-        return address ? without_scope(entry.address) == without_scope(*address) : entry.name == name_or_address;
+        return address ? entry.address.host_without_scope() == address->host_without_scope()
+                       : entry.name == name_or_address;
     });
     if (named == all.end()) {
         throw Error(std::errc::address_not_available,

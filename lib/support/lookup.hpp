@@ -19,9 +19,6 @@ public:
     Lookup& operator=(const Lookup&) = delete;
     ~Lookup();
 
-    /// Blocks, unless the host is a number. Throws an Error.
-    static std::vector<Address> now(Loop& loop, const HostAndPort& name);
-
 private:
     struct Job;
     Job* job_;

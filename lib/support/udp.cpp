@@ -32,7 +32,6 @@ void lend_room(uv_handle_t* /*handle*/, std::size_t /*suggested*/, uv_buf_t* roo
 } // namespace
 
 UdpSocket::UdpSocket(Loop& loop, Handler handler) : Handle(loop, std::move(handler)) {
-
     uv_udp_init(loop.uv(), get());
 }
 
@@ -57,7 +56,7 @@ void UdpSocket::listen(const Address& group, const NetworkInterface& way) {
     const Address local = Address::any(group.family(), group.port());
 #else
     // Bound to the wildcard, it would hear every group that any socket on this host has joined.
-    const std::string host = group.host().substr(0, group.host().find('%'));
+    const std::string host = group.host_without_scope();
     const Address local = *Address::numeric(group.family() == AF_INET ? host : host + "%" + way.name, group.port());
 #endif
     check(uv_udp_bind(get(), local.get(), UV_UDP_REUSEADDR), "bind");

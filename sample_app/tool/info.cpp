@@ -1,7 +1,7 @@
 #include "devices.hpp"
 #include "look_up.hpp"
 #include "program.hpp"
-#include "quantities.hpp"
+#include "support/transport_choice.hpp"
 
 #include <iostream>
 
@@ -13,17 +13,10 @@ constexpr const char* usage = R"(usage: uvrdma info [ADDRESS]
 Lists the RDMA devices with their ports, addresses and limits, and names what is wrong and its cure.
 With an ADDRESS (host:port, or a host alone), says which transport it would get, and why.)";
 
-Transport forced_transport() try {
-    const char* setting = std::getenv("UVRDMA_TRANSPORT");
-    if (!setting || !*setting) return Transport::automatic;
-    return static_cast<Transport>(parse_choice(setting, {"automatic", "verbs", "software"}));
-} catch (const UsageError& error) {
-    throw UsageError(std::string("UVRDMA_TRANSPORT: ") + error.what());
-}
-
 std::string choice_for(const detail::Address& address, Transport forced) {
     if (forced == Transport::software) return "software, because UVRDMA_TRANSPORT says so";
-    const Way way = address.is_loopback() ? Way{false, "no RDMA device serves a loopback address"} : way_to(address);
+    const char* objection = detail::why_not_verbs(address);
+    const Way way = objection ? Way{false, objection} : way_to(address);
     if (way.has_device) return "verbs, because " + way.reason;
     return (forced == Transport::verbs ? "none, because UVRDMA_TRANSPORT demands verbs and " : "software, because ") +
            way.reason;
@@ -41,7 +34,7 @@ int info(std::span<char*> words) {
     const std::vector<std::string> operands = parse({usage, 0, 1, {}}, words);
     const std::vector<detail::Address> addresses =
         operands.empty() ? std::vector<detail::Address>() : look_up(with_port(operands[0]));
-    const Transport forced = forced_transport();
+    const Transport forced = detail::transport_from_environment();
     for (const std::string& fault : describe_devices(std::cout)) std::cout << "problem: " << fault << '\n';
     std::cout << "the software transport needs no device, and is always there\n";
     for (const detail::Address& address : addresses)

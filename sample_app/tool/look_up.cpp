@@ -1,28 +1,19 @@
 #include "look_up.hpp"
 
 #include "program.hpp"
+#include "support/errors.hpp"
+#include "support/resolver.hpp"
 
 namespace tool {
 
 using detail::Address;
 
 std::vector<Address> look_up(const std::string& text) try {
-    const auto [host, port] = detail::parse_address(text);
-    if (host.empty()) return {Address::any(AF_INET6, port), Address::any(AF_INET, port)};
-    if (const auto address = Address::numeric(host, port)) return {*address};
-    addrinfo hints{};
-    hints.ai_socktype = SOCK_STREAM;
-    uv_getaddrinfo_t request{};
-    if (uv_getaddrinfo(Program::loop(), &request, nullptr, host.c_str(), nullptr, &hints) != 0) {
-        throw Error(Errc::unknown_host, "unknown host");
-    }
-    std::vector<Address> found;
-    for (const addrinfo* entry = request.addrinfo; entry; entry = entry->ai_next)
-        found.push_back(Address(entry->ai_addr).with_port(port));
-    uv_freeaddrinfo(request.addrinfo);
-    return found;
+    const detail::HostAndPort name = detail::parse_address(text);
+    if (name.host.empty()) return {Address::any(AF_INET6, name.port), Address::any(AF_INET, name.port)};
+    return detail::resolve(Program::loop(), name);
 } catch (const Error& error) {
-    throw Error(error.code(), text + ": " + error.message());
+    throw detail::in_context(text, error);
 }
 
 } // namespace tool

@@ -1,0 +1,38 @@
+#include "support/resolver.hpp"
+
+#include "support/errors.hpp"
+
+#include <algorithm>
+
+namespace uvrdma::detail {
+
+int start_lookup(uv_loop_t* loop, uv_getaddrinfo_t& request, uv_getaddrinfo_cb done, const std::string& host) {
+    addrinfo hints{};
+    hints.ai_socktype = SOCK_STREAM;
+    return uv_getaddrinfo(loop, &request, done, host.c_str(), nullptr, &hints);
+}
+
+Error lookup_error(int status, const std::string& host) {
+    if (status == UV_EMFILE || status == UV_ENFILE) return libuv_error(status, "getaddrinfo");
+    return {Errc::unknown_host, "unknown host \"" + printable(host) + "\" (" + uv_strerror(status) + ")"};
+}
+
+std::vector<Address> take_addresses(addrinfo* found, std::uint16_t port) {
+    std::vector<Address> addresses;
+    for (const addrinfo* entry = found; entry; entry = entry->ai_next) {
+        const Address address = Address(entry->ai_addr).with_port(port);
+        const auto same = [&](const Address& known) { return known.host() == address.host(); };
+        if (std::none_of(addresses.begin(), addresses.end(), same)) addresses.push_back(address);
+    }
+    uv_freeaddrinfo(found);
+    return addresses;
+}
+
+std::vector<Address> resolve(uv_loop_t* loop, const HostAndPort& name) {
+    if (const auto address = Address::numeric(name.host, name.port)) return {*address};
+    uv_getaddrinfo_t request{};
+    if (const int status = start_lookup(loop, request, nullptr, name.host)) throw lookup_error(status, name.host);
+    return take_addresses(request.addrinfo, name.port);
+}
+
+} // namespace uvrdma::detail
