@@ -108,10 +108,12 @@ endurance = executable(
   dependencies: [test_support, uvrdma_dep],
   override_options: unoptimized,
 )
+in_own_network = find_program('in-own-network')
 test('allocation', endurance, args: '--source-file=*allocation*', suite: 'long', timeout: 900)
-test('scale', endurance, args: '--source-file=*scale*', suite: 'long', depends: peer, timeout: 900)
+# Its connections use up half of the ports, which the tests beside it need.
+test('scale', in_own_network, args: [endurance, '--source-file=*scale*'], suite: 'long', depends: peer, timeout: 900)
 test('huge', endurance, args: '--source-file=*huge*', suite: 'long', timeout: 900)
-test('cable', find_program('in-own-network'), args: [endurance, '--source-file=*cable*'], suite: 'long', timeout: 900)
+test('cable', in_own_network, args: [endurance, '--source-file=*cable*'], suite: 'long', timeout: 900)
 
 wire = executable(
   'wire_tests',
@@ -186,6 +188,7 @@ devices = executable(
   'devices/choice_test.cpp',
   'devices/escape_hatch_test.cpp',
   'devices/info_test.cpp',
+  'devices/keep_alive_test.cpp',
   'devices/locked_memory_test.cpp',
   'devices/multicast_test.cpp',
   'devices/removal_test.cpp',

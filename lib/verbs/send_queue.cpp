@@ -37,6 +37,7 @@ void SendQueue::post_probe(const std::optional<Landmark>& landmark) {
     probe->owner = this;
     aim_fence(*probe, landmark, probed_);
     post(std::move(probe));
+    is_probing_ = true;
 }
 
 void SendQueue::push() {
@@ -205,7 +206,8 @@ void SendQueue::retire(Request& request) {
 }
 
 void SendQueue::complete(WorkPtr work) {
-    if (work->owner != this) events_.on_complete(std::move(work));
+    if (work->owner != this) return events_.on_complete(std::move(work));
+    is_probing_ = false;
 }
 
 } // namespace uvrdma::detail::verbs

@@ -41,7 +41,8 @@ public:
 
     bool has_waiting() const { return !waiting_.empty(); }
     bool is_drained() const { return waiting_.empty() && first_ == next_; }
-    bool is_reading() const { return reads_ > 0; }
+    /// Whether something is on its way that a living peer answers.
+    bool awaits_answer() const { return reads_ > 0 || is_probing_; }
     std::size_t registered_bytes() const {
         return outgoing_.registered_bytes() + read_sinks_.registered_bytes() + pinned_bytes_;
     }
@@ -107,6 +108,7 @@ private:
     std::size_t chain_length_ = 0;
     bool chain_holds_chunk_ = false;
     std::byte probed_{};
+    bool is_probing_ = false;
 
     std::array<std::byte, max_inline_size> inline_room_{};
     ibv_sge lone_piece_{reinterpret_cast<std::uintptr_t>(inline_room_.data()), 0, 0};

@@ -84,10 +84,12 @@ void VerbsLink::check_alive(const std::optional<Landmark>& peers_landmark) {
     // A plain peer may allow no reads. An adapter answers a read without its host's program.
     if (state_ != State::open || !is_framed_ || ++silent_checks_ == 1) return;
     if (silent_checks_ == checks_per_keep_alive_timeout - 1 && !peer_answers_from_loop_) {
+        poll(); // among many links, this one's event may not have had its turn
+        if (silent_checks_ == 0 || state_ != State::open) return;
         note_failure(silent_peer_error());
         return stop_soon();
     }
-    if (sends_->is_reading() || sends_->has_waiting()) return;
+    if (sends_->awaits_answer()) return;
     sends_->post_probe(peers_landmark);
     push();
 }

@@ -46,7 +46,13 @@ TEST_CASE_FIXTURE(FloodedRig, "kill -9 of the peer in mid-transfer ends in an er
     }
     const Traffic traffic(*side, await_key(*side));
     run_until([&] { return traffic.succeeded() > 20; });
+
+#ifdef _WIN32
+    side->send("die"); // Wine 8 never closes the socket of a process that is killed inside a call on it
+#else
     peer->signal(SIGKILL);
+#endif
+
     run_until([&] { return side->closed.calls() == 1; }, stated_time);
     CHECK(contains(side->closed.error().message(), side->peer_address()));
     traffic.check_cut_off();
@@ -69,6 +75,23 @@ TEST_CASE_FIXTURE(FloodedRig, "a peer whose loop stands still for longer than ke
     CHECK_MESSAGE(!contains(peer->output(), "ended"), peer->output());
 }
 #endif
+
+TEST_CASE_FIXTURE(WatchfulRig, "a peer that takes a steady stream of writes, and sends nothing, is not dead") {
+    const Pair pair = connect();
+    std::string memory(100 * KiB, '.'); // too small to be registered for a write, which so has to wait for staging
+    const Region region = server_session->expose(memory, Access::write);
+    const RemoteKey key = region.key(pair.server);
+    const std::string data = pattern(memory.size());
+    const std::function<void(const Error&)> write_again = [&](const Error& error) {
+        if (!error) pair.client.write(key, borrow(data), write_again);
+    };
+    for (int depth = 0; depth < 32; ++depth) write_again({});
+    run_for(stated_time);
+    CHECK_SUCCESS(pair.client.closed.error());
+    CHECK_SUCCESS(pair.server.closed.error());
+    CHECK(pair.client.counters().bytes_written > 32 * data.size());
+    client_session.reset(); // before the borrowed data goes
+}
 
 TEST_CASE_FIXTURE(Rig, "the reconnecting sample outlives its server") {
     std::optional<Child> server(on_transport(setting().server, "sample_app/echo_server", {host + ":0"}));

@@ -3,7 +3,7 @@
 //   peer serve|call ADDRESS ROLE
 //
 //   echo    returns each message
-//   flood   sends the key to 1 MiB, then messages for ever, and drops what it gets
+//   flood   sends the key to 1 MiB, then messages for ever, and drops what it gets; "die" makes it kill itself
 //   source  sends 1 GiB (32 MiB on verbs) in numbered messages, waits for their callbacks, and closes
 //   sink    takes nothing for 10 s, and then checks the numbered messages
 
@@ -12,6 +12,7 @@
 #include "support/process.hpp"
 #endif
 
+#include <csignal>
 #include <iostream>
 #include <uvrdma/uvrdma.hpp>
 
@@ -27,22 +28,32 @@ std::size_t size_of_message(std::size_t number) {
 
 class Peer {
 public:
-    explicit Peer(std::string role) : role_(std::move(role)) {}
+    // A hundred busy connections can keep an emulated device from answering a probe for seconds.
+    explicit Peer(std::string role)
+        : session(uv_default_loop(), {.keep_alive_timeout = role == "echo" ? 60s : 4s}), role_(std::move(role)) {}
 
     void start(const Endpoint& other) {
-        if (role_ == "echo")
-            return other.recv([other](Buffer message) { other.send(std::move(message), [](const Error&) {}); });
+        if (role_ == "echo") return echo(other);
         other.on_close([this](const Error& error) { report(error); });
         if (role_ == "sink") return take_after_a_pause(other);
-        other.recv([](Buffer) {});
+        other.recv([](Buffer message) {
+            if (message.text() == "die") uv_kill(uv_os_getpid(), SIGKILL);
+        });
         if (role_ == "flood") other.send(region_.key(other).to_bytes());
         if (role_ == "source") total_ = other.transport() == Transport::verbs ? 64 : 2048;
         for (int depth = 0; depth < 8; ++depth) send_next(other);
     }
 
-    Session session{uv_default_loop(), {.keep_alive_timeout = 4s}};
+    Session session;
 
 private:
+    static void echo(const Endpoint& other) {
+        other.recv([other](Buffer message) { other.send(std::move(message), [](const Error&) {}); });
+        other.on_close([](const Error& error) {
+            if (error) std::cout << "ended " << error.message() << std::endl;
+        });
+    }
+
     void send_next(const Endpoint& other) {
         if (count_ == total_) return other.close();
         other.send(pattern(size_of_message(count_), count_), [this, other](const Error& error) {
@@ -64,7 +75,6 @@ private:
     }
 
     void report(const Error& error) const {
-
 #ifndef _WIN32
         std::cout << "peak KiB " << status_of("VmHWM") << '\n';
 #endif
