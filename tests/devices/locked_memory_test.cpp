@@ -1,5 +1,7 @@
 #include "devices/lab.hpp"
 
+#include <algorithm>
+
 using namespace test;
 
 namespace {
@@ -30,7 +32,10 @@ TEST_CASE_FIXTURE(LabRig, "with 8 MiB of locked memory, a server holds 100 busy 
         });
     }
     for (const Side& client : connected) client.send(pattern(size_of(0), 0));
-    run_until([&] { return echoes == std::vector<std::size_t>(100, 6); }, 300s);
+    const auto is_open = [](const Side& client) { return client.is_open(); };
+    run_until([&] { return echoes == std::vector<std::size_t>(100, 6) || !std::ranges::all_of(connected, is_open); },
+              300s);
+    REQUIRE_MESSAGE(std::ranges::all_of(connected, is_open), server.output());
 
     connected[0].collect();
     connected[0].send(pattern(64 * MiB));
