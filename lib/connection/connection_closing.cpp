@@ -123,6 +123,7 @@ void Connection::drop_link(OperationQueue& unfinished) {
     link_.reset();
     link_end_.reset();
     may_post_ = is_settled_ = false;
+    release_owner();
     opening_timer_.reset();
     closing_timer_.reset();
     framer_.stop();

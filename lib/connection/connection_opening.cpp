@@ -116,6 +116,7 @@ void Connection::finish_opening() {
     if (!is_framed()) peer_max_message_size_ = description_.link.max_transfer;
 
     stage_ = Stage::open;
+    keep_owner();
     may_post_ = heard_ || !description_.link.must_hear_first;
     session_->keep_watch();
     if (is_active_ && description_.link.is_iwarp) start_nudging(first_nudge);

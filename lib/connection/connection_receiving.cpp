@@ -22,8 +22,9 @@ inline bool Connection::try_receive_alone(Bytes frame) {
     const auto record = RecordHeader::decode(frame.data() + frame_header_size);
     const Bytes message = frame.subspan(first_body_offset);
     if (record.type != RecordType::message || record.size != message.size()) return false;
-    return framer_.credits.own_receives.has_unused() && inbox_.try_add_message(message) &&
-           framer_.credits.apply(FrameHeader::decode(frame.data()));
+    if (!framer_.credits.own_receives.has_unused() || !inbox_.try_add_message(message)) return false;
+    framer_.credits.apply_checked(FrameHeader::decode(frame.data()));
+    return true;
 }
 
 [[gnu::noinline]] bool Connection::receive_slowly(Bytes bytes, std::size_t landed) {

@@ -67,6 +67,11 @@ public:
 
     /// `amount` may be used again.
     void release(std::size_t amount) { owed_ += amount; }
+    /// The peer used one that it had, and may use it again.
+    void pass_one() {
+        --unused_;
+        ++owed_;
+    }
 
     /// One step at a time: the peer's wish says nothing about a bonus that it has not heard of.
     bool may_grow() const { return bonus_ == 0; }
@@ -110,11 +115,22 @@ struct Credits {
 
     /// Applies the header of a frame that came in. False if the peer had no receive for it.
     bool apply(const FrameHeader& header) {
+        const bool is_reserved = (header.flags & FrameHeader::reserved) != 0;
+        if (!is_reserved && !own_receives.has_unused()) return false;
+        is_reserved ? take_grants(header) : apply_checked(header);
+        return true;
+    }
+
+    /// The same for an ordinary frame that is known to have had a receive.
+    void apply_checked(const FrameHeader& header) {
+        take_grants(header);
+        own_receives.pass_one();
+    }
+
+private:
+    void take_grants(const FrameHeader& header) {
         receives.grant(header.receives);
         window.grant(header.window);
-        if ((header.flags & FrameHeader::reserved) != 0) return true;
-        own_receives.release(1);
-        return own_receives.use(1);
     }
 };
 

@@ -11,7 +11,11 @@ namespace {
 constexpr int task_rounds = 4;
 constexpr std::uint64_t spin_slice_ns = 250'000;
 
-constexpr int polls_per_clock_reading = 32;
+constexpr std::size_t passes_per_clock_reading = 32;
+
+// A source with no traffic for this long is polled less often than livelier ones, and gives way to a new one.
+constexpr std::uint64_t quiet_after_ns = 1'000'000;
+constexpr std::size_t passes_per_quiet_source = 8;
 
 } // namespace
 
@@ -49,8 +53,10 @@ void Loop::post(Callback<void()> call) {
     for (int rounds = 0; first_task_;) {
         Task* task = std::exchange(first_task_, first_task_->next_);
         {
-            const std::shared_ptr<void> owner = std::move(task->owner_);
+            task->is_scheduled_ = false;
+            std::shared_ptr<void> owner = std::move(task->owner_);
             task->run();
+            if (task->keeps_owner_) task->owner_.swap(owner);
         }
         if (task != last) continue;
         if (++rounds == task_rounds) return;
@@ -89,6 +95,21 @@ void Loop::forget(Pollable& source) {
     if (std::exchange(source.hot_, false)) std::erase(hot_, &source);
 }
 
+[[gnu::always_inline]] inline bool Loop::poll_hot_sources(std::size_t first) {
+    bool worked = false;
+    // Backwards, so that a task that removes a source makes no other miss its turn.
+    for (std::size_t index = hot_.size(); index-- > first;) {
+        hot_[index]->poll();
+        if (!first_task_) continue;
+        worked = true;
+        // A reply need not wait for the other sources. Among many, an endless task must not run after each.
+        if (index >= first + max_spinning) continue;
+        run_tasks();
+        index = std::min(index, hot_.size());
+    }
+    return worked;
+}
+
 void Loop::spin() {
     if (hot_.empty()) return;
     const bool spinning = busy_poll_ns_ != 0;
@@ -97,13 +118,17 @@ void Loop::spin() {
     for (Pollable* source : hot_) {
         if (std::exchange(source->active_, false)) source->last_active_ns_ = now_ns;
     }
-    int polls = 0;
+    const auto lively = std::partition(hot_.begin(), hot_.end(), [now_ns](const Pollable* source) {
+        return now_ns - source->last_active_ns_ >= quiet_after_ns;
+    });
+    const auto quiet = lively == hot_.end() ? 0 : static_cast<std::size_t>(lively - hot_.begin());
+    std::size_t passes = 0;
+    std::size_t next_full_pass = 0;
     do {
-        // NOLINTNEXTLINE(modernize-loop-convert): polling may add sources
-        for (std::size_t index = 0; index < hot_.size(); ++index) hot_[index]->poll();
-        const bool worked = first_task_ != nullptr;
-        if (worked) run_tasks();
-        if (spinning && (worked || ++polls % polls_per_clock_reading == 0)) now_ns = uv_hrtime();
+        const bool is_full = passes++ == next_full_pass;
+        if (is_full) next_full_pass += quiet * passes_per_quiet_source;
+        const bool worked = poll_hot_sources(is_full ? 0 : quiet);
+        if (spinning && (worked || passes % passes_per_clock_reading == 0)) now_ns = uv_hrtime();
     } while (now_ns < end_ns && !hot_.empty());
     cool_idle_sources(now_ns);
 }
@@ -111,7 +136,9 @@ void Loop::spin() {
 void Loop::cool_idle_sources(std::uint64_t now_ns) {
     for (std::size_t index = hot_.size(); index-- > 0;) {
         Pollable& source = *hot_[index];
-        if (source.active_ || now_ns - source.last_active_ns_ < busy_poll_ns_) continue;
+        const std::uint64_t idle_ns = now_ns - source.last_active_ns_;
+        const bool gives_way = hot_.size() >= max_spinning && idle_ns >= quiet_after_ns;
+        if (source.active_ || (idle_ns < busy_poll_ns_ && !gives_way)) continue;
         forget(source);
         source.cool_down();
     }

@@ -19,15 +19,24 @@ class Loop;
 class Task {
 public:
     virtual void run() noexcept = 0;
-    bool is_scheduled() const { return owner_ != nullptr; }
 
 protected:
     ~Task() = default;
+
+    /// Keeps the owner between runs too, which saves a busy task two atomic operations for each.
+    void keep_owner() { keeps_owner_ = true; }
+    /// Ends that, or the task would never be freed. Something else must own it during the call.
+    void release_owner() {
+        keeps_owner_ = false;
+        if (!is_scheduled_) owner_.reset();
+    }
 
 private:
     friend class Loop;
     Task* next_ = nullptr;
     std::shared_ptr<void> owner_;
+    bool is_scheduled_ = false;
+    bool keeps_owner_ = false;
 };
 
 /// A source of events that can be asked directly, without waiting for its descriptor.
@@ -78,16 +87,15 @@ public:
 
     /// Runs `task` before the loop next sleeps, and keeps `owner` alive until then.
     void schedule(Task& task, std::shared_ptr<void>&& owner) {
-        if (stopped_ || task.is_scheduled()) return;
-        task.owner_.swap(owner);
-        task.next_ = nullptr;
-        (first_task_ ? last_task_->next_ : first_task_) = &task;
-        last_task_ = &task;
-        if (!dispatching_) keep_awake();
+        if (stopped_ || task.is_scheduled_) return;
+        task.owner_ = std::move(owner);
+        enqueue(task);
     }
 
-    template <class Owner> void schedule(Owner& task) {
-        if (!task.is_scheduled()) schedule(task, task.shared_from_this());
+    template <class Owner> void schedule(Owner& owner) {
+        Task& task = owner;
+        if (task.is_scheduled_) return;
+        task.owner_ ? enqueue(task) : schedule(task, owner.shared_from_this());
     }
 
     /// Runs `call` as a task of its own.
@@ -103,7 +111,7 @@ public:
     /// `source` had traffic: with busy polling, spin on it for a while.
     void note_activity(Pollable& source) {
         source.active_ = true;
-        if (busy_poll_ns_ != 0 && !source.hot_ && hot_.size() < max_spinning) revisit(source);
+        if (!source.hot_ && busy_poll_ns_ != 0 && hot_.size() < max_spinning) heat_up(source);
     }
     /// Polls `source` again before the loop sleeps.
     void revisit(Pollable& source) {
@@ -120,13 +128,22 @@ public:
 
 private:
     // Spinning costs a call for each source. The others still go through the loop's own poll.
-    static constexpr std::size_t max_spinning = 16;
+    static constexpr std::size_t max_spinning = 32;
+
+    void enqueue(Task& task) {
+        task.is_scheduled_ = true;
+        task.next_ = nullptr;
+        (first_task_ ? last_task_->next_ : first_task_) = &task;
+        last_task_ = &task;
+        if (!dispatching_) keep_awake();
+    }
 
     void enter();
     void leave();
     void run_tasks();
     void heat_up(Pollable& source);
     void keep_awake();
+    bool poll_hot_sources(std::size_t first);
     void spin();
     void cool_idle_sources(std::uint64_t now_ns);
     void announce_retirement();

@@ -8,13 +8,10 @@ namespace uvrdma::detail {
 namespace {
 
 struct CacheKeeper {
-    CacheKeeper() {
-        thread_cache.small_room = 4 * mebibyte;
-        thread_cache.large_room = 16 * mebibyte;
-    }
+    CacheKeeper() { thread_cache.rooms = {4 * mebibyte, 16 * mebibyte}; }
 
     ~CacheKeeper() {
-        thread_cache.small_room = thread_cache.large_room = 0;
+        thread_cache.rooms = {};
         for (ThreadCache::Spare*& list : thread_cache.spares) {
             while (list) std::free(std::exchange(list, list->next));
         }

@@ -34,21 +34,29 @@ struct ThreadCache {
         Spare* next;
     };
 
-    static unsigned class_of(std::size_t size) {
-        return static_cast<unsigned>(std::bit_width((size - 1) | 63));
+    static std::size_t class_of(std::size_t size) {
+        return static_cast<std::size_t>(std::bit_width((size - 1) | 63)) - 1;
+    }
+    static std::ptrdiff_t size_of(std::size_t size_class) {
+        return std::ptrdiff_t{2} << size_class;
     }
     /// Small and large sizes have separate limits, so that a few large messages cannot push the small objects out.
-    std::size_t& room_for(unsigned size_class) {
-        return size_class < 18 ? small_room : large_room;
+    std::ptrdiff_t& room_for(std::size_t size_class) {
+        return rooms[size_class < 17 ? 0 : 1];
     }
 
-    std::array<Spare*, 24> spares;
-    std::size_t small_room;
-    std::size_t large_room;
+    std::array<Spare*, 23> spares;
+    std::array<std::ptrdiff_t, 2> rooms;
     bool started;
 };
 
 inline constinit thread_local ThreadCache thread_cache{};
+
+inline ThreadCache& own_cache() {
+    ThreadCache* own = &thread_cache;
+    asm("" : "+r"(own)); // or GCC calls __tls_get_addr again for each use
+    return *own;
+}
 
 /// Frees, and starts this thread's cache if it has not been.
 void free_uncached(void* memory) noexcept;
@@ -56,22 +64,22 @@ void free_uncached(void* memory) noexcept;
 /// Null if there is no memory.
 inline void* pool_allocate(std::size_t size) noexcept {
     if (size > ThreadCache::largest) return std::malloc(size);
-    ThreadCache& own = thread_cache;
-    const unsigned size_class = ThreadCache::class_of(size);
+    ThreadCache& own = own_cache();
+    const std::size_t size_class = ThreadCache::class_of(size);
     ThreadCache::Spare* spare = own.spares[size_class];
-    if (!spare) return std::malloc(std::size_t{1} << size_class);
+    if (!spare) return std::malloc(static_cast<std::size_t>(ThreadCache::size_of(size_class)));
     own.spares[size_class] = spare->next;
-    own.room_for(size_class) += std::size_t{1} << size_class;
+    own.room_for(size_class) += ThreadCache::size_of(size_class);
     return spare;
 }
 
 inline void pool_free(void* memory, std::size_t size) noexcept {
     if (size > ThreadCache::largest) return std::free(memory);
-    ThreadCache& own = thread_cache;
-    const unsigned size_class = ThreadCache::class_of(size);
-    std::size_t& room = own.room_for(size_class);
-    if (room < std::size_t{1} << size_class) return free_uncached(memory);
-    room -= std::size_t{1} << size_class;
+    ThreadCache& own = own_cache();
+    const std::size_t size_class = ThreadCache::class_of(size);
+    const std::ptrdiff_t room_left = own.room_for(size_class) - ThreadCache::size_of(size_class);
+    if (room_left < 0) return free_uncached(memory);
+    own.room_for(size_class) = room_left;
     own.spares[size_class] = new (memory) ThreadCache::Spare{own.spares[size_class]};
 }
 

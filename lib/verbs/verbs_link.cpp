@@ -158,13 +158,18 @@ void VerbsLink::on_other_completion(const ibv_wc& completion) {
     is_stopping_ = true;
 }
 
-void VerbsLink::poll() {
+// In one piece: GCC would split off its first test, at the cost of a call.
+[[gnu::noinline]] void VerbsLink::poll() {
     if (state_ != State::open && state_ != State::draining) return;
     if (poll_batch()) {
         loop_.revisit(*this);
         if (sends_->has_waiting()) push();
     }
-    if (state_ == State::open && !is_stopping_) return;
+    if (state_ != State::open || is_stopping_) [[unlikely]]
+        finish_if_done();
+}
+
+[[gnu::noinline]] void VerbsLink::finish_if_done() {
     // The framed protocol ends with a fence, and leaves its last sends unsignalled.
     const bool is_drained = state_ == State::draining && (is_framed_ || sends_->is_drained());
     if (is_drained) was_disconnected_ = true;

@@ -59,6 +59,7 @@ private:
     void on_post_failure(const Error& error);
     void note_failure(const Error& error);
     void stop_soon();
+    void finish_if_done();
     void finish();
     void end(const Error& error);
 

@@ -224,3 +224,22 @@ TEST_CASE("busy polling moves messages, and sleeps again after its time") {
         rig.run_until([&] { return uv_backend_timeout(&rig.loop) != 0; });
     }
 }
+
+TEST_CASE("busy polling serves more endpoints than it spins on, while callbacks end some of them") {
+    Rig rig({.busy_poll = 1s});
+    const Listener listener = rig.listen();
+    std::vector<Pair> pairs;
+    pairs.reserve(40);
+    for (int count = 0; count < 40; ++count) pairs.push_back(rig.connect(listener));
+    std::size_t ended = 0;
+    for (std::size_t index = 0; index < pairs.size(); index += 2) {
+        pairs[index].server.recv([&, index](Buffer) {
+            pairs[index].server.abort();
+            ++ended;
+        });
+    }
+    for (std::size_t index = 0; index < pairs.size(); index += 2) pairs[index].client.send("last");
+    rig.run_until([&] { return ended == pairs.size() / 2; });
+    for (std::size_t index = 1; index < pairs.size(); index += 2) rig.check_works(pairs[index]);
+    rig.run_until([&] { return uv_backend_timeout(&rig.loop) != 0; });
+}
