@@ -8,7 +8,7 @@
 namespace uvrdma::detail::iwarp {
 namespace {
 
-// Cutting far ahead of the socket makes responses wait. Calls of 1 MiB also measured a quarter slower than these.
+// Cutting far ahead of the socket makes responses wait. Calls of 1 MiB are also a quarter slower on some processors.
 constexpr std::size_t max_segments_cut = 128;
 constexpr std::size_t max_bytes_cut = 256 * kibibyte;
 
