@@ -46,8 +46,9 @@ void Connector::plan(const std::vector<Address>& addresses) {
     for (const Transport transport : {Transport::verbs, Transport::software}) {
         for (const Address& address : addresses) {
             if (source_ && source_->family() != address.family()) continue;
-            if (automatic && transport == Transport::verbs && why_not_verbs(address)) {
-                fallback_reason_ = why_not_verbs(address);
+            const char* objection = automatic && transport == Transport::verbs ? why_not_verbs(address) : nullptr;
+            if (objection) {
+                fallback_reason_ = objection;
             } else if (automatic || transport == options_->transport) {
                 candidates_.push_back({transport, address});
             }

@@ -2,6 +2,7 @@
 
 #include "quantities.hpp"
 #include "support/interfaces.hpp"
+#include "support/transport_choice.hpp"
 
 #include <rdma/rdma_cma.h>
 #include <sys/resource.h>
@@ -63,7 +64,8 @@ Addresses find_addresses() {
     Addresses found;
     for (auto& [name, address] : uvrdma::detail::network_interfaces()) {
         const auto id = make_id();
-        if (!id || address.is_loopback() || rdma_bind_addr(id.get(), address.get()) != 0 || !id->verbs) continue;
+        if (!id || uvrdma::detail::why_not_verbs(address) || rdma_bind_addr(id.get(), address.get()) != 0 || !id->verbs)
+            continue;
         std::string& list = found[{ibv_get_device_name(id->verbs->device), id->port_num}];
         list += (list.empty() ? "" : ", ") + address.host() + " (" + name + ")";
     }
