@@ -1,7 +1,7 @@
 project(
   'uvrdma',
   ['c', 'cpp'],
-  version: '0.1.0',
+  version: '0.2.0',
   license: 'BSD-2-Clause',
   meson_version: '>=1.0.0',
   default_options: [

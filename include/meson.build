@@ -4,6 +4,7 @@ install_headers(
   'uvrdma/buffer.hpp',
   'uvrdma/callback.hpp',
   'uvrdma/coro.hpp',
+  'uvrdma/coro_pending.hpp',
   'uvrdma/coro_task.hpp',
   'uvrdma/endpoint.hpp',
   'uvrdma/error.hpp',
@@ -19,6 +20,7 @@ install_headers(
   'uvrdma/stream.hpp',
   'uvrdma/uvrdma.h',
   'uvrdma/uvrdma.hpp',
+  'uvrdma/version.h',
   subdir: 'uvrdma',
 )
 if has_verbs

@@ -1,22 +1,34 @@
 #pragma once
 
-// The coroutine type and the awaitable of <uvrdma/coro.hpp>.
+// The coroutine type of <uvrdma/coro.hpp>.
 
-#include <uvrdma/error.hpp>
+#include <uvrdma/session.hpp>
 
 #include <concepts>
 #include <coroutine>
 #include <exception>
+#include <new>
 #include <optional>
 #include <utility>
 #include <variant>
 
 namespace uvrdma::detail {
 
+struct CoroutineAccess {
+    static bool is_borrowed(const Payload& payload) noexcept { return payload.borrowed_; }
+    static void log(const Endpoint& endpoint, const Error& error) noexcept { endpoint.log(error); }
+    static void take_back_loan(const Endpoint& endpoint) noexcept { endpoint.take_back_loan(); }
+    static Completion log_writer(const Session& session) { return session.log_writer(); }
+    template <class Task> static auto& state_of(const Task& task) { return task.coroutine_.promise(); }
+};
+
 template <class T> using Stored = std::conditional_t<std::is_void_v<T>, std::monostate, T>;
 
 /// Where a detached task leaves the exception that ended it, while a callback is resuming it.
 inline thread_local std::exception_ptr* escape_route = nullptr;
+
+// One program may hold code from the headers of several releases. The name changes whenever a layout does.
+inline namespace layout2 {
 
 /// A coroutine that waits.
 class Waiter {
@@ -48,8 +60,8 @@ struct TaskState {
         template <class Promise> std::coroutine_handle<> await_suspend(std::coroutine_handle<Promise> ended) noexcept {
             TaskState& task = ended.promise();
             if (!task.is_detached) return task.waiter.handle() ? task.waiter.handle() : std::noop_coroutine();
-            if (task.exception && !escape_route) std::rethrow_exception(task.exception); // terminates, and says why
-            if (task.exception) *escape_route = task.exception;
+            if (task.exception && escape_route) *escape_route = task.exception;
+            task.log_failure();
             ended.destroy();
             return std::noop_coroutine();
         }
@@ -60,7 +72,21 @@ struct TaskState {
     Ending final_suspend() const noexcept { return {}; }
     void unhandled_exception() { exception = std::current_exception(); }
 
+    /// Logs what ended a spawned task. Throws what nobody else would hear of.
+    void log_failure() {
+        if (!exception || (!log && escape_route)) return;
+        if (!log) std::rethrow_exception(exception);
+        try {
+            std::rethrow_exception(exception);
+        } catch (const Error& error) {
+            log(error);
+        } catch (const std::bad_alloc&) {
+            log({}); // making an Error would take memory
+        }
+    }
+
     std::exception_ptr exception;
+    Completion log; ///< Set by `spawn`. An empty error stands for a lack of memory.
     Waiter waiter;
     bool is_detached = false;
     bool is_abandoned = false;
@@ -88,10 +114,13 @@ template <> struct TaskResult<void> : TaskState {
     void take() const {}
 };
 
+} // namespace layout2
 } // namespace uvrdma::detail
 
 /// Coroutines, as a thin layer on the callbacks.
 namespace uvrdma::coro {
+/// Sets these classes apart from those of other releases. Leave it out of their names.
+inline namespace layout2 {
 
 /// The return type of a coroutine. It starts at once, and runs on the loop's thread. Await it to get its
 /// result or its exception. If its session is destroyed while it waits, it is never resumed, and is freed.
@@ -113,7 +142,8 @@ public:
     }
 
     /// Lets it run on by itself. An `Error` that ends it then aborts the endpoint that it last awaited, and
-    /// any other exception terminates. If one has ended it already, this throws it.
+    /// any other exception terminates. If one has ended it already, this throws it, so a loop that accepts
+    /// clients should use `spawn`.
     void detach() && {
         const Task dropped(std::move(*this));
         if (const auto& exception = dropped.coroutine_.promise().exception) std::rethrow_exception(exception);
@@ -142,88 +172,19 @@ public:
     }
 
 private:
+    friend struct detail::CoroutineAccess;
     explicit Task(std::coroutine_handle<promise_type> coroutine) : coroutine_(coroutine) {}
 
     std::coroutine_handle<promise_type> coroutine_;
 };
 
-#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 12
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wdangling-pointer" // a Finisher takes its address back when it goes
-#endif
+/// Lets `task` run on by itself. An `Error` that ends it, or has ended it already, goes to the session's `on_log`
+/// and is never thrown. As after `detach`, one that ends it later also aborts the endpoint that it last awaited.
+template <class T> void spawn(Session& session, Task<T> task) {
+    detail::TaskState& state = detail::CoroutineAccess::state_of(task);
+    state.log = detail::CoroutineAccess::log_writer(session);
+    if (task.is_done()) state.log_failure();
+}
 
-/// An operation that has started. `co_await` gives its result, or throws its `Error`.
-/// Keep several to have them in flight at once. One that lends memory must be awaited.
-template <class T = void> class [[nodiscard]] Pending {
-public:
-    /// The callback that finishes it.
-    class Finisher {
-    public:
-        /// Takes over from `other`.
-        Finisher(Finisher&& other) noexcept : pending_(std::exchange(other.pending_, nullptr)) {
-            if (pending_) pending_->finisher_ = this;
-        }
-        /// If it was never called, the coroutine that waits is never resumed.
-        ~Finisher() {
-            if (Pending* pending = release()) pending->abandon();
-        }
-
-        /// Whether its `Pending` is still there.
-        bool is_wanted() const { return pending_ != nullptr; }
-
-        /// Resumes the coroutine with `error`, or else with the result.
-        template <class... Result> void operator()(const Error& error, Result&&... result) {
-            Pending* pending = release();
-            if (!pending) return;
-            pending->error_ = error;
-            if constexpr (std::is_void_v<T> || sizeof...(Result) > 0) {
-                if (!error) pending->value_.emplace(std::forward<Result>(result)...);
-            }
-            pending->waiter_.resume();
-        }
-
-    private:
-        friend class Pending;
-        explicit Finisher(Pending& pending) : pending_(&pending) { pending.finisher_ = this; }
-
-        Pending* release() {
-            if (pending_) pending_->finisher_ = nullptr;
-            return std::exchange(pending_, nullptr);
-        }
-
-        Pending* pending_;
-    };
-
-    /// Calls `start` with the callback. So any call that takes a callback can be awaited.
-    template <std::invocable<Finisher> Start> explicit Pending(const Start& start) { start(Finisher(*this)); }
-    Pending(const Pending&) = delete;
-    Pending& operator=(const Pending&) = delete;
-    /// The operation goes on, and its result is dropped.
-    ~Pending() {
-        if (finisher_) finisher_->release();
-    }
-
-    /// For `co_await`.
-    bool await_ready() const { return finisher_ == nullptr; }
-    /// For `co_await`.
-    template <class Promise> void await_suspend(std::coroutine_handle<Promise> waiter) { waiter_.set(waiter); }
-    /// For `co_await`.
-    T await_resume() {
-        if (!value_) throw error_ ? Error(error_) : Error(Errc::closed, "the session is gone");
-        if constexpr (!std::is_void_v<T>) return std::move(*value_);
-    }
-
-private:
-    void abandon() const { detail::Waiter(waiter_).abandon(); } // a copy, since this may be in the frame that goes
-
-    Finisher* finisher_ = nullptr;
-    detail::Waiter waiter_;
-    Error error_;
-    std::optional<detail::Stored<T>> value_;
-};
-
-#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 12
-#pragma GCC diagnostic pop
-#endif
-
+} // namespace layout2
 } // namespace uvrdma::coro

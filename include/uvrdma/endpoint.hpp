@@ -7,7 +7,9 @@
 #include <uvrdma/payload.hpp>
 #include <uvrdma/remote_key.hpp>
 
+#include <compare>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -36,7 +38,8 @@ struct Counters {
 /// all else belongs to the loop's thread. The session keeps the connection until it closes, so dropping the
 /// handles closes nothing, and a callback may capture its own.
 ///
-/// An operation that fails and has no callback closes the endpoint with that error.
+/// An operation that fails and has no callback closes the endpoint with that error. If the endpoint
+/// is closed already, the error goes to `Session::on_log`.
 class UVRDMA_API Endpoint {
 public:
     /// A handle to nothing. It can be assigned to, closed and asked `is_open`; other calls throw `Error`.
@@ -97,7 +100,11 @@ public:
     /// The bytes of unfinished operations, plus a fixed cost for each.
     std::size_t queued_bytes() const;
     /// What this endpoint has done so far.
-    Counters counters() const;
+    UVRDMA_PASSES_LAYOUT Counters counters() const {
+        Counters now;
+        fill_counters(&now, detail::end_offset(now, now.registered_bytes));
+        return now;
+    }
 
     /// `Transport::verbs` or `Transport::software`.
     Transport transport() const;
@@ -115,10 +122,28 @@ public:
 
     /// Whether both name the same connection.
     bool operator==(const Endpoint&) const noexcept = default;
+    /// An arbitrary order that lasts as long as the handles do. With `std::hash`, it lets an endpoint key a map.
+    std::strong_ordering operator<=>(const Endpoint&) const noexcept = default;
 
 private:
     friend struct detail::Internals;
+    friend struct detail::CoroutineAccess;
+    friend struct std::hash<Endpoint>;
+    void fill_counters(void* counters, std::size_t end_of_fields) const;
+    /// An empty error stands for a lack of memory.
+    void log(const Error& error) const noexcept;
+    /// Aborts, and says why: memory that an unfinished operation has borrowed is about to go.
+    void take_back_loan() const noexcept;
+
     std::shared_ptr<detail::Connection> connection_;
 };
 
 } // namespace uvrdma
+
+/// @cond
+template <> struct std::hash<uvrdma::Endpoint> {
+    std::size_t operator()(const uvrdma::Endpoint& endpoint) const noexcept {
+        return std::hash<const void*>()(endpoint.connection_.get());
+    }
+};
+/// @endcond

@@ -45,7 +45,8 @@ public:
     /// A handle to nothing. It can be assigned to and closed; other calls throw `Error`.
     Listener() noexcept = default;
 
-    /// Lets `decide` accept or reject each client. Without it, all are accepted.
+    /// Lets `decide` accept or reject each client. Without it, all are accepted; but for a share, the listener
+    /// that it shares then decides, on that listener's thread.
     void on_request(Callback<void(Request)> decide) const;
 
     /// The address, as `host:port`, with the port that was chosen for port 0. The host is empty for all interfaces.

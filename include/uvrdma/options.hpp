@@ -23,7 +23,9 @@ UVRDMA_API const char* to_string(Transport transport) noexcept;
 /// What is spoken on a connection. Both sides must choose the same.
 enum class Protocol {
     framed, ///< Between uvrdma programs: flow control, messages of any size, graceful close, keep-alive.
-    plain,  ///< With any verbs program: one `send` is one SEND, and nothing is added.
+    /// With any verbs program: one `send` is one SEND, with no header. On iWARP, a client whose first operation gets
+    /// no answer also makes a few empty RDMA writes, which wake Linux's siw and which the peer's program does not see.
+    plain,
 };
 
 /// Settings of a session. Name the ones you want, in this order: `{.busy_poll = 1ms}`.
@@ -32,7 +34,8 @@ struct SessionOptions {
     std::chrono::microseconds busy_poll{0};
     /// The time within which a peer's dead host or link is noticed. At least 4 s, or 0 for never.
     std::chrono::milliseconds keep_alive_timeout = std::chrono::seconds(30);
-    /// The sum of all endpoints' receive windows, in bytes. A connection that does not fit is refused.
+    /// The sum of all endpoints' receive windows, and of the unread messages of peers that have gone, in bytes.
+    /// A connection that does not fit is refused.
     std::size_t receive_budget = std::size_t{1} << 30;
 };
 
@@ -87,10 +90,27 @@ struct GroupOptions {
     bool send_only = false;
     /// How many messages may wait for delivery. More are dropped.
     std::size_t receive_count = 128;
-    /// `send` fails while this many bytes wait to go out, counting a fixed cost for each message.
+    /// `send` fails while this many bytes wait to go out or for their callbacks, with a fixed cost for each message.
     std::size_t max_queued_bytes = std::size_t{64} << 20;
     /// The IP hop limit. 1 keeps messages on the local network.
     std::uint8_t hop_limit = 1;
 };
 
+namespace detail {
+
+// Where the fields that these headers know end.
+
+UVRDMA_PASSES_LAYOUT inline std::size_t end_of_fields(const SessionOptions& options) noexcept {
+    return end_offset(options, options.receive_budget);
+}
+
+UVRDMA_PASSES_LAYOUT inline std::size_t end_of_fields(const Options& options) noexcept {
+    return end_offset(options, options.peer_to_peer);
+}
+
+UVRDMA_PASSES_LAYOUT inline std::size_t end_of_fields(const GroupOptions& options) noexcept {
+    return end_offset(options, options.hop_limit);
+}
+
+} // namespace detail
 } // namespace uvrdma

@@ -54,6 +54,9 @@ auto borrow(Range&& memory) noexcept {
 
 /// The bytes to send or write. It is a parameter type: let the compiler make it from what you have.
 /// Use `std::as_bytes` for anything wider than a byte.
+///
+/// @warning An array of `const char` or `const char8_t` cannot be told from a string literal, so it loses its last
+/// byte if that is zero. To send all of a binary array, pass `std::span(array)`.
 class Payload {
 public:
     /// No bytes.
@@ -87,6 +90,7 @@ public:
 
 private:
     friend struct detail::Internals;
+    friend struct detail::CoroutineAccess;
     using Owner = Callback<std::span<const std::byte>()>;
 
     template <class Container> static Owner own(Container container) {

@@ -22,6 +22,7 @@ public:
     /// Revokes its own keys, and takes over the exposure of `other`.
     Region& operator=(Region&& other) noexcept;
     /// Revokes every key. Once this returns, no peer touches the memory, and one that tries is disconnected.
+    /// Your own operations on the memory go on.
     ~Region();
 
     /// The key that lets `peer` reach the memory. Throws `Error` if `peer` is closed or of another session,

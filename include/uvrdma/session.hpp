@@ -39,7 +39,8 @@ private:
 class UVRDMA_API Session {
 public:
     /// The loop must outlive the session, unless `close` has finished. Throws `Error` for a bad option.
-    explicit Session(uv_loop_t* loop, const SessionOptions& options = {});
+    UVRDMA_PASSES_LAYOUT explicit Session(uv_loop_t* loop, const SessionOptions& options = {})
+        : Session(loop, options, detail::end_of_fields(options)) {}
     Session(const Session&) = delete;
     Session& operator=(const Session&) = delete;
     /// Aborts everything, stops all access to your memory, and destroys pending callbacks uncalled.
@@ -48,19 +49,28 @@ public:
 
     /// Listens, and gives each client's endpoint to `on_endpoint`. Port 0 picks a free port.
     /// Throws `Error` if it cannot listen. A host name is looked up before this returns.
-    Listener listen(std::string_view address, Callback<void(Endpoint)> on_endpoint, const Options& options = {});
+    UVRDMA_PASSES_LAYOUT Listener listen(std::string_view address, Callback<void(Endpoint)> on_endpoint,
+                                         const Options& options = {}) {
+        return listen_with_layout(address, on_endpoint, options, detail::end_of_fields(options));
+    }
 
     /// Takes an equal share of the clients of another session's listener, which may live on another thread.
-    /// The new listener has that one's options, and closes when it does.
+    /// The new listener has that one's options, and closes when it does. Unless it is given an `on_request` of its
+    /// own, that one's decides for it. When it closes, the clients that it has not answered go to the others.
     Listener share(const Listener& listener, Callback<void(Endpoint)> on_endpoint);
 
     /// Connects, and gives `done` the endpoint. After an error, the endpoint is closed; its `private_data`
     /// is that of the rejection, if there was one.
-    Attempt connect(std::string_view address, Callback<void(const Error&, Endpoint)> done, const Options& options = {});
+    UVRDMA_PASSES_LAYOUT Attempt connect(std::string_view address, Callback<void(const Error&, Endpoint)> done,
+                                         const Options& options = {}) {
+        return connect_with_layout(address, done, options, detail::end_of_fields(options));
+    }
 
     /// Joins the multicast group at `address`, such as "239.1.2.3:7471" or "[ff15::1]:7471".
     /// Throws `Error` if it cannot. On verbs the port is no part of the group's name.
-    Group join(std::string_view address, const GroupOptions& options = {});
+    UVRDMA_PASSES_LAYOUT Group join(std::string_view address, const GroupOptions& options = {}) {
+        return join_with_layout(address, options, detail::end_of_fields(options));
+    }
 
     /// Lets peers that are given a key reach `memory`, a contiguous range that must outlive the region.
     /// Throws `Error` if it is empty, or constant and to be written.
@@ -72,10 +82,12 @@ public:
     }
 
     /// A buffer that stays registered once used, so that large transfers from and to it are cheapest.
-    /// Its contents are unspecified. Throws `Error` if there is not enough memory.
+    /// Its registration ends with it, so keep it and lend it with `borrow`. Its contents are unspecified.
+    /// Throws `Error` if there is not enough memory.
     [[nodiscard]] Buffer allocate(std::size_t size);
 
-    /// Gives `write_line` what no other callback hears of, such as a failed handshake. By default it is dropped.
+    /// Gives `write_line` what no other callback hears of, such as a failed handshake or an `Error` that a
+    /// callback throws. By default it is dropped.
     void on_log(Callback<void(std::string_view)> write_line);
 
     /// Closes all listeners, endpoints and groups gracefully, cancels attempts and runs every pending callback.
@@ -84,7 +96,19 @@ public:
 
 private:
     friend struct detail::Internals;
+    friend struct detail::CoroutineAccess;
     explicit Session(std::shared_ptr<detail::SessionCore> core) noexcept;
+
+    // These read no field of `options` that lies past `end_of_fields`.
+    Session(uv_loop_t* loop, const SessionOptions& options, std::size_t end_of_fields);
+    Listener listen_with_layout(std::string_view address, Callback<void(Endpoint)>& on_endpoint, const Options& options,
+                                std::size_t end_of_fields);
+    Attempt connect_with_layout(std::string_view address, Callback<void(const Error&, Endpoint)>& done,
+                                const Options& options, std::size_t end_of_fields);
+    Group join_with_layout(std::string_view address, const GroupOptions& options, std::size_t end_of_fields);
+
+    /// A way to `on_log` that may outlive the session.
+    Completion log_writer() const;
     Region expose(std::span<const std::byte> memory, bool constant, Access access);
 
     std::shared_ptr<detail::SessionCore> core_;

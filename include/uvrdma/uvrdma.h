@@ -10,6 +10,7 @@
 #pragma once
 
 #include <uvrdma/export.h>
+#include <uvrdma/version.h>
 
 #include <uv.h>
 
@@ -42,6 +43,7 @@ typedef enum {
 } uvrdma_access_t;
 
 /// Settings of a session. Write `{.struct_size = sizeof options, ...}`: a field that is zero has its default.
+/// A field that the running library does not know is refused, unless it is zero.
 typedef struct {
     size_t struct_size;            ///< Lets later releases add fields.
     uint64_t busy_poll_us;         ///< How long to spin after activity.
@@ -104,6 +106,7 @@ UVRDMA_API const char* uvrdma_error_message(void);
 UVRDMA_API int uvrdma_session_open(uv_loop_t* loop, const uvrdma_session_options_t* options,
                                    uvrdma_session_t** session);
 /// Closes everything gracefully, calls `closed` (if not NULL), and frees the session and all its handles.
+/// A call that `closed` makes on one of those handles still gets its callback.
 UVRDMA_API void uvrdma_session_close(uvrdma_session_t* session, uvrdma_done_cb closed, void* user);
 
 /// Listens, and gives each client to `on_endpoint`. `listener` may be NULL.

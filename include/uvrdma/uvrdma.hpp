@@ -14,6 +14,7 @@
 #include <uvrdma/remote_key.hpp>
 #include <uvrdma/session.hpp>
 #include <uvrdma/stream.hpp>
+#include <uvrdma/version.h>
 
 /// RDMA on a libuv loop. Begin with `Session`.
 namespace uvrdma {}

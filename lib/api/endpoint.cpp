@@ -1,7 +1,9 @@
 #include "connection/connection.hpp"
 #include "support/errors.hpp"
 
+#include <algorithm>
 #include <cassert>
+#include <cstring>
 
 namespace uvrdma {
 namespace {
@@ -82,8 +84,21 @@ std::size_t Endpoint::queued_bytes() const {
     return behind(*this).queued_bytes();
 }
 
-Counters Endpoint::counters() const {
-    return behind(*this).counters();
+void Endpoint::fill_counters(void* counters, std::size_t end_of_fields) const {
+    const Counters now = behind(*this).counters();
+    std::memcpy(counters, &now, std::min(end_of_fields, sizeof now));
+}
+
+void Endpoint::log(const Error& error) const noexcept {
+    if (connection_) connection_->log(error ? error : detail::no_memory());
+}
+
+void Endpoint::take_back_loan() const noexcept {
+    behind(*this).abort_with_escaped(detail::or_no_memory([this] {
+        return Error(std::errc::connection_aborted,
+                     "connection with " + peer_address() +
+                         ": aborted, because an operation that lends memory was dropped unfinished: await it");
+    }));
 }
 
 Transport Endpoint::transport() const {

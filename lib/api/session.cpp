@@ -1,8 +1,10 @@
+#include "api/layouts.hpp"
 #include "connection/acceptor.hpp"
 #include "connection/connector.hpp"
 #include "connection/group_member.hpp"
 #include "connection/options_check.hpp"
 #include "iwarp/fabric.hpp"
+#include "support/errors.hpp"
 #include "verbs/fabric.hpp"
 
 #include <cassert>
@@ -23,10 +25,11 @@ SessionCore& on_its_thread(const std::shared_ptr<SessionCore>& core) {
 
 } // namespace
 
-Session::Session(uv_loop_t* loop, const SessionOptions& options) {
+Session::Session(uv_loop_t* loop, const SessionOptions& options, std::size_t end_of_fields) {
     if (!loop) throw Error(std::errc::invalid_argument, "a session needs a loop");
-    check(options);
-    core_ = std::make_shared<SessionCore>(loop, options, make_fabric);
+    const SessionOptions own = in_own_layout(options, end_of_fields, session_option_fields);
+    check(own);
+    core_ = std::make_shared<SessionCore>(loop, own, make_fabric);
 }
 
 Session::Session(std::shared_ptr<SessionCore> core) noexcept : core_(std::move(core)) {}
@@ -35,9 +38,10 @@ Session::~Session() {
     core_->destroy();
 }
 
-Listener Session::listen(std::string_view address, Callback<void(Endpoint)> on_endpoint, const Options& options) {
+Listener Session::listen_with_layout(std::string_view address, Callback<void(Endpoint)>& on_endpoint,
+                                     const Options& options, std::size_t end_of_fields) {
     auto acceptor = std::make_shared<Acceptor>(on_its_thread(core_), std::move(on_endpoint));
-    acceptor->listen(address, options);
+    acceptor->listen(address, in_own_layout(options, end_of_fields, option_fields));
     return Internals::listener(std::move(acceptor));
 }
 
@@ -47,18 +51,19 @@ Listener Session::share(const Listener& listener, Callback<void(Endpoint)> on_en
     return Internals::listener(std::move(acceptor));
 }
 
-Attempt Session::connect(std::string_view address, Callback<void(const Error&, Endpoint)> done,
-                         const Options& options) {
+Attempt Session::connect_with_layout(std::string_view address, Callback<void(const Error&, Endpoint)>& done,
+                                     const Options& options, std::size_t end_of_fields) {
     if (!done) throw Error(std::errc::invalid_argument, "connect needs a callback");
     if (core_->loop()->is_stopped()) return {};
+    const Options own = in_own_layout(options, end_of_fields, option_fields);
     const auto connector = std::make_shared<Connector>(on_its_thread(core_), address, std::move(done));
-    connector->start(options);
+    connector->start(own);
     return Internals::attempt(connector);
 }
 
-Group Session::join(std::string_view address, const GroupOptions& options) {
+Group Session::join_with_layout(std::string_view address, const GroupOptions& options, std::size_t end_of_fields) {
     auto member = std::make_shared<GroupMember>(on_its_thread(core_), address);
-    member->join(options);
+    member->join(in_own_layout(options, end_of_fields, group_option_fields));
     return Internals::group(std::move(member));
 }
 
@@ -80,6 +85,12 @@ Buffer Session::allocate(std::size_t size) {
 
 void Session::on_log(Callback<void(std::string_view)> write_line) {
     on_its_thread(core_).set_log(std::move(write_line));
+}
+
+Completion Session::log_writer() const {
+    return [core = std::weak_ptr(core_)](const Error& error) {
+        if (const auto alive = core.lock()) alive->log(error ? error : no_memory());
+    };
 }
 
 void Session::close(Callback<void()> closed) {

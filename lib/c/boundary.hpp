@@ -2,6 +2,8 @@
 
 // What crosses between C and C++: errors, arguments and callbacks.
 
+#include "api/layouts.hpp"
+
 #include <uvrdma/uvrdma.h>
 #include <uvrdma/uvrdma.hpp>
 
@@ -29,11 +31,15 @@ template <class Pointer> Pointer given(Pointer pointer, const char* name) {
     return pointer;
 }
 
-/// The caller's options, which may be from an earlier release, and so shorter.
+/// The caller's options, which may be from another release, and so shorter or longer.
 template <class COptions> COptions widened(const COptions* options) {
     COptions all{};
     if (!options) return all;
-    if (options->struct_size < sizeof(std::size_t)) refuse("options.struct_size is not set");
+    constexpr std::size_t largest_believable_size = 4096;
+    if (options->struct_size < sizeof(std::size_t) || options->struct_size > largest_believable_size) {
+        refuse("options.struct_size is not set");
+    }
+    detail::refuse_unknown_fields(options, sizeof all, options->struct_size);
     std::memcpy(&all, options, std::min(options->struct_size, sizeof all));
     return all;
 }

@@ -52,10 +52,15 @@ public:
     void set_paused(bool paused);
     void close() override;
     void abort(const Error& why);
+    /// Aborts for an error of the user's own code, which is also logged.
+    void abort_with_escaped(const Error& error);
     void on_close(Completion& closed);
     /// Closes, so that the peer sees an error and `on_close` gets this one.
     void fail_silent_operation(const Error& error);
 
+    void log(const Error& error) noexcept {
+        if (session_) session_->log(error);
+    }
     bool is_open() const { return stage_ == Stage::open; }
     bool has_reached_peer() const { return link_ && link_->has_reached_peer(); }
     bool is_framed() const { return is_framed_; }
@@ -149,7 +154,6 @@ private:
 
     // connection_closing.cpp
 
-    void abort_with_escaped(const Error& error);
     void start_closing();
     void advance_closing();
     void note_end(const Error& error);

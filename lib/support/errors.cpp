@@ -37,16 +37,27 @@ Error libuv_error(int status, std::string_view call) {
     return system_error(errno_of(status), call);
 }
 
-Error in_context(std::string_view context, const Error& error) {
+Error no_memory() noexcept {
+    static const Error error(std::errc::not_enough_memory, "out of memory");
+    return error;
+}
+
+// Made when the library is loaded, while there is still memory.
+[[maybe_unused]] static const Error first_no_memory = no_memory();
+
+Error in_context(std::string_view context, const Error& error) noexcept try {
     return {error.code(), std::string(context) + ": " + error.message()};
+} catch (const std::bad_alloc&) {
+    return error;
 }
 
 Error protocol_error(std::string_view what_the_peer_did) {
     return {std::errc::protocol_error, "the peer " + std::string(what_the_peer_did)};
 }
 
-Error out_of_memory(std::uint64_t size) {
-    return {std::errc::not_enough_memory, "cannot allocate " + describe_size(size)};
+Error out_of_memory(std::uint64_t size) noexcept {
+    return or_no_memory(
+        [size] { return Error(std::errc::not_enough_memory, "cannot allocate " + describe_size(size)); });
 }
 
 std::string describe_size(std::uint64_t bytes) {

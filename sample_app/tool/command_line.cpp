@@ -1,5 +1,7 @@
 #include "command_line.hpp"
 
+#include <uvrdma/version.h>
+
 #include <getopt.h>
 #include <iomanip>
 #include <iostream>
@@ -25,7 +27,7 @@ Flag toggle(const char* name, const char* help, bool& target) {
 }
 
 std::string version_line() {
-    return "uvrdma " UVRDMA_VERSION "\n";
+    return std::string("uvrdma ") + uvrdma_version_string() + "\n";
 }
 
 std::vector<std::string> parse(const Syntax& syntax, std::span<char*> words) {

@@ -29,7 +29,6 @@ tool = executable(
   has_verbs ? ['adapter.cpp', 'devices.cpp'] : 'devices_none.cpp',
   sources_shared_with_tool,
   include_directories: private_include,
-  cpp_args: '-DUVRDMA_VERSION="@0@"'.format(meson.project_version()),
   cpp_pch: precompiles ? '../../lib/pch/system.hpp' : [],
   dependencies: [uvrdma_dep, private_dependencies],
   install: true,
