@@ -68,8 +68,9 @@ void Endpoint::close() const {
 
 void Endpoint::abort() const {
     if (!connection_) return;
-    behind(*this).abort(
-        {std::errc::connection_aborted, "connection with " + peer_address() + ": aborted by this side"});
+    behind(*this).abort(detail::or_no_memory([this] {
+        return Error(std::errc::connection_aborted, "connection with " + peer_address() + ": aborted by this side");
+    }));
 }
 
 void Endpoint::on_close(Completion closed) const {
@@ -90,7 +91,7 @@ void Endpoint::fill_counters(void* counters, std::size_t end_of_fields) const {
 }
 
 void Endpoint::log(const Error& error) const noexcept {
-    if (connection_) connection_->log(error ? error : detail::no_memory());
+    if (connection_) connection_->loop().log(error ? error : detail::no_memory());
 }
 
 void Endpoint::take_back_loan() const noexcept {

@@ -20,9 +20,9 @@ RemoteKey Region::key(const Endpoint& peer) const {
             throw Error(std::errc::invalid_argument, "the endpoint belongs to another session");
         }
         Link& link = connection.link();
-        Registration& registration = *range.registration_for(link, Need::essential);
+        Registration& registration = range.open_to_peers(link.domain());
         registration.issue_to(link);
-        const Rights rights = range.rights_on(link);
+        const Rights rights = range.exposed_rights();
         const Access access = !rights.remote_write ? Access::read
                               : rights.remote_read ? Access::read_write
                                                    : Access::write;

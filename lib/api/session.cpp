@@ -84,12 +84,12 @@ Buffer Session::allocate(std::size_t size) {
 }
 
 void Session::on_log(Callback<void(std::string_view)> write_line) {
-    on_its_thread(core_).set_log(std::move(write_line));
+    on_its_thread(core_).loop()->set_log_writer(std::move(write_line));
 }
 
 Completion Session::log_writer() const {
-    return [core = std::weak_ptr(core_)](const Error& error) {
-        if (const auto alive = core.lock()) alive->log(error ? error : no_memory());
+    return [loop = std::weak_ptr(core_->loop())](const Error& error) {
+        if (const auto alive = loop.lock()) alive->log(error ? error : no_memory());
     };
 }
 

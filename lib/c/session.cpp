@@ -1,4 +1,6 @@
 #include "c/handles.hpp"
+#include "connection/internals.hpp"
+#include "connection/session_core.hpp"
 
 using namespace uvrdma;
 using namespace uvrdma::c;
@@ -33,6 +35,13 @@ Options from_c(const uvrdma_options_t* given_options) {
     return options;
 }
 
+/// Frees a closed session, but first runs the callbacks of the calls that its last callback made.
+void free_when_done(uvrdma_session_t* session) {
+    const bool has_callbacks = detail::Internals::core(session->session).loop()->has_tasks();
+    const auto close_again = [session] { session->session.close([session] { free_when_done(session); }); };
+    if (!has_callbacks || guarded(close_again) != 0) delete session;
+}
+
 } // namespace
 
 int uvrdma_session_open(uv_loop_t* loop, const uvrdma_session_options_t* options, uvrdma_session_t** session) {
@@ -47,7 +56,7 @@ void uvrdma_session_close(uvrdma_session_t* session, uvrdma_done_cb closed, void
     guarded([&] {
         session->session.close([session, closed, user] {
             if (closed) closed(0, user);
-            delete session;
+            free_when_done(session);
         });
     });
 }

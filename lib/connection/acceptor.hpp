@@ -18,7 +18,7 @@ struct Handshake {
     Address peer;
     std::string private_data;
     std::optional<protocol::Hello> hello;
-    std::unique_ptr<Incoming> incoming;     ///< Until it is answered.
+    ArrivalPtr arrival;                     ///< Until it is answered.
     std::shared_ptr<Connection> connection; ///< Once it is accepted.
 };
 
@@ -46,25 +46,33 @@ public:
     void reject(Handshake& handshake, std::string_view private_data);
 
     void run() noexcept override;
-    void close() override;
+    void close() noexcept override;
     void abandon() noexcept override;
     void drop_callbacks() noexcept override;
 
 private:
     void on_incoming(std::unique_ptr<Incoming> incoming) override;
     bool has_room(std::size_t unannounced, bool insist) override;
-    void on_trouble(const Error& error) override;
+    void on_trouble(const Error& error) noexcept override;
 
     void check_startable() const;
-    void greet(std::unique_ptr<Incoming> incoming);
-    void turn_away(Incoming& incoming, protocol::Verdict verdict, const Error& why, bool suggests_software = false);
+    void prepare_seat();
+    void deal(ArrivalPtr& arrival) noexcept;
+    void deal_returned_clients();
+    void greet(ArrivalPtr arrival) noexcept;
+    std::shared_ptr<Handshake> begin_handshake(ArrivalPtr& arrival);
+    void decide_on(const std::shared_ptr<Handshake>& handshake);
+    void open_connection(Handshake& handshake, std::string_view private_data) noexcept;
+    void turn_away(Incoming& incoming, protocol::Verdict verdict, const Error& why,
+                   bool suggests_software = false) noexcept;
+    void pass_on(ArrivalPtr arrival) noexcept;
     bool has_software_beside(const Incoming& incoming) const;
     void on_opened(Handshake& handshake, const Error& error);
-    void give_up(Handshake& handshake, const Error& why, bool suggests_software = false);
+    void give_up(Handshake& handshake, const Error& why, bool suggests_software = false) noexcept;
     void forget(Handshake& handshake);
     void expire();
-    void log(const Address& peer, const Error& error);
-    void stop();
+    void log(const Address& peer, const Error& error) noexcept;
+    void stop() noexcept;
 
     SessionCore* session_;
     std::shared_ptr<Loop> loop_;
@@ -75,14 +83,15 @@ private:
 
     std::unique_ptr<Ports> ports_;
     Dealer::Seat seat_;
-    std::unique_ptr<Alarm> alarm_; ///< Only a share has one.
+    std::unique_ptr<Alarm> alarm_;
+    bool is_share_ = false;
     Arrivals arrivals_;
     std::list<std::shared_ptr<Handshake>> handshakes_; ///< Oldest first.
     std::unique_ptr<Timer> timer_;
     // Shared, so that a callback survives being replaced or dropped while it runs.
     std::shared_ptr<OnEndpoint> on_endpoint_;
     std::shared_ptr<OnRequest> on_request_;
-    Callback<void()> on_close_;
+    std::shared_ptr<Task> on_close_; ///< Made when it is set, so that closing needs no memory.
 };
 
 } // namespace uvrdma::detail

@@ -1,8 +1,11 @@
 #pragma once
 
+#include "connection/callback_queue.hpp"
+#include "connection/credit_sizer.hpp"
 #include "connection/inbox.hpp"
 #include "connection/outbox.hpp"
 #include "connection/session_core.hpp"
+#include "support/errors.hpp"
 
 namespace uvrdma::detail {
 
@@ -26,7 +29,7 @@ public:
 
     Connection(SessionCore& session, std::shared_ptr<const Options> options);
 
-    // Opening. `opened` runs once, from this connection's task. A call that throws an Error has started nothing.
+    // Opening. `opened` runs once, from this connection's task. After a call has thrown, `cancel` must follow.
     void connect(Fabric& fabric, const Address& peer, const std::optional<Address>& source, Completion opened);
     /// `peer` is null for the plain protocol.
     void accept(Incoming& incoming, const std::optional<protocol::Hello>& peer, std::string_view user_data,
@@ -34,7 +37,8 @@ public:
     /// Ends a connection that the user has not been given. `opened` does not run.
     void cancel(const Error& why);
 
-    // The Endpoint's calls.
+    // The Endpoint's calls. One that has a callback, and no memory to keep it in, throws `std::bad_alloc` and has
+    // started nothing.
     void send(Payload& message, Completion& done);
     /// Sends a stream's bytes, in as many messages as it takes. A refusal would leave a gap, and so ends the
     /// connection.
@@ -50,17 +54,18 @@ public:
     void post_foreign(BlockPtr request, Completion& done);
     void recv(Callback<void(Buffer)>& on_message);
     void set_paused(bool paused);
-    void close() override;
-    void abort(const Error& why);
+    /// Refuses a stream's call with `error`, or if that is none, lets it succeed with nothing sent.
+    void finish_unsent(Completion& done, const Error& error);
+    void close() noexcept override;
+    void abort(const Error& why) noexcept;
     /// Aborts for an error of the user's own code, which is also logged.
-    void abort_with_escaped(const Error& error);
+    void abort_with_escaped(const Error& error) noexcept;
     void on_close(Completion& closed);
-    /// Closes, so that the peer sees an error and `on_close` gets this one.
-    void fail_silent_operation(const Error& error);
+    /// For an `on_close` that has nobody to pass its error on to.
+    void log_unheard_end() noexcept;
+    /// Closes, so that the peer sees an error and `on_close` gets this one. If it is too late for that, it logs.
+    void fail_silent_operation(const Error& error) noexcept;
 
-    void log(const Error& error) noexcept {
-        if (session_) session_->log(error);
-    }
     bool is_open() const { return stage_ == Stage::open; }
     bool has_reached_peer() const { return link_ && link_->has_reached_peer(); }
     bool is_framed() const { return is_framed_; }
@@ -73,12 +78,14 @@ public:
     /// Throws an Error once the link is gone.
     Link& link() const;
 
-    /// Runs user code that belongs to this endpoint: an Error that escapes aborts it.
+    /// Runs user code that belongs to this endpoint: an Error that escapes aborts it, as does a lack of memory.
     template <class Call> void guard(Call&& call) noexcept {
         try {
             call();
         } catch (const Error& error) {
             abort_with_escaped(error);
+        } catch (const std::bad_alloc&) {
+            abort_with_escaped(about_peer(no_memory()));
         }
     }
 
@@ -99,24 +106,46 @@ private:
         closed, ///< The session has let go.
     };
 
+    /// Runs a step that may leave the link unusable if memory runs out.
+    template <class Step> void run_or_abort(Step&& step) noexcept {
+        try {
+            step();
+        } catch (const std::bad_alloc&) {
+            abort_for_lack_of_memory();
+        }
+    }
+
+    /// Runs a step of a link's handler, which may only take notes.
+    template <class Step> void run_or_note_end(Step&& step) noexcept {
+        if (const Error error = failure_of(step)) note_end(error);
+    }
+
     // connection_opening.cpp
     LinkSettings prepare(Fabric& fabric, std::string_view user_data);
     void meet(const protocol::Hello& peer);
     void finish_opening();
+    bool become_open();
     void start_nudging(std::chrono::milliseconds delay);
+    void start_nudging_once() noexcept;
     void on_established(Bytes private_data) override;
     void on_rejected(Bytes private_data) override;
+    Error explain_rejection(Bytes private_data);
 
     // connection_operations.cpp
     bool admits() const { return stage_ == Stage::open && queued_bytes_ < max_queued_bytes_; }
     Error refusal() const;
     Error check_key(const RemoteKey& key, Access access, std::uint64_t size) const;
     OperationPtr make_operation(Operation::Kind kind, Completion& done);
-    void send_slowly(Payload& message, Completion& done);
-    void send_gathered(Payload& message, Completion& done);
-    void await_packed(std::size_t size, Completion& done);
+    template <class Done, class Start> void attempt(const Done& done, const Start& start_it);
+    bool try_send_alone(Bytes message) noexcept;
+    bool try_pack(Bytes message) noexcept;
+    void send_silently(Payload& message);
+    void send_with_callback(Payload& message, Completion& done);
+    void send_slowly(OperationPtr operation, Payload& message);
+    void await_packed(OperationPtr operation, std::size_t size);
     Error check_size(std::size_t message_size) const;
     Error check_atomic(const RemoteKey& key) const;
+    Error check_flush() const;
     void start_with(OperationPtr operation, Payload& payload);
     void start(OperationPtr operation);
     void refuse(OperationPtr operation, const Error& error);
@@ -132,15 +161,15 @@ private:
     void do_chores();
     void deliver(BlockPtr message);
     void replace_on_message();
-    void kick();
+    void kick() noexcept;
+    void feed_link();
     void pump();
     void collect_finished();
     void route(OperationPtr operation);
     void call_user();
     bool deliver_message();
-    void call_back(OperationPtr operation);
+    void call_back();
     void update_delivery();
-    void grow_credits();
     void on_complete(WorkPtr work) override;
 
     // connection_receiving.cpp
@@ -149,19 +178,24 @@ private:
     bool receive_slowly(Bytes bytes, std::size_t landed);
     void receive_frame(Bytes frame, std::size_t landed);
     void receive_control(const protocol::Record& record);
+    void receive_refund(Bytes body);
     void receive_plain(Bytes message);
+    bool is_backlogged() const override;
     MutableBytes landing(Bytes start, std::size_t size) override;
 
     // connection_closing.cpp
-
     void start_closing();
     void advance_closing();
     void note_end(const Error& error);
     void handle_end();
+    Error explain_orderly_end() const;
+    void abort_for_lack_of_memory() noexcept;
+    void log_once(const Error& error) noexcept;
+    void keep_only_unread_bytes();
     void end(const Error& for_operations);
     void drop_link(OperationQueue& unfinished);
     void finish();
-    Error about_peer(const Error& error) const;
+    Error about_peer(const Error& error) const noexcept;
     void on_trouble(const Error& error) override;
     void on_end(const Error& error) override;
 
@@ -176,7 +210,8 @@ private:
     Outbox outbox_;
     Transfers transfers_;
     Inbox inbox_;
-    OperationQueue finished_; ///< Waiting for their callbacks.
+    CreditSizer sizer_;
+    CallbackQueue finished_;
     LinkPtr link_;
 
     Completion opened_;
@@ -191,15 +226,16 @@ private:
     std::uint64_t peer_max_message_size_ = 0;
     std::size_t max_queued_bytes_;
     std::size_t queued_bytes_ = 0;
-    std::size_t reserved_window_ = 0;
-    std::size_t max_receives_ = 0;
-    std::uint16_t peer_wishes_ = 0; ///< Frame flags.
+    std::size_t flushes_ = 0; ///< Started, and not yet called back.
 
     Stage stage_ = Stage::opening;
     bool is_framed_;
     bool is_active_ = false;
     bool established_ = false;
     bool heard_ = false;
+    bool was_answered_ = false; ///< A read or an atomic has come back.
+    bool nudges_after_first_operation_ = false;
+    bool outcome_is_logged_ = false;
     bool may_post_ = false;
     bool paused_ = false;
     bool delivering_ = false;

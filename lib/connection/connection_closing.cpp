@@ -3,26 +3,44 @@
 
 namespace uvrdma::detail {
 
-Error Connection::about_peer(const Error& error) const {
+namespace {
+
+// What an ended connection takes of the budget beside its unread bytes, so that their number is bounded too.
+constexpr std::size_t cost_of_ended_connection = kibibyte;
+
+} // namespace
+
+Error Connection::about_peer(const Error& error) const noexcept try {
     // Whoever opens a connection knows better what to call it.
-    return stage_ == Stage::opening ? error
-                                    : in_context("connection with " + description_.link.peer.to_string(), error);
+    if (stage_ == Stage::opening) return error;
+    return in_context("connection with " + description_.link.peer.to_string(), error);
+} catch (const std::bad_alloc&) {
+    return error;
 }
 
-void Connection::close() {
-    if (stage_ == Stage::opening) return abort({std::errc::operation_canceled, "the session is closing"});
+void Connection::close() noexcept {
+    if (stage_ == Stage::opening) {
+        return abort(or_no_memory([] { return Error(std::errc::operation_canceled, "the session is closing"); }));
+    }
     if (stage_ == Stage::closed) return;
     inbox_.discard();
-    if (stage_ == Stage::open) start_closing();
+    if (stage_ == Stage::open) run_or_abort([this] { start_closing(); });
     wake();
 }
 
-void Connection::fail_silent_operation(const Error& error) {
-    if (stage_ == Stage::closed) return;
+void Connection::fail_silent_operation(const Error& error) noexcept {
+    if (stage_ != Stage::open) return log_once(error);
     if (!outcome_) outcome_ = error;
-    if (stage_ != Stage::open) return;
     incomplete_ = true;
     close();
+}
+
+/// Logs `error`, and gives it to `on_close` too unless that has an earlier one.
+void Connection::log_once(const Error& error) noexcept {
+    loop_->log(error);
+    if (outcome_ || stage_ == Stage::closed) return;
+    outcome_ = error;
+    outcome_is_logged_ = true;
 }
 
 void Connection::start_closing() {
@@ -62,7 +80,7 @@ void Connection::advance_closing() {
 }
 
 void Connection::on_trouble(const Error& error) {
-    session_->log(about_peer(error));
+    loop_->log(about_peer(error));
 }
 
 void Connection::on_end(const Error& error) {
@@ -74,17 +92,15 @@ void Connection::note_end(const Error& error) {
     wake();
 }
 
+Error Connection::explain_orderly_end() const {
+    if (stage_ == Stage::opening) return {std::errc::connection_reset, "the peer disconnected during the handshake"};
+    if (is_framed() && !peer_closed_) return {std::errc::connection_reset, "the peer disconnected without closing"};
+    return {Errc::closed, "the peer has closed"};
+}
+
 void Connection::handle_end() {
-    Error error = *link_end_;
-    const bool orderly = !error;
-    if (orderly && stage_ == Stage::opening) {
-        error = {std::errc::connection_reset, "the peer disconnected during the handshake"};
-    } else if (orderly && is_framed() && !peer_closed_) {
-        error = {std::errc::connection_reset, "the peer disconnected without closing"};
-    } else if (orderly) {
-        error = {Errc::closed, "the peer has closed"};
-    }
-    error = about_peer(error);
+    const bool orderly = !*link_end_;
+    const Error error = about_peer(orderly ? or_no_memory([this] { return explain_orderly_end(); }) : *link_end_);
 
     // After the peer's close we have all of its messages, and it wants none of ours.
     const bool clean =
@@ -94,7 +110,7 @@ void Connection::handle_end() {
     end(error);
 }
 
-void Connection::abort(const Error& why) {
+void Connection::abort(const Error& why) noexcept {
     if (stage_ == Stage::closed) return;
     if (!outcome_ && (link_ || stage_ == Stage::opening || !inbox_.is_empty())) outcome_ = why;
     keeps_backlog_ = false;
@@ -103,10 +119,13 @@ void Connection::abort(const Error& why) {
     wake();
 }
 
-void Connection::abort_with_escaped(const Error& error) {
-    if (stage_ == Stage::closed) return;
-    if (!outcome_) outcome_ = error;
+void Connection::abort_with_escaped(const Error& error) noexcept {
+    log_once(error);
     abort(error);
+}
+
+void Connection::abort_for_lack_of_memory() noexcept {
+    abort(about_peer(no_memory()));
 }
 
 void Connection::end(const Error& for_operations) {
@@ -135,17 +154,21 @@ void Connection::drop_link(OperationQueue& unfinished) {
     inbox_.stop();
     outbox_.stop(unfinished);
     transfers_.stop(unfinished);
+    keep_only_unread_bytes();
+}
+
+void Connection::keep_only_unread_bytes() {
+    sizer_.keep_only(inbox_.is_empty() ? 0 : cost_of_ended_connection + inbox_.unread_bytes());
 }
 
 void Connection::finish() {
     if (stage_ == Stage::ended) {
-        if (keeps_backlog_ && !inbox_.is_empty()) return;
+        if (keeps_backlog_ && !inbox_.is_empty()) return keep_only_unread_bytes();
         stage_ = Stage::closed;
         inbox_.clear();
-        SessionCore& session = *std::exchange(session_, nullptr);
-        session.release_window(reserved_window_);
-        if (outcome_ && !on_close_ && established_ && !opened_) session.log(outcome_);
-        session.leave(*this);
+        sizer_.keep_only(0);
+        if (!on_close_ && established_ && !opened_) log_unheard_end();
+        std::exchange(session_, nullptr)->leave(*this);
     }
     const auto on_message = std::move(on_message_);
     if (opened_) std::exchange(opened_, {})(outcome_);
@@ -158,15 +181,22 @@ void Connection::on_close(Completion& closed) {
     on_close_ = std::move(closed);
 }
 
+void Connection::log_unheard_end() noexcept {
+    if (outcome_ && !std::exchange(outcome_is_logged_, true)) loop_->log(outcome_);
+}
+
 void Connection::abandon() noexcept {
-    drop_link(finished_);
+    OperationQueue unfinished;
+    drop_link(unfinished);
+    while (!unfinished.empty()) finished_.push(unfinished.pop());
     inbox_.clear();
+    sizer_.keep_only(0);
     stage_ = Stage::closed;
     session_ = nullptr;
 }
 
 void Connection::drop_callbacks() noexcept {
-    const OperationQueue operations(std::move(finished_));
+    const OperationQueue operations = finished_.take_all();
     const auto opened = std::move(opened_);
     const auto on_close = std::move(on_close_);
     Callback<void(Buffer)> none;

@@ -8,6 +8,7 @@ using Kind = Operation::Kind;
 
 // A stream's reader holds one message at a time, whatever the size of the writes.
 constexpr std::size_t max_stream_message = 256 * kibibyte;
+constexpr std::size_t min_flush_limit = 1024;
 
 const char* name_of(Kind kind) {
     switch (kind) {
@@ -94,136 +95,202 @@ Error Connection::check_atomic(const RemoteKey& key) const {
                                                      : "the device " + device + " has no atomics"};
 }
 
-void Connection::send(Payload& message, Completion& done) {
-    if (!is_settled_ || gathering_) return send_gathered(message, done);
-    const Bytes bytes = Internals::bytes(message);
-    if (bytes.size() > peer_max_message_size_ || !outbox_.try_send_alone(bytes)) return send_gathered(message, done);
-    gathering_ = true;
-    framer_.expect_more(true);
-    if (!done) return wake_for_messages();
-    await_packed(bytes.size(), done);
-    wake();
+// A full queue is the very reason to flush, so flushes have a limit of their own.
+Error Connection::check_flush() const {
+    if (!is_open()) return refusal();
+    if (!is_framed()) return {std::errc::not_supported, "the plain protocol has no flush"};
+    const std::size_t limit = std::max(min_flush_limit, max_queued_bytes_ / Operation::fixed_cost);
+    if (flushes_ < limit) return {};
+    return {std::errc::no_buffer_space,
+            std::to_string(limit) + " flushes are queued: wait for callbacks, or raise max_queued_bytes"};
 }
 
-void Connection::await_packed(std::size_t size, Completion& done) {
-    OperationPtr operation = make_operation(Kind::send, done);
+/// Runs `start_it`, which starts nothing if it throws. With no callback to tell, a lack of memory ends the connection.
+template <class Done, class Start> void Connection::attempt(const Done& done, const Start& start_it) {
+    const bool has_callback = static_cast<bool>(done);
+    try {
+        start_it();
+    } catch (const std::bad_alloc&) {
+        if (has_callback) throw;
+        fail_silent_operation(about_peer(no_memory()));
+    }
+}
+
+inline bool Connection::try_send_alone(Bytes message) noexcept {
+    if (!is_settled_ || gathering_ || message.size() > peer_max_message_size_) return false;
+    bool is_sent = false;
+    run_or_abort([&] { is_sent = outbox_.try_send_alone(message); });
+    if (!is_sent) return false;
+    gathering_ = true;
+    framer_.expect_more(true);
+    return true;
+}
+
+inline bool Connection::try_pack(Bytes message) noexcept {
+    const bool is_next = transfers_.writes_posted() == transfers_.writes_added();
+    if (!admits() || !is_framed() || message.size() > peer_max_message_size_ || !is_next) return false;
+    bool is_packed = false;
+    run_or_abort([&] { is_packed = outbox_.try_pack(message); });
+    return is_packed;
+}
+
+void Connection::send(Payload& message, Completion& done) {
+    if (done) return send_with_callback(message, done);
+    if (try_send_alone(Internals::bytes(message))) return wake_for_messages();
+    send_silently(message);
+}
+
+[[gnu::noinline]] void Connection::send_silently(Payload& message) {
+    if (try_pack(Internals::bytes(message))) return kick();
+    attempt(false, [&] { send_slowly(std::make_unique<Operation>(Kind::send), message); });
+}
+
+[[gnu::noinline]] void Connection::send_with_callback(Payload& message, Completion& done) {
+    OperationPtr operation = make_operation(Kind::send, done); // first, since a packed message cannot be taken back
+    const Bytes bytes = Internals::bytes(message);
+    if (try_send_alone(bytes)) {
+        await_packed(std::move(operation), bytes.size());
+        wake();
+    } else if (try_pack(bytes)) {
+        await_packed(std::move(operation), bytes.size());
+        kick();
+    } else {
+        send_slowly(std::move(operation), message);
+    }
+}
+
+void Connection::await_packed(OperationPtr operation, std::size_t size) {
     operation->charge = Operation::fixed_cost + size;
     queued_bytes_ += operation->charge;
     outbox_.add_packed(std::move(operation));
 }
 
-void Connection::send_gathered(Payload& message, Completion& done) {
-    const Bytes bytes = Internals::bytes(message);
-    const bool packed = admits() && is_framed() && bytes.size() <= peer_max_message_size_ &&
-                        transfers_.writes_posted() == transfers_.writes_added() && outbox_.try_pack(bytes);
-    if (!packed) return send_slowly(message, done);
-    if (done) await_packed(bytes.size(), done);
-    kick();
-}
-
-void Connection::send_slowly(Payload& message, Completion& done) {
-    OperationPtr operation = make_operation(Kind::send, done);
+void Connection::send_slowly(OperationPtr operation, Payload& message) {
     if (const Error error = check_size(Internals::bytes(message).size())) return refuse(std::move(operation), error);
     start_with(std::move(operation), message);
 }
 
 void Connection::send_bytes(Payload& data, Completion& done) {
-    const auto most = static_cast<std::size_t>(std::min<std::uint64_t>(max_stream_message, peer_max_message_size_));
-    if (admits() && Internals::bytes(data).size() <= most && done) return send(data, done);
-    OperationPtr last = make_operation(Kind::send, done);
-    // A full queue must not keep the end of file out.
-    const bool is_end = is_open() && Internals::bytes(data).empty();
-    Error error = is_end ? Error() : check_size(1);
-    if (!error) error = hold(*last, data);
-    if (error) {
-        if (is_open()) fail_silent_operation(about_peer(error));
-        return refuse(std::move(last), error);
+    const bool has_callback = static_cast<bool>(done);
+    try {
+        OperationPtr operation = make_operation(Kind::send, done);
+        // A full queue must not keep the end of file out.
+        const bool is_end = is_open() && Internals::bytes(data).empty();
+        Error error = is_end ? Error() : check_size(1);
+        if (!error) error = hold(*operation, data);
+        if (error) {
+            if (is_open() && has_callback) fail_silent_operation(about_peer(error));
+            return refuse(std::move(operation), error);
+        }
+        operation->max_part = std::min<std::uint64_t>(max_stream_message, peer_max_message_size_);
+        start(std::move(operation));
+    } catch (const std::bad_alloc&) {
+        fail_silent_operation(about_peer(no_memory()));
+        if (has_callback) throw;
     }
-    // The last part owns the memory, and finishes last.
-    for (; last->bytes.size() > most; last->bytes = last->bytes.subspan(most)) {
-        auto part = std::make_unique<Operation>(Kind::send);
-        part->bytes = last->bytes.first(most);
-        start(std::move(part));
-    }
-    start(std::move(last));
+}
+
+void Connection::finish_unsent(Completion& done, const Error& error) {
+    if (!done && error) return fail_silent_operation(error);
+    if (!done || loop_->is_stopped()) return;
+    OperationPtr operation = make_operation(Kind::send, done);
+    operation->error = error;
+    finished_.push_refusal(std::move(operation));
+    wake();
 }
 
 void Connection::write(const RemoteKey& target, Payload& data, Completion& done) {
-    OperationPtr operation = make_operation(Kind::write, done);
-    if (const Error error = check_key(target, Access::write, Internals::bytes(data).size())) {
-        return refuse(std::move(operation), error);
-    }
-    aim(*operation, target);
-    start_with(std::move(operation), data);
+    attempt(done, [&] {
+        OperationPtr operation = make_operation(Kind::write, done);
+        if (const Error error = check_key(target, Access::write, Internals::bytes(data).size())) {
+            return refuse(std::move(operation), error);
+        }
+        aim(*operation, target);
+        start_with(std::move(operation), data);
+    });
 }
 
 void Connection::write_and_notify(const RemoteKey& target, Payload& data, Payload& notice, Completion& done) {
-    OperationPtr operation = make_operation(Kind::write, done);
-    auto message = std::make_unique<Operation>(Kind::send);
-    Error error = check_key(target, Access::write, Internals::bytes(data).size());
-    if (!error) error = check_size(Internals::bytes(notice).size());
-    if (!error) error = hold(*message, notice);
-    if (!error) error = hold(*operation, data);
-    if (error) return refuse(std::move(operation), error);
-    aim(*operation, target);
-    start(std::move(operation));
-    start(std::move(message));
+    attempt(done, [&] {
+        OperationPtr operation = make_operation(Kind::write, done);
+        auto message = std::make_unique<Operation>(Kind::send);
+        Error error = check_key(target, Access::write, Internals::bytes(data).size());
+        if (!error) error = check_size(Internals::bytes(notice).size());
+        if (!error) error = hold(*message, notice);
+        if (!error) error = hold(*operation, data);
+        if (error) return refuse(std::move(operation), error);
+        aim(*operation, target);
+        start(std::move(operation));
+        if (is_open()) start(std::move(message)); // else the write has found no memory, and tells so
+    });
 }
 
 void Connection::atomic(const RemoteKey& target, const AtomicOperands& operands,
                         Callback<void(const Error&, std::uint64_t)>& done) {
-    auto operation = std::make_unique<Operation>(Kind::atomic);
-    operation->atomic_done = std::move(done);
-    if (const Error error = check_atomic(target)) return refuse(std::move(operation), error);
-    operation->block = make_block(sizeof(AtomicState));
-    if (!operation->block) return refuse(std::move(operation), out_of_memory(sizeof(AtomicState)));
-    auto* state = new (operation->block->data()) AtomicState{0, operands};
-    operation->bytes = std::as_bytes(std::span(&state->old_value, 1));
-    aim(*operation, target);
-    start(std::move(operation));
+    attempt(done, [&] {
+        auto operation = std::make_unique<Operation>(Kind::atomic);
+        operation->atomic_done = std::move(done);
+        if (const Error error = check_atomic(target)) return refuse(std::move(operation), error);
+        operation->block = make_block(sizeof(AtomicState));
+        if (!operation->block) return refuse(std::move(operation), out_of_memory(sizeof(AtomicState)));
+        auto* state = new (operation->block->data()) AtomicState{0, operands};
+        operation->bytes = std::as_bytes(std::span(&state->old_value, 1));
+        aim(*operation, target);
+        start(std::move(operation));
+    });
 }
 
 void Connection::read(const RemoteKey& source, Callback<void(const Error&, Buffer)>& done) {
-    auto operation = std::make_unique<Operation>(Kind::read);
-    operation->read_done = std::move(done);
-    if (const Error error = check_key(source, Access::read, source.size())) return refuse(std::move(operation), error);
-    operation->block = make_block(source.size());
-    if (!operation->block) return refuse(std::move(operation), out_of_memory(source.size()));
-    operation->bytes = operation->block->bytes();
-    aim(*operation, source);
-    start(std::move(operation));
+    attempt(done, [&] {
+        auto operation = std::make_unique<Operation>(Kind::read);
+        operation->read_done = std::move(done);
+        if (const Error error = check_key(source, Access::read, source.size())) {
+            return refuse(std::move(operation), error);
+        }
+        operation->block = make_block(source.size());
+        if (!operation->block) return refuse(std::move(operation), out_of_memory(source.size()));
+        operation->bytes = operation->block->bytes();
+        aim(*operation, source);
+        start(std::move(operation));
+    });
 }
 
 void Connection::read(const RemoteKey& source, MutableBytes target, Completion& done) {
-    OperationPtr operation = make_operation(Kind::read, done);
-    if (const Error error = check_key(source, Access::read, target.size())) return refuse(std::move(operation), error);
-    if (!operation->done) {
-        return refuse(std::move(operation), {std::errc::invalid_argument, "borrowed memory needs a callback"});
-    }
-    operation->bytes = target;
-    aim(*operation, source);
-    start(std::move(operation));
+    attempt(done, [&] {
+        OperationPtr operation = make_operation(Kind::read, done);
+        if (const Error error = check_key(source, Access::read, target.size())) {
+            return refuse(std::move(operation), error);
+        }
+        if (!operation->done) {
+            return refuse(std::move(operation), {std::errc::invalid_argument, "borrowed memory needs a callback"});
+        }
+        operation->bytes = target;
+        aim(*operation, source);
+        start(std::move(operation));
+    });
 }
 
 void Connection::flush(Completion& done) {
-    OperationPtr operation = make_operation(Kind::flush, done);
-    // A full queue is the very reason to flush, so only a closed endpoint refuses.
-    if (!is_open()) return refuse(std::move(operation), refusal());
-    if (!is_framed())
-        return refuse(std::move(operation), {std::errc::not_supported, "the plain protocol has no flush"});
-    start(std::move(operation));
+    attempt(done, [&] {
+        OperationPtr operation = make_operation(Kind::flush, done);
+        if (const Error error = check_flush()) return refuse(std::move(operation), error);
+        ++flushes_;
+        start(std::move(operation));
+    });
 }
 
 void Connection::post_foreign(BlockPtr request, Completion& done) {
-    OperationPtr operation = make_operation(Kind::foreign, done);
-    if (!admits()) return refuse(std::move(operation), refusal());
-    if (is_framed() || description_.transport != Transport::verbs) {
-        return refuse(std::move(operation),
-                      {std::errc::not_supported, "a work request needs the plain protocol on the verbs transport"});
-    }
-    operation->bytes = request->bytes();
-    operation->block = std::move(request);
-    start(std::move(operation));
+    attempt(done, [&] {
+        OperationPtr operation = make_operation(Kind::foreign, done);
+        if (!admits()) return refuse(std::move(operation), refusal());
+        if (is_framed() || description_.transport != Transport::verbs) {
+            return refuse(std::move(operation),
+                          {std::errc::not_supported, "a work request needs the plain protocol on the verbs transport"});
+        }
+        operation->bytes = request->bytes();
+        operation->block = std::move(request);
+        start(std::move(operation));
+    });
 }
 
 void Connection::start_with(OperationPtr operation, Payload& payload) {
@@ -240,6 +307,7 @@ void Connection::start(OperationPtr operation) {
     } else {
         transfers_.add(std::move(operation));
     }
+    if (nudges_after_first_operation_) start_nudging_once();
     kick();
 }
 
@@ -247,7 +315,7 @@ void Connection::refuse(OperationPtr operation, const Error& error) {
     if (loop_->is_stopped()) return;
     operation->error = in_context(name_of(operation->kind) + description_.link.peer.to_string(), error);
     if (!operation->has_callback()) return fail_silent_operation(operation->error);
-    finished_.push(std::move(operation));
+    finished_.push_refusal(std::move(operation));
     wake();
 }
 

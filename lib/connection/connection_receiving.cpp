@@ -8,6 +8,10 @@ using namespace protocol;
 
 constexpr std::size_t first_body_offset = frame_header_size + record_header_size;
 
+// The plain protocol has no credits. A link that can leave its input unread does so at the first of these limits.
+constexpr std::size_t long_plain_backlog = 1024;
+constexpr std::size_t max_plain_backlog = 65'536;
+
 } // namespace
 
 bool Connection::on_receive(Bytes bytes, std::size_t landed) {
@@ -34,15 +38,13 @@ inline bool Connection::try_receive_alone(Bytes frame) {
         transfers_.set_awaiting_landmark(false);
     }
     wake();
-    try {
+    run_or_note_end([&] {
         if (is_framed()) {
             receive_frame(bytes, landed);
         } else {
             receive_plain(bytes);
         }
-    } catch (const Error& error) {
-        note_end(error);
-    }
+    });
     return inbox_.can_advance();
 }
 
@@ -53,18 +55,30 @@ void Connection::receive_plain(Bytes message) {
                     "the peer sent more than receive_count (" + std::to_string(options_->receive_count) +
                         ") messages while none were taken; the plain protocol cannot stop it");
     }
+    if (inbox_.plain_backlog() >= std::max<std::size_t>(max_plain_backlog, options_->receive_count)) {
+        throw Error(std::errc::no_buffer_space,
+                    "the peer is " + std::to_string(inbox_.plain_backlog()) +
+                        " messages ahead of the receiver; the plain protocol cannot stop it");
+    }
     inbox_.add_plain(message);
+}
+
+bool Connection::is_backlogged() const {
+    return inbox_.plain_backlog() >= long_plain_backlog && inbox_.can_advance();
 }
 
 void Connection::receive_frame(Bytes frame, std::size_t landed) {
     if (frame.size() < frame_header_size) throw protocol_error("sent a frame with no header");
     const FrameHeader header = FrameHeader::decode(frame.data());
     if (!framer_.credits.apply(header)) throw protocol_error("sent a frame without credit");
-    peer_wishes_ |= header.flags & (FrameHeader::wants_receives | FrameHeader::wants_window);
+    if (header.flags != 0) sizer_.on_flags(header.flags);
 
     Bytes records = frame.subspan(frame_header_size);
     if ((header.flags & FrameHeader::reserved) != 0 && !records.empty()) {
         throw protocol_error("put records in a reserved frame");
+    }
+    if ((header.flags & FrameHeader::retires) != 0 && !records.empty()) {
+        throw protocol_error("put records in a frame that retires a receive");
     }
     if (landed != 0) return inbox_.add_landed(landed);
     while (!records.empty()) {
@@ -92,9 +106,19 @@ void Connection::receive_control(const Record& record) {
         if (record.body.size() != offer_size) throw protocol_error("sent a malformed landmark");
         const Offer offer = Offer::decode(record.body.data());
         transfers_.peers_landmark = {offer.address, offer.rkey};
+    } else if (record.type == RecordType::recall) {
+        if (!record.body.empty()) throw protocol_error("sent a malformed recall");
+        framer_.request_refund();
+    } else if (record.type == RecordType::refund) {
+        receive_refund(record.body);
     } else if (record.type < RecordType::first_ignorable) {
         throw protocol_error("sent a record of unknown type " + std::to_string(static_cast<int>(record.type)));
     }
+}
+
+void Connection::receive_refund(Bytes body) {
+    if (body.size() != refund_size) throw protocol_error("sent a malformed refund");
+    if (!sizer_.on_refund(load<std::uint32_t>(body.data()))) throw protocol_error("refunded more than it could spare");
 }
 
 MutableBytes Connection::landing(Bytes start, std::size_t size) {

@@ -7,10 +7,6 @@ namespace {
 using namespace protocol;
 using Kind = Operation::Kind;
 
-// So that one busy endpoint leaves room for the rest of the loop.
-constexpr int max_callbacks_per_run = 1024;
-constexpr std::size_t max_window = 4 * mebibyte;
-
 } // namespace
 
 inline void Connection::deliver(BlockPtr message) {
@@ -47,12 +43,7 @@ void Connection::do_chores() {
     if (link_end_) handle_end();
 
     link_progressed_ = false;
-    if (link_ && stage_ != Stage::opening) {
-        if (peer_wishes_ != 0) grow_credits();
-        if (peer_closed_ || stage_ != Stage::open) advance_closing();
-        pump();
-        collect_finished();
-    }
+    if (link_ && stage_ != Stage::opening) run_or_abort([this] { feed_link(); });
     running_ = false;
 
     if (link_progressed_ || !finished_.empty() || inbox_.can_advance()) return wake();
@@ -63,11 +54,21 @@ void Connection::do_chores() {
     if (stage_ >= Stage::ended) finish();
 }
 
+void Connection::feed_link() {
+    if (sizer_.has_wishes()) sizer_.grant_wishes();
+    if (peer_closed_ || stage_ != Stage::open) {
+        framer_.cancel_recalls();
+        advance_closing();
+    }
+    pump();
+    collect_finished();
+}
+
 // An idle endpoint posts at once. What follows is gathered until this connection next runs.
-void Connection::kick() {
+void Connection::kick() noexcept {
     if (!gathering_) {
         gathering_ = true;
-        pump();
+        run_or_abort([this] { pump(); });
         framer_.expect_more(true);
     }
     wake();
@@ -95,6 +96,7 @@ void Connection::on_complete(WorkPtr work) {
         framer_.on_complete();
     } else {
         transfers_.on_complete(*work);
+        if (is_answered(work->kind)) was_answered_ = true;
     }
     link_progressed_ = true;
     wake();
@@ -125,27 +127,14 @@ void Connection::route(OperationPtr operation) {
 }
 
 void Connection::call_user() {
-    for (int calls = 0; calls < max_callbacks_per_run; ++calls) {
-        if (finished_.empty()) collect_finished();
-        if (!finished_.empty()) {
-            call_back(finished_.pop());
-        } else if (!deliver_message()) {
-            return;
-        }
-    }
+    finished_.take_turns([this] { collect_finished(); }, [this] { call_back(); }, [this] { return deliver_message(); });
 }
 
-void Connection::call_back(OperationPtr operation) {
-    queued_bytes_ -= operation->charge;
-    if (operation->done) {
-        guard([&] { operation->done(operation->error); });
-    } else if (operation->read_done) {
-        Buffer result = operation->error ? Buffer() : Internals::buffer(std::move(operation->block));
-        guard([&] { operation->read_done(operation->error, std::move(result)); });
-    } else if (operation->atomic_done) {
-        const std::uint64_t old_value = operation->error ? 0 : AtomicState::of(*operation).old_value;
-        guard([&] { operation->atomic_done(operation->error, old_value); });
-    }
+void Connection::call_back() {
+    const Operation& operation = finished_.first();
+    queued_bytes_ -= operation.charge;
+    if (operation.kind == Kind::flush && operation.charge != 0) --flushes_;
+    guard([this] { finished_.call_first(); });
 }
 
 bool Connection::deliver_message() {
@@ -154,6 +143,8 @@ bool Connection::deliver_message() {
         message = inbox_.take_message();
     } catch (const Error& error) {
         abort(about_peer(error));
+    } catch (const std::bad_alloc&) {
+        abort_for_lack_of_memory();
     }
     if (!message) return false;
     deliver(std::move(message));
@@ -182,25 +173,9 @@ void Connection::update_delivery() {
     if (inbox_.can_advance()) wake();
 }
 
-void Connection::grow_credits() {
-    const std::uint16_t wishes = std::exchange(peer_wishes_, 0);
-    Grants& window = framer_.credits.own_window;
-    // Receives come back whatever the application does, and more of them would only lock memory for nothing.
-    if (window.released() == 0) return;
-    if ((wishes & FrameHeader::wants_window) != 0 && window.may_grow() && window.capacity() < max_window &&
-        session_->try_grow_window(window.capacity())) {
-        reserved_window_ += window.capacity();
-        window.grow(window.capacity());
-    }
-    Grants& receives = framer_.credits.own_receives;
-    if ((wishes & FrameHeader::wants_receives) != 0 && receives.may_grow() && receives.capacity() < max_receives_) {
-        receives.grow(link_->add_receives(std::min(receives.capacity(), max_receives_ - receives.capacity())));
-    }
-}
-
 void Connection::check_alive() {
     if (!link_ || stage_ == Stage::opening) return;
-    link_->check_alive(transfers_.peers_landmark);
+    run_or_abort([this] { link_->check_alive(transfers_.peers_landmark); });
     session_->keep_watch();
 }
 

@@ -12,10 +12,19 @@ constexpr int max_repeats = 2;
 } // namespace
 
 Connector::Connector(SessionCore& session, std::string_view address, Done done)
-    : session_(&session), address_(address), done_(std::move(done)), options_(std::make_shared<Options>()) {}
+    : session_(&session), address_(address), done_(std::move(done)), options_(std::make_shared<Options>()),
+      connection_(std::make_shared<Connection>(session, options_)) {}
 
-void Connector::start(const Options& options) try {
+template <class Step> void Connector::run_or_fail(Step&& step) noexcept {
+    if (const Error error = failure_of(step)) fail(error);
+}
+
+void Connector::start(const Options& options) {
     session_->join(shared_from_this());
+    run_or_fail([&] { look_up(options); });
+}
+
+void Connector::look_up(const Options& options) {
     if (session_->is_closing()) throw Error(Errc::closed, "the session is closed");
     options_ = checked(options);
     const HostAndPort name = parse_address(address_);
@@ -26,15 +35,14 @@ void Connector::start(const Options& options) try {
 
     Loop& loop = *session_->loop();
     deadline_ = loop.now() + options_->timeout;
-    timer_ = std::make_unique<Timer>(loop, [this] { on_timeout(); });
+    timer_ = std::make_unique<Timer>(loop, [this] { run_or_fail([this] { on_timeout(); }); });
     if (const auto address = Address::numeric(name.host, name.port)) return plan({*address});
     timer_->start(options_->timeout);
     lookup_ = std::make_unique<Lookup>(loop, name, [this](const Error& error, const std::vector<Address>& addresses) {
         lookup_.reset();
-        error ? fail(error) : plan(addresses);
+        if (error) return fail(error);
+        run_or_fail([&] { plan(addresses); });
     });
-} catch (const Error& error) {
-    fail(error);
 }
 
 void Connector::plan(const std::vector<Address>& addresses) {
@@ -78,7 +86,8 @@ void Connector::try_next() {
 }
 
 void Connector::on_opened(const Error& error) {
-    error ? note_failure(error) : finish(error);
+    if (!error) return finish(error);
+    run_or_fail([&] { note_failure(error); });
 }
 
 void Connector::on_timeout() {
@@ -127,14 +136,14 @@ Error Connector::summary() const {
     return {failures_.back().code(), text};
 }
 
-void Connector::cancel() {
+void Connector::cancel() noexcept {
     if (!session_) return;
-    fail({std::errc::operation_canceled, "cancelled"});
+    fail(or_no_memory([] { return Error(std::errc::operation_canceled, "cancelled"); }));
 }
 
-void Connector::fail(const Error& error) {
-    result_ = in_context("connect to " + (address_.empty() ? "\"\"" : printable(address_)), error);
-    if (!connection_) connection_ = std::make_shared<Connection>(*session_, options_);
+void Connector::fail(const Error& error) noexcept {
+    result_ = error;
+    failure_of([&] { result_ = in_context("connect to " + (address_.empty() ? "\"\"" : printable(address_)), error); });
     stop(result_);
     session_->loop()->schedule(*this);
 }
@@ -142,7 +151,7 @@ void Connector::fail(const Error& error) {
 void Connector::stop(const Error& why) {
     timer_.reset();
     lookup_.reset();
-    if (connection_) connection_->cancel(why);
+    connection_->cancel(why);
 }
 
 void Connector::run() noexcept {

@@ -12,11 +12,12 @@ public:
 
     Connector(SessionCore& session, std::string_view address, Done done);
 
+    /// Throws only `std::bad_alloc`, and has then started nothing.
     void start(const Options& options);
-    void cancel();
+    void cancel() noexcept;
 
     void run() noexcept override;
-    void close() override { cancel(); }
+    void close() noexcept override { cancel(); }
     void abandon() noexcept override;
     void drop_callbacks() noexcept override { done_ = {}; }
 
@@ -26,6 +27,8 @@ private:
         Address address;
     };
 
+    template <class Step> void run_or_fail(Step&& step) noexcept;
+    void look_up(const Options& options);
     void plan(const std::vector<Address>& addresses);
     void try_next();
     void on_opened(const Error& error);
@@ -33,7 +36,7 @@ private:
     void note_failure(const Error& error);
     bool is_final(const Error& error) const;
     Error summary() const;
-    void fail(const Error& error);
+    void fail(const Error& error) noexcept;
     void stop(const Error& why);
     void finish(const Error& error);
 
@@ -50,7 +53,7 @@ private:
     int repeats_ = 0;               ///< Of the current candidate.
     bool has_all_the_time_ = false; ///< The timer runs to the deadline.
     std::string fallback_reason_;
-    std::shared_ptr<Connection> connection_;
+    std::shared_ptr<Connection> connection_; ///< Of the current candidate; before the first, what a failure hands over.
     Error result_;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "support/fifo.hpp"
 #include "support/handles.hpp"
 #include "transport/fabric.hpp"
 
@@ -7,37 +8,76 @@
 
 namespace uvrdma::detail {
 
-using Arrivals = std::vector<std::unique_ptr<Incoming>>;
+/// A client that has not been answered.
+struct Arrival {
+    Arrival* next = nullptr;
+    std::unique_ptr<Incoming> incoming;
+    /// Set once the listener's `on_request` has accepted it: the private data to answer with.
+    std::optional<std::string> approval;
+};
 
-/// Deals one port's clients out to the sessions that share it, in turn. Any thread may call it.
+using ArrivalPtr = std::unique_ptr<Arrival>;
+
+/// A queue that takes no memory of its own, so that a client can always be passed on.
+class Arrivals {
+public:
+    std::size_t size() const { return size_; }
+    bool empty() const { return size_ == 0; }
+
+    void push(ArrivalPtr arrival) {
+        queue_.push(std::move(arrival));
+        ++size_;
+    }
+    ArrivalPtr pop() {
+        --size_;
+        return queue_.pop();
+    }
+
+private:
+    Fifo<Arrival> queue_;
+    std::size_t size_ = 0;
+};
+
+/// Deals a listener's clients out to the sessions that share it, in turn. Any thread may call it.
 class Dealer {
 public:
-    /// A sharing session's place at the table.
+    /// The place of the listener, or of one of its shares. Once it is seated, only the dealer touches it.
     struct Seat {
         Alarm* alarm = nullptr;
         Arrivals mailbox;
+        bool decides = false; ///< It has an `on_request`.
     };
 
-    /// A session that has `max_waiting` clients in its mailbox is stuck, and is passed over.
-    explicit Dealer(std::size_t max_waiting) : max_waiting_(max_waiting) {}
+    /// A share that has `max_waiting` clients in its mailbox is stuck, and is passed over.
+    Dealer(Seat& listener, std::size_t max_waiting) : listener_(&listener), max_waiting_(max_waiting) {}
 
-    /// Takes `incoming`, unless it is the turn of the port's own session. Throws an Error if it cannot be moved.
-    void deal(std::unique_ptr<Incoming>& incoming);
-    /// The port is gone: rings every seat.
+    /// Takes `arrival`, unless the listener is to serve it or must decide on it first. Throws an Error if it cannot
+    /// be moved.
+    void deal(ArrivalPtr& arrival);
+    /// Takes `arrival` from a share back to the listener, unless that has closed.
+    void give_back(ArrivalPtr& arrival);
+    /// The listener has closed: rings every share.
     void close();
 
-    /// False if the port is gone.
-    bool sit(Seat& seat);
-    /// Moves the seat's mail to `arrivals`. False if the port is gone.
+    /// False if the listener has closed.
+    bool sit(Seat& share);
+    void leave(Seat& share);
+    void set_decides(Seat& seat, bool decides);
+    bool listener_decides();
+    /// Moves the seat's mail to `arrivals`. False if the listener has closed.
     bool collect(Seat& seat, Arrivals& arrivals);
-    void leave(Seat& seat, Arrivals& arrivals);
 
 private:
+    Seat* next_for_new();
+    Seat* next_for_approved();
+
     std::mutex mutex_;
-    std::vector<Seat*> seats_;
+    Seat* listener_; ///< Null once it has closed.
+    std::vector<Seat*> shares_;
     std::size_t turn_ = 0;
+    std::size_t approved_turn_ = 0;
     std::size_t max_waiting_;
-    bool open_ = true;
+    bool listener_decides_ = false;
 };
 
 } // namespace uvrdma::detail

@@ -29,9 +29,9 @@ void Framer::stop() {
 bool Framer::open(std::size_t needed) {
     seal();
     if (frames_in_flight_ >= max_frames_in_flight || !credits.receives.covers(1)) return false;
-    credits.receives.spend(1);
     const std::size_t exact = frame_header_size + needed + spare_capacity;
     create(std::min(frame_size_, expects_more_ && needed > record_header_size ? gathering_capacity : exact));
+    credits.receives.spend(1);
     return true;
 }
 
@@ -40,9 +40,9 @@ void Framer::create(std::size_t capacity) {
     open_->head_size = frame_header_size;
 }
 
-void Framer::post(bool is_reserved) {
-    credits.make_header(is_reserved).encode(open_->head_data());
-    frame_requested_ = false;
+void Framer::post(std::uint16_t kind) {
+    credits.make_header(kind).encode(open_->head_data());
+    if (kind == 0) frame_requested_ = false;
     ++frames_in_flight_;
     link_->post(std::move(open_));
 }
@@ -71,21 +71,42 @@ std::size_t Framer::append_fragment(Bytes bytes, Operation& message) {
     open_->body = bytes.first(size);
     open_->owner = &message;
     ++message.pending;
-    post(false);
+    post();
     return size;
 }
 
-void Framer::finish_turn() {
-    if (!open_ && (frame_requested_ || credits.own_window.is_due())) {
-        // Not `covers`: waiting for the peer here is no stall of the user's data.
-        if (credits.receives.available() > 0) open(0);
+// Not `covers`: waiting for the peer here is no stall of the user's data.
+bool Framer::may_open_unhurried() const {
+    return credits.receives.available() > 0 && frames_in_flight_ < max_frames_in_flight;
+}
+
+void Framer::recall() {
+    if (may_open_unhurried() && append(RecordType::recall, 0)) recall_requested_ = false;
+}
+
+// An adapter cannot take a receive back, so each spare one is used up by an empty frame.
+void Framer::refund() {
+    seal();
+    while (credits.receives.spare() > 0 && may_open_unhurried()) {
+        create(frame_header_size);
+        credits.receives.spend(1);
+        post(FrameHeader::retires);
     }
-    if (open_) return post(false);
+    if (!may_open_unhurried()) return;
+    const auto amount = static_cast<std::uint32_t>(std::min<std::uint64_t>(credits.window.spare(), UINT32_MAX));
+    store<std::uint32_t>(append(RecordType::refund, refund_size), amount);
+    credits.window.spend(amount);
+    refund_requested_ = false;
+}
+
+void Framer::finish_turn() {
+    if (refund_requested_) refund();
+    if (recall_requested_) recall();
+    if (!open_ && (frame_requested_ || credits.own_window.is_due()) && may_open_unhurried()) open(0);
+    if (open_) return post();
     if (credits.own_receives.is_due() && frames_in_flight_ < max_frames_in_flight) {
         create(frame_header_size);
-        const bool requested = frame_requested_;
-        post(true);
-        frame_requested_ = requested;
+        post(FrameHeader::reserved);
     }
 }
 

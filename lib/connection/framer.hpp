@@ -46,7 +46,7 @@ public:
     std::size_t append_fragment(Bytes bytes, Operation& message);
 
     /// Whether no frame is open, or asked for.
-    bool is_idle() const { return !open_ && !frame_requested_; }
+    bool is_idle() const { return !open_ && !frame_requested_ && !recall_requested_ && !refund_requested_; }
     bool owes_credit() const { return credits.own_receives.is_due() || credits.own_window.is_due(); }
 
     /// Sends `message` as a frame of its own, by the link's short cut. False if it cannot. It must be idle.
@@ -60,7 +60,7 @@ public:
         if (!frame) return false;
         credits.receives.spend(1);
         credits.window.spend(cost);
-        credits.make_header(false).encode(frame);
+        credits.make_header(0).encode(frame);
         RecordHeader{RecordType::message, message.size()}.encode(frame + frame_header_size);
         copy_bytes(frame + headers, message);
         link_->send_at_once(headers + message.size());
@@ -69,9 +69,15 @@ public:
 
     /// Makes sure that a frame goes out, if only an empty one.
     void request_frame() { frame_requested_ = true; }
+    /// Asks the peer for the credit that it has beyond that of our hello.
+    void request_recall() { recall_requested_ = true; }
+    /// Answers the same request of the peer.
+    void request_refund() { refund_requested_ = true; }
+    /// Drops both: a connection that closes gives everything back anyway.
+    void cancel_recalls() { recall_requested_ = refund_requested_ = false; }
     /// Posts the open frame, if there is one.
     void seal() {
-        if (open_) post(false);
+        if (open_) post();
     }
     /// Posts the open frame, or else one of its own if the peer is waiting for credit.
     void finish_turn();
@@ -81,7 +87,10 @@ public:
 private:
     bool open(std::size_t needed);
     void create(std::size_t capacity);
-    void post(bool is_reserved);
+    void post(std::uint16_t kind = 0);
+    bool may_open_unhurried() const;
+    void recall();
+    void refund();
 
     Link* link_ = nullptr;
     WorkPtr open_;
@@ -90,6 +99,8 @@ private:
     std::size_t frames_in_flight_ = 0;
     bool expects_more_ = false;
     bool frame_requested_ = false;
+    bool recall_requested_ = false;
+    bool refund_requested_ = false;
 };
 
 } // namespace uvrdma::detail

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::chrono::seconds time_to_leave{10};
 // So that a busy group leaves room for the rest of the loop.
-constexpr int max_steps_per_run = 256;
+constexpr int max_sends_per_run = 256;
 
 Address parse_group(std::string_view text) {
     const HostAndPort name = parse_address(text);
@@ -89,9 +89,25 @@ Error GroupMember::check_send(std::size_t size) const {
             describe_size(queued_bytes_) + " are queued: wait for callbacks, or raise max_queued_bytes"};
 }
 
+Error GroupMember::about_group(std::string_view prefix, const Error& error) const noexcept try {
+    return in_context(std::string(prefix) + address_, error);
+} catch (const std::bad_alloc&) {
+    return error;
+}
+
 void GroupMember::send(Bytes message, Completion& done) {
     if (loop_->is_stopped()) return;
     wake();
+    const bool has_callback = static_cast<bool>(done);
+    try {
+        start_send(message, done);
+    } catch (const std::bad_alloc&) {
+        if (has_callback) throw;
+        fail_silent_send(about_group("send to group ", no_memory()));
+    }
+}
+
+void GroupMember::start_send(Bytes message, Completion& done) {
     auto operation = std::make_unique<Operation>(Operation::Kind::send);
     operation->done = std::move(done);
     if (const Error error = check_send(message.size())) return complete(std::move(operation), error);
@@ -106,36 +122,55 @@ void GroupMember::send(Bytes message, Completion& done) {
 
 void GroupMember::pump() {
     for (int step = 0; is_joined_ && !has_failed_ && !waiting_.empty(); ++step) {
-        if (step == max_steps_per_run) return wake();
-        Error failure;
-        try {
-            if (!link_->try_send(waiting_.front()->block->bytes())) return;
-        } catch (const Error& error) {
-            failure = error;
-        }
+        if (step == max_sends_per_run) return wake();
+        bool is_sent = false;
+        const Error failure = failure_of([&] { is_sent = link_->try_send(waiting_.front()->block->bytes()); });
+        if (!is_sent && !failure) return;
         complete(waiting_.pop(), failure);
     }
 }
 
+/// A send with a callback counts as queued until that has run.
 void GroupMember::complete(OperationPtr operation, const Error& error) {
-    queued_bytes_ -= operation->charge;
-    if (error) operation->error = in_context("send to group " + address_, error);
-    if (operation->done) return finished_.push(std::move(operation));
-    if (!error || !session_) return;
-    if (!outcome_) outcome_ = operation->error;
+    operation->block.reset();
+    if (error) operation->error = about_group("send to group ", error);
+    if (!operation->done) {
+        queued_bytes_ -= operation->charge;
+        if (error) fail_silent_send(operation->error);
+    } else if (operation->charge == 0) {
+        finished_.push_refusal(std::move(operation));
+    } else {
+        finished_.push(std::move(operation));
+    }
+}
+
+void GroupMember::fail_silent_send(const Error& error) noexcept {
+    if (!is_open()) return log_once(error);
+    if (!outcome_) outcome_ = error;
     close();
 }
 
-void GroupMember::close() {
+/// Logs `error`, and gives it to `on_close` too unless that has an earlier one.
+void GroupMember::log_once(const Error& error) noexcept {
+    loop_->log(error);
+    if (outcome_ || !session_) return;
+    outcome_ = error;
+    outcome_is_logged_ = true;
+}
+
+void GroupMember::close() noexcept {
     if (!is_open()) return;
     is_leaving_ = true;
     arrivals_.clear();
-    leaving_timer_ = std::make_unique<Timer>(*loop_, [this] {
-        on_end({std::errc::timed_out,
-                "what was queued had not gone out " + describe_time(time_to_leave) + " after leave"});
-    });
-    leaving_timer_->start(time_to_leave);
     wake();
+    const Error failure = failure_of([this] {
+        leaving_timer_ = std::make_unique<Timer>(*loop_, [this] {
+            on_end({std::errc::timed_out,
+                    "what was queued had not gone out " + describe_time(time_to_leave) + " after leave"});
+        });
+    });
+    if (failure) return on_end(failure);
+    leaving_timer_->start(time_to_leave);
 }
 
 void GroupMember::on_joined() {
@@ -145,24 +180,23 @@ void GroupMember::on_joined() {
 
 void GroupMember::on_datagram(Bytes message, std::string sender) {
     if (is_leaving_ || arrivals_.size() >= options_.receive_count) return;
-    if (BlockPtr copy = copy_to_block(message)) arrivals_.push_back({std::move(copy), std::move(sender)});
+    BlockPtr copy = copy_to_block(message);
+    if (!copy) return; // like any datagram that finds no room
+    failure_of([&] { arrivals_.push_back({std::move(copy), std::move(sender)}); });
     wake();
 }
 
 void GroupMember::on_end(const Error& error) {
-    if (!outcome_) outcome_ = in_context("group " + address_, error);
+    if (!outcome_) outcome_ = about_group("group ", error);
     has_failed_ = true;
     wake();
 }
 
 template <class Call> void GroupMember::guard(Call&& call) noexcept {
-    try {
-        call();
-    } catch (const Error& error) {
-        if (!session_) return;
-        if (!outcome_) outcome_ = error;
-        has_failed_ = true;
-    }
+    const Error error = failure_of(call);
+    if (!error) return;
+    log_once(error);
+    has_failed_ = true;
 }
 
 void GroupMember::run() noexcept {
@@ -175,36 +209,43 @@ void GroupMember::run() noexcept {
 
 void GroupMember::call_user() {
     if (is_joined_ && on_join_) guard([this] { std::exchange(on_join_, {})({}); });
-    for (int step = 0; step < max_steps_per_run; ++step) {
-        if (!finished_.empty()) {
-            const OperationPtr operation = finished_.pop();
-            guard([&] { operation->done(operation->error); });
-        } else if (const auto on_message = on_message_; on_message && !arrivals_.empty() && !has_failed_) {
-            Arrival arrival = std::move(arrivals_.front());
-            arrivals_.pop_front();
-            guard([&] { (*on_message)(Internals::buffer(std::move(arrival.message)), arrival.sender); });
-        } else {
-            return;
-        }
-    }
+    finished_.take_turns([] {}, [this] { call_back(); }, [this] { return deliver_message(); });
+}
+
+void GroupMember::call_back() {
+    queued_bytes_ -= finished_.first().charge;
+    guard([this] { finished_.call_first(); });
+}
+
+bool GroupMember::deliver_message() {
+    const auto on_message = on_message_;
+    if (!on_message || arrivals_.empty() || has_failed_) return false;
+    Arrival arrival = std::move(arrivals_.front());
+    arrivals_.pop_front();
+    guard([&] { (*on_message)(Internals::buffer(std::move(arrival.message)), arrival.sender); });
+    return true;
 }
 
 void GroupMember::end() {
     link_.reset();
     leaving_timer_.reset();
     arrivals_.clear();
-    while (!waiting_.empty()) complete(waiting_.pop(), outcome_);
+    while (!waiting_.empty()) {
+        OperationPtr operation = waiting_.pop();
+        // `on_close` speaks for those without a callback.
+        if (operation->done) complete(std::move(operation), outcome_);
+    }
 }
 
 void GroupMember::finish() {
     if (SessionCore* session = std::exchange(session_, nullptr)) {
-        if (outcome_ && !on_close_) session->log(outcome_);
+        if (outcome_ && !on_close_ && !outcome_is_logged_) loop_->log(outcome_);
         session->leave(*this);
     }
     const auto on_message = std::move(on_message_);
     if (on_join_ && !is_joined_) {
-        const Error unjoined =
-            outcome_ ? outcome_ : Error(Errc::closed, "group " + address_ + ": left before it was joined");
+        const auto left_early = [this] { return about_group("group ", {Errc::closed, "left before it was joined"}); };
+        const Error unjoined = outcome_ ? outcome_ : or_no_memory(left_early);
         guard([&] { std::exchange(on_join_, {})(unjoined); });
     }
     if (on_close_ && !loop_->is_stopped()) guard([this] { std::exchange(on_close_, {})(outcome_); });
@@ -219,7 +260,7 @@ void GroupMember::abandon() noexcept {
 
 void GroupMember::drop_callbacks() noexcept {
     const OperationQueue waiting(std::move(waiting_));
-    const OperationQueue finished(std::move(finished_));
+    const OperationQueue finished = finished_.take_all();
     const auto on_join = std::move(on_join_);
     const auto on_message = std::move(on_message_);
     const auto on_close = std::move(on_close_);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "connection/operation.hpp"
+#include "connection/callback_queue.hpp"
 #include "connection/session_core.hpp"
 
 #include <deque>
@@ -23,7 +23,7 @@ public:
     void on_join(Completion& joined);
     void send(Bytes message, Completion& done);
     void recv(OnMessage& on_message);
-    void close() override;
+    void close() noexcept override;
     void on_close(Completion& closed);
 
     bool is_open() const { return link_ && !is_leaving_; }
@@ -48,13 +48,19 @@ private:
     void on_end(const Error& error) override;
 
     void open_link(const Address& group);
+    void start_send(Bytes message, Completion& done);
     Error check_send(std::size_t size) const;
     void wake() { loop_->schedule(*this); }
     void pump();
     void complete(OperationPtr operation, const Error& error);
+    void fail_silent_send(const Error& error) noexcept;
     void call_user();
+    void call_back();
+    bool deliver_message();
     void end();
     void finish();
+    void log_once(const Error& error) noexcept;
+    Error about_group(std::string_view prefix, const Error& error) const noexcept;
     template <class Call> void guard(Call&& call) noexcept;
 
     SessionCore* session_;
@@ -66,7 +72,7 @@ private:
     std::size_t queued_bytes_ = 0;
 
     OperationQueue waiting_;
-    OperationQueue finished_; ///< Waiting for their callbacks.
+    CallbackQueue finished_;
     std::deque<Arrival> arrivals_;
     std::unique_ptr<GroupLink> link_;
     std::unique_ptr<Timer> leaving_timer_;
@@ -78,6 +84,7 @@ private:
     bool is_joined_ = false;
     bool is_leaving_ = false;
     bool has_failed_ = false;
+    bool outcome_is_logged_ = false;
 };
 
 } // namespace uvrdma::detail

@@ -29,6 +29,7 @@ void Inbox::add_plain(Bytes message) {
     if (discarding_) return;
     keep(plain_tag, message);
     ++plain_backlog_;
+    plain_bytes_ += window_cost(message.size());
 }
 
 void Inbox::add_slowly(const Record& record) {
@@ -145,6 +146,7 @@ BlockPtr Inbox::take_slowly() {
         }
         if (first->tag == plain_tag) {
             --plain_backlog_;
+            plain_bytes_ -= window_cost(first->size);
         } else {
             window_.release(window_cost(first->size));
         }
@@ -158,6 +160,7 @@ void Inbox::discard() {
     discarding_ = true;
     wanted_ = false;
     plain_backlog_ = 0;
+    plain_bytes_ = 0;
     while (!waiting_.empty()) {
         const BlockPtr first = waiting_.pop();
         if (first->tag != plain_tag) drop(record_in(*first));

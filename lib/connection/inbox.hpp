@@ -61,6 +61,8 @@ public:
     bool is_empty() const { return waiting_.empty() && (!assembly_ || discarding_); }
     bool is_between_messages() const { return missing_ == 0 && offers_open_ == 0; }
     std::size_t plain_backlog() const { return plain_backlog_; }
+    /// The memory that waiting messages take.
+    std::size_t unread_bytes() const { return window_.in_use() + plain_bytes_ + (assembly_ ? assembly_->size : 0); }
 
     /// How many offers the peer has yet to hear are taken.
     std::uint32_t offers_taken() const { return offers_taken_; }
@@ -86,6 +88,7 @@ private:
     std::size_t filled_ = 0;    ///< Bytes of the assembly that are there or being fetched.
     std::uint64_t missing_ = 0; ///< Bytes of the last begun message that no record has covered yet.
     std::size_t plain_backlog_ = 0;
+    std::size_t plain_bytes_ = 0;
     std::uint32_t offers_open_ = 0;
     std::uint32_t fetches_ = 0;
     std::uint32_t offers_dropped_ = 0; ///< They count as taken only after the fetches before them.

@@ -48,6 +48,7 @@ struct Internals {
         return std::unique_ptr<Session>(new Session(std::move(core)));
     }
 
+    static SessionCore& core(const Session& session) noexcept { return *session.core_; }
     static Connection& connection(const Endpoint& handle) { return checked(handle.connection_.get(), "Endpoint"); }
     static Acceptor& acceptor(const Listener& handle) { return checked(handle.acceptor_.get(), "Listener"); }
     static GroupMember& member(const Group& handle) { return checked(handle.member_.get(), "Group"); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "support/block.hpp"
+#include "transport/hoard.hpp"
 #include "transport/link.hpp"
 
 #include <map>
@@ -22,12 +23,12 @@ public:
     ~KnownRange();
 
     Bytes bytes() const { return bytes_; }
-    Rights rights_on(const Link& link) const;
-    bool is_exposed() const { return exposed_.has_value(); }
+    Rights exposed_rights() const { return exposed_.value_or(Rights()); }
     const std::shared_ptr<KnownMemory>& memory() const { return memory_; }
 
-    /// Registers once for each domain.
-    Registration* registration_for(Link& link, Need need);
+    /// The registration behind a Region's keys, made once for each domain. Nothing else uses it, so nothing else
+    /// opens the region to peers, or is harmed by its end. Throws an Error.
+    Registration& open_to_peers(Domain& domain);
 
 private:
     friend class KnownMemory;
@@ -37,41 +38,43 @@ private:
     Bytes bytes_;
     std::optional<Rights> exposed_;
     Index::iterator entry_;
-    std::vector<std::pair<const Domain*, RegistrationPtr>> registrations_;
+    std::vector<std::pair<const Domain*, RegistrationPtr>> opened_;
 };
 
-/// A session's known ranges. Allocations end on any thread, hence the lock; small transfers never come here.
+/// A session's known ranges, and the registrations that it keeps of them to speed its own operations up.
+/// Allocations end on any thread, hence the lock; small transfers never come here.
 class KnownMemory : public std::enable_shared_from_this<KnownMemory> {
 public:
-    struct Keys {
-        std::uint64_t address;
-        std::uint32_t rkey;
-        std::uint32_t lkey;
+    struct Found {
+        std::shared_ptr<Registration> registration; ///< Null if there is none. Keep it for as long as it is used.
+        std::uint64_t address = 0;                  ///< What peers call the first of the bytes.
     };
 
-    KnownMemory();
-    ~KnownMemory();
-
-    /// The keys of `bytes`, if they lie in a known range that has, or can get, a registration with `rights`.
-    /// A region is never used for remote reads: that would hand its key to a peer.
-    std::optional<Keys> find(Bytes bytes, Link& link, Rights rights);
+    /// A registration that covers `bytes`, if they lie in a known range that has or can get one. It gives peers just
+    /// the remote rights that are asked for, and none at all to a region.
+    Found find(Bytes bytes, Domain& domain, Rights rights);
 
     /// Throws an Error if there is no memory.
     BlockPtr allocate(std::size_t size);
-    /// Frees the spare allocations, and keeps no more.
-    void close();
 
 private:
     friend class KnownRange;
     struct Allocation;
-    static constexpr std::size_t max_spare_bytes = 32 * mebibyte;
 
-    static void recycle(Block* block) noexcept;
+    struct Kept {
+        const Domain* domain;
+        Rights rights;
+        std::shared_ptr<Registration> registration;
+    };
+
+    KnownRange* range_around(Bytes bytes) const;
+    std::shared_ptr<Registration> registration_of(const KnownRange& range, Domain& domain, Rights rights);
+    void give_way() noexcept;
 
     std::mutex mutex_;
     KnownRange::Index ranges_;
-    std::vector<std::unique_ptr<Allocation>> spares_;
-    std::size_t spare_room_ = max_spare_bytes;
+    std::multimap<const KnownRange*, Kept> kept_;
+    Hoard hoard_{[this] { give_way(); }};
 };
 
 } // namespace uvrdma::detail

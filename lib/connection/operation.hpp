@@ -1,6 +1,7 @@
 #pragma once
 
 #include "connection/internals.hpp"
+#include "transport/memory.hpp"
 #include "transport/work.hpp"
 
 namespace uvrdma::detail {
@@ -18,6 +19,12 @@ struct Operation : Pooled {
         fence, ///< The library makes sure that the peer has everything.
     };
 
+    /// The callback of a later call that was refused for the same reason.
+    struct Follower : Pooled {
+        Follower* next = nullptr;
+        Completion done;
+    };
+
     /// What it adds to `queued_bytes()` besides its bytes.
     static constexpr std::size_t fixed_cost = 512;
 
@@ -32,6 +39,7 @@ struct Operation : Pooled {
     std::uint32_t pending = 0; ///< Works and offers that still use `bytes`.
     Bytes bytes;
     std::size_t posted = 0;
+    std::size_t max_part = SIZE_MAX; ///< A stream's bytes go in messages of at most this size.
     std::size_t charge = 0;
     std::uint64_t remote_address = 0;
     std::uint32_t rkey = 0;
@@ -41,10 +49,13 @@ struct Operation : Pooled {
     // Whichever holds `bytes`, unless they are borrowed.
     Internals::Owner owner;
     BlockPtr block;
+    /// Covers `bytes`, and lasts even if the Region that they lie in ends first.
+    std::shared_ptr<Registration> registration;
 
     Completion done;
     Callback<void(const Error&, Buffer)> read_done;
     Callback<void(const Error&, std::uint64_t)> atomic_done;
+    Fifo<Follower> followers;
 };
 
 static_assert(sizeof(Operation) <= Operation::fixed_cost);

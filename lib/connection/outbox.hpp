@@ -46,7 +46,9 @@ private:
         OpenOffer* next = nullptr;
         Operation* message = nullptr;
         std::size_t size = 0;
-        RegistrationPtr registration;
+        // One of these makes the piece readable.
+        RegistrationPtr own_registration;
+        std::shared_ptr<Registration> shared_registration;
     };
 
     enum class OfferResult { made, must_wait, impossible };
@@ -65,6 +67,7 @@ private:
     }
 
     void pump_waiting(std::uint64_t writes_posted);
+    bool send_parts(Operation& message);
     bool send_in_pieces(Operation& message);
     OfferResult offer(Operation& message, Bytes piece);
 
@@ -77,7 +80,9 @@ private:
     Fifo<OpenOffer> offers_;
     std::size_t offered_bytes_ = 0;
     std::size_t registered_bytes_ = 0;
-    std::size_t stream_until_ = 0; ///< The offset in the current message before which no offer is tried.
+    Bytes part_;                   ///< What goes out as one message now: all of an operation's bytes, or a part.
+    std::size_t part_end_ = 0;     ///< The offset in those bytes where it ends.
+    std::size_t stream_until_ = 0; ///< The offset before which no offer is tried.
     bool streams_ = false;
 };
 

@@ -111,7 +111,7 @@ void Ports::open_device_ports(Binding& binding) {
     if (!attempt("not taking up new addresses", [&] { wanted = addresses_under(binding.address); })) return;
 
     std::erase_if(binding.devices, [&](const auto& entry) {
-        return !wanted.contains(entry.first) || !entry.second.port->is_listening();
+        return !wanted.contains(entry.first) || !entry.second.port || !entry.second.port->is_listening();
     });
     move_tcp_port(binding); // only a device that finds the TCP port taken shows that it needs it
     for (const auto& [key, address] : wanted) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "connection/known_memory.hpp"
+#include "connection/receive_budget.hpp"
 #include "support/handles.hpp"
 #include "support/host_watch.hpp"
 #include "transport/fabric.hpp"
@@ -16,7 +17,7 @@ namespace uvrdma::detail {
 class Member {
 public:
     /// Ends it gracefully. It leaves the session once its callbacks have run.
-    virtual void close() = 0;
+    virtual void close() noexcept = 0;
     /// The session is being destroyed: let go of the transport and of the session, and call nobody.
     virtual void abandon() noexcept = 0;
     /// Follows `abandon`. The destructors of the user's captures may do anything, so they come last.
@@ -41,6 +42,7 @@ public:
 
     const std::shared_ptr<Loop>& loop() const { return loop_; }
     const std::shared_ptr<KnownMemory>& memory() const { return memory_; }
+    ReceiveBudget& budget() { return budget_; }
     bool is_closing() const { return closing_; }
 
     /// Throws an Error if the transport is not available.
@@ -54,24 +56,13 @@ public:
     /// Starts the keep-alive checks, which stop by themselves when no member is left.
     void keep_watch();
 
-    /// Takes a connection's first window from the budget, or throws an Error.
-    void reserve_window(std::size_t bytes);
-    /// Growth may use only half the budget, so that it cannot keep newcomers out.
-    bool try_grow_window(std::size_t bytes);
-    void release_window(std::size_t bytes) { budget_used_ -= bytes; }
-
-    void set_log(Callback<void(std::string_view)> write_line);
-    void log(const Error& error);
-
     void close(Callback<void()> closed);
     void destroy() noexcept;
 
     void run() noexcept override;
 
 private:
-    std::vector<std::shared_ptr<Member>> copy_of_members() const { return {members_.begin(), members_.end()}; }
     void check_members();
-    void write_log();
     void release_resources();
 
     SessionOptions options_;
@@ -82,10 +73,8 @@ private:
     std::list<std::shared_ptr<Member>> members_;
     std::unique_ptr<Timer> keep_alive_;
     std::weak_ptr<HostWatch> host_watch_;
-    std::size_t budget_used_ = 0;
-    std::shared_ptr<Callback<void(std::string_view)>> write_line_;
-    std::vector<Error> unlogged_;
-    std::vector<Callback<void()>> on_closed_;
+    ReceiveBudget budget_;
+    std::list<Callback<void()>> on_closed_;
     bool closing_ = false;
 };
 

@@ -48,6 +48,7 @@ void StreamState::on_message(Callbacks& user, Buffer message) {
 
 void StreamState::on_end(Callbacks& user, const Error& error) {
     callbacks_.reset();
+    if (error && !user.on_data && !user.on_close) connection().log_unheard_end();
     connection().guard([&] { tell_reader(user, error ? error : end_of_stream()); });
     if (user.on_close) std::exchange(user.on_close, {})(error);
 }
@@ -60,23 +61,19 @@ void StreamState::tell_reader(Callbacks& user, const Error& end) {
 }
 
 void StreamState::write(Payload& data, Completion& done) {
-    if (is_shut_down_) return finish_unsent(done, {std::errc::broken_pipe, "write after the stream's shutdown"});
+    if (is_shut_down_) {
+        const auto too_late = [] { return Error(std::errc::broken_pipe, "write after the stream's shutdown"); };
+        return connection().finish_unsent(done, or_no_memory(too_late));
+    }
     if (!Internals::bytes(data).empty()) return connection().send_bytes(data, done);
     // An empty message would end the stream, and a flush keeps the callback behind the earlier ones.
     if (done) connection().flush(done);
 }
 
 void StreamState::shutdown(Completion& done) {
-    if (std::exchange(is_shut_down_, true)) return finish_unsent(done, {});
+    if (std::exchange(is_shut_down_, true)) return connection().finish_unsent(done, {});
     Payload nothing;
     connection().send_bytes(nothing, done);
-}
-
-void StreamState::finish_unsent(Completion& done, const Error& error) {
-    if (!done) return error ? connection().fail_silent_operation(error) : void();
-    connection().loop().post([self = shared_from_this(), kept = std::move(done), error]() mutable {
-        self->connection().guard([&] { kept(error); });
-    });
 }
 
 void StreamState::stop_for_good() {

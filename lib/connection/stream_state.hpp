@@ -35,7 +35,6 @@ private:
     void on_message(Callbacks& user, Buffer message);
     void on_end(Callbacks& user, const Error& error);
     void tell_reader(Callbacks& user, const Error& end);
-    void finish_unsent(Completion& done, const Error& error);
 
     Endpoint endpoint_;
     std::weak_ptr<Callbacks> callbacks_;

@@ -35,6 +35,13 @@ void Transfers::nudge(Link& link) {
     link.post(std::move(work));
 }
 
+void Transfers::find_registration(Link& link, Operation& operation, bool is_read) {
+    if (operation.bytes.size() <= max_copied) return;
+    // On iWARP the response to a read is a remote write.
+    const Rights needed{.local_write = is_read, .remote_write = is_read && link.facts().is_iwarp};
+    operation.registration = memory_.find(operation.bytes, link.domain(), needed).registration;
+}
+
 bool Transfers::post_piece(Link& link, Operation& operation) {
     const LinkFacts& facts = link.facts();
     const WorkKind kind = work_for(operation.kind);
@@ -54,10 +61,10 @@ bool Transfers::post_piece(Link& link, Operation& operation) {
     work->rkey = operation.rkey;
     operation.posted += work->body.size();
     if (is_fence) aim_fence(*work, peers_landmark, fenced_);
-    if (facts.pins_memory && kind != WorkKind::foreign && work->body.size() > max_copied) {
-        const Rights needed{.local_write = is_read, .remote_write = is_read && facts.is_iwarp};
-        if (const auto keys = memory_.find(work->body, link, needed)) work->lkey = keys->lkey;
+    if (facts.pins_memory && kind != WorkKind::foreign && !std::exchange(operation.begun, true)) {
+        find_registration(link, operation, is_read);
     }
+    if (operation.registration) work->lkey = operation.registration->lkey;
 
     ++works_in_flight_;
     if (is_answered(kind)) ++reads_in_flight_;

@@ -32,6 +32,7 @@ public:
     void stop(OperationQueue& unfinished);
 
 private:
+    void find_registration(Link& link, Operation& operation, bool is_read);
     bool post_piece(Link& link, Operation& operation);
 
     KnownMemory& memory_;

@@ -140,7 +140,8 @@ Agreement responders_agreement(const MpaFrame& reply) {
     return {.crc = reply.crc,
             .ird = std::min(reply.enhancement->ird, max_read_depth),
             .ord = usable_ord(reply.enhancement->ord),
-            .ready = preferred_signal(*reply.enhancement)};
+            .ready = preferred_signal(*reply.enhancement),
+            .is_negotiated = true};
 }
 
 Agreement initiators_agreement(const MpaFrame& request, const MpaFrame& reply) {
@@ -151,6 +152,7 @@ Agreement initiators_agreement(const MpaFrame& request, const MpaFrame& reply) {
         if (answer->ord != depth_mask && answer->ord > max_read_depth) throw Violation(Fault::insufficient_ird);
         agreed.ord = usable_ord(answer->ird);
         agreed.ready = preferred_signal(*answer);
+        agreed.is_negotiated = true;
         const bool can_signal =
             agreed.ready != ReadySignal::none && (agreed.ready != ReadySignal::read || agreed.ord > 0);
         if (answer->peer_to_peer && !can_signal) throw Violation(Fault::no_matching_ready_signal);

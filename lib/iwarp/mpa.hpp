@@ -55,6 +55,7 @@ struct Agreement {
     std::uint16_t ird = max_read_depth;
     std::uint16_t ord = 1; ///< Without negotiation, one is all that can be assumed.
     ReadySignal ready = ReadySignal::none;
+    bool is_negotiated = false; ///< Whether the two frames named the depths.
 };
 
 MpaFrame make_request(std::uint8_t revision, bool crc, bool peer_to_peer, Bytes private_data);

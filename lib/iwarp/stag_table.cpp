@@ -52,8 +52,10 @@ RegistrationPtr StagTable::register_memory(Bytes memory, Rights rights, Need /*n
         std::uint64_t{random()} << 16 | (reinterpret_cast<std::uintptr_t>(memory.data()) & 0xfff);
     auto exposure = std::make_shared<Exposure>(Exposure{memory, address, rights});
     std::uint32_t stag = random();
-    while (stag <= 0xff || !exposures_.emplace(stag, exposure).second) stag = random();
-    return std::make_unique<Entry>(*this, stag, std::move(exposure));
+    while (stag <= 0xff || exposures_.contains(stag)) stag = random();
+    auto entry = std::make_unique<Entry>(*this, stag, exposure); // first, or a failure would leave the memory open
+    exposures_.emplace(stag, std::move(exposure));
+    return entry;
 }
 
 StagTable::Slice StagTable::find(std::uint32_t stag, std::uint64_t address, std::size_t size, bool writing) const {

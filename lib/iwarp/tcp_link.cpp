@@ -20,8 +20,10 @@ Error socket_error(std::ptrdiff_t result) {
 // Linux's siw loses its listener for good if a caller hangs up before siw has accepted it.
 void close_later(Loop& loop, Socket socket) {
     constexpr std::chrono::milliseconds time_to_accept{250};
-    auto* timer = new std::optional<Timer>; // its handler ends it, and libuv then frees the handler and the socket
-    timer->emplace(loop, [timer, kept = std::move(socket)] { delete timer; }).start(time_to_accept);
+    // Its handler ends it, and libuv then frees the handler and the socket.
+    auto owner = std::make_unique<std::optional<Timer>>();
+    owner->emplace(loop, [timer = owner.get(), kept = std::move(socket)] { delete timer; });
+    (*owner.release())->start(time_to_accept);
 }
 
 } // namespace
@@ -30,7 +32,9 @@ void TcpLink::destroy() noexcept {
     context_.loop.forget(*this);
     if (socket_ && resets_on_close_) socket_.reset_on_close();
     watcher_.reset();
-    if (socket_ && state_ <= State::awaiting_reply) close_later(context_.loop, std::move(socket_));
+    if (socket_ && state_ <= State::awaiting_reply) {
+        failure_of([this] { close_later(context_.loop, std::move(socket_)); }); // or else at once
+    }
     delete this;
 }
 
@@ -38,10 +42,12 @@ template <class Step> void TcpLink::guarded(Step&& step) {
     try {
         step();
     } catch (const Violation& violation) {
-        terminate(violation);
+        failure_of([&] { terminate(violation); }); // without memory for that, the peer gets a reset
         end(violation);
     } catch (const Error& error) {
         end(error);
+    } catch (const std::bad_alloc&) {
+        end(no_memory());
     }
 }
 
@@ -77,6 +83,7 @@ void TcpLink::poll() {
 
 void TcpLink::receive(bool to_the_end) {
     for (std::size_t total = 0; to_the_end || total < bytes_per_turn;) {
+        if (is_plain_ && !to_the_end && events_.is_backlogged()) return; // TCP then holds the peer back
         const MutableBytes target = deframer_.target();
         const MutableBytes scratch(context_.scratch.data(),
                                    deframer_.is_in_bulk() ? bulk_lookahead : Context::scratch_size);

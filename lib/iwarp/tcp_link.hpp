@@ -42,6 +42,9 @@ private:
         std::optional<std::uint8_t> traffic_class;
         MpaFrame request;
         std::string reply;
+        std::chrono::milliseconds began{}; ///< Of the latest try.
+        bool was_late = false;             ///< Its request went out long after that.
+        int late_tries = 0;
         bool tries_peer_to_peer = false; ///< Although the user did not ask for it.
     };
 
@@ -54,6 +57,7 @@ private:
     void send_request();
     void read_reply();
     void dial_again(bool was_reset);
+    bool dials_again_after_delay();
     void on_reply(const MpaFrame& reply);
     void start_stream(const Agreement& agreed);
 
@@ -79,6 +83,8 @@ private:
     Deframer deframer_;
     Error failure_; ///< Found inside a call from the owner, which must not hear of it there.
     State state_ = State::dialing;
+    bool is_plain_;
+    bool has_negotiated_reads_ = false;
     bool blocked_ = false;
     bool may_have_backlog_ = false;
     bool was_unanswered_ = false;

@@ -9,6 +9,9 @@ namespace {
 constexpr std::size_t min_segment_size = 128;
 constexpr std::size_t max_work_size = std::size_t{1} << 31;
 constexpr std::size_t max_remembered_responders = 1024;
+// A listener that is short of room hangs up on a caller that has said nothing for twice as long.
+constexpr std::chrono::milliseconds late_request_delay = stalled_handshake_age / 2;
+constexpr int max_late_tries = 3;
 
 void send_whole(Socket& socket, const MpaFrame& frame) {
     // A new socket always has room for this much, and siw needs it in one piece.
@@ -25,8 +28,9 @@ WorkKind work_for(ReadySignal signal) {
 } // namespace
 
 TcpLink::TcpLink(Context& context, const Address& peer, const LinkSettings& settings, LinkEvents& events)
-    : context_(context), events_(events), sender_(events), placement_(events, sender_, context.stags),
-      deframer_(placement_) {
+    : Pollable(context.loop), context_(context), events_(events), sender_(events),
+      placement_(events, sender_, context.stags), deframer_(placement_),
+      is_plain_(settings.options.protocol == Protocol::plain) {
     facts_.peer = peer;
     facts_.serial = context.stags.new_stream();
     facts_.max_transfer = facts_.max_head = max_work_size;
@@ -82,12 +86,16 @@ void TcpLink::dial() {
     prepare(socket_, dial_->traffic_class);
     if (dial_->source) socket_.bind(*dial_->source);
     socket_.start_connecting(facts_.peer);
+    dial_->began = context_.loop.now();
     state_ = State::dialing;
     watcher_->watch(UV_WRITABLE);
 }
 
 void TcpLink::send_request() {
-    if (const int error = socket_.take_error()) throw system_error(error);
+    dial_->was_late = context_.loop.now() - dial_->began >= late_request_delay;
+    const int error = socket_.take_error();
+    if ((error == ECONNRESET || error == EPIPE) && dials_again_after_delay()) return;
+    if (error != 0) throw system_error(error);
     send_whole(socket_, dial_->request);
     state_ = State::awaiting_reply;
     watcher_->watch(UV_READABLE);
@@ -107,9 +115,18 @@ void TcpLink::read_reply() {
     dial_.reset();
 }
 
+/// A hang-up on a request that came late says nothing of what the responder speaks, so the same one is sent again.
+bool TcpLink::dials_again_after_delay() {
+    if (!dial_->was_late || !dial_->reply.empty() || dial_->late_tries == max_late_tries) return false;
+    ++dial_->late_tries;
+    dial();
+    return true;
+}
+
 // A responder of revision 1 hangs up on revision 2 (RFC 6581 section 10). Some adapters reset a request of
 // revision 2 unless it is in peer-to-peer mode, which is worth a try: revision 1 allows only one read at a time.
 void TcpLink::dial_again(bool was_reset) {
+    if (dials_again_after_delay()) return;
     const MpaFrame& last = dial_->request;
     if (!dial_->reply.empty() || !last.enhancement) {
         throw Error(std::errc::connection_reset, "the peer hung up without an iWARP reply: it is another kind of "
@@ -138,11 +155,17 @@ void TcpLink::on_reply(const MpaFrame& reply) {
     start_stream(agreed);
     if (agreed.ready != ReadySignal::none) sender_.post_signal(work_for(agreed.ready));
     events_.on_established(as_bytes(reply.private_data));
+    if (dial_->request.revision == 1 && facts_.max_reads == 1) {
+        events_.on_trouble({std::errc::not_supported, "connection with " + facts_.peer.to_string() +
+                                                          ": the peer hung up on MPA revision 2, and revision 1 "
+                                                          "allows only one read at a time"});
+    }
 }
 
 void TcpLink::start_stream(const Agreement& agreed) {
     facts_.local = socket_.local_address();
     facts_.max_reads = sender_.settings.ord = agreed.ord;
+    has_negotiated_reads_ = agreed.is_negotiated;
     deframer_.checks_crc = sender_.settings.crc = agreed.crc;
     placement_.settings.ird = agreed.ird;
     // RFC 5044 section 4.5: an adapter does best with FPDUs that fit one TCP segment.
@@ -154,6 +177,8 @@ void TcpLink::start_stream(const Agreement& agreed) {
 
 void TcpLink::meet_framed_peer(bool is_software) {
     if (is_software) sender_.settings.segment_size = max_segment_size;
+    // Our own kind serves this many, whichever revision a mishap has made it speak.
+    if (is_software && !has_negotiated_reads_) facts_.max_reads = sender_.settings.ord = max_read_depth;
     facts_.has_atomics = is_software; // few iWARP devices have them, and the others would end the connection
 }
 

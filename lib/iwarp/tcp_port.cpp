@@ -72,7 +72,7 @@ void TcpPort::accept_callers(Door& door) {
 bool TcpPort::make_room() {
     if (events_.has_room(callers_.size(), true)) return true;
     if (callers_.empty() || loop_.now() - callers_.front().began < stalled_handshake_age) return false;
-    drop(callers_.begin(), {std::errc::timed_out, "sent no MPA request while others waited"});
+    drop_unless_heard({std::errc::timed_out, "sent no MPA request while others waited"});
     return events_.has_room(callers_.size(), false);
 }
 
@@ -115,10 +115,19 @@ void TcpPort::hear(CallerRef caller) try {
     events_.on_incoming(std::move(incoming));
 } catch (const Error& error) {
     drop(caller, error);
+} catch (const std::bad_alloc&) {
+    drop(caller, no_memory());
+}
+
+/// Ends the wait for the oldest caller. If this loop was the slow one, its request is there by now.
+void TcpPort::drop_unless_heard(const Error& why) {
+    const std::size_t waiting = callers_.size();
+    hear(callers_.begin());
+    if (callers_.size() == waiting) drop(callers_.begin(), why);
 }
 
 void TcpPort::drop(CallerRef caller, const Error& why) {
-    events_.on_trouble(in_context("client " + caller->peer.to_string(), why));
+    events_.on_trouble(or_no_memory([&] { return in_context("client " + caller->peer.to_string(), why); }));
     callers_.erase(caller);
 }
 
@@ -126,7 +135,7 @@ void TcpPort::expire() {
     while (!callers_.empty()) {
         const auto time_left = callers_.front().began + timeout_ - loop_.now();
         if (time_left > 0ms) return expiry_.start(time_left);
-        drop(callers_.begin(), {std::errc::timed_out, "sent no MPA request within " + describe_time(timeout_)});
+        drop_unless_heard({std::errc::timed_out, "sent no MPA request within " + describe_time(timeout_)});
     }
 }
 

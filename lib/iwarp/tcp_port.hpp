@@ -38,6 +38,7 @@ private:
     void rest();
     void listen_again();
     void hear(CallerRef caller);
+    void drop_unless_heard(const Error& why);
     void drop(CallerRef caller, const Error& why);
     void expire();
 

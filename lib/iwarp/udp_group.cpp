@@ -7,6 +7,7 @@ namespace {
 
 UdpSocket::Handler passing_to(GroupEvents& events) {
     return [&events](ssize_t size, const uv_buf_t* room, const sockaddr* sender, unsigned /*flags*/) {
+        if (size == UV_ENOBUFS) return; // there was no memory to read into, and the datagram waits
         if (size < 0) return events.on_end(libuv_error(static_cast<int>(size), "receiving"));
         if (!sender) return; // there was nothing to read
         events.on_datagram(as_bytes({room->base, static_cast<std::size_t>(size)}), Address(sender).to_string());

@@ -28,9 +28,11 @@ static_assert(window_cost(max_awaited_size) <= min_window / 2);
 /// The sender's side of one level: what it may still use.
 class Allowance {
 public:
-    explicit Allowance(std::uint64_t initial = 0) : available_(initial) {}
+    explicit Allowance(std::uint64_t initial = 0) : initial_(initial), available_(initial) {}
 
     std::uint64_t available() const { return available_; }
+    /// What a recall may take.
+    std::uint64_t spare() const { return available_ - std::min(available_, initial_); }
     std::uint64_t stalls() const { return stalls_; }
 
     /// Whether `amount` is there. If not, the peer hears of it with the next frame.
@@ -45,6 +47,7 @@ public:
     bool take_starved() { return std::exchange(starved_, false); }
 
 private:
+    std::uint64_t initial_;
     std::uint64_t available_;
     std::uint64_t stalls_ = 0;
     bool starved_ = false;
@@ -53,9 +56,12 @@ private:
 /// The receiver's side of one level: what it has promised, and what it owes.
 class Grants {
 public:
-    explicit Grants(std::size_t initial = 0) : announced_(initial), unused_(initial) {}
+    explicit Grants(std::size_t initial = 0) : initial_(initial), announced_(initial), unused_(initial) {}
 
     std::size_t capacity() const { return announced_ + bonus_; }
+    std::size_t growth() const { return capacity() - initial_; }
+    /// What the peer has used, and is not yet released.
+    std::size_t in_use() const { return announced_ - unused_ - owed_; }
     bool has_unused() const { return unused_ > 0; }
 
     /// The peer used `amount`. False if it did not have it.
@@ -79,7 +85,25 @@ public:
     void grow(std::size_t amount) {
         bonus_ += amount;
         released_before_growth_ = released();
+        is_shrinking_ = false;
     }
+
+    /// Whether the peer has more than it began with, or will after the next frame.
+    bool has_spare() const { return capacity() - in_use() > initial_; }
+    /// The peer gives up `amount` for good. False if that is more than it can spare.
+    bool take_back(std::size_t amount) {
+        if (amount > unused_ - std::min(unused_, initial_)) return false;
+        unused_ -= amount;
+        announced_ -= amount;
+        return true;
+    }
+
+    /// For a peer that gives nothing up: while set, what it uses is not granted again until the growth is gone.
+    void set_shrinking(bool shrinking) {
+        is_shrinking_ = shrinking;
+        if (shrinking) withhold();
+    }
+
     /// All that has ever been released.
     std::uint64_t released() const { return repaid_ + owed_; }
 
@@ -88,6 +112,8 @@ public:
 
     /// What the next frame grants.
     std::size_t take() {
+        if (is_shrinking_) [[unlikely]]
+            withhold();
         repaid_ += owed_;
         const std::size_t granted = std::exchange(owed_, 0) + bonus_;
         announced_ += std::exchange(bonus_, 0);
@@ -96,12 +122,22 @@ public:
     }
 
 private:
+    void withhold() {
+        const std::size_t withheld = std::min(owed_, announced_ - initial_);
+        owed_ -= withheld;
+        announced_ -= withheld;
+        repaid_ += withheld;
+        is_shrinking_ = announced_ > initial_;
+    }
+
+    std::size_t initial_;
     std::size_t announced_;
     std::size_t unused_;
     std::size_t owed_ = 0;
     std::size_t bonus_ = 0;
     std::uint64_t repaid_ = 0;
     std::uint64_t released_before_growth_ = 0;
+    bool is_shrinking_ = false;
 };
 
 /// Both levels, in both directions.
@@ -111,12 +147,12 @@ struct Credits {
     Grants own_receives;
     Grants own_window;
 
-    /// The header of the next frame out.
-    FrameHeader make_header(bool is_reserved) {
-        FrameHeader header{.flags = is_reserved ? FrameHeader::reserved : std::uint16_t{0},
+    /// The header of the next frame out. `kind` is 0 for an ordinary frame, and else its flag.
+    FrameHeader make_header(std::uint16_t kind) {
+        FrameHeader header{.flags = kind,
                            .receives = static_cast<std::uint16_t>(own_receives.take()),
                            .window = static_cast<std::uint32_t>(own_window.take())};
-        if (is_reserved) return header;
+        if (kind != 0) return header;
         if (receives.take_starved()) header.flags |= FrameHeader::wants_receives;
         if (window.take_starved()) header.flags |= FrameHeader::wants_window;
         return header;
@@ -124,9 +160,16 @@ struct Credits {
 
     /// Applies the header of a frame that came in. False if the peer had no receive for it.
     bool apply(const FrameHeader& header) {
-        const bool is_reserved = (header.flags & FrameHeader::reserved) != 0;
-        if (!is_reserved && !own_receives.has_unused()) return false;
-        is_reserved ? take_grants(header) : apply_checked(header);
+        if ((header.flags & FrameHeader::reserved) != 0) {
+            take_grants(header);
+            return true;
+        }
+        if ((header.flags & FrameHeader::retires) != 0) {
+            take_grants(header);
+            return own_receives.take_back(1);
+        }
+        if (!own_receives.has_unused()) return false;
+        apply_checked(header);
         return true;
     }
 

@@ -15,6 +15,7 @@ struct FrameHeader {
     static constexpr std::uint16_t reserved = 1;       ///< Uses a reserved receive, and has no records.
     static constexpr std::uint16_t wants_receives = 2; ///< The sender had to wait for a receive.
     static constexpr std::uint16_t wants_window = 4;   ///< The sender had to wait for window.
+    static constexpr std::uint16_t retires = 8;        ///< Uses up its receive for good, and has no records.
 
     std::uint16_t flags = 0;
     std::uint16_t receives = 0; ///< Granted.
@@ -39,12 +40,15 @@ enum class RecordType : std::uint8_t {
     taken = 5,    ///< How many more offers the receiver is done with.
     close = 6,    ///< No message follows.
     landmark = 7, ///< An offer of one byte that stands for ever, for fences to read. Only in a first frame.
+    recall = 8,   ///< Asks for the credit beyond that of the hello.
+    refund = 9,   ///< The end of the answer: how much window goes back.
     first_ignorable = 128,
 };
 
 constexpr std::size_t begin_size = 8;
 constexpr std::size_t offer_size = 16;
 constexpr std::size_t taken_size = 4;
+constexpr std::size_t refund_size = 4;
 
 struct RecordHeader {
     RecordType type;

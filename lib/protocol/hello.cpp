@@ -10,12 +10,14 @@ constexpr std::uint8_t version = 1;
 constexpr std::uint16_t feature_software = 1;
 constexpr std::uint16_t feature_lacks_atomics = 2;
 constexpr std::uint16_t feature_suggests_software = 4;
+constexpr std::uint16_t feature_refunds_credit = 8;
 
 std::uint16_t features_of(const Hello& hello) {
     std::uint16_t features = 0;
     if (hello.is_software) features |= feature_software;
     if (hello.lacks_atomics) features |= feature_lacks_atomics;
     if (hello.suggests_software) features |= feature_suggests_software;
+    if (hello.refunds_credit) features |= feature_refunds_credit;
     return features;
 }
 
@@ -51,6 +53,7 @@ std::optional<Hello> decode_hello(Bytes bytes) {
                 .is_software = (features & feature_software) != 0,
                 .lacks_atomics = (features & feature_lacks_atomics) != 0,
                 .suggests_software = (features & feature_suggests_software) != 0,
+                .refunds_credit = (features & feature_refunds_credit) != 0,
                 .receives = load<std::uint16_t>(at + 10),
                 .frame_size = load<std::uint16_t>(at + 12),
                 .window = static_cast<std::uint32_t>(load<std::uint16_t>(at + 14) * kibibyte),

@@ -33,6 +33,7 @@ struct Hello {
     bool is_software = false;
     bool lacks_atomics = false;
     bool suggests_software = false; ///< With `unable`: the listener's software transport may do what verbs cannot.
+    bool refunds_credit = false;    ///< It answers a recall.
     std::uint16_t receives = 0;     ///< Not counting the reserved ones.
     std::uint16_t frame_size = 0;
     std::uint32_t window = 0; ///< In bytes, a multiple of 1024.

@@ -20,7 +20,7 @@ std::string_view cure_for(int number) {
 
 } // namespace
 
-Error system_error(int number, std::string_view call) {
+Error system_error(int number, std::string_view call) noexcept try {
     const std::error_code code(number != 0 ? number : EIO, std::generic_category());
 #ifdef _WIN32
     std::string text = uv_strerror(status_of(code.value())); // its C library has no words for network errors
@@ -31,9 +31,11 @@ Error system_error(int number, std::string_view call) {
     text[0] = static_cast<char>(std::tolower(static_cast<unsigned char>(text[0])));
     const Error error(code, text.append(cure_for(number)));
     return call.empty() ? error : in_context(call, error);
+} catch (const std::bad_alloc&) {
+    return no_memory();
 }
 
-Error libuv_error(int status, std::string_view call) {
+Error libuv_error(int status, std::string_view call) noexcept {
     return system_error(errno_of(status), call);
 }
 

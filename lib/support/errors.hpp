@@ -11,9 +11,10 @@
 namespace uvrdma::detail {
 
 /// The error for an errno value, with the call that failed (if any) and the cure (if known).
-Error system_error(int number, std::string_view call = {});
+/// Without memory for the text, it is `no_memory()`.
+Error system_error(int number, std::string_view call = {}) noexcept;
 /// The same for a libuv status.
-Error libuv_error(int status, std::string_view call = {});
+Error libuv_error(int status, std::string_view call = {}) noexcept;
 
 /// What `std::bad_alloc` becomes. It is made in advance, so it can be had when nothing else can.
 Error no_memory() noexcept;

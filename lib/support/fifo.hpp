@@ -18,6 +18,13 @@ public:
     bool empty() const { return first_ == nullptr; }
     /// Null if empty.
     Item* front() const { return first_; }
+    Item* back() const { return first_ ? last_ : nullptr; }
+
+    void push_front(Pointer item) {
+        Item* added = item.release();
+        added->next = std::exchange(first_, added);
+        if (!added->next) last_ = added;
+    }
 
     void push(Pointer item) {
         Item* added = item.release();

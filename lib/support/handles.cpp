@@ -4,8 +4,25 @@
 #include "support/standard_descriptors.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace uvrdma::detail {
+namespace {
+
+constexpr std::uint64_t retry_delay_ms = 10;
+
+/// libuv aborts if its table of descriptors cannot grow. This throws `std::bad_alloc` in that case.
+void check_room_to_watch([[maybe_unused]] const uv_loop_t& loop, [[maybe_unused]] uv_os_sock_t descriptor) {
+#ifndef _WIN32
+    const auto number = static_cast<std::size_t>(descriptor);
+    if (number < loop.nwatchers) return;
+    // The rest is for what is allocated before the first `watch`.
+    const std::size_t table_size = std::bit_ceil(number + 3) * sizeof(void*);
+    ::operator delete(::operator new(2 * table_size + 4096));
+#endif
+}
+
+} // namespace
 
 Idle::Idle(Loop& loop, Handler handler) : Handle(loop, std::move(handler)) {
     uv_idle_init(loop.uv(), get());
@@ -26,7 +43,18 @@ Timer::Timer(Loop& loop, Handler handler) : Handle(loop, std::move(handler)) {
 void Timer::start(std::chrono::milliseconds delay) {
     // The loop's time stands still during a slow callback, which would shorten the delay.
     uv_update_time(get()->loop);
-    uv_timer_start(get(), fire, static_cast<std::uint64_t>(std::max<std::int64_t>(delay.count(), 1)), 0);
+    uv_timer_start(get(), fire_or_retry, static_cast<std::uint64_t>(std::max<std::int64_t>(delay.count(), 1)), 0);
+}
+
+void Timer::fire_or_retry(uv_timer_t* timer) {
+    loop_of(timer).dispatch([timer] {
+        try {
+            handler_of(timer)();
+        } catch (const std::bad_alloc&) {
+            const bool is_destroyed = uv_is_closing(reinterpret_cast<uv_handle_t*>(timer)) != 0;
+            if (!is_destroyed) uv_timer_start(timer, fire_or_retry, retry_delay_ms, 0);
+        }
+    });
 }
 
 void Timer::stop() {
@@ -46,6 +74,7 @@ void Alarm::ring() {
 }
 
 Watcher::Watcher(Loop& loop, uv_os_sock_t descriptor, Handler handler) : Handle(loop, std::move(handler)) {
+    check_room_to_watch(*loop.uv(), descriptor);
     if (const int status = uv_poll_init_socket(loop.uv(), get(), descriptor)) throw libuv_error(status, "uv_poll_init");
 }
 

@@ -33,9 +33,11 @@ protected:
     UvHandle* get() const { return &box_->handle; }
 
     static void fire(UvHandle* handle, Arguments... arguments) {
-        auto* box = static_cast<Box*>(handle->data);
-        box->hold.loop().dispatch([&] { box->handler(arguments...); });
+        loop_of(handle).dispatch([&] { handler_of(handle)(arguments...); });
     }
+
+    static Handler& handler_of(UvHandle* handle) { return static_cast<Box*>(handle->data)->handler; }
+    static Loop& loop_of(UvHandle* handle) { return static_cast<Box*>(handle->data)->hold.loop(); }
 
 private:
     struct Box {
@@ -59,10 +61,13 @@ public:
 class Timer : public Handle<uv_timer_t> {
 public:
     Timer(Loop& loop, Handler handler);
-    /// Fires once, after `delay`.
+    /// Fires once, after `delay`. A handler that runs out of memory is called again a little later.
     void start(std::chrono::milliseconds delay);
     void stop();
     bool is_running() const;
+
+private:
+    static void fire_or_retry(uv_timer_t* timer);
 };
 
 /// Wakes the loop from any thread.

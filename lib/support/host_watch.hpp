@@ -41,10 +41,12 @@ private:
     void look();
 
     Loop& loop_;
-    std::list<Look> looks_;
+    std::list<Look> looks_;     ///< In the order of their turns.
+    std::size_t looks_due_ = 0; ///< Counted from the first.
     std::list<Source> sources_;
     Timer timer_;
-    std::chrono::milliseconds delay_; ///< From the coming look to the one after it.
+    std::chrono::milliseconds next_round_{}; ///< When all will be due.
+    std::chrono::milliseconds delay_;        ///< From that round to the one after it.
     bool is_due_ = false;
 };
 

@@ -1,5 +1,6 @@
 #include "support/lookup.hpp"
 
+#include "support/errors.hpp"
 #include "support/resolver.hpp"
 
 namespace uvrdma::detail {
@@ -13,11 +14,14 @@ struct Lookup::Job {
 
     static void finish(uv_getaddrinfo_t* request, int status, addrinfo* found) {
         const std::unique_ptr<Job> job(static_cast<Job*>(request->data));
-        auto addresses = take_addresses(found, job->name.port);
+        std::vector<Address> addresses;
+        const Error error = failure_of([&] {
+            addresses = take_addresses(found, job->name.port);
+            if (status != 0) throw lookup_error(status, job->name.host);
+        });
         if (!job->owner) return;
         job->owner->job_ = nullptr;
-        job->hold.loop().dispatch(
-            [&] { job->handler(status == 0 ? Error() : lookup_error(status, job->name.host), std::move(addresses)); });
+        job->hold.loop().dispatch([&] { job->handler(error, std::move(addresses)); });
     }
 };
 

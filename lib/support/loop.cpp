@@ -1,6 +1,8 @@
 #include "support/loop.hpp"
 
+#include "support/errors.hpp"
 #include "support/handles.hpp"
+#include "support/log.hpp"
 
 #include <algorithm>
 
@@ -19,6 +21,16 @@ constexpr std::size_t passes_per_quiet_source = 8;
 
 } // namespace
 
+Pollable::Pollable(Loop& loop) : poller_(loop) {
+    if (loop.hot_.capacity() == loop.sources_) loop.hot_.reserve(2 * loop.sources_ + 1);
+    ++loop.sources_;
+}
+
+Pollable::~Pollable() {
+    poller_.forget(*this);
+    --poller_.sources_;
+}
+
 Loop::Hold::Hold(Loop& loop) : loop_(loop.shared_from_this()) {
     ++loop_->holds_;
 }
@@ -29,7 +41,8 @@ Loop::Hold::~Hold() {
 
 Loop::Loop(uv_loop_t* loop, std::chrono::microseconds busy_poll)
     : uv_(loop),
-      busy_poll_ns_(std::min<std::uint64_t>(static_cast<std::uint64_t>(busy_poll.count()), UINT64_MAX / 1000) * 1000) {}
+      busy_poll_ns_(std::min<std::uint64_t>(static_cast<std::uint64_t>(busy_poll.count()), UINT64_MAX / 1000) * 1000),
+      log_(std::make_unique<Log>(*this)) {}
 
 Loop::~Loop() = default;
 
@@ -38,19 +51,33 @@ std::chrono::milliseconds Loop::now() const {
     return std::chrono::milliseconds(uv_now(uv_));
 }
 
-void Loop::post(Callback<void()> call) {
-    struct Posted final : Task {
-        void run() noexcept override { call(); }
+void Loop::log(const Error& error) noexcept {
+    log_->add(error);
+}
+
+void Loop::log_lack_of_memory() noexcept {
+    log(no_memory());
+}
+
+void Loop::set_log_writer(Callback<void(std::string_view)> write_line) {
+    log_->set_writer(std::move(write_line));
+}
+
+std::shared_ptr<Task> Loop::make_task(Callback<void()> call) {
+    struct Call final : Task {
+        Call(Loop& its_loop, Callback<void()> its_call) : loop(its_loop), call(std::move(its_call)) {}
+        void run() noexcept override {
+            if (const Error error = failure_of(call)) loop.log(error);
+        }
+        Loop& loop;
         Callback<void()> call;
     };
-    const auto task = std::make_shared<Posted>();
-    task->call = std::move(call);
-    schedule(*task, task);
+    return std::make_shared<Call>(*this, std::move(call));
 }
 
 [[gnu::always_inline]] inline void Loop::run_tasks() {
     const Task* last = last_task_;
-    for (int rounds = 0; first_task_;) {
+    for (int rounds = 0; first_task_ && --tasks_left_ >= 0;) {
         Task* task = std::exchange(first_task_, first_task_->next_);
         {
             task->is_scheduled_ = false;
@@ -78,21 +105,31 @@ void Loop::leave() {
     if (retired_) idle_.reset();
 }
 
-void Loop::keep_awake() {
+void Loop::prepare() {
+    if (!idle_ && !stopped_) idle_ = std::make_unique<Idle>(*this, [this] { spin(); });
+}
+
+void Loop::keep_awake() noexcept {
     if (awake_ || stopped_) return;
-    if (!idle_) idle_ = std::make_unique<Idle>(*this, [this] { spin(); });
+    // Only a session with no member can lack the handle. Its tasks then wait for the next call.
+    if (failure_of([this] { prepare(); })) return;
     idle_->start();
     awake_ = true;
 }
 
 void Loop::heat_up(Pollable& source) {
     source.hot_ = true;
+    source.index_ = hot_.size();
     hot_.push_back(&source);
     if (!dispatching_) keep_awake();
 }
 
 void Loop::forget(Pollable& source) {
-    if (std::exchange(source.hot_, false)) std::erase(hot_, &source);
+    if (!std::exchange(source.hot_, false)) return;
+    Pollable* last = hot_.back();
+    last->index_ = source.index_;
+    hot_[source.index_] = last;
+    hot_.pop_back();
 }
 
 [[gnu::always_inline]] inline bool Loop::poll_hot_sources(std::size_t first) {
@@ -111,6 +148,7 @@ void Loop::forget(Pollable& source) {
 }
 
 void Loop::spin() {
+    tasks_left_ = tasks_per_turn;
     if (hot_.empty()) return;
     const bool spinning = busy_poll_ns_ != 0;
     std::uint64_t now_ns = spinning ? uv_hrtime() : 0;
@@ -121,10 +159,12 @@ void Loop::spin() {
     const auto lively = std::partition(hot_.begin(), hot_.end(), [now_ns](const Pollable* source) {
         return now_ns - source->last_active_ns_ >= quiet_after_ns;
     });
+    for (std::size_t index = 0; index < hot_.size(); ++index) hot_[index]->index_ = index;
     const auto quiet = lively == hot_.end() ? 0 : static_cast<std::size_t>(lively - hot_.begin());
     std::size_t passes = 0;
     std::size_t next_full_pass = 0;
     do {
+        tasks_left_ = tasks_per_turn; // the clock bounds the passes
         const bool is_full = passes++ == next_full_pass;
         if (is_full) next_full_pass += quiet * passes_per_quiet_source;
         const bool worked = poll_hot_sources(is_full ? 0 : quiet);
@@ -144,14 +184,15 @@ void Loop::cool_idle_sources(std::uint64_t now_ns) {
     }
 }
 
-void Loop::retire(Callback<void()> done) {
+void Loop::retire(std::list<Callback<void()>>& callbacks) {
     retired_ = true;
-    if (done) on_retired_.push_back(std::move(done));
+    on_retired_.splice(on_retired_.end(), callbacks);
 }
 
 void Loop::announce_retirement() {
     for (auto& done : std::exchange(on_retired_, {})) {
-        if (!stopped_) done();
+        if (stopped_) return;
+        if (const Error error = failure_of(done)) log(error);
     }
 }
 

@@ -1,17 +1,21 @@
 #pragma once
 
 #include <uvrdma/callback.hpp>
+#include <uvrdma/error.hpp>
 
 #include <uv.h>
 
 #include <chrono>
+#include <list>
 #include <memory>
+#include <new>
 #include <thread>
 #include <vector>
 
 namespace uvrdma::detail {
 
 class Idle;
+class Log;
 class Loop;
 
 /// Work that runs from the loop, with no transport code on the stack. Only tasks call the user, who may
@@ -42,6 +46,9 @@ private:
 /// A source of events that can be asked directly, without waiting for its descriptor.
 class Pollable {
 public:
+    Pollable(const Pollable&) = delete;
+    Pollable& operator=(const Pollable&) = delete;
+
     /// Handles what is ready, and tells the loop if there was anything.
     virtual void poll() = 0;
     /// The loop stops asking: make the descriptor signal again.
@@ -50,16 +57,20 @@ public:
     bool is_hot() const { return hot_; }
 
 protected:
-    ~Pollable() = default;
+    /// Takes the memory that the loop needs for it now, so that polling never has to.
+    explicit Pollable(Loop& loop);
+    ~Pollable();
 
 private:
     friend class Loop;
+    Loop& poller_;
+    std::size_t index_ = 0; ///< Among the hot sources.
     bool hot_ = false;
     bool active_ = false;
     std::uint64_t last_active_ns_ = 0;
 };
 
-/// One session's view of the user's loop: its tasks, its busy polling and the count of its handles.
+/// One session's view of the user's loop: its tasks, its log, its busy polling and the count of its handles.
 class Loop : public std::enable_shared_from_this<Loop> {
 public:
     /// Stands for a libuv handle or request, until libuv has let go of it.
@@ -85,6 +96,16 @@ public:
     /// A session may be set up on one thread and run on another, so the thread is the one that runs it first.
     bool is_on_thread() const { return thread_ == std::thread::id() || thread_ == std::this_thread::get_id(); }
 
+    /// Whether the session has closed, and has no handle left.
+    bool has_retired() const { return retired_ && holds_ == 0; }
+    bool has_tasks() const { return first_task_ != nullptr; }
+
+    /// Tells the user's `on_log`, if there is one.
+    void log(const Error& error) noexcept;
+    void set_log_writer(Callback<void(std::string_view)> write_line);
+
+    /// Takes the memory that scheduling needs, so that it cannot fail later.
+    void prepare();
     /// Runs `task` before the loop next sleeps, and keeps `owner` alive until then.
     void schedule(Task& task, std::shared_ptr<void>&& owner) {
         if (stopped_ || task.is_scheduled_) return;
@@ -98,13 +119,19 @@ public:
         task.owner_ ? enqueue(task) : schedule(task, owner.shared_from_this());
     }
 
-    /// Runs `call` as a task of its own.
-    void post(Callback<void()> call);
+    /// Makes a task of `call`, to be scheduled later. An Error that it throws goes to the log.
+    std::shared_ptr<Task> make_task(Callback<void()> call);
+    /// The running task has done as much work as `tasks` ordinary ones.
+    void note_effort(int tasks) { tasks_left_ -= tasks; }
 
     /// Every libuv callback goes through here, so that the tasks it causes run right behind it.
     template <class Handler> void dispatch(Handler&& handler) noexcept {
         enter();
-        handler();
+        try {
+            handler();
+        } catch (const std::bad_alloc&) {
+            log_lack_of_memory(); // a descriptor that is still ready brings the handler back
+        }
         leave();
     }
 
@@ -118,15 +145,19 @@ public:
         source.active_ = true;
         if (!source.hot_) heat_up(source);
     }
-    /// Must be called before `source` is destroyed.
+    /// Stops polling `source`.
     void forget(Pollable& source);
 
-    /// Calls `done` once no handle or request is left. Must be called from a task.
-    void retire(Callback<void()> done);
+    /// Takes the callbacks, and calls them once no handle or request is left. Must be called from a task.
+    void retire(std::list<Callback<void()>>& callbacks);
     /// Drops all tasks, now and later.
     void stop();
 
 private:
+    friend class Pollable;
+
+    // More tasks than this wait for the loop's next turn, so that the user's timers and sockets keep theirs.
+    static constexpr int tasks_per_turn = 256;
     // Spinning costs a call for each source. The others still go through the loop's own poll.
     static constexpr std::size_t max_spinning = 32;
 
@@ -142,7 +173,8 @@ private:
     void leave();
     void run_tasks();
     void heat_up(Pollable& source);
-    void keep_awake();
+    void keep_awake() noexcept;
+    void log_lack_of_memory() noexcept;
     bool poll_hot_sources(std::size_t first);
     void spin();
     void cool_idle_sources(std::uint64_t now_ns);
@@ -154,9 +186,12 @@ private:
     Task* last_task_ = nullptr;
     std::vector<Pollable*> hot_;
     std::unique_ptr<Idle> idle_;
-    std::vector<Callback<void()>> on_retired_;
+    std::unique_ptr<Log> log_;
+    std::list<Callback<void()>> on_retired_;
     std::thread::id thread_;
     std::size_t holds_ = 0;
+    std::size_t sources_ = 0;
+    int tasks_left_ = tasks_per_turn;
     bool dispatching_ = false;
     bool awake_ = false;
     bool retired_ = false;

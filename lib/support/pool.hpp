@@ -58,16 +58,18 @@ inline ThreadCache& own_cache() {
     return *own;
 }
 
+/// Allocates, and empties this thread's cache if it takes that. Null if there is still no memory.
+void* allocate_uncached(std::size_t size) noexcept;
 /// Frees, and starts this thread's cache if it has not been.
 void free_uncached(void* memory) noexcept;
 
 /// Null if there is no memory.
 inline void* pool_allocate(std::size_t size) noexcept {
-    if (size > ThreadCache::largest) return std::malloc(size);
+    if (size > ThreadCache::largest) return allocate_uncached(size);
     ThreadCache& own = own_cache();
     const std::size_t size_class = ThreadCache::class_of(size);
     ThreadCache::Spare* spare = own.spares[size_class];
-    if (!spare) return std::malloc(static_cast<std::size_t>(ThreadCache::size_of(size_class)));
+    if (!spare) return allocate_uncached(static_cast<std::size_t>(ThreadCache::size_of(size_class)));
     own.spares[size_class] = spare->next;
     own.room_for(size_class) += ThreadCache::size_of(size_class);
     return spare;

@@ -14,8 +14,8 @@ namespace uvrdma::detail {
 /// `Link::check_alive` is called this many times in each keep-alive timeout.
 constexpr int checks_per_keep_alive_timeout = 6;
 
-/// What a link tells its owner. A handler only takes notes: it neither calls the link nor destroys it.
-/// Only `on_complete` may be called from inside a call to the link.
+/// What a link tells its owner. A handler only takes notes: it neither throws, nor destroys the link, nor makes a
+/// call to it that starts work. Only `on_complete` may be called from inside a call to the link.
 class LinkEvents {
 public:
     /// The link is up. The connecting side gets the private data of the acceptance.
@@ -26,6 +26,8 @@ public:
     /// Its receive is posted again before the owner next runs.
     /// Returns whether the owner would like to run before more arrives.
     virtual bool on_receive(Bytes bytes, std::size_t landed) = 0;
+    /// Whether the owner has more to deliver than one run takes. A link that can leave its input unread should.
+    virtual bool is_backlogged() const { return false; }
     /// A message of `size` bytes is arriving, and begins with `start`. Returns where its last bytes, which
     /// include all that follow `start`, should go to save a copy; or nothing. A link need not ask.
     virtual MutableBytes landing(Bytes start, std::size_t size) = 0;
@@ -64,7 +66,7 @@ struct LinkFacts {
 };
 
 /// One reliable connection. It promises only what iWARP does: work starts in the order of posting, and a message
-/// that finds no receive, or one too short, is fatal.
+/// that finds no receive, or one too short, is fatal. After a call has thrown, the link can only be destroyed.
 class Link {
 public:
     /// Aborts the link. When this returns, no memory of any work is touched again.
@@ -83,8 +85,12 @@ public:
     /// send before any other call. Null if it could not start now, or is too long.
     virtual std::byte* room_to_send(std::size_t /*size*/) { return nullptr; }
     virtual void send_at_once(std::size_t /*size*/) {}
-    /// Tries to post `count` more receives for good. Returns how many it did.
+    /// Tries to keep `count` more receives posted. Returns how many it does.
     virtual std::size_t add_receives(std::size_t count) = 0;
+    /// So many of those are no longer needed. Each is freed once a message has passed through it.
+    virtual void retire_receives(std::size_t /*count*/) {}
+    /// Whether some of them still wait for that.
+    virtual bool has_retired_receives() const { return false; }
     /// Ends the link in order, once all work is out. `on_end` follows.
     virtual void disconnect() = 0;
 

@@ -2,6 +2,9 @@
 
 #include "transport/memory.hpp"
 
+#include <uvrdma/callback.hpp>
+
+#include <list>
 #include <utility>
 #include <vector>
 
@@ -54,13 +57,21 @@ public:
     /// Empty if optional and not to be had.
     Chunk take(Need need);
     /// Gives unused slabs back to the system.
-    void trim();
+    void trim() { drop_unused(unused_.size()); }
+    /// The same for as many as have been unused ever since the last call. Returns whether any are left.
+    bool trim_idle();
+
+    /// Called when a slab comes to be unused, and none was.
+    Callback<void()> on_unused;
 
 private:
+    using Slabs = std::list<Slab>;
+
     struct Slab {
         ~Slab();
 
         ChunkPool* pool = nullptr;
+        Slabs::iterator place;
         MutableBytes memory;
         RegistrationPtr registration;
         std::uint32_t lkey = 0;
@@ -69,18 +80,17 @@ private:
     };
 
     bool add_slab(std::size_t count, Need need);
-
-    void put_back(Slab& slab, std::byte* data) {
-        if (slab.free.empty()) with_room_.push_back(&slab);
-        slab.free.push_back(data);
-        ++free_count_;
-    }
+    void put_back(Slab& slab, std::byte* data);
+    void drop_unused(std::size_t slabs);
 
     Domain& domain_;
     std::size_t chunk_size_;
     Rights rights_;
-    std::vector<std::unique_ptr<Slab>> slabs_;
-    std::vector<Slab*> with_room_;
+    // Each slab is in one of these, so that no step has to search.
+    Slabs full_;
+    Slabs partly_used_;
+    Slabs unused_;               ///< The one that was used last is first.
+    std::size_t idle_slabs_ = 0; ///< The fewest that have been unused since `trim_idle`.
     std::size_t count_ = 0;
     std::size_t free_count_ = 0;
 };

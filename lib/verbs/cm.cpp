@@ -42,13 +42,16 @@ std::uint8_t ack_timeout_exponent(std::chrono::microseconds timeout) {
 
 } // namespace
 
-CmId::CmId(std::shared_ptr<CmChannel> channel, CmHandler* handler, rdma_port_space space)
-    : channel_(std::move(channel)) {
+// Both delegate, so that the destructor frees the id if they throw.
+CmId::CmId(std::shared_ptr<CmChannel> channel, CmHandler* handler, rdma_port_space space) : CmId() {
+    channel_ = std::move(channel);
     if (rdma_create_id(channel_->get(), &id_, handler, space) != 0) throw system_error(errno, "rdma_create_id");
     channel_->add(id_);
 }
 
-CmId::CmId(std::shared_ptr<CmChannel> channel, rdma_cm_id* id) : channel_(std::move(channel)), id_(id) {
+CmId::CmId(std::shared_ptr<CmChannel> channel, rdma_cm_id* id) : CmId() {
+    channel_ = std::move(channel);
+    id_ = id;
     set_handler(nullptr);
     channel_->add(id_);
 }
@@ -140,6 +143,8 @@ int CmId::move_to_own_thread() try {
     return rdma_migrate_id(id_, stopover_.get()) == 0 ? 0 : errno;
 } catch (const Error& error) {
     return error.code().value();
+} catch (const std::bad_alloc&) {
+    return ENOMEM;
 }
 
 int CmId::move_back() try {
@@ -150,6 +155,8 @@ int CmId::move_back() try {
     return 0;
 } catch (const Error& error) {
     return error.code().value();
+} catch (const std::bad_alloc&) {
+    return ENOMEM;
 }
 
 Address scoped_local_address(const std::shared_ptr<CmChannel>& channel, const CmId& id) {

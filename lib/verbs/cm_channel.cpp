@@ -42,11 +42,8 @@ rdma_event_channel* CmChannel::get() {
 }
 
 void CmChannel::follow_process() noexcept {
-    try {
-        if (current_) get();
-    } catch (const Error&) {
-        // The handlers have heard of it, and the next `get` tries again.
-    }
+    // The handlers have heard of a failure, and the next `get` tries again.
+    if (current_) failure_of([this] { get(); });
 }
 
 void CmChannel::remove(rdma_cm_id* id) {
@@ -139,12 +136,20 @@ bool CmChannel::dispatch_one() {
     const rdma_conn_param& parameters = raw->param.conn;
     CmEvent event{raw->event, status, raw->id, parameters.responder_resources, parameters.initiator_depth, {}};
     if (event.type == RDMA_CM_EVENT_MULTICAST_JOIN) event.datagram = raw->param.ud;
-    if (parameters.private_data) {
+    const Error failure = failure_of([&] {
+        if (!parameters.private_data) return;
         event.private_data.assign(static_cast<const char*>(parameters.private_data), parameters.private_data_len);
-    }
+    });
     CmHandler* handler = handler_of(raw->id); // a request inherits its listener's
     rdma_ack_cm_event(raw);
-    if (handler) handler->on_cm_event(event);
+    if (failure && event.type == RDMA_CM_EVENT_CONNECT_REQUEST) {
+        rdma_destroy_id(event.id);
+        if (loop_) loop_->log(failure);
+    } else if (handler && failure) {
+        handler->on_id_lost(failure);
+    } else if (handler) {
+        handler->on_cm_event(event);
+    }
     return event.type != RDMA_CM_EVENT_CONNECT_REQUEST; // its queue pair is made afterwards, by a task
 }
 

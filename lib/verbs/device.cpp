@@ -11,6 +11,7 @@ namespace uvrdma::detail::verbs {
 namespace {
 
 constexpr std::size_t completion_events_per_turn = 64;
+constexpr std::chrono::milliseconds trim_interval{500};
 
 Device::Staging make_staging(Domain& domain, Rights rights) {
     return {{domain, small_chunk_size, rights}, {domain, large_chunk_size, rights}};
@@ -61,6 +62,9 @@ Device::Device(Loop& loop, const std::shared_ptr<CmChannel>& channel, const CmId
         watcher->unreference();
     }
     alarm_->unreference();
+    trim_timer_ = std::make_unique<Timer>(loop, [this] { trim_idle_memory(); });
+    trim_timer_->unreference();
+    for (ChunkPool* pool : pools()) pool->on_unused = [this] { watch_unused_memory(); };
 }
 
 Device::~Device() = default;
@@ -82,11 +86,29 @@ Landmark Device::landmark() {
     return {landmark_->address, landmark_->rkey};
 }
 
+std::array<ChunkPool*, 4> Device::pools() {
+    return {&outgoing_.small, &outgoing_.large, &read_sinks_.small, &read_sinks_.large};
+}
+
 void Device::trim() {
-    for (Staging* staging : {&outgoing_, &read_sinks_}) {
-        staging->small.trim();
-        staging->large.trim();
+    for (ChunkPool* pool : pools()) pool->trim();
+}
+
+void Device::watch_unused_memory() {
+    pools_thread_.store(std::this_thread::get_id(), std::memory_order_relaxed);
+    if (trim_timer_ && !trim_timer_->is_running()) trim_timer_->start(trim_interval);
+}
+
+void Device::trim_idle_memory() {
+    if (origin_.has_forked()) return; // the registrations are the parent's
+    for (ChunkPool* pool : pools()) {
+        if (pool->trim_idle()) trim_timer_->start(trim_interval);
     }
+}
+
+// The sessions of other threads have to wait for the timer.
+void Device::give_way() {
+    if (pools_thread_.load(std::memory_order_relaxed) == std::this_thread::get_id()) trim();
 }
 
 void Device::on_completion_events(int status) {
@@ -119,7 +141,9 @@ void Device::on_cm_event(const CmEvent& event) {
 
 void Device::lose() {
     anchor_.is_removed = true;
-    end({std::errc::no_such_device, "the RDMA device " + name_ + " was removed, or has failed"});
+    end(or_no_memory([this] {
+        return Error(std::errc::no_such_device, "the RDMA device " + name_ + " was removed, or has failed");
+    }));
 }
 
 void Device::retire_if_unused() {
@@ -141,6 +165,7 @@ void Device::shut_down() {
     completion_watcher_.reset();
     async_watcher_.reset();
     alarm_.reset();
+    trim_timer_.reset();
     domain_.revoke_all();
 }
 

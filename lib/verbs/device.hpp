@@ -1,6 +1,7 @@
 #pragma once
 
 #include "support/descriptor.hpp"
+#include "transport/hoard.hpp"
 #include "transport/link.hpp"
 #include "verbs/async_events.hpp"
 #include "verbs/chunk_pool.hpp"
@@ -10,6 +11,8 @@
 
 #include <uvrdma/error.hpp>
 
+#include <array>
+#include <atomic>
 #include <unordered_set>
 
 namespace uvrdma::detail::verbs {
@@ -62,6 +65,7 @@ public:
     Staging& outgoing() { return outgoing_; }
     /// Kept apart, because on iWARP the peer can write to the target of a read.
     Staging& read_sinks() { return read_sinks_; }
+    /// Unlocks the staging memory that no link uses now.
     void trim();
     /// Throws an Error.
     Landmark landmark();
@@ -95,6 +99,10 @@ private:
 
     void on_cm_event(const CmEvent& event) override;
     void on_id_lost(const Error& /*why*/) override {}
+    std::array<ChunkPool*, 4> pools();
+    void watch_unused_memory();
+    void trim_idle_memory();
+    void give_way();
     void end(const Error& why);
     void on_completion_events(int status);
     void on_async_events(int status);
@@ -117,6 +125,9 @@ private:
     std::unordered_set<DeviceUser*> users_;
     Callback<void(const Device*)> on_lost_;
     bool has_failed_ = false;
+    std::unique_ptr<Timer> trim_timer_;
+    std::atomic<std::thread::id> pools_thread_; ///< The only one that may trim them.
+    Hoard hoard_{[this] { give_way(); }};
 };
 
 } // namespace uvrdma::detail::verbs

@@ -1,6 +1,7 @@
 #include "verbs/protection_domain.hpp"
 
 #include "support/errors.hpp"
+#include "transport/hoard.hpp"
 #include "verbs/locked_memory.hpp"
 #include "verbs/process.hpp"
 
@@ -56,12 +57,24 @@ RegistrationPtr ProtectionDomain::register_memory(Bytes memory, Rights rights, N
     if (rights.remote_write) access |= IBV_ACCESS_REMOTE_WRITE;
     if (rights.remote_read) access |= IBV_ACCESS_REMOTE_READ;
     if (rights.remote_read && rights.remote_write && has_atomics) access |= IBV_ACCESS_REMOTE_ATOMIC;
-    errno = 0;
-    ibv_mr* mr = ibv_reg_mr(pd_, const_cast<std::byte*>(memory.data()), memory.size(), access);
+    const auto try_to_register = [&] {
+        errno = 0;
+        return ibv_reg_mr(pd_, const_cast<std::byte*>(memory.data()), memory.size(), access);
+    };
+    ibv_mr* mr = try_to_register();
     if (!mr && need == Need::optional) return nullptr;
+    if (!mr) {
+        Hoard::make_all_give_way(); // drivers differ in how they say that the limit is reached
+        mr = try_to_register();
+    }
     if (!mr) throw registration_error(errno, memory);
     keep_across_fork(memory.data(), memory.size());
-    return std::make_unique<Entry>(entries_, mr, memory, need);
+    try {
+        return std::make_unique<Entry>(entries_, mr, memory, need);
+    } catch (const std::bad_alloc&) {
+        ibv_dereg_mr(mr);
+        throw;
+    }
 }
 
 void ProtectionDomain::revoke_all() {

@@ -1,6 +1,7 @@
 #include "verbs/queue_pair.hpp"
 
 #include "support/errors.hpp"
+#include "transport/hoard.hpp"
 #include "verbs/locked_memory.hpp"
 
 #include <algorithm>
@@ -40,18 +41,29 @@ QueuePair::QueuePair(Device& device, rdma_cm_id* id, DeviceUser& user, std::size
     const ibv_qp_cap wanted{static_cast<std::uint32_t>(sends), static_cast<std::uint32_t>(receives), 1, 1,
                             device.inline_size};
 
-    // Unsignalled requests complete too when the queue pair fails, so there is room for all.
-    FailureBox* box = &user;
-    errno = 0;
-    cq_.reset(ibv_create_cq(device.context(), static_cast<int>(sends + receives), box, device.completion_channel(),
-                            device.completion_vector()));
-    if (!cq_) throw queue_error(errno, "ibv_create_cq", most_ring_bytes(wanted));
-    create(device, box, wanted);
+    try {
+        create_queues(device, &user, wanted);
+    } catch (const Error& error) {
+        if (error != Errc::locked_memory) throw;
+        cq_.reset();
+        Hoard::make_all_give_way();
+        create_queues(device, &user, wanted);
+    }
     if (capacity_.max_recv_wr < min_receives) {
         rdma_destroy_qp(id_);
         throw too_few_receives(device, capacity_.max_recv_wr);
     }
     recount_locked_memory();
+}
+
+void QueuePair::create_queues(Device& device, FailureBox* box, const ibv_qp_cap& wanted) {
+    // Unsignalled requests complete too when the queue pair fails, so there is room for all.
+    const auto completions = static_cast<int>(wanted.max_send_wr + wanted.max_recv_wr);
+    errno = 0;
+    cq_.reset(
+        ibv_create_cq(device.context(), completions, box, device.completion_channel(), device.completion_vector()));
+    if (!cq_) throw queue_error(errno, "ibv_create_cq", most_ring_bytes(wanted));
+    create(device, box, wanted);
 }
 
 // A driver that cannot inline so much may fail with any errno value or none, or succeed and grant less.

@@ -44,6 +44,7 @@ private:
         ibv_context* former_;
     };
 
+    void create_queues(Device& device, FailureBox* box, const ibv_qp_cap& wanted);
     void create(Device& device, FailureBox* box, const ibv_qp_cap& wanted);
 
     rdma_cm_id* id_;

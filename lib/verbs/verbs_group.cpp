@@ -54,12 +54,13 @@ std::string sender_of(Bytes header, std::uint32_t queue_pair) {
 } // namespace
 
 VerbsGroup::VerbsGroup(Context& context, const GroupSettings& settings, GroupEvents& events)
-    : context_(context), events_(events), group_(settings.group), hop_limit_(settings.options.hop_limit),
-      is_send_only_(settings.options.send_only), rejoin_timer_(context.loop(), [this] { rejoin(); }),
+    : Pollable(context.loop()), context_(context), events_(events), group_(settings.group),
+      hop_limit_(settings.options.hop_limit), is_send_only_(settings.options.send_only),
+      rejoin_timer_(context.loop(), [this] { rejoin(); }),
       id_(context.channel(), static_cast<CmHandler*>(this), RDMA_PS_UDP) {
     try {
         open(settings);
-    } catch (const Error&) {
+    } catch (...) {
         release();
         throw;
     }
@@ -85,8 +86,7 @@ void VerbsGroup::open(const GroupSettings& settings) {
     stager_.emplace(device_->outgoing());
     const std::size_t count = options.send_only ? 1 : options.receive_count;
     queues_.emplace(*device_, id_.get(), static_cast<DeviceUser&>(*this), count, count);
-    if (!options.send_only)
-        receives_.emplace(*device_, header_size + max_size_).add(queues_->get(), count, Need::essential);
+    if (!options.send_only) receives_.emplace(*device_, header_size + max_size_).post_first(queues_->get(), count);
     if (const int error = queues_->arm()) throw system_error(error, "ibv_req_notify_cq");
 
     if (ask_to_join()) return;
@@ -163,20 +163,24 @@ void VerbsGroup::on_cm_event(const CmEvent& event) {
         rejoins_left_ = max_rejoins;
         return rejoin();
     }
-    if (event.type != RDMA_CM_EVENT_MULTICAST_JOIN) return events_.on_end(describe_failure(event));
-    try {
+    const Error failure = failure_of([&] {
+        if (event.type != RDMA_CM_EVENT_MULTICAST_JOIN) throw describe_failure(event);
         finish_joining(event.datagram);
-    } catch (const Error& error) {
-        events_.on_end(error);
-    }
+    });
+    if (failure) events_.on_end(failure);
 }
 
 bool VerbsGroup::try_send(Bytes message) {
     if (origin_.has_forked()) throw forked_error();
     if (rejoins_left_) return false;
     if (in_flight_.size() >= std::min<std::size_t>(max_sends_in_flight, queues_->capacity().max_send_wr)) return false;
-    Chunk chunk = stager_->take(message.size());
-    if (!chunk) return false;
+    Chunk taken = stager_->take(message.size());
+    if (!taken) return false;
+    if (const Error failure = failure_of([&] { in_flight_.push_back(std::move(taken)); })) {
+        stager_->give_back(taken);
+        throw Error(failure);
+    }
+    Chunk& chunk = in_flight_.back();
     copy_bytes(chunk.data(), message);
     ibv_sge piece{reinterpret_cast<std::uintptr_t>(chunk.data()), static_cast<std::uint32_t>(message.size()),
                   chunk.lkey()};
@@ -189,9 +193,9 @@ bool VerbsGroup::try_send(Bytes message) {
     ibv_send_wr* failed = nullptr;
     if (const int error = ibv_post_send(queues_->get(), &request, &failed)) {
         stager_->give_back(chunk);
+        in_flight_.pop_back();
         throw describe_failed_post(error, "ibv_post_send");
     }
-    in_flight_.push_back(std::move(chunk));
     return true;
 }
 
@@ -202,10 +206,10 @@ void VerbsGroup::on_completion_event() {
 }
 
 void VerbsGroup::on_alarm() {
-    if (const auto event = failure()) events_.on_end(describe_failure(*event));
+    if (const auto event = failure()) events_.on_end(or_no_memory([&] { return describe_failure(*event); }));
 }
 
-void VerbsGroup::poll() {
+void VerbsGroup::poll() try {
     if (origin_.has_forked()) return events_.on_end(forked_error());
     std::array<ibv_wc, completions_per_batch> batch;
     const int count = ibv_poll_cq(queues_->completions(), completions_per_batch, batch.data());
@@ -215,6 +219,8 @@ void VerbsGroup::poll() {
     if (const int error = receives_ ? receives_->repost(queues_->get()) : 0)
         events_.on_end(system_error(error, "ibv_post_recv"));
     context_->loop().revisit(*this);
+} catch (const std::bad_alloc&) {
+    events_.on_end(no_memory());
 }
 
 void VerbsGroup::cool_down() {

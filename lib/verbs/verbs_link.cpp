@@ -7,11 +7,14 @@ namespace uvrdma::detail::verbs {
 namespace {
 
 constexpr int completions_per_batch = 32;
+// Destroying a queue pair takes several calls to the kernel, and on an adapter to its firmware.
+constexpr int effort_of_teardown = 32;
 
 } // namespace
 
 void VerbsLink::destroy() noexcept {
     loop_.forget(*this);
+    loop_.note_effort(effort_of_teardown);
     if (device_) device_->remove(*this);
     if (id_) id_.set_handler(nullptr);
     if (opening_) opening_->probe_timer.reset();
@@ -23,7 +26,8 @@ void VerbsLink::destroy() noexcept {
 void VerbsLink::dispose() {
     if (!awaits_iwarp_reply_) return delete this;
     // Linux makes every step of the teardown wait for the reply, or for its own timeout.
-    id_.call_in_pool(loop_, rdma_disconnect, [this](int) { delete this; });
+    const auto end_in_pool = [this] { id_.call_in_pool(loop_, rdma_disconnect, [this](int) { delete this; }); };
+    if (failure_of(end_in_pool)) delete this;
 }
 
 VerbsLink::~VerbsLink() {
@@ -68,7 +72,7 @@ void VerbsLink::send_at_once(std::size_t size) {
 
 std::size_t VerbsLink::add_receives(std::size_t count) try {
     count = std::min<std::size_t>(count, queues_->capacity().max_recv_wr - receives_->count());
-    return state_ == State::open && !is_stopping_ && receives_->add(queues_->get(), count, Need::optional) ? count : 0;
+    return state_ == State::open && !is_stopping_ ? receives_->add(queues_->get(), count) : 0;
 } catch (const Error& error) {
     on_post_failure(error);
     return 0;
@@ -107,9 +111,11 @@ void VerbsLink::on_completion_event() {
     poll();
 }
 
-void VerbsLink::on_alarm() {
+void VerbsLink::on_alarm() try {
     if (state_ == State::ended || !failure()) return;
     state_ < State::open ? end(describe_failure(*failure())) : finish();
+} catch (const std::bad_alloc&) {
+    end(no_memory());
 }
 
 void VerbsLink::on_device_lost(const Error& why) {
@@ -179,7 +185,7 @@ void VerbsLink::on_failed_completion(const ibv_wc& completion) {
 }
 
 // In one piece: GCC would split off its first test, at the cost of a call.
-[[gnu::noinline]] void VerbsLink::poll() {
+[[gnu::noinline]] void VerbsLink::poll() try {
     if (state_ != State::open && state_ != State::draining) return;
     if (poll_batch()) {
         loop_.revisit(*this);
@@ -187,6 +193,8 @@ void VerbsLink::on_failed_completion(const ibv_wc& completion) {
     }
     if (state_ != State::open || is_stopping_) [[unlikely]]
         finish_if_done();
+} catch (const std::bad_alloc&) {
+    end(no_memory());
 }
 
 [[gnu::noinline]] void VerbsLink::finish_if_done() {

@@ -27,6 +27,8 @@ public:
     std::byte* room_to_send(std::size_t size) override;
     void send_at_once(std::size_t size) override;
     std::size_t add_receives(std::size_t count) override;
+    void retire_receives(std::size_t count) override { receives_->retire(count); }
+    bool has_retired_receives() const override { return receives_->has_retired(); }
     void disconnect() override;
     void meet_framed_peer(bool is_software) override { peer_answers_from_loop_ = is_software; }
     void check_alive(const std::optional<Landmark>& peers_landmark) override;

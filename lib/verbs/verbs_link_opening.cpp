@@ -29,8 +29,9 @@ std::size_t max_message_size(const rdma_cm_id& id) {
 } // namespace
 
 VerbsLink::VerbsLink(Context& context, const LinkSettings& settings, LinkEvents& events)
-    : context_(std::in_place, context), loop_(context.loop()), events_(events), plan_(settings.receives),
-      opening_(std::make_unique<Opening>()), is_framed_(settings.options.protocol == Protocol::framed) {
+    : Pollable(context.loop()), context_(std::in_place, context), loop_(context.loop()), events_(events),
+      plan_(settings.receives), opening_(std::make_unique<Opening>()),
+      is_framed_(settings.options.protocol == Protocol::framed) {
     opening_->make_private_data = settings.make_private_data;
     opening_->timeout = settings.options.timeout;
     opening_->may_fall_back = settings.options.transport == Transport::automatic;
@@ -84,7 +85,7 @@ void VerbsLink::create_queues(const CmId& id) {
     facts_.max_transfer = max_message_size(*id.get());
     queues_.emplace(*device_, id.get(), static_cast<DeviceUser&>(*this), plan_.count, plan_.max_count);
     // Before the handshake, since on iWARP a message that finds no receive is fatal.
-    receives_.emplace(*device_, plan_.size).add(queues_->get(), plan_.count, Need::essential);
+    receives_.emplace(*device_, plan_.size).post_first(queues_->get(), plan_.count);
     sends_.emplace(*device_, *queues_, events_, !is_framed_);
     if (const int error = queues_->arm()) throw system_error(error, "ibv_req_notify_cq");
     opening_->private_data = opening_->make_private_data(facts_);
@@ -115,10 +116,10 @@ bool VerbsLink::has_reached_peer() const {
 
 // An iWARP driver may wait for the peer inside the call: for TCP's handshake, or for the client's first packet.
 void VerbsLink::hand_to_pool(int (*call)(rdma_cm_id*, rdma_conn_param*), rdma_conn_param parameters) {
-    in_pool_ = true;
     id_.call_in_pool(
         loop_, [call, parameters](rdma_cm_id* id) mutable { return call(id, &parameters); },
         [this](int error) { on_return_from_pool(error); });
+    in_pool_ = true;
 }
 
 void VerbsLink::on_return_from_pool(int error) {
@@ -136,6 +137,8 @@ void VerbsLink::on_cm_event(const CmEvent& event) try {
     if (state_ != State::ended) handle(event);
 } catch (const Error& error) {
     end(error);
+} catch (const std::bad_alloc&) {
+    end(no_memory());
 }
 
 void VerbsLink::handle(const CmEvent& event) {

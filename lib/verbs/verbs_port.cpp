@@ -16,8 +16,8 @@ constexpr int backlog = 1024;
 
 } // namespace
 
-VerbsIncoming::VerbsIncoming(const std::shared_ptr<CmChannel>& channel, const CmEvent& request)
-    : id_(channel, request.id), request_(request), peer_(id_.peer_address()) {}
+VerbsIncoming::VerbsIncoming(CmId id, CmEvent request)
+    : id_(std::move(id)), request_(std::move(request)), peer_(id_.peer_address()) {}
 
 Error VerbsIncoming::obstacle() const {
     return check_path_mtu(*id_.get());
@@ -69,7 +69,8 @@ void VerbsPort::check_up() try {
 
 void VerbsPort::on_cm_event(const CmEvent& event) {
     if (event.type == RDMA_CM_EVENT_CONNECT_REQUEST) {
-        return events_.on_incoming(std::make_unique<VerbsIncoming>(context_->channel(), event));
+        CmId id(context_->channel(), event.id); // first, so that the client is turned away if memory runs out
+        return events_.on_incoming(std::make_unique<VerbsIncoming>(std::move(id), event));
     }
     if (event.type != RDMA_CM_EVENT_DEVICE_REMOVAL && event.type != RDMA_CM_EVENT_ADDR_CHANGE) return;
     on_id_lost(describe_failure(event));
@@ -77,7 +78,8 @@ void VerbsPort::on_cm_event(const CmEvent& event) {
 }
 
 void VerbsPort::on_id_lost(const Error& why) {
-    events_.on_trouble(in_context("not serving " + address_.host() + " on verbs for now", why));
+    events_.on_trouble(
+        or_no_memory([&] { return in_context("not serving " + address_.host() + " on verbs for now", why); }));
     id_.reset();
     check_up_.start(retry_time);
 }

@@ -8,7 +8,7 @@ namespace uvrdma::detail::verbs {
 /// A connection request.
 class VerbsIncoming final : public Incoming {
 public:
-    VerbsIncoming(const std::shared_ptr<CmChannel>& channel, const CmEvent& request);
+    VerbsIncoming(CmId id, CmEvent request);
 
     Transport transport() const override { return Transport::verbs; }
     Bytes private_data() const override { return as_bytes(request_.private_data); }

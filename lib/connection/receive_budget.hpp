@@ -1,0 +1,58 @@
+#pragma once
+
+#include "support/handles.hpp"
+
+#include <list>
+#include <optional>
+
+namespace uvrdma::detail {
+
+/// The memory that a session lets its peers fill with unread messages.
+class ReceiveBudget {
+public:
+    /// A connection that has grown. It is asked twice a second whether it still needs to be that large.
+    class Borrower {
+    public:
+        virtual void review_growth() = 0;
+
+    protected:
+        ~Borrower() = default;
+
+    private:
+        friend class ReceiveBudget;
+        std::optional<std::list<Borrower*>::iterator> place_;
+    };
+
+    ReceiveBudget(Loop& loop, std::size_t size) : loop_(loop), size_(size) {}
+
+    std::size_t used() const { return used_; }
+
+    /// Takes a connection's first window, or throws an Error.
+    void reserve(std::size_t bytes);
+    /// Takes memory that is filled already, whether or not it fits.
+    void charge(std::size_t bytes) { used_ += bytes; }
+    void release(std::size_t bytes) { used_ -= bytes; }
+
+    /// Growth may use only half the budget, so that it cannot keep newcomers out. Growth that cannot be recalled
+    /// may use only a quarter, so that it cannot keep the others small.
+    bool try_grow(std::size_t bytes, bool is_recallable);
+    void release_growth(std::size_t bytes, bool is_recallable);
+
+    /// Does nothing if the borrower is being reviewed already.
+    void start_reviewing(Borrower& borrower);
+    void stop_reviewing(Borrower& borrower);
+    /// Leaves the loop.
+    void close() { timer_.reset(); }
+
+private:
+    void review_all();
+
+    Loop& loop_;
+    std::size_t size_;
+    std::size_t used_ = 0;
+    std::size_t unrecallable_ = 0;
+    std::list<Borrower*> borrowers_;
+    std::unique_ptr<Timer> timer_;
+};
+
+} // namespace uvrdma::detail

@@ -1,0 +1,56 @@
+#include "support/log.hpp"
+
+#include "support/errors.hpp"
+
+#include <array>
+#include <cstdio>
+
+namespace uvrdma::detail {
+namespace {
+
+constexpr std::size_t max_waiting_lines = 65'536;
+
+/// Whether one is a copy of the other, as opposed to a like error of another time.
+bool is_same(const Error& one, const Error& other) {
+    return &one.message() == &other.message();
+}
+
+} // namespace
+
+void Log::set_writer(Writer write_line) {
+    auto next = write_line ? std::make_shared<Writer>(std::move(write_line)) : nullptr;
+    const auto previous = std::exchange(write_line_, std::move(next));
+}
+
+void Log::add(const Error& error) noexcept {
+    // A writer that sends its lines to a closed endpoint would otherwise feed itself for ever.
+    if (!write_line_ || is_writing_) return;
+    // The user may have closed the loop by now.
+    if (loop_.has_retired()) return write(error.message());
+    // What ends a spawned task comes here twice: from the task, and from the endpoint that resumed it.
+    if (!waiting_.empty() && is_same(waiting_.back(), error)) return;
+
+    const bool is_full = waiting_.size() == max_waiting_lines;
+    if (is_full || failure_of([&] { waiting_.push_back(error); })) ++dropped_;
+    loop_.schedule(*this, loop_.shared_from_this());
+}
+
+void Log::run() noexcept {
+    for (const Error& error : std::exchange(waiting_, {})) write(error.message());
+    if (dropped_ == 0) return;
+    std::array<char, 80> line{}; // not a string, since a lack of memory may be the reason
+    const auto count = static_cast<unsigned long long>(std::exchange(dropped_, 0));
+    if (std::snprintf(line.data(), line.size(), "%llu more lines were dropped for lack of room", count) > 0) {
+        write(line.data());
+    }
+}
+
+void Log::write(std::string_view line) noexcept {
+    const auto write_line = write_line_;
+    if (!write_line) return;
+    is_writing_ = true;
+    failure_of([&] { (*write_line)(line); }); // there is nobody left to tell of it
+    is_writing_ = false;
+}
+
+} // namespace uvrdma::detail

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "support/loop.hpp"
+
+#include <uvrdma/error.hpp>
+
+#include <string_view>
+
+namespace uvrdma::detail {
+
+/// Takes the errors that no callback hears of to the user's `on_log`.
+class Log final : public Task {
+public:
+    using Writer = Callback<void(std::string_view)>;
+
+    explicit Log(Loop& loop) : loop_(loop) {}
+
+    void set_writer(Writer write_line);
+    void add(const Error& error) noexcept;
+
+    void run() noexcept override;
+
+private:
+    void write(std::string_view line) noexcept;
+
+    Loop& loop_;
+    std::shared_ptr<Writer> write_line_; ///< Shared, so that it survives being replaced while it runs.
+    std::vector<Error> waiting_;
+    std::size_t dropped_ = 0;
+    bool is_writing_ = false;
+};
+
+} // namespace uvrdma::detail
