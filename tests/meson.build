@@ -165,12 +165,14 @@ test(
 simulation = executable(
   'simulation_tests',
   'simulation/actor.cpp',
+  'simulation/heap.cpp',
   'simulation/main.cpp',
   'simulation/network.cpp',
   'simulation/simulated_link.cpp',
   'simulation/virtual_loop.cpp',
   'support/data.cpp',
   dependencies: [test_headers, internals],
+  link_args: '-Wl,--wrap=malloc,--wrap=free',
   cpp_pch: precompiled,
 )
 test('simulation', simulation, args: ['1', '5000'], suite: 'software', timeout: 600)

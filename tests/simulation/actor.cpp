@@ -1,5 +1,7 @@
 #include "simulation/actor.hpp"
 
+#include "connection/connection.hpp"
+#include "simulation/simulated_link.hpp"
 #include "support/data.hpp"
 
 namespace test {
@@ -7,6 +9,8 @@ namespace test {
 namespace {
 
 constexpr std::uint64_t write_seeds = 1'000'000;
+// The manual's promise.
+constexpr std::size_t max_overtakers = 512;
 
 } // namespace
 
@@ -15,12 +19,16 @@ Actor::Actor(Stage& stage, Session& session)
       region_(session.expose(memory_, Access::read_write)) {}
 
 void Actor::start(const Endpoint& endpoint) {
+    const heap::Shielded shielded;
     stage_.on_callback();
     require(!std::exchange(is_started_, true), "an endpoint is given once");
     endpoint_ = endpoint;
     endpoint.on_close([this, endpoint, token = stage_.token](const Error& error) { on_close(error); });
     if (!stage_.dice.one_in(4)) receive();
-    key_ = region_.key(endpoint); // an Error aborts the endpoint
+    {
+        const heap::Exposed exposed;
+        key_ = region_.key(endpoint); // an exception aborts the endpoint
+    }
     improvise();
 }
 
@@ -29,6 +37,7 @@ void Actor::act() {
     --stage_.moves_left;
     const std::size_t move = stage_.dice.below(200);
     stage_.call([&] {
+        if (move < 1) return chain(max_overtakers + stage_.dice.below(100), stage_.dice.one_in(2));
         if (move < 110) return send();
         if (move < 130) return write();
         if (move < 145) return read();
@@ -40,7 +49,7 @@ void Actor::act() {
         if (!stage_.stormy) return;
         if (move == 198) return stage_.upset();
         has_closed_ = true;
-        endpoint_.abort();
+        require(Stage::survives([this] { endpoint_.abort(); }), "abort needs no memory");
     });
 }
 
@@ -58,10 +67,55 @@ void Actor::enter_callback() const {
     require(!is_destroyed_, "a destroyed session calls nobody");
 }
 
+bool Actor::has_ready_message() const {
+    // A message that found no memory ends its connection, and is never ready.
+    if (!is_open() || !is_receiving_ || is_paused_ || heap::failures() != 0) return false;
+    return static_cast<SimulatedLink&>(Internals::connection(endpoint_).link()).has_passed_on(received_);
+}
+
+void Actor::enter_completion() {
+    enter_callback();
+    overtakers_ = has_ready_message() ? overtakers_ + 1 : 0;
+    require(overtakers_ <= max_overtakers, "a ready message does not wait for long");
+}
+
+void Actor::check_no_message_waits() const {
+    require(!has_ready_message(), "the loop does not sleep while a message is ready");
+}
+
+/// Whether the operation was taken on. One that found no memory has thrown, or will be refused.
+bool Actor::launch(bool has_callback, const std::function<void()>& call) {
+    const std::size_t queued = endpoint_.queued_bytes();
+    if (Stage::survives(call)) return !has_callback || endpoint_.queued_bytes() > queued;
+    require(has_callback, "an operation with no callback does not throw");
+    require(endpoint_.queued_bytes() == queued, "a call that throws has started nothing");
+    --pending_;
+    return false;
+}
+
+/// Starts each operation from the callback of the last: empty messages, or reads that are refused at once.
+void Actor::chain(std::size_t length, bool is_refused) {
+    if (length == 0 || is_destroyed_ || !can_start() || !key_) return;
+    ++pending_;
+    Completion next = [this, length, is_refused, token = stage_.token](const Error& /*error*/) {
+        const heap::Shielded shielded;
+        enter_completion();
+        --pending_;
+        chain(length - 1, is_refused);
+    };
+    if (is_refused) {
+        const RemoteKey too_short = key_->slice(0, 1);
+        launch(true, [&] { endpoint_.read(too_short, borrow(memory_), std::move(next)); });
+    } else if (launch(true, [&] { endpoint_.send({}, std::move(next)); })) {
+        sent_.push_back({0, writes_.size()});
+    }
+}
+
 Completion Actor::completion(bool is_admitted, std::function<void()> on_success) {
     ++pending_;
     return [this, is_admitted, on_success = std::move(on_success), token = stage_.token](const Error& error) mutable {
-        enter_callback();
+        const heap::Shielded shielded;
+        enter_completion();
         require(std::exchange(token, {}) != nullptr, "a callback runs once");
         --pending_;
         require(is_admitted || error == Errc::closed, "a closed endpoint refuses operations");
@@ -71,33 +125,36 @@ Completion Actor::completion(bool is_admitted, std::function<void()> on_success)
     };
 }
 
-void Actor::hand_over(std::size_t size, std::uint64_t seed, const std::function<void(Payload, Completion)>& start) {
+bool Actor::hand_over(std::size_t size, std::uint64_t seed, const std::function<void(Payload, Completion)>& start) {
     const bool is_admitted = can_start();
     const std::size_t way = stage_.dice.below(4);
+    const bool has_callback = way == 0 || !is_admitted || stage_.dice.one_in(2);
+    Completion done = has_callback ? completion(is_admitted) : nullptr;
+    const auto launch_with = [&](Payload data) {
+        return launch(has_callback, [&] { start(std::move(data), std::move(done)); }) && is_admitted;
+    };
     if (way == 0) {
         // The loan ends with the callback, and the memory is then spoilt.
         const auto loan = std::make_shared<std::string>(pattern(size, seed));
-        return start(borrow(*loan), [loan, done = completion(is_admitted)](const Error& error) mutable {
+        done = [loan, inner = std::move(done)](const Error& error) mutable {
             loan->assign(loan->size(), '?');
-            done(error);
-        });
+            inner(error);
+        };
+        return launch_with(borrow(*loan));
     }
-    Completion done = !is_admitted || stage_.dice.one_in(2) ? completion(is_admitted) : nullptr;
     if (way == 1) {
         Buffer buffer = session_.allocate(size);
         fill_pattern(buffer.bytes(), seed);
-        return start(std::move(buffer), std::move(done));
+        return launch_with(std::move(buffer));
     }
     std::string bytes = pattern(size, seed);
-    way == 2 ? start(bytes, std::move(done)) : start(std::move(bytes), std::move(done));
+    return way == 2 ? launch_with(bytes) : launch_with(std::move(bytes));
 }
 
 void Actor::send() {
     const std::size_t size = stage_.dice.size(stage_.size_bits);
-    const std::size_t number = sent_.size();
-    if (can_start()) sent_.push_back({size, writes_.size()});
-    hand_over(size, number,
-              [this](Payload data, Completion done) { endpoint_.send(std::move(data), std::move(done)); });
+    const auto start = [this](Payload data, Completion done) { endpoint_.send(std::move(data), std::move(done)); };
+    if (hand_over(size, sent_.size(), start)) sent_.push_back({size, writes_.size()});
 }
 
 // Each write has a part of the peer's memory to itself.
@@ -105,10 +162,10 @@ void Actor::write() {
     if (!peer->key_ || !can_start()) return;
     const std::size_t offset = writes_.empty() ? 0 : writes_.back().offset + writes_.back().size;
     const std::size_t size = std::min(stage_.dice.size(stage_.size_bits), memory_.size() - offset);
-    writes_.push_back({offset, size});
-    hand_over(size, write_seeds + writes_.size() - 1, [&](Payload data, Completion done) {
+    const auto start = [&](Payload data, Completion done) {
         endpoint_.write(peer->key_->slice(offset, size), std::move(data), std::move(done));
-    });
+    };
+    if (hand_over(size, write_seeds + writes_.size(), start)) writes_.push_back({offset, size});
 }
 
 void Actor::read() {
@@ -121,21 +178,26 @@ void Actor::read() {
     });
     if (stage_.dice.one_in(2)) {
         *result = session_.allocate(source.size());
-        return endpoint_.read(source, borrow(*result), std::move(done));
+        launch(true, [&] { endpoint_.read(source, borrow(*result), std::move(done)); });
+        return;
     }
-    endpoint_.read(source, [result, done = std::move(done)](const Error& error, Buffer data) mutable {
+    Callback<void(const Error&, Buffer)> keep = [result, done = std::move(done)](const Error& error,
+                                                                                 Buffer data) mutable {
         *result = std::move(data);
         done(error);
-    });
+    };
+    launch(true, [&] { endpoint_.read(source, std::move(keep)); });
 }
 
 void Actor::flush() {
-    endpoint_.flush(completion(endpoint_.is_open(), [this, writes = writes_.size()] {
+    Completion done = completion(endpoint_.is_open(), [this, writes = writes_.size()] {
         require(peer->sees_writes(writes), "after a flush the peer has the earlier writes");
-    }));
+    });
+    launch(true, [&] { endpoint_.flush(std::move(done)); });
 }
 
 void Actor::receive() {
+    is_receiving_ = true;
     endpoint_.recv([this, endpoint = endpoint_, token = stage_.token](Buffer message) { on_message(message); });
 }
 
@@ -146,6 +208,7 @@ bool Actor::sees_writes(std::size_t count) const {
 }
 
 void Actor::on_message(const Buffer& message) {
+    const heap::Shielded shielded;
     enter_callback();
     require(!is_paused_ && !has_closed_, "nothing is delivered during a pause or after close");
     require(received_ < peer->sent_.size(), "only what was sent arrives");
@@ -153,10 +216,12 @@ void Actor::on_message(const Buffer& message) {
     require(message.size() == expected.size && is_pattern(message, received_), "messages arrive whole and in order");
     require(sees_writes(expected.writes_before), "a message sees the writes before it");
     ++received_;
+    overtakers_ = 0;
     improvise();
 }
 
 void Actor::on_close(const Error& error) {
+    const heap::Shielded shielded;
     enter_callback();
     is_over_ = true;
     require(pending_ == 0, "every operation's callback runs before on_close");
@@ -176,7 +241,7 @@ void Actor::listen_up() {
 void Actor::close() {
     if (!is_started_ || is_destroyed_) return;
     has_closed_ = true;
-    endpoint_.close();
+    require(Stage::survives([this] { endpoint_.close(); }), "close does not throw");
 }
 
 void Actor::check_settled() const {

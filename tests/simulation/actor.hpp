@@ -1,5 +1,6 @@
 #pragma once
 
+#include "simulation/heap.hpp"
 #include "simulation/seed.hpp"
 
 #include <uvrdma/uvrdma.hpp>
@@ -29,6 +30,16 @@ struct Stage {
         call();
         --depth_in_library;
     }
+    /// Makes a call to the library, whose allocations may fail. False if it threw for that, and so started nothing.
+    template <class Call> static bool survives(Call call) {
+        try {
+            const heap::Exposed exposed;
+            call();
+            return true;
+        } catch (const std::bad_alloc&) {
+            return false;
+        }
+    }
     void on_callback() const { require(depth_in_library == 0, "no callback runs inside a call"); }
 };
 
@@ -50,6 +61,9 @@ public:
     /// When nothing more can happen without a timer or a call.
     void check_settled() const;
     void check_finished() const;
+    /// When the loop has nothing to do.
+    void check_no_message_waits() const;
+    bool is_open() const { return !is_destroyed_ && endpoint_.is_open(); }
 
     Actor* peer = nullptr;
 
@@ -69,11 +83,15 @@ private:
     void read();
     void flush();
     void receive();
-    void hand_over(std::size_t size, std::uint64_t seed, const std::function<void(Payload, Completion)>& start);
+    void chain(std::size_t length, bool is_refused);
+    bool launch(bool has_callback, const std::function<void()>& call);
+    bool has_ready_message() const;
+    bool hand_over(std::size_t size, std::uint64_t seed, const std::function<void(Payload, Completion)>& start);
     Completion completion(bool is_admitted, std::function<void()> on_success = {});
     void on_message(const Buffer& message);
     void on_close(const Error& error);
     void enter_callback() const;
+    void enter_completion();
     void improvise();
     bool sees_writes(std::size_t count) const;
 
@@ -87,7 +105,9 @@ private:
     std::vector<Write> writes_;
     std::size_t received_ = 0;
     std::size_t pending_ = 0;
+    std::size_t overtakers_ = 0; ///< Completions that have run while the next message was ready.
     bool is_started_ = false;
+    bool is_receiving_ = false;
     bool is_paused_ = false;
     bool has_closed_ = false;
     bool is_over_ = false;

@@ -2,14 +2,18 @@
 //
 //   simulation_tests FIRST_SEED COUNT [--steal-receive]
 //
-// Half of the seeds are calm: nothing fails, so everything must arrive. In the others anything may fail.
+// Half of the seeds are calm: nothing fails, so everything must arrive. In the others anything may fail,
+// and in half of those so may any allocation of the library.
 // --steal-receive posts one receive too few, and succeeds only if the checks notice.
 
 #include "connection/internals.hpp"
 #include "connection/session_core.hpp"
+#include "protocol/hello.hpp"
 #include "simulation/actor.hpp"
 #include "simulation/network.hpp"
+#include "simulation/simulated_link.hpp"
 #include "simulation/virtual_loop.hpp"
+#include "support/errors.hpp"
 
 #include <csignal>
 #include <iostream>
@@ -19,6 +23,7 @@ namespace test {
 namespace {
 
 bool steals_receive = false;
+std::size_t failed_allocations = 0;
 
 Traits draw_traits(Dice& dice) {
     Traits traits(dice, dice.one_in(2));
@@ -34,6 +39,8 @@ public:
                                            [this] { upset(); }} {}
 
     void play() {
+        const bool lacks_memory = traits_.stormy && dice_.one_in(2);
+        heap::plan_failures(~current_seed, lacks_memory ? 10 + dice_.size(10) : 0);
         open();
         while (stage_.moves_left > 0 && play_a_while()) {}
         stage_.moves_left = 0;
@@ -41,7 +48,9 @@ public:
         for (Actor& actor : actors_) actor.listen_up();
         settle();
         for (const Actor& actor : actors_) actor.check_settled();
+        if (!traits_.stormy) check_idle();
         shut_down();
+        failed_allocations += heap::failures();
     }
 
 private:
@@ -56,14 +65,17 @@ private:
                 virtual_loop::get(), options,
                 [this](Transport, Loop& loop, const SessionOptions&) { return network_.make_fabric(loop); }));
         }
-        try {
-            const auto on_endpoint = [this, token = stage_.token](const Endpoint& peer) {
-                actors_.at(std::stoul(peer.private_data())).start(peer);
-            };
-            sessions_[server]->listen("192.0.2.1:7471", on_endpoint, {.transport = traits_.transport});
-        } catch (const Error&) {
-            require(traits_.stormy, "listening works");
-        }
+        for (auto& session : sessions_) session->on_log([](std::string_view /*line*/) {});
+        Callback<void(Endpoint)> on_endpoint = [this, token = stage_.token](const Endpoint& peer) {
+            const heap::Shielded shielded;
+            actors_.at(std::stoul(peer.private_data())).start(peer);
+        };
+        const Options listening{.transport = traits_.transport};
+        const Error error = failure_of([&] {
+            const heap::Exposed exposed;
+            sessions_[server]->listen("192.0.2.1:7471", std::move(on_endpoint), listening);
+        });
+        require(traits_.stormy || !error, "listening works");
         for (std::size_t count = dice_.one_in(4) ? 2 : 1; count > 0; --count) connect();
     }
 
@@ -73,12 +85,17 @@ private:
         Actor& connecting = actors_.emplace_back(stage_, *sessions_[client]);
         accepting.peer = &connecting;
         connecting.peer = &accepting;
-        ++connects_pending_;
-        const auto on_connect = [this, &connecting, token = stage_.token](const Error& error, const Endpoint& peer) {
-            --connects_pending_;
-            if (!error) connecting.start(peer);
+        Callback<void(const Error&, Endpoint)> on_connect =
+            [this, &connecting, token = stage_.token](const Error& error, const Endpoint& peer) {
+                --connects_pending_;
+                if (!error) connecting.start(peer);
+            };
+        const auto dial = [&] {
+            attempt_ = sessions_[client]->connect("192.0.2.1:7471", std::move(on_connect), options);
         };
-        stage_.call([&] { attempt_ = sessions_[client]->connect("192.0.2.1:7471", on_connect, options); });
+        stage_.call([&] {
+            if (Stage::survives(dial)) ++connects_pending_;
+        });
     }
 
     /// Each stretch has its own pace for the program, the loop and the network.
@@ -88,7 +105,7 @@ private:
         bool moved = false;
         for (std::size_t left = 1 + dice_.size(6); left > 0; --left) {
             if (dice_.one_in(pace)) actors_[dice_.below(actors_.size())].act();
-            if (dice_.one_in(2)) moved = virtual_loop::turn() || moved;
+            if (dice_.one_in(2)) moved = turn() || moved;
             moved = network_.step() || moved;
             if (traits_.stormy && dice_.one_in(500)) upset();
             // No timeout is as short as a second, so a calm run sees only the nudges.
@@ -100,30 +117,63 @@ private:
         return moved || virtual_loop::turn() || stage_.moves_left != before;
     }
 
+    bool turn() {
+        if (virtual_loop::turn()) return true;
+        for (const Actor& actor : actors_) actor.check_no_message_waits();
+        return false;
+    }
+
     void upset() {
         const std::size_t side = dice_.below(2);
         const std::size_t kind = dice_.below(3);
-        if (kind == 0) return attempt_.cancel();
-        kind == 1 ? close(side) : destroy(side);
+        if (kind == 0) require(Stage::survives([this] { attempt_.cancel(); }), "cancel needs no memory");
+        if (kind == 1) try_to_close(side);
+        if (kind == 2) destroy(side);
+    }
+
+    bool try_to_close(std::size_t side) {
+        if (!sessions_.at(side)) return true;
+        Callback<void()> closed = [this, side, token = stage_.token] { --closes_pending_.at(side); };
+        if (!Stage::survives([&] { sessions_.at(side)->close(std::move(closed)); })) return false;
+        for (std::size_t index = side; index < actors_.size(); index += 2) actors_[index].note_closing();
+        ++closes_pending_.at(side);
+        return true;
     }
 
     void close(std::size_t side) {
-        if (!sessions_.at(side)) return;
-        for (std::size_t index = side; index < actors_.size(); index += 2) actors_[index].note_closing();
-        ++closes_pending_.at(side);
-        sessions_.at(side)->close([this, side, token = stage_.token] { --closes_pending_.at(side); });
+        while (!try_to_close(side)) {}
     }
 
     void destroy(std::size_t side) {
         for (std::size_t index = side; index < actors_.size(); index += 2) actors_[index].note_destruction();
-        sessions_.at(side).reset();
+        require(Stage::survives([&] { sessions_.at(side).reset(); }), "a session ends without memory");
         closes_pending_.at(side) = 0;
         if (side == client) connects_pending_ = 0;
     }
 
     void settle() {
-        for (std::size_t steps = 0; virtual_loop::turn() || network_.step(); ++steps) {
+        for (std::size_t steps = 0; turn() || network_.step(); ++steps) {
             require(steps < 1'000'000, "traffic ends when the programs stop");
+        }
+    }
+
+    std::size_t budget_in_use(std::size_t side) const {
+        return sessions_.at(side) ? Internals::core(*sessions_.at(side)).budget().used() : 0;
+    }
+
+    void check_idle() {
+        const std::uint64_t deadline = virtual_loop::now() + 2000;
+        while (virtual_loop::fire_next_timer(deadline)) settle();
+        if (!traits_.refunds_credit) return;
+        for (const std::size_t side : {server, client}) {
+            std::size_t first_windows = 0;
+            for (std::size_t index = side; index < actors_.size(); index += 2) {
+                if (actors_[index].is_open()) first_windows += protocol::min_window;
+            }
+            require(budget_in_use(side) == first_windows, "idle windows go back within 2 s");
+        }
+        for (const SimulatedLink* link : network_.links) {
+            require(!link->has_extra_receives() && !link->has_retired_receives(), "idle receives go back within 2 s");
         }
     }
 
@@ -139,6 +189,7 @@ private:
         require(closes_pending_ == std::array{0, 0}, "the callback of Session::close runs once");
         require(virtual_loop::open_handles() == 0, "a closed session has no handle");
         require(stage_.token.use_count() == 1, "every callback is destroyed");
+        require(budget_in_use(server) == 0 && budget_in_use(client) == 0, "all budget comes back");
         require(!network_.has_leaks(), "no link, port or registration is left");
     }
 
@@ -153,6 +204,12 @@ private:
     int connects_pending_ = 0;
     std::uint64_t began_ = virtual_loop::now();
 };
+
+void play_current_seed() {
+    const std::size_t before = heap::in_use();
+    Run(current_seed).play();
+    require(heap::in_use() == before, "all memory comes back");
+}
 
 } // namespace
 
@@ -175,7 +232,9 @@ int main(int argc, char** argv) {
     for (const int signal : {SIGABRT, SIGSEGV}) std::signal(signal, [](int) { fail("nothing crashes"); });
     const std::uint64_t first = std::stoull(argv[1]);
     const std::uint64_t count = std::stoull(argv[2]);
-    for (current_seed = first; current_seed < first + count; ++current_seed) Run(current_seed).play();
-    std::cout << count << " seeds broke no rule\n";
+    thread_cache.started = true;     // so that it never has room, and each allocation is counted and can fail
+    const Hoard first_of_all([] {}); // the list of them is made once, and kept
+    for (current_seed = first; current_seed < first + count; ++current_seed) play_current_seed();
+    std::cout << count << " seeds broke no rule, and " << failed_allocations << " allocations failed in them\n";
     return steals_receive ? 1 : 0;
 }

@@ -18,6 +18,7 @@ Traits::Traits(Dice& dice, bool is_stormy)
     facts.is_iwarp = transport == Transport::software || dice.one_in(2);
     facts.pins_memory = transport == Transport::verbs;
     lockable_bytes = dice.below(4) * 100 * kibibyte;
+    refunds_credit = !dice.one_in(4);
 }
 
 class SimulatedDomain::Entry final : public Registration {
@@ -83,9 +84,10 @@ public:
 
     std::unique_ptr<Port> listen(const PortSettings& /*settings*/, PortEvents& events) override {
         if (home.network.mishap()) throw Error(std::errc::too_many_files_open, "simulated");
+        auto port = std::make_unique<SimulatedPort>(home.network);
         home.network.listener = &events;
         home.network.listeners_loop = &home.loop;
-        return std::make_unique<SimulatedPort>(home.network);
+        return port;
     }
 
     LinkPtr connect(const Address& /*peer*/, const std::optional<Address>& /*source*/, const LinkSettings& settings,

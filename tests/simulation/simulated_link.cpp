@@ -1,5 +1,8 @@
 #include "simulation/simulated_link.hpp"
 
+#include "protocol/frame.hpp"
+#include "protocol/hello.hpp"
+
 namespace test {
 
 namespace {
@@ -8,6 +11,13 @@ const std::byte landmark_byte{};
 
 std::string contents(Work& work) {
     return as_string(work.head()).append(reinterpret_cast<const char*>(work.body.data()), work.body.size());
+}
+
+std::string without_refunds(const std::string& private_data) {
+    auto hello = protocol::decode_hello(as_bytes(private_data));
+    require(hello.has_value(), "the private data is a hello");
+    hello->refunds_credit = false;
+    return protocol::encode(*hello);
 }
 
 template <class Item> Item pop(std::deque<Item>& queue) {
@@ -24,6 +34,7 @@ public:
         : network_(client.home_.network), data_(client.private_data_), to_client_(client.in_), to_server_(client.out_) {
     }
     ~Request() override {
+        const heap::Shielded shielded;
         if (to_client_) to_client_->push_back({Packet::Kind::reset});
     }
 
@@ -33,6 +44,8 @@ public:
 
     LinkPtr accept(Fabric& fabric, const LinkSettings& settings, LinkEvents& events) override {
         if (network_.mishap()) throw Error(Errc::locked_memory, "simulated");
+        if (heap::is_exhausted()) throw std::bad_alloc();
+        const heap::Shielded shielded;
         auto* link = new SimulatedLink(home_of(fabric), settings, events);
         link->facts_.must_hear_first = link->facts_.is_iwarp;
         link->in_ = to_server_;
@@ -43,6 +56,7 @@ public:
     }
 
     void reject(Bytes private_data) override {
+        const heap::Shielded shielded;
         if (to_client_) std::exchange(to_client_, {})->push_back({Packet::Kind::reject, as_string(private_data)});
     }
 
@@ -57,6 +71,7 @@ SimulatedLink::SimulatedLink(const Home& home, const LinkSettings& settings, Lin
     : home_(home), events_(events), facts_(home.network.traits.facts),
       private_data_(settings.make_private_data(facts_)), receives_(settings.receives) {
     require(private_data_.size() <= 56, "private data fits InfiniBand");
+    if (!home.network.traits.refunds_credit) private_data_ = without_refunds(private_data_);
     receives_.count -= home.network.traits.stolen_receives;
     if (facts_.is_iwarp && facts_.pins_memory) {
         landmark_ = home.domain.register_memory({&landmark_byte, 1}, {.remote_read = true}, Need::essential);
@@ -66,6 +81,8 @@ SimulatedLink::SimulatedLink(const Home& home, const LinkSettings& settings, Lin
 }
 
 LinkPtr SimulatedLink::connect(const Home& home, const LinkSettings& settings, LinkEvents& events) {
+    if (heap::is_exhausted()) throw std::bad_alloc();
+    const heap::Shielded shielded;
     auto* link = new SimulatedLink(home, settings, events);
     link->must_announce_ = true;
     return LinkPtr(link);
@@ -73,9 +90,17 @@ LinkPtr SimulatedLink::connect(const Home& home, const LinkSettings& settings, L
 
 void SimulatedLink::check_call() const {
     require(!in_handler_, "a handler does not call its link");
+    require(!has_thrown_, "a link that has thrown is only destroyed");
+}
+
+void SimulatedLink::perhaps_run_out_of_memory() {
+    has_thrown_ = heap::is_exhausted();
+    if (has_thrown_) throw std::bad_alloc();
 }
 
 void SimulatedLink::destroy() noexcept {
+    const heap::Shielded shielded;
+    has_thrown_ = false;
     check_call();
     if (!end_) break_off({}, home_.network.dice.one_in(2));
     std::erase(home_.network.links, this);
@@ -83,6 +108,7 @@ void SimulatedLink::destroy() noexcept {
 }
 
 void SimulatedLink::post(WorkPtr work) {
+    const heap::Shielded shielded;
     check_call();
     require(established_ && (heard_ || !facts_.must_hear_first), "nothing is posted before it may be");
     require(!disconnecting_, "nothing is posted after disconnect");
@@ -95,7 +121,9 @@ void SimulatedLink::post(WorkPtr work) {
 }
 
 void SimulatedLink::push() {
+    const heap::Shielded shielded;
     check_call();
+    perhaps_run_out_of_memory();
     pushed_ = posted_.size();
     while (home_.network.dice.one_in(2) && transmit()) {
         if (!sent_.empty()) events_.on_complete(pop(sent_).work);
@@ -103,6 +131,7 @@ void SimulatedLink::push() {
 }
 
 std::byte* SimulatedLink::room_to_send(std::size_t size) {
+    const heap::Shielded shielded;
     check_call();
     if (end_ || !posted_.empty() || size > facts_.max_head || home_.network.dice.one_in(4)) return nullptr;
     lone_.assign(size, '?');
@@ -110,6 +139,8 @@ std::byte* SimulatedLink::room_to_send(std::size_t size) {
 }
 
 void SimulatedLink::send_at_once(std::size_t size) {
+    const heap::Shielded shielded;
+    perhaps_run_out_of_memory();
     require(established_ && (heard_ || !facts_.must_hear_first) && !disconnecting_,
             "nothing is sent when it may not be");
     require(size == lone_.size(), "what is sent at once had its room");
@@ -118,10 +149,18 @@ void SimulatedLink::send_at_once(std::size_t size) {
 
 std::size_t SimulatedLink::add_receives(std::size_t count) {
     check_call();
+    perhaps_run_out_of_memory();
     if (home_.network.dice.one_in(4)) count = home_.network.dice.below(count + 1);
     receives_.count += count;
     require(receives_.count <= receives_.max_count, "the receives stay within their plan");
     return count;
+}
+
+void SimulatedLink::retire_receives(std::size_t count) {
+    require(receives_.count + home_.network.traits.stolen_receives >= first_receive_count_ + count,
+            "only receives that were added are retired");
+    receives_.count -= count;
+    retired_ += count;
 }
 
 void SimulatedLink::disconnect() {
@@ -139,6 +178,7 @@ void SimulatedLink::break_off(const Error& why, bool orderly) {
 
 /// The link may be gone when this returns.
 template <class Call> void SimulatedLink::tell(Call call) {
+    const heap::Exposed exposed;
     home_.loop.dispatch([&] {
         in_handler_ = true;
         call();
@@ -166,6 +206,7 @@ bool SimulatedLink::announce() {
     if (!std::exchange(must_announce_, false)) return false;
     Network& network = home_.network;
     auto request = std::make_unique<Request>(*this);
+    const heap::Exposed exposed;
     if (network.listener) network.listeners_loop->dispatch([&] { network.listener->on_incoming(std::move(request)); });
     return true;
 }
@@ -238,6 +279,16 @@ bool SimulatedLink::respond() {
     return true;
 }
 
+void SimulatedLink::note_messages_in(Bytes frame) {
+    using protocol::RecordType;
+    const heap::Shielded shielded;
+    Bytes records = frame.subspan(protocol::frame_header_size);
+    while (const auto record = protocol::take_record(records)) {
+        const bool is_whole = record->type == RecordType::message;
+        if (is_whole || record->type == RecordType::begin) was_whole_.push_back(is_whole);
+    }
+}
+
 bool SimulatedLink::report_receive() {
     if (received_.empty()) return false;
     heard_ = true;
@@ -246,6 +297,8 @@ bool SimulatedLink::report_receive() {
         do {
             const std::string message = pop(received_);
             const Bytes bytes = as_bytes(message);
+            note_messages_in(bytes);
+            if (retired_ > 0 && !dice.one_in(4)) --retired_;
             const bool asks = bytes.size() > 20 && dice.one_in(2);
             const MutableBytes landing = asks ? events_.landing(bytes.first(20), bytes.size()) : MutableBytes();
             copy_bytes(landing.data(), bytes.last(landing.size()));

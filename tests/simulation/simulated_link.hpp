@@ -19,6 +19,10 @@ public:
     /// Does one of the things that it could. The link may be gone afterwards.
     bool step();
 
+    /// Whether the owner has been given the message with this number, whole in one record.
+    bool has_passed_on(std::size_t number) const { return number < was_whole_.size() && was_whole_[number]; }
+    bool has_extra_receives() const { return receives_.count > first_receive_count_; }
+
     void destroy() noexcept override;
     const LinkFacts& facts() const override { return facts_; }
     Domain& domain() override { return home_.domain; }
@@ -27,6 +31,8 @@ public:
     std::byte* room_to_send(std::size_t size) override;
     void send_at_once(std::size_t size) override;
     std::size_t add_receives(std::size_t count) override;
+    void retire_receives(std::size_t count) override;
+    bool has_retired_receives() const override { return retired_ != 0; }
     void disconnect() override;
     void meet_framed_peer(bool /*is_software*/) override {}
     void check_alive(const std::optional<Landmark>& /*peers_landmark*/) override {}
@@ -64,6 +70,8 @@ private:
     bool report_end();
 
     void check_call() const;
+    void perhaps_run_out_of_memory();
+    void note_messages_in(Bytes frame);
     void break_off(const Error& why, bool orderly);
     template <class Call> void tell(Call call);
 
@@ -85,7 +93,11 @@ private:
     std::deque<std::string> received_;
     std::optional<Error> end_;
 
+    std::vector<bool> was_whole_; ///< For each message whose first record has been passed on.
+
     ReceivePlan receives_;
+    std::size_t first_receive_count_ = receives_.count;
+    std::size_t retired_ = 0;
     std::size_t reads_outstanding_ = 0;
     bool must_announce_ = false;
     bool established_ = false;
@@ -93,6 +105,7 @@ private:
     bool disconnecting_ = false;
     bool ended_ = false;
     bool in_handler_ = false;
+    bool has_thrown_ = false;
 };
 
 } // namespace test

@@ -1,10 +1,14 @@
 #include "simulation/virtual_loop.hpp"
 
+#include "simulation/heap.hpp"
+
 #include <algorithm>
 #include <utility>
 #include <vector>
 
 namespace {
+
+constexpr std::size_t max_handles = 256;
 
 struct State {
     uv_loop_t loop{};
@@ -13,7 +17,14 @@ struct State {
     std::vector<uv_idle_t*> idles;
     std::vector<uv_timer_t*> timers;
     std::vector<uv_handle_t*> closing;
-} state;
+
+    // With room for all, no call allocates, and so none can fail.
+    State() {
+        idles.reserve(max_handles);
+        timers.reserve(max_handles);
+        closing.reserve(max_handles);
+    }
+} state; // NOLINT(cert-err58-cpp, bugprone-throwing-static-initialization): a test may die of that
 
 template <class Handle> int open_handle(Handle* handle, uv_handle_type type) {
     handle->loop = &state.loop;
@@ -37,10 +48,14 @@ uv_loop_t* get() {
 bool turn() {
     const bool has_work = !state.idles.empty() || !state.closing.empty();
     for (uv_idle_t* idle : std::vector(state.idles)) {
+        const heap::Exposed exposed;
         if (is_in(state.idles, idle)) idle->idle_cb(idle);
     }
-    for (uv_handle_t* handle : std::exchange(state.closing, {})) {
+    const std::vector closed(state.closing);
+    state.closing.clear();
+    for (uv_handle_t* handle : closed) {
         --state.open_handles;
+        const heap::Exposed exposed;
         handle->close_cb(handle);
     }
     return has_work;
@@ -53,6 +68,7 @@ bool fire_next_timer(std::uint64_t latest) {
     if (timer->timeout > latest) return false;
     uv_timer_stop(timer);
     state.now = timer->timeout;
+    const heap::Exposed exposed;
     timer->timer_cb(timer);
     return true;
 }
@@ -81,6 +97,11 @@ int uv_idle_start(uv_idle_t* idle, uv_idle_cb callback) {
 int uv_idle_stop(uv_idle_t* idle) {
     std::erase(state.idles, idle);
     return 0;
+}
+
+// Only a listener that is shared rings one, and none here is.
+int uv_async_init(uv_loop_t* /*loop*/, uv_async_t* async, uv_async_cb /*callback*/) {
+    return open_handle(async, UV_ASYNC);
 }
 
 int uv_timer_init(uv_loop_t* /*loop*/, uv_timer_t* timer) {

@@ -1,0 +1,91 @@
+#include "simulation/heap.hpp"
+
+#include "simulation/seed.hpp"
+
+#include <cstdlib>
+#include <new>
+#include <optional>
+#include <utility>
+
+namespace {
+
+struct State {
+    std::optional<test::Dice> dice;
+    std::size_t rarity = 0;
+    std::size_t spell_left = 0;
+    std::size_t failures = 0;
+    std::size_t in_use = 0;
+    bool may_fail = false;
+};
+
+constinit State state;
+
+} // namespace
+
+namespace test::heap {
+
+void plan_failures(std::uint64_t seed, std::size_t rarity) {
+    state.dice.emplace(seed);
+    state.rarity = rarity;
+    state.spell_left = 0;
+    state.failures = 0;
+}
+
+bool is_exhausted() {
+    if (state.rarity == 0 || !state.dice) return false;
+    if (state.spell_left == 0 && state.dice->one_in(state.rarity)) state.spell_left = 1 + state.dice->size(5);
+    if (state.spell_left == 0) return false;
+    --state.spell_left;
+    ++state.failures;
+    return true;
+}
+
+std::size_t failures() {
+    return state.failures;
+}
+
+std::size_t in_use() {
+    return state.in_use;
+}
+
+Scope::Scope(bool may_fail) : outer_may_fail_(std::exchange(state.may_fail, may_fail)) {}
+
+Scope::~Scope() {
+    state.may_fail = outer_may_fail_;
+}
+
+} // namespace test::heap
+
+// NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp, readability-identifier-naming): the linker's
+extern "C" {
+
+void* __real_malloc(std::size_t size);
+void __real_free(void* memory);
+
+void* __wrap_malloc(std::size_t size) {
+    if (state.may_fail && test::heap::is_exhausted()) return nullptr;
+    ++state.in_use;
+    return __real_malloc(size);
+}
+
+void __wrap_free(void* memory) {
+    if (memory) --state.in_use;
+    __real_free(memory);
+}
+
+} // extern "C"
+
+void* operator new(std::size_t size) {
+    void* memory = __wrap_malloc(size);
+    if (!memory) throw std::bad_alloc();
+    return memory;
+}
+
+void operator delete(void* memory) noexcept {
+    __wrap_free(memory);
+}
+
+void operator delete(void* memory, std::size_t /*size*/) noexcept {
+    __wrap_free(memory);
+}
+// NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp, readability-identifier-naming)
