@@ -37,8 +37,9 @@ int cat(std::span<char*> words) {
             options);
     }
     const int status = program.run();
-    ends.input->close(false);
-    ends.output->close(false);
+    const bool was_interrupted = status != 0;
+    ends.input->close(was_interrupted);
+    ends.output->close(was_interrupted);
     return status;
 }
 

@@ -1,5 +1,7 @@
 #include "channel.hpp"
 
+#include <bit>
+
 namespace tool {
 namespace {
 
@@ -30,6 +32,34 @@ uv_buf_t as_uv_buffer(std::span<std::byte> bytes) {
 
 Error outcome(std::int64_t status, const std::string& name) {
     return status < 0 ? uv_error(status, name) : Error();
+}
+
+uv_os_sock_t socket_of(const uv_any_handle& handle) {
+    uv_os_fd_t descriptor{};
+    if (uv_fileno(&handle.handle, &descriptor) != 0) return static_cast<uv_os_sock_t>(-1);
+    return std::bit_cast<uv_os_sock_t>(descriptor);
+}
+
+/// Chooses what a TCP peer sees when the socket closes, also at the death of this process.
+/// It does nothing to what is no socket.
+void set_reset_on_close(const uv_any_handle& handle, bool resets) {
+    linger choice{};
+    choice.l_onoff = resets ? 1 : 0;
+    setsockopt(socket_of(handle), SOL_SOCKET, SO_LINGER, reinterpret_cast<const char*>(&choice), sizeof choice);
+}
+
+/// The libuv status of an error that no call has reported yet. It is 0 for what is no socket.
+int take_socket_error(const uv_any_handle& handle) {
+    int error = 0;
+    socklen_t size = sizeof error;
+    getsockopt(socket_of(handle), SOL_SOCKET, SO_ERROR, reinterpret_cast<char*>(&error), &size);
+    return error == 0 ? 0 : uv_translate_sys_error(error);
+}
+
+bool is_disconnected(const uv_tcp_t& socket) {
+    sockaddr_storage peer{};
+    int size = sizeof peer;
+    return uv_tcp_getpeername(&socket, reinterpret_cast<sockaddr*>(&peer), &size) == UV_ENOTCONN;
 }
 
 class FileChannel final : public Channel {
@@ -78,7 +108,7 @@ private:
 class StreamChannel final : public Channel {
 public:
     explicit StreamChannel(std::string name) : name_(std::move(name)) {}
-    ~StreamChannel() override { close(false); }
+    ~StreamChannel() override { close(true); }
 
     /// For the caller to initialize.
     uv_any_handle& handle() { return *handle_; }
@@ -110,6 +140,7 @@ public:
 
     void shutdown(Completion done) override {
         if (!handle_ || handle_->handle.type != UV_TCP) return done({});
+        is_shut_down_ = true;
         Request<uv_shutdown_t>::run(
             [&](uv_shutdown_t* request, uv_shutdown_cb finish) {
                 return uv_shutdown(request, &handle_->stream, finish);
@@ -124,7 +155,8 @@ public:
         if (!handle_ || handle_->handle.type == UV_UNKNOWN_HANDLE) return;
         uv_any_handle* handle = handle_.release();
         const uv_close_cb release = [](uv_handle_t* closed) { delete reinterpret_cast<uv_any_handle*>(closed); };
-        if (failed && handle->handle.type == UV_TCP && uv_tcp_close_reset(&handle->tcp, release) == 0) return;
+        // Standard input or output may be a socket too. Others share it, so only a failure changes it.
+        if (failed || handle->handle.type == UV_TCP) set_reset_on_close(*handle, failed);
         // The shell, and the programs after this one, share the pipe's mode.
         if (handle->handle.type == UV_NAMED_PIPE) uv_stream_set_blocking(&handle->stream, 1);
         uv_close(&handle->handle, release);
@@ -135,12 +167,24 @@ private:
         const ChannelPtr self = shared_from_this();
         uv_read_stop(&handle_->stream);
         const std::string_view data = size > 0 ? std::string_view(bytes, static_cast<std::size_t>(size)) : "";
-        std::exchange(on_read_, {})(outcome(size == UV_EOF ? 0 : size, name_), data);
+        std::exchange(on_read_, {})(outcome(size == UV_EOF ? status_behind_end() : size, name_), data);
+    }
+
+    /// libuv reports an end of file for any hang-up that follows a short read, even for a reset.
+    int status_behind_end() const {
+        // Asked first, so that a reset which comes between the two calls is still told from an end of file.
+        const bool is_lost = handle_->handle.type == UV_TCP && !is_shut_down_ && is_disconnected(handle_->tcp);
+        const int error = take_socket_error(*handle_);
+        if (error == UV_EPIPE) return 0; // the peer's end of file came before its reset
+        if (error != 0) return error;
+        // A socket tells its error once, and a write whose callback has not run yet may have taken it.
+        return is_lost ? UV_ECONNRESET : 0;
     }
 
     std::string name_;
     std::unique_ptr<uv_any_handle> handle_ = std::make_unique<uv_any_handle>();
     OnRead on_read_;
+    bool is_shut_down_ = false;
 };
 
 std::shared_ptr<StreamChannel> make_tcp(const std::string& name) {
@@ -169,6 +213,7 @@ ChannelPtr open_standard_channel(int descriptor) {
 ChannelPtr accept_tcp(uv_stream_t* listener) {
     auto channel = make_tcp("a TCP client");
     if (const int status = uv_accept(listener, &channel->handle().stream)) throw uv_error(status, "accept");
+    set_reset_on_close(channel->handle(), true);
     return channel;
 }
 
@@ -176,7 +221,9 @@ void connect_tcp(const sockaddr* address, const std::string& name, Callback<void
     const auto channel = make_tcp(name);
     Request<uv_connect_t>::run(
         [&](uv_connect_t* request, uv_connect_cb finish) {
-            return uv_tcp_connect(request, &channel->handle().tcp, address, finish);
+            const int status = uv_tcp_connect(request, &channel->handle().tcp, address, finish);
+            set_reset_on_close(channel->handle(), true);
+            return status;
         },
         [channel, name, kept = std::move(done)](uv_connect_t*, int status) mutable {
             kept(outcome(status, "connect to " + name), channel);

@@ -17,6 +17,7 @@ public:
     /// Passes an end of file on, where that can be done.
     virtual void shutdown(Completion done) = 0;
     /// Drops a read that waits. With `failed`, a TCP peer sees a reset, and so no clean end of file.
+    /// It also sees one if the channel or the process ends without this call.
     virtual void close(bool failed) = 0;
 };
 

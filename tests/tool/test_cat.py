@@ -2,11 +2,12 @@ import hashlib
 import os
 import pty
 import random
+import socket
 import subprocess
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
-from harness import HOST, IN_LAB, MIB, ToolTest, tool
+from harness import HOST, IN_LAB, MIB, PATIENCE, ToolTest, read_to_end, reset, stopped, tool
 
 
 def checksum(path: Path) -> str:
@@ -81,3 +82,38 @@ class CatTest(ToolTest):
         client.terminate()
         self.check_ends(client, 143)
         self.check_ends(server, 1)
+
+    def open_tcp_connection(self) -> tuple[socket.socket, socket.socket]:
+        with socket.create_server(("127.0.0.1", 0)) as door:
+            ours = self.enterContext(socket.create_connection(door.getsockname(), PATIENCE))
+            return ours, self.enterContext(door.accept()[0])
+
+    def test_a_reset_of_the_input_is_no_end_of_file(self) -> None:
+        ours, theirs = self.open_tcp_connection()
+        server, address = self.serve("cat", "--listen", f"{HOST}:0", stdin=DEVNULL, stdout=PIPE)
+        assert server.stdout
+        client = self.start("cat", address, stdin=theirs)
+        ours.sendall(b"started\n")
+        server.stdout.readline()
+        with stopped(client):
+            ours.sendall(b"half of it")
+            reset(ours)
+        self.assertIn("standard input: connection reset", self.check_ends(client, 1))
+        self.check_ends(server, 1)
+
+    def test_a_socket_as_output_is_reset_unless_all_has_arrived(self) -> None:
+        for ending in ("end of file", "the sender is interrupted", "the receiver is interrupted"):
+            with self.subTest(ending):
+                ours, theirs = self.open_tcp_connection()
+                server, address = self.serve("cat", "--listen", f"{HOST}:0", stdin=DEVNULL, stdout=theirs)
+                theirs.close()
+                client = self.start("cat", address, stdin=PIPE, bufsize=0)
+                assert client.stdin
+                client.stdin.write(b"?")
+                self.assertEqual(ours.recv(1), b"?")
+                if ending == "end of file":
+                    client.stdin.close()
+                    self.assertEqual(read_to_end(ours), b"")
+                else:
+                    (client if "sender" in ending else server).terminate()
+                    self.assertRaises(ConnectionResetError, read_to_end, ours)
