@@ -15,12 +15,21 @@ namespace {
 
 constexpr std::string_view greeting = "cp1 ";
 constexpr std::string_view agreed = "ok";
+constexpr std::string_view mode_prefix = "mode ";
+constexpr std::string_view keeps_modes = "modes";
+constexpr FileMode readable_by_others = 0044;
 constexpr std::size_t slot_size = 512 << 10;
 constexpr std::size_t slot_count = 4;
 
 std::string in_hex(const detail::Crc32c& checksum) {
     std::ostringstream text;
     text << std::hex << std::setw(8) << std::setfill('0') << checksum.value();
+    return text.str();
+}
+
+std::string in_octal(FileMode mode) {
+    std::ostringstream text;
+    text << std::oct << std::setw(3) << std::setfill('0') << mode;
     return text.str();
 }
 
@@ -79,9 +88,26 @@ std::pair<std::uint64_t, std::string> parse_offer(std::string_view offer) {
     return {size, std::string(offer.substr(1))};
 }
 
+/// The first release sends no mode. What follows the digits is left for later releases.
+FileMode parse_mode(std::string_view private_data) {
+    if (!private_data.starts_with(mode_prefix)) return read_write_for_all;
+    private_data.remove_prefix(mode_prefix.size());
+    FileMode mode = 0;
+    if (std::from_chars(private_data.data(), private_data.data() + private_data.size(), mode, 8).ec != std::errc()) {
+        throw Error(std::errc::protocol_error, "the file's mode is no octal number");
+    }
+    return mode;
+}
+
+void warn_if_privacy_is_lost(const coro::Endpoint& receiver, FileMode mode, const std::string& name) {
+    if ((mode & readable_by_others) == readable_by_others || receiver.private_data().starts_with(keeps_modes)) return;
+    warn("the receiver cannot keep the mode " + in_octal(mode) + " of " + name +
+         ", so others may be able to read the copy: it is too old, or runs on Windows");
+}
+
 coro::Task<> store(coro::Endpoint sender, CopyTarget target, Buffer offer) {
     const auto [size, name] = parse_offer(offer.text());
-    NewFile file(target.folder, name, target.may_replace);
+    NewFile file(target.folder, name, parse_mode(sender.private_data()), target.may_replace);
     detail::Crc32c checksum;
     co_await sender.send(agreed);
     for (std::uint64_t left = size; left > 0;) {
@@ -103,8 +129,17 @@ coro::Task<> store(coro::Endpoint sender, CopyTarget target, Buffer offer) {
 
 } // namespace
 
-coro::Task<> send_file(Session& session, coro::Endpoint receiver, const File& file, std::string name,
+std::string senders_private_data(const SourceFile& file) {
+    return has_file_modes ? std::string(mode_prefix) + in_octal(file.mode()) : "";
+}
+
+std::string receivers_private_data() {
+    return std::string(has_file_modes ? keeps_modes : "");
+}
+
+coro::Task<> send_file(Session& session, coro::Endpoint receiver, SourceFile& file, std::string name,
                        bool shows_progress) {
+    warn_if_privacy_is_lost(receiver, file.mode(), name);
     const std::uint64_t size = file.size();
     const std::string offer = std::string(greeting) + std::to_string(size) + " " + name;
     co_await receiver.send(offer);

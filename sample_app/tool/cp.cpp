@@ -15,13 +15,12 @@ constexpr const char* separators = "/\\:";
 constexpr const char* separators = "/";
 #endif
 
-coro::Task<> call(Program& program, const std::vector<std::string>& operands, const Options& options,
-                  bool shows_progress) {
+coro::Task<> call(Program& program, const std::vector<std::string>& operands, Options options, bool shows_progress) {
     const std::string& path = operands[0];
     const std::string name = operands.size() == 3 ? operands[2] : path.substr(path.find_last_of(separators) + 1);
     try {
-        const File file(path, UV_FS_O_RDONLY | UV_FS_O_NONBLOCK); // or a named pipe would wait for a writer
-        file.size();
+        SourceFile file(path);
+        options.private_data = senders_private_data(file);
         const coro::Endpoint receiver = co_await coro::connect(program.session, operands[1], options);
         co_await send_file(program.session, receiver, file, name, shows_progress);
         program.session.close([&program] { program.finish(); });
@@ -48,6 +47,7 @@ int cp(std::span<char*> words) {
     Program program;
     if (listens) {
         target.folder = operands[1];
+        options.private_data = receivers_private_data();
         const auto serve = [&](const Endpoint& sender) { receive_file(coro::Endpoint(sender), target).detach(); };
         program.announce(program.session.listen(operands[0], serve, options).address());
     } else {

@@ -2,11 +2,19 @@ import os
 import random
 import resource
 import signal
+import socket
+import stat
+import struct
 import time
 from pathlib import Path
-from subprocess import PIPE
+from subprocess import PIPE, Popen
 
-from harness import HOST, IN_LAB, MIB, PATIENCE, ToolTest, tool
+from harness import (HOST, IN_LAB, MIB, PATIENCE, ToolTest, await_complaint, await_true, stopped, tool,
+                     watched_descriptors)
+
+
+def mode_of(path: Path) -> str:
+    return f"{stat.S_IMODE(path.stat().st_mode):03o}"
 
 
 class CopyTest(ToolTest):
@@ -33,11 +41,43 @@ class CopyTest(ToolTest):
             time.sleep(0.002)
         return files
 
+    def say(self, cat: "Popen[bytes]", message: bytes) -> None:
+        """uvrdma cat has no private data, so it can stand in for the first release's cp."""
+        assert cat.stdin
+        os.write(cat.stdin.fileno(), message)
+
+    def hear(self, cat: "Popen[bytes]", message: bytes) -> None:
+        assert cat.stdout
+        self.assertEqual(cat.stdout.read(len(message)), message)
+
+    def offer_by_hand(self, name: str) -> "Popen[bytes]":
+        """Offers an empty file. The copy ends once the checksum is sent."""
+        sender = self.start("cat", self.address, stdin=PIPE, stdout=PIPE)
+        self.say(sender, f"cp1 0 {name}".encode())
+        self.hear(sender, b"ok")
+        return sender
+
+    def finish_by_hand(self, sender: "Popen[bytes]") -> None:
+        self.say(sender, b"00000000")
+        self.hear(sender, b"ok")
+
+    def offer_with_private_data(self, private_data: bytes) -> None:
+        """Offers a file in the bytes that doc/protocol.md gives, and stays connected."""
+        host, port = self.address.split(":")
+        sender = self.enterContext(socket.create_connection((host, int(port)), PATIENCE))
+        hello = struct.pack(">4sBBBBHHHHQ", b"uvrd", 1, 24, len(private_data), 0, 1, 4, 4096, 32, 4096) + private_data
+        sender.sendall(b"MPA ID Req Frame" + struct.pack(">BBH", 0, 1, len(hello)) + hello)
+        self.assertEqual(sender.recv(16, socket.MSG_WAITALL), b"MPA ID Rep Frame")
+        offer = b"cp1 1 absent"  # its length is a multiple of 4, so MPA needs no padding
+        frame = bytes(8) + struct.pack(">BxH", 1, len(offer)) + offer
+        segment = struct.pack(">BBIIII", 0x41, 0x43, 0, 0, 1, 0) + frame
+        sender.sendall(struct.pack(">H", len(segment)) + segment + bytes(4))
+
     def test_files_of_any_size_arrive_with_their_checksum(self) -> None:
         self.receive()
         self.assertIn("CRC32C e3069283", self.copy())  # the algorithm's published check value
         self.assertEqual((self.target / self.source.name).read_bytes(), b"123456789")
-        for size in (0, MIB // 2, 2 * MIB + 1, (5 if IN_LAB else 100) * MIB):
+        for size in (0, MIB // 2, 2 * MIB + 1, (17 if IN_LAB else 100) * MIB):
             self.source.write_bytes(random.Random(size).randbytes(size))
             self.assertEqual("] 100%" in self.copy(str(size), "--progress"), size > 0)
             self.assertTrue((self.target / str(size)).read_bytes() == self.source.read_bytes())
@@ -76,6 +116,103 @@ class CopyTest(ToolTest):
         self.receive(restore_signals=False, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (MIB, MIB)))
         self.assertIn("file too large", self.copy(status=1))
         self.assertEqual(os.listdir(self.target), [])
+
+    def test_files_that_state_a_wrong_size_arrive_whole(self) -> None:
+        self.receive()
+        for self.source in (Path("/proc/version"), Path("/sys/devices/system/cpu/online")):
+            content = self.source.read_bytes()
+            self.assertNotEqual(self.source.stat().st_size, len(content))
+            self.copy()
+            self.assertEqual((self.target / self.source.name).read_bytes(), content)
+
+    def test_a_file_of_unstated_size_may_take_many_reads(self) -> None:
+        holder = self.enterContext(Popen(["cat"], stdin=PIPE, stdout=PIPE, env={"A": "a" * 99_999, "B": "b" * 99_999}))
+        self.say(holder, b"started")
+        self.hear(holder, b"started")
+        self.source = Path(f"/proc/{holder.pid}/environ")
+        self.receive()
+        self.assertIn("200004 bytes", self.copy())
+        self.assertTrue((self.target / "environ").read_bytes() == self.source.read_bytes())
+
+    def test_a_huge_file_of_unstated_size_is_refused(self) -> None:
+        self.source = Path("/proc/self/pagemap")
+        self.receive()
+        self.assertIn("longer than its stated size, and over 16 MiB", self.copy(status=1))
+        self.assertEqual(os.listdir(self.target), [])
+
+    def test_a_large_file_that_changes_its_size_is_not_copied(self) -> None:
+        self.receive()
+        for change, cause in ((1, "has grown"), (-1, "has shrunk")):
+            os.truncate(self.source, 17 * MIB)
+            with stopped(self.server):
+                sender = self.start("cp", "--timeout", "60", str(self.source), self.address)
+                await_true(lambda: watched_descriptors(sender))
+                os.truncate(self.source, 17 * MIB + change)
+            self.assertIn(cause, self.check_ends(sender, 1))
+            self.await_files(0)
+
+    def test_a_copy_has_the_mode_of_its_source_less_the_umask(self) -> None:
+        self.receive(umask=0o022)
+        for source, copy in (("600", "600"), ("640", "640"), ("400", "400"), ("666", "644"), ("4755", "644")):
+            self.source.chmod(int(source, 8))
+            self.assertNotIn("cannot keep", self.copy(source))
+            self.assertEqual(mode_of(self.target / source), copy)
+
+    def test_a_copy_allows_no_more_than_the_file_that_it_replaces(self) -> None:
+        self.receive("--overwrite", umask=0)
+        replaced = self.target / "replaced"
+        replaced.touch()
+        for source, before, after in (("644", "600", "600"), ("600", "644", "600"), ("664", "646", "644")):
+            self.source.chmod(int(source, 8))
+            replaced.chmod(int(before, 8))
+            self.copy("replaced")
+            self.assertEqual(mode_of(replaced), after)
+
+    def test_a_private_file_is_private_while_it_arrives(self) -> None:
+        os.truncate(self.source, 1 << 40)
+        self.source.chmod(0o600)
+        self.receive(umask=0)
+        self.start("cp", str(self.source), self.address)
+        self.assertEqual(mode_of(self.await_files(1)[0]), "600")
+
+    def test_a_file_that_becomes_private_during_the_copy_stays_private(self) -> None:
+        replaced = self.target / "replaced"
+        replaced.write_text("old")
+        replaced.chmod(0o640)
+        self.receive("--overwrite", umask=0)
+        sender = self.offer_by_hand("replaced")
+        self.assertEqual([mode_of(path) for path in self.target.iterdir()], ["640", "640"])
+        replaced.chmod(0o600)
+        self.finish_by_hand(sender)
+        self.assertEqual((mode_of(replaced), replaced.read_text()), ("600", ""))
+
+    def test_a_sender_that_tells_no_mode_gets_the_receivers_umask(self) -> None:
+        self.receive(umask=0o027)
+        self.finish_by_hand(self.offer_by_hand("new"))
+        self.assertEqual(mode_of(self.target / "new"), "640")
+
+    def test_a_receiver_takes_only_read_and_write_permissions_from_the_private_data(self) -> None:
+        self.receive("--transport", "software", umask=0)
+        self.offer_with_private_data(b"mode 6751 and more")
+        self.assertEqual(mode_of(self.await_files(1)[0]), "640")
+
+    def test_a_mode_that_is_no_octal_number_is_refused(self) -> None:
+        self.receive("--transport", "software")
+        for private_data in (b"mode ", b"mode rw", b"mode -600", b"mode 777777777777"):
+            self.offer_with_private_data(private_data)
+            self.assertIn("mode is no octal number", await_complaint(self.server))
+        self.assertEqual(os.listdir(self.target), [])
+
+    def test_a_sender_warns_if_the_receiver_cannot_keep_a_file_private(self) -> None:
+        self.source.write_bytes(b"")
+        for mode, warns in (("600", True), ("640", True), ("644", False)):
+            self.source.chmod(int(mode, 8))
+            receiver, address = self.serve("cat", "--listen", f"{HOST}:0", stdin=PIPE, stdout=PIPE)
+            sender = self.start("cp", str(self.source), address, "name", stdout=PIPE)
+            for message in (b"cp1 0 name", b"00000000"):
+                self.hear(receiver, message)
+                self.say(receiver, b"ok")
+            self.assertEqual(f"cannot keep the mode {mode} of name" in self.check_ends(sender), warns)
 
     def test_a_source_that_is_no_file_is_named(self) -> None:
         for path, cause in ((self.folder / "absent", "no such file"), (self.folder, "not an ordinary file")):
