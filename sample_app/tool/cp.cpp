@@ -48,10 +48,12 @@ int cp(std::span<char*> words) {
     if (listens) {
         target.folder = operands[1];
         options.private_data = receivers_private_data();
-        const auto serve = [&](const Endpoint& sender) { receive_file(coro::Endpoint(sender), target).detach(); };
+        const auto serve = [&](const Endpoint& sender) {
+            coro::spawn(program.session, receive_file(coro::Endpoint(sender), target));
+        };
         program.announce(program.session.listen(operands[0], serve, options).address());
     } else {
-        call(program, operands, options, shows_progress).detach();
+        coro::spawn(program.session, call(program, operands, options, shows_progress));
     }
     return program.run();
 }

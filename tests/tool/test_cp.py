@@ -111,6 +111,15 @@ class CopyTest(ToolTest):
         self.check_ends(sender, 1)
         self.check_ends(self.server)
 
+    def test_a_receiver_logs_a_caller_that_dies_before_its_offer_and_goes_on(self) -> None:
+        self.receive()
+        caller = self.start("cat", self.address, stdin=PIPE)
+        await_true(lambda: 0 in watched_descriptors(caller))  # it reads its input once it is connected
+        self.copy("before")
+        caller.kill()
+        self.assertIn("connection with ", await_complaint(self.server))
+        self.copy("after")
+
     def test_a_receiver_that_cannot_write_says_so(self) -> None:
         os.truncate(self.source, 4 * MIB)
         self.receive(restore_signals=False, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (MIB, MIB)))
