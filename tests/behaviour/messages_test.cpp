@@ -16,6 +16,25 @@ static_assert(SendsAlone<std::string_view> && SendsAlone<std::vector<std::byte>>
 static_assert(!SendsAlone<Borrowed<const std::byte>>, "a loan needs a callback");
 static_assert(!SendsAlone<std::vector<int>>, "only bytes are sent");
 
+constexpr std::chrono::hours longer_than_any_test{24};
+
+bool would_sleep(const Rig& rig) {
+    return uv_backend_timeout(&rig.loop) != 0;
+}
+
+/// Whether the loop refuses to sleep for many more turns than any leftover work takes.
+bool stays_awake(Rig& rig) {
+    for (int turn = 0; turn < 300; ++turn) {
+        uv_run(&rig.loop, UV_RUN_NOWAIT);
+        if (would_sleep(rig)) return false;
+    }
+    return true;
+}
+
+void await_sleep(Rig& rig) {
+    rig.run_until([&] { return would_sleep(rig); });
+}
+
 } // namespace
 
 TEST_CASE_FIXTURE(Rig, "messages arrive whole and in order, whatever their size") {
@@ -216,17 +235,37 @@ TEST_CASE_FIXTURE(Rig, "counters count") {
     CHECK((client.counters().registered_bytes > 0) == (setting().client == Transport::verbs));
 }
 
-TEST_CASE("busy polling moves messages, and sleeps again after its time") {
-    Rig rig({.busy_poll = 2ms});
+TEST_CASE("busy polling moves messages, keeps the loop awake for its time, and then lets it sleep") {
+    std::chrono::microseconds time = longer_than_any_test;
+    SUBCASE("its time is not over") {}
+    SUBCASE("its time runs out") {
+        time = 2ms;
+    }
+    Rig rig({.busy_poll = time});
     const Pair pair = rig.connect();
     for (int round = 0; round < 3; ++round) {
         rig.check_works(pair);
-        rig.run_until([&] { return uv_backend_timeout(&rig.loop) != 0; });
+        if (time == longer_than_any_test) {
+            CHECK(stays_awake(rig));
+        } else {
+            await_sleep(rig);
+        }
     }
 }
 
+TEST_CASE("without busy polling, the loop sleeps between messages") {
+    Rig rig;
+    rig.check_works(rig.connect());
+    CHECK_FALSE(stays_awake(rig));
+}
+
 TEST_CASE("busy polling serves more endpoints than it spins on, while callbacks end some of them") {
-    Rig rig({.busy_poll = 1s});
+    std::chrono::microseconds time = longer_than_any_test;
+    SUBCASE("its time is not over") {}
+    SUBCASE("its time runs out") {
+        time = 1s;
+    }
+    Rig rig({.busy_poll = time});
     const Listener listener = rig.listen();
     std::vector<Pair> pairs;
     pairs.reserve(40);
@@ -241,5 +280,9 @@ TEST_CASE("busy polling serves more endpoints than it spins on, while callbacks 
     for (std::size_t index = 0; index < pairs.size(); index += 2) pairs[index].client.send("last");
     rig.run_until([&] { return ended == pairs.size() / 2; });
     for (std::size_t index = 1; index < pairs.size(); index += 2) rig.check_works(pairs[index]);
-    rig.run_until([&] { return uv_backend_timeout(&rig.loop) != 0; });
+    if (time == longer_than_any_test) {
+        CHECK(stays_awake(rig));
+        for (const Pair& pair : pairs) pair.client.abort();
+    }
+    await_sleep(rig);
 }
