@@ -221,6 +221,7 @@ devices = executable(
   'devices/locked_memory_test.cpp',
   'devices/multicast_test.cpp',
   'devices/removal_test.cpp',
+  'devices/siw_faults_test.cpp',
   'interop/rdma_core_test.cpp',
   dependencies: [test_support, uvrdma_dep, bare_verbs],
   kwargs: quick_to_compile,
