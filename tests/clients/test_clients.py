@@ -73,10 +73,13 @@ def csharp() -> None:
 
 def node() -> None:
     need("node", SAMPLES / "node/uvrdma.node")
+    # Such variables can make Node print warnings of its own.
+    for name in [name for name in os.environ if name.startswith("NODE_")]:
+        del os.environ[name]
     client = ("node", SAMPLES / "node/client.js")
     with running(SAMPLES / "echo_server", "127.0.0.1:0") as words:
         address = next(words)
-        assert run(*client, address, "one", "zwölf").startswith("echo: one\necho: zwölf\n")
+        assert run(*client, address, "one", "zwölf") == "echo: one\necho: zwölf\n"
     assert "nobody listens" in run(*client, address, "anyone?", status=1)
 
 

@@ -11,6 +11,7 @@ namespace {
 
 /// siw overlooks a message that arrives while it is still accepting, and these clients send nothing more that would
 /// wake it. So they share one core with the server, which has priority. It accepts on libuv's pool.
+/// siw_faults_test.cpp shows the fault on bare verbs.
 class ServerFirst {
 public:
     ServerFirst() {
@@ -26,9 +27,8 @@ public:
         shell("chrt --all-tasks --other --pid 0 " + self_ + " && taskset --all-tasks --pid ffff " + self_);
     }
 
-    static std::vector<std::string> with_priority(std::vector<std::string> command) {
+    static void give_priority(std::vector<std::string>& command) {
         command.insert(command.begin(), {"chrt", "--fifo", "1"});
-        return command;
     }
 
 private:
@@ -52,6 +52,12 @@ struct InteropRig : LabRig {
 
     std::string address() const { return host + ":" + port; }
 
+    /// Only a server on siw needs help. The others must cope with any order of events.
+    std::unique_ptr<ServerFirst> order_if_on_siw() const {
+        const bool is_on_siw = transport == Transport::verbs && host == iwarp.host;
+        return is_on_siw ? std::make_unique<ServerFirst>() : nullptr;
+    }
+
     /// Their servers say nothing when they are ready.
     void await_listening() {
         poll_until([&] { return contains(shell("rdma resource show cm_id | grep LISTEN || true"), ":" + port); });
@@ -69,10 +75,11 @@ struct InteropRig : LabRig {
 } // namespace
 
 TEST_CASE_FIXTURE(InteropRig, "rping -V is the client of the sample") {
-    const ServerFirst order;
+    const auto order = order_if_on_siw();
+    std::vector<std::string> command = on_transport(transport, "sample_app/rping_peer", {"server", host + ":0"});
+    if (order) ServerFirst::give_priority(command);
     for (const char* size : {"64", "65535"}) {
-        Child server(
-            ServerFirst::with_priority(on_transport(transport, "sample_app/rping_peer", {"server", host + ":0"})));
+        Child server(command);
         const std::string chosen = await_line(server, "listening on " + host + ":");
         Child client({"rping", "-c", "-V", "-v", "-C", "20", "-S", size, "-a", host, "-p", chosen});
         check_succeeds(client);
@@ -92,7 +99,7 @@ TEST_CASE_FIXTURE(InteropRig, "rping -V is the server of the sample") {
 }
 
 TEST_CASE_FIXTURE(InteropRig, "rdma_client exchanges a message") {
-    const ServerFirst order;
+    const auto order = order_if_on_siw();
     const Listener listener = listen();
     Child client({"rdma_client", "-s", host, "-p", std::to_string(listener.port())});
     run_until([&] { return !accepted.empty(); });
