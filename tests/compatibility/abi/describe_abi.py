@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Prints what abidw finds in a library's public interface, without the insides of other libraries' types.
+"""Prints what abidw finds in a library's public interface, without the insides of private and foreign types.
 
-    describe_abi.py LIBRARY INCLUDE_FOLDER
+    describe_abi.py LIBRARY
 
 The library needs debug information. doc/testing.md says how first-release.abi was made with this.
 """
@@ -16,7 +16,6 @@ ABIDW = [
     "abidw",
     "--exported-interfaces-only",
     "--load-all-types",  # today's Counters cross the border as bytes, so no symbol leads to them
-    "--drop-private-types",
     "--drop-undefined-syms",
     "--no-comp-dir-path",
     "--no-corpus-path",
@@ -32,7 +31,7 @@ SCOPES = ("abi-instr", "namespace-decl")
 def find_struct(corpus: Element, name: str) -> Element:
     """The definition of one of uvrdma's C or C++ structs."""
     scopes = ("abi-instr", "abi-instr/namespace-decl[@name='uvrdma']")
-    found = [struct for scope in scopes for struct in corpus.findall(f"{scope}/class-decl[@name='{name}'][data-member]")]
+    found = [each for scope in scopes for each in corpus.findall(f"{scope}/class-decl[@name='{name}'][data-member]")]
     if len(found) != 1:
         raise LookupError(f"{name} has {len(found)} definitions, not 1. Does the library have debug information?")
     return found[0]
@@ -44,6 +43,19 @@ def return_real_counters(corpus: Element) -> None:
     for function in corpus.iter("function-decl"):
         if function.get("elf-symbol-id", "").startswith("_ZNK6uvrdma8Endpoint8countersEv"):
             function.findall("return")[0].set("type-id", counters.attrib["id"])
+
+
+def hide_private_types(corpus: Element) -> None:
+    """Leaves a bare declaration of each type that the headers only declare: those of `detail`, and the C handles.
+
+    With --drop-private-types, abidw would also drop Session, which a source file of the library declares again.
+    """
+    details = corpus.findall("abi-instr/namespace-decl[@name='uvrdma']/namespace-decl[@name='detail']/class-decl")
+    c_structs = corpus.findall("abi-instr/class-decl")
+    c_handles = [each for each in c_structs if re.fullmatch(r"uvrdma_\w+_s", each.attrib["name"])]
+    for record in details + c_handles:
+        record.attrib = {"name": record.attrib["name"], "is-declaration-only": "yes", "id": record.attrib["id"]}
+        record[:] = []
 
 
 def empty_foreign_types(corpus: Element) -> None:
@@ -86,10 +98,10 @@ def drop_unused(scope: Element, used: set[str]) -> None:
             drop_unused(entry, used)
 
 
-def describe(library: str, include_folder: str) -> Element:
-    command = [*ABIDW, "--headers-dir", include_folder, library]
-    corpus = ElementTree.fromstring(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+def describe(library: str) -> Element:
+    corpus = ElementTree.fromstring(subprocess.run([*ABIDW, library], stdout=subprocess.PIPE, check=True).stdout)
     return_real_counters(corpus)
+    hide_private_types(corpus)
     empty_foreign_types(corpus)
     drop_unused(corpus, used_types(corpus))
     corpus.attrib.pop("tracking-non-reachable-types", None)
@@ -104,6 +116,6 @@ def to_text(corpus: Element) -> str:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
+    if len(sys.argv) != 2:
         sys.exit(__doc__)
-    sys.stdout.write(to_text(describe(sys.argv[1], sys.argv[2])))
+    sys.stdout.write(to_text(describe(sys.argv[1])))
