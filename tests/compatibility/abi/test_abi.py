@@ -42,6 +42,12 @@ FIXED_CLASSES = [
 ]
 OFFSET = "layout-offset-in-bits"
 SIZE = "size-in-bits"
+ABIDIFF = [
+    "abidiff",
+    "--no-added-syms",
+    "--no-default-suppression",
+    "--redundant",  # without it, a change that many functions share can go unreported for all of them
+]
 ABIDIFF_FOUND_A_CHANGE = 4
 
 
@@ -74,7 +80,7 @@ def run_abidiff(corpus: Element) -> "subprocess.CompletedProcess[str]":
     with tempfile.NamedTemporaryFile("w", suffix=".abi") as today:
         today.write(without_first_version(to_text(without_later_fields(corpus))))
         today.flush()
-        command = ["abidiff", "--no-default-suppression", "--no-added-syms", str(FIRST_RELEASE), today.name]
+        command = [*ABIDIFF, str(FIRST_RELEASE), today.name]
         return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
 

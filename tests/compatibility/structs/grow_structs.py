@@ -70,6 +70,7 @@ def main(tree: Path) -> None:
     grow_counters(tree)
     for struct in C_OPTIONS:
         grow_c_options(tree, struct)
+    replace_once(tree / "include/uvrdma/export.hpp", r'abi_tag\("layout\d+"\)', 'abi_tag("later_layout")')
 
 
 if __name__ == "__main__":
