@@ -49,14 +49,19 @@ behaviour = executable(
   'behaviour/coroutines_test.cpp',
   'behaviour/errors_test.cpp',
   'behaviour/failure_test.cpp',
+  'behaviour/fairness_test.cpp',
+  'behaviour/limits_test.cpp',
   'behaviour/load_test.cpp',
+  'behaviour/log_test.cpp',
   'behaviour/loop_test.cpp',
   'behaviour/messages_test.cpp',
   'behaviour/multicast_test.cpp',
   'behaviour/one_sided_test.cpp',
+  'behaviour/ownership_test.cpp',
   'behaviour/plain_test.cpp',
   'behaviour/protection_test.cpp',
   'behaviour/samples_test.cpp',
+  'behaviour/sharing_test.cpp',
   'behaviour/stream_test.cpp',
   'behaviour/threads_test.cpp',
   is_windows ? 'behaviour/windows_test.cpp' : 'behaviour/posix_test.cpp',
@@ -100,6 +105,7 @@ unit = executable(
   'unit_tests',
   'unit/address_test.cpp',
   'unit/formats_test.cpp',
+  'unit/layouts_test.cpp',
   'unit/no_device_test.cpp',
   'unit/stream_test.cpp',
   'fuzz/stream_reader.cpp',
@@ -111,6 +117,7 @@ test('unit', unit, suite: 'software', timeout: 600)
 endurance = executable(
   'endurance_tests',
   'endurance/allocation_test.cpp',
+  'endurance/bounds_test.cpp',
   'endurance/cable_test.cpp',
   'endurance/huge_test.cpp',
   'endurance/scale_test.cpp',
@@ -119,6 +126,7 @@ endurance = executable(
 )
 in_own_network = find_program('in-own-network')
 test('allocation', endurance, args: '--source-file=*allocation*', suite: 'endurance', timeout: 900)
+test('bounds', in_own_network, args: [endurance, '--source-file=*bounds*'], suite: 'endurance', depends: peer, timeout: 900)
 # Its connections use up half of the ports, which the tests beside it need.
 test('scale', in_own_network, args: [endurance, '--source-file=*scale*'], suite: 'endurance', depends: peer, timeout: 900)
 test('huge', endurance, args: '--source-file=*huge*', suite: 'long', timeout: 900)
@@ -130,6 +138,7 @@ wire = executable(
   'interop/framed_test.cpp',
   'interop/mpa_test.cpp',
   'interop/rdmap_test.cpp',
+  'interop/refund_test.cpp',
   dependencies: [test_support, uvrdma_dep],
   kwargs: quick_to_compile,
 )
@@ -220,6 +229,7 @@ devices = executable(
   'devices/keep_alive_test.cpp',
   'devices/locked_memory_test.cpp',
   'devices/multicast_test.cpp',
+  'devices/registration_test.cpp',
   'devices/removal_test.cpp',
   'devices/siw_faults_test.cpp',
   'interop/rdma_core_test.cpp',

@@ -167,3 +167,17 @@ TEST_CASE_FIXTURE(CRig, "C: each failure is a negative code and a message, and n
     CHECK(contains(log.cause, gone.address()));
     CHECK(log.endpoint == nullptr);
 }
+
+TEST_CASE_FIXTURE(CRig, "C: a call that is made in the session's close callback gets its own callback") {
+    be_called();
+    const auto use_the_endpoint = [](int /*status*/, void* user) {
+        uvrdma_endpoint_t* endpoint = Log::of(user).endpoint;
+        CHECK(uvrdma_send(endpoint, "late", 4, Log::on_done, user) == 0);
+        uvrdma_close(endpoint, Log::on_done, user);
+    };
+    uvrdma_session_close(session, use_the_endpoint, &log);
+    REQUIRE(uvrdma_session_open(&loop, nullptr, &session) == 0); // for the rig to close
+    run_until([&] { return log.statuses.size() == 2; }, 20s);
+    CHECK(next() < 0);
+    CHECK(next() == 0);
+}

@@ -1,5 +1,8 @@
 #include "support/rig.hpp"
 
+#include <set>
+#include <unordered_set>
+
 using namespace test;
 
 TEST_CASE_FIXTURE(Rig, "a client connects to a listener on port 0, and both know their addresses") {
@@ -168,4 +171,17 @@ TEST_CASE_FIXTURE(Rig, "giving up on a listener that has not answered does not b
     check_error(await(connecting), std::errc::operation_canceled);
     run_for(50ms);
     CHECK(log.empty());
+}
+
+TEST_CASE_FIXTURE(Rig, "an endpoint can key a map") {
+    const Pair pair = connect();
+    const std::vector<Endpoint> handles{pair.server, pair.client, pair.server, Endpoint()};
+    const std::set<Endpoint> ordered(handles.begin(), handles.end());
+    const std::unordered_set<Endpoint> hashed(handles.begin(), handles.end());
+    CHECK(ordered.size() == 3);
+    CHECK(hashed.size() == 3);
+    pair.client.close();
+    CHECK_SUCCESS(await(pair.client.closed));
+    CHECK(ordered.contains(pair.client));
+    CHECK(hashed.contains(pair.client));
 }

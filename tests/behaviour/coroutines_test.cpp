@@ -17,8 +17,8 @@ coro::Task<> echo_all(coro::Endpoint peer, [[maybe_unused]] std::shared_ptr<int>
     while (true) co_await peer.send(co_await peer.recv());
 }
 
-coro::Task<> serve(coro::Listener listener) {
-    while (true) echo_all(co_await listener.accept()).detach();
+coro::Task<> serve(Session& session, coro::Listener listener) {
+    while (true) coro::spawn(session, echo_all(co_await listener.accept()));
 }
 
 coro::Task<std::string> ask(const coro::Endpoint& server, std::string text) {
@@ -70,7 +70,7 @@ coro::Task<> wait_on(coro::Task<> inner) {
 
 TEST_CASE_FIXTURE(CoroutineRig, "connect, accept, send and recv can be awaited") {
     const coro::Listener listener(*server_session, host + ":0", server_options);
-    const auto server = serve(listener);
+    const auto server = serve(*server_session, listener);
     CHECK_SUCCESS(finish(ask_twice(*this, listener.address())));
     listener.close();
     CHECK_FALSE(server.is_done()); // never inside the call

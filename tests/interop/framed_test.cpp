@@ -1,45 +1,12 @@
 // The framed protocol, against a client that is written from doc/protocol.md.
 
-#include "support/raw_peer.hpp"
+#include "interop/framed_rig.hpp"
 
 using namespace test;
 using namespace test::wire;
 
-namespace {
-
-std::string record(unsigned type, const std::string& body) {
-    return number(type, 1) + number(body.size(), 3) + body;
-}
-
-struct FramedRig : Rig {
-    FramedRig() : client(*this, listen_with_a_limit()) {
-        client.put(mpa_request(0, 1, from_hex("75767264 01 18 00 00 0000 0008 1000 0020 0000000000100000")));
-        hello = client.take_mpa_frame().substr(20);
-        put_frame("");
-        CHECK(take_frame() == from_hex("0000 0001 00000000"));
-        run_until([&] { return !accepted.empty(); });
-    }
-
-    std::uint16_t listen_with_a_limit() {
-        server_options.max_message_size = MiB;
-        return listen().port();
-    }
-
-    void put_frame(const std::string& records, const std::string& header = number(0, 8)) {
-        client.put_segment(untagged({.msn = ++frames}, header + records));
-    }
-    std::string take_frame() { return client.take_segment().substr(18); }
-    Side& server() { return accepted.front(); }
-
-    RawPeer client;
-    std::string hello;
-    std::uint32_t frames = 0;
-};
-
-} // namespace
-
 TEST_CASE_FIXTURE(FramedRig, "framed: a conversation, byte by byte") {
-    CHECK(to_hex(hello) == to_hex(from_hex("75767264 01 18 00 00 0001 0100 fcec 0020 0000000000100000")));
+    CHECK(to_hex(hello) == to_hex(from_hex("75767264 01 18 00 00 0009 0100 fcec 0020 0000000000100000")));
     server().collect();
     put_frame(record(1, "whole") + record(200, "of a later version") + record(2, number(7, 8)) + record(3, "in ") +
               record(4, number(0x7000, 8) + number(0x99, 4) + number(4, 4)));

@@ -201,3 +201,45 @@ TEST_CASE_FIXTURE(Rig, "when handshakes are at their limit, stalled ones give wa
     check_works(connect(listener));
     CHECK(silent.front().take_rest().empty());
 }
+
+TEST_CASE_FIXTURE(PlainRig, "a hang-up on a request that came late is not taken for MPA revision 1") {
+    RawPeer server(*this, 0);
+    client_session->connect(
+        server.address(), [](const Error&, const Endpoint&) {}, client_options);
+    uv_sleep(600); // a loop that is busy with a crowd of other connects
+    server.accept();
+    const std::string request = server.take_mpa_frame();
+    server.hang_up();
+    server.accept();
+    CHECK(to_hex(server.take_mpa_frame()) == to_hex(request));
+}
+
+TEST_CASE_FIXTURE(PlainRig, "a connection that falls back to revision 1, and so to one read at a time, is logged") {
+    std::string log;
+    client_session->on_log([&](std::string_view line) { log += line; });
+    RawPeer server(*this, 0);
+    call(server);
+    server.hang_up();
+    server.accept();
+    CHECK(server.take_mpa_frame() == mpa_request(0, 1));
+    server.put(mpa_reply(0, 1));
+    CHECK_SUCCESS(await_result().error);
+    run_for(10ms);
+    CHECK_MESSAGE(contains(log, "one read at a time"), log);
+}
+
+TEST_CASE_FIXTURE(PlainRig, "a plain client puts nothing on the wire before its first operation, or after an answer") {
+    RawPeer server(*this, 0);
+    call(server);
+    server.put(mpa_reply(0, 1));
+    Side client(await_result().endpoint);
+    client.collect();
+    run_for(150ms);
+    client.send("first");
+    server.put_segment(untagged({}, "answer"));
+    CHECK(server.take_segment() == untagged({}, "first"));
+    await_messages(client, 1);
+    run_for(150ms);
+    client.send("second");
+    CHECK(server.take_segment() == untagged({.msn = 2}, "second"));
+}
