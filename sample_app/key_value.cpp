@@ -114,7 +114,7 @@ int main(int argc, char** argv) {
     if (argc < 2 || argc > 4) return std::cerr << "usage: key_value ADDRESS [KEY [VALUE]]  (serve, get or put)\n", 1;
     Error result;
     uvrdma::Session session(uv_default_loop());
-    run(session, {argv, static_cast<std::size_t>(argc)}, result).detach();
+    coro::spawn(session, run(session, {argv, static_cast<std::size_t>(argc)}, result));
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
     return result ? (std::cerr << result.message() << '\n', 1) : 0;
 }

@@ -10,8 +10,7 @@
 #include <deque>
 #include <memory>
 
-namespace uvrdma::detail {
-inline namespace layout2 {
+namespace uvrdma::detail::inline layout2 {
 
 /// Pairs what arrives with the coroutines that ask for it, each in order.
 template <class T> class Handover {
@@ -90,11 +89,9 @@ private:
     bool is_over_ = false;
 };
 
-} // namespace layout2
-} // namespace uvrdma::detail
+} // namespace uvrdma::detail::inline layout2
 
-namespace uvrdma::coro {
-inline namespace layout2 {
+namespace uvrdma::coro::inline layout2 {
 
 /// An endpoint whose operations are awaited. When it closes, its waiters are resumed with an `Error`:
 /// `Errc::closed` after a graceful close. Dropping the handles closes nothing.
@@ -224,8 +221,7 @@ inline Pending<Endpoint> connect(Session& session, std::string_view address) {
     return connect(session, address, {}); // not a default argument: GCC 12 mishandles one inside co_await
 }
 
-} // namespace layout2
-} // namespace uvrdma::coro
+} // namespace uvrdma::coro::inline layout2
 
 /// @cond
 template <> struct std::hash<uvrdma::coro::Endpoint> : std::hash<uvrdma::Endpoint> {};

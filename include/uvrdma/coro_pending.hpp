@@ -4,8 +4,7 @@
 
 #include <uvrdma/coro_task.hpp>
 
-namespace uvrdma::coro {
-inline namespace layout2 {
+namespace uvrdma::coro::inline layout2 {
 
 class Endpoint;
 
@@ -94,7 +93,7 @@ private:
 
     /// An operation of `endpoint`.
     template <class Start>
-    Pending(uvrdma::Endpoint endpoint, bool lends_memory, const Start& start)
+    explicit Pending(uvrdma::Endpoint endpoint, bool lends_memory, const Start& start)
         : endpoint_(std::move(endpoint)), lends_memory_(lends_memory) {
         start(Finisher(*this));
     }
@@ -113,5 +112,4 @@ private:
 #pragma GCC diagnostic pop
 #endif
 
-} // namespace layout2
-} // namespace uvrdma::coro
+} // namespace uvrdma::coro::inline layout2

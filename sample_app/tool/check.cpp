@@ -82,7 +82,7 @@ int check(std::span<char*> words) {
     print_heading();
     std::vector<Target> targets{{"against " + address, address, options, false}};
     if (operands.empty()) targets = local_targets(options, passed);
-    run_all(program, std::move(targets), passed).detach();
+    coro::spawn(program.session, run_all(program, std::move(targets), passed));
     const int interruption = program.run();
     if (interruption != 0) return interruption;
     return passed ? 0 : 1;

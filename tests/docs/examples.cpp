@@ -1,5 +1,6 @@
 // The code that the manual shows, where no sample has it.
 
+#include <uvrdma/coro.hpp>
 #include <uvrdma/uvrdma.hpp>
 
 #include <iostream>
@@ -97,4 +98,12 @@ std::thread add_a_core(const uvrdma::Listener& listener, void (*serve)(uvrdma::E
         shut_down(&loop, session);
     });
     return worker;
+}
+
+uvrdma::coro::Task<> echo_to(uvrdma::coro::Endpoint peer) {
+    while (true) co_await peer.send(co_await peer.recv());
+}
+
+uvrdma::coro::Task<> accept_all(uvrdma::Session& session, uvrdma::coro::Listener listener) {
+    while (true) uvrdma::coro::spawn(session, echo_to(co_await listener.accept()));
 }
