@@ -69,7 +69,7 @@ static coro::Task<> serve(uvrdma::Session& session, const char* address) {
     const uvrdma::Region region = session.expose(table, uvrdma::Access::read);
     const coro::Listener listener(session, address);
     std::cout << "listening on " << listener.address() << std::endl;
-    while (true) static_cast<void>(serve_client(co_await listener.accept(), table, region));
+    while (true) coro::spawn(session, serve_client(co_await listener.accept(), table, region));
 }
 
 static coro::Task<Slot> read_whole(const coro::Endpoint& server, uvrdma::RemoteKey place) {

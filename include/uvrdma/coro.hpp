@@ -10,7 +10,8 @@
 #include <deque>
 #include <memory>
 
-namespace uvrdma::detail::inline layout2 {
+namespace uvrdma::detail { // NOLINT(modernize-concat-nested-namespaces): Doxygen cannot read that form
+inline namespace layout2 {
 
 /// Pairs what arrives with the coroutines that ask for it, each in order.
 template <class T> class Handover {
@@ -89,9 +90,11 @@ private:
     bool is_over_ = false;
 };
 
-} // namespace uvrdma::detail::inline layout2
+} // namespace layout2
+} // namespace uvrdma::detail
 
-namespace uvrdma::coro::inline layout2 {
+namespace uvrdma::coro { // NOLINT(modernize-concat-nested-namespaces): Doxygen cannot read that form
+inline namespace layout2 {
 
 /// An endpoint whose operations are awaited. When it closes, its waiters are resumed with an `Error`:
 /// `Errc::closed` after a graceful close. Dropping the handles closes nothing.
@@ -221,7 +224,8 @@ inline Pending<Endpoint> connect(Session& session, std::string_view address) {
     return connect(session, address, {}); // not a default argument: GCC 12 mishandles one inside co_await
 }
 
-} // namespace uvrdma::coro::inline layout2
+} // namespace layout2
+} // namespace uvrdma::coro
 
 /// @cond
 template <> struct std::hash<uvrdma::coro::Endpoint> : std::hash<uvrdma::Endpoint> {};

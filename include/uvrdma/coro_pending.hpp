@@ -4,7 +4,8 @@
 
 #include <uvrdma/coro_task.hpp>
 
-namespace uvrdma::coro::inline layout2 {
+namespace uvrdma::coro { // NOLINT(modernize-concat-nested-namespaces): Doxygen cannot read that form
+inline namespace layout2 {
 
 class Endpoint;
 
@@ -112,4 +113,5 @@ private:
 #pragma GCC diagnostic pop
 #endif
 
-} // namespace uvrdma::coro::inline layout2
+} // namespace layout2
+} // namespace uvrdma::coro

@@ -118,7 +118,7 @@ template <> struct TaskResult<void> : TaskState {
 } // namespace uvrdma::detail
 
 /// Coroutines, as a thin layer on the callbacks.
-namespace uvrdma::coro { // NOLINT(modernize-concat-nested-namespaces): each has its own description
+namespace uvrdma::coro { // NOLINT(modernize-concat-nested-namespaces): Doxygen cannot read that form
 /// Sets these classes apart from those of other releases. Leave it out of their names.
 inline namespace layout2 {
 

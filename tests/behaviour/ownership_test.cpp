@@ -54,7 +54,7 @@ TEST_CASE_FIXTURE(TwoMemoriesRig, "dropping a Pending that lends memory ends the
     run_for(200ms);
     CHECK((mine == std::string(MiB, '.')));
     REQUIRE_FALSE(log.empty());
-    CHECK_MESSAGE(contains(log[0], "Pending"), log[0]);
+    CHECK_MESSAGE(contains(log[0], "lends memory was dropped"), log[0]);
 }
 
 TEST_CASE_FIXTURE(TwoMemoriesRig, "dropping a Pending that lends nothing lets the operation go on") {
