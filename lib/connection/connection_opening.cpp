@@ -150,7 +150,7 @@ bool Connection::become_open() {
     nudges_after_first_operation_ = needs_nudging && !is_framed();
     if (!may_post_ && options_->speak_first_after) {
         opening_timer_ = std::make_unique<Timer>(*loop_, [this] {
-            may_post_ = true;
+            may_post_ = stage_ < Stage::disconnecting;
             wake();
         });
         opening_timer_->start(*options_->speak_first_after);

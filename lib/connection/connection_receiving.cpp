@@ -34,7 +34,8 @@ inline bool Connection::try_receive_alone(Bytes frame) {
 [[gnu::noinline]] bool Connection::receive_slowly(Bytes bytes, std::size_t landed) {
     if (link_end_) return true;
     if (!heard_) {
-        heard_ = may_post_ = true;
+        heard_ = true;
+        may_post_ = stage_ < Stage::disconnecting;
         transfers_.set_awaiting_landmark(false);
     }
     wake();

@@ -8,6 +8,7 @@
 #include "protocol/hello.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace uvrdma::detail::protocol {
 
@@ -107,8 +108,11 @@ public:
     /// All that has ever been released.
     std::uint64_t released() const { return repaid_ + owed_; }
 
-    /// Whether the debt is worth a frame of its own.
-    bool is_due() const { return 2 * owed_ >= announced_; }
+    /// Whether the debt is worth a frame of its own. That frame must grant half, also after some is withheld.
+    bool is_due() const {
+        if (2 * owed_ < announced_) return false;
+        return !is_shrinking_ || 2 * owed_ >= announced_ + withholdable();
+    }
 
     /// What the next frame grants.
     std::size_t take() {
@@ -122,8 +126,10 @@ public:
     }
 
 private:
+    std::size_t withholdable() const { return std::min(owed_, announced_ - initial_); }
+
     void withhold() {
-        const std::size_t withheld = std::min(owed_, announced_ - initial_);
+        const std::size_t withheld = withholdable();
         owed_ -= withheld;
         announced_ -= withheld;
         repaid_ += withheld;
