@@ -1,3 +1,4 @@
+#include "support/polling.hpp"
 #include "support/rig.hpp"
 
 using namespace test;
@@ -84,11 +85,14 @@ TEST_CASE("a timer, a TCP echo and a saturated endpoint all progress on one loop
         size = 256 * KiB;
     }
     SUBCASE("busy polling") {
-        options.busy_poll = 1s;
+        options.busy_poll = longer_than_any_test;
     }
     const std::string message = pattern(size);
     Rig rig(options);
-    const auto [server, client] = rig.connect();
+    const Pair pair = rig.connect();
+    const auto& [server, client] = pair;
+    rig.check_works(pair);
+    CHECK(stays_awake(rig) == (options.busy_poll == longer_than_any_test));
     std::size_t received = 0;
     server.recv([&](Buffer) { ++received; });
     saturate(client, message, 16);

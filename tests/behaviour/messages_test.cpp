@@ -1,3 +1,4 @@
+#include "support/polling.hpp"
 #include "support/rig.hpp"
 
 #include <algorithm>
@@ -15,25 +16,6 @@ concept SendsAlone = requires(Endpoint endpoint, Message message) {
 static_assert(SendsAlone<std::string_view> && SendsAlone<std::vector<std::byte>>);
 static_assert(!SendsAlone<Borrowed<const std::byte>>, "a loan needs a callback");
 static_assert(!SendsAlone<std::vector<int>>, "only bytes are sent");
-
-constexpr std::chrono::hours longer_than_any_test{24};
-
-bool would_sleep(const Rig& rig) {
-    return uv_backend_timeout(&rig.loop) != 0;
-}
-
-/// Whether the loop refuses to sleep for many more turns than any leftover work takes.
-bool stays_awake(Rig& rig) {
-    for (int turn = 0; turn < 300; ++turn) {
-        uv_run(&rig.loop, UV_RUN_NOWAIT);
-        if (would_sleep(rig)) return false;
-    }
-    return true;
-}
-
-void await_sleep(Rig& rig) {
-    rig.run_until([&] { return would_sleep(rig); });
-}
 
 } // namespace
 

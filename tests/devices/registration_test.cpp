@@ -13,7 +13,7 @@ namespace {
 /// The keys of all registrations of `size` bytes, as the kernel lists them.
 std::vector<RemoteKey> keys_to(const void* memory, std::size_t size) {
     std::istringstream list(
-        shell("rdma resource show mr | sed -n '/ mrlen " + std::to_string(size) + " /s/.*rkey \\([^ ]*\\).*/\\1/p'"));
+        shell("rdma resource show mr | sed -n '/ mrlen " + std::to_string(size) + R"( /s/.*rkey \([^ ]*\).*/\1/p')"));
     std::vector<RemoteKey> keys;
     for (std::uint32_t rkey = 0; list >> std::hex >> rkey;) {
         keys.emplace_back(reinterpret_cast<std::uintptr_t>(memory), rkey, size);

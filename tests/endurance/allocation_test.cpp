@@ -1,5 +1,6 @@
 // What the steady state allocates. This program's malloc counts its calls.
 
+#include "support/polling.hpp"
 #include "support/process.hpp"
 #include "support/rig.hpp"
 
@@ -37,7 +38,7 @@ TEST_CASE("in the steady state, a 64-byte message takes no heap allocation") {
     SessionOptions options;
     SUBCASE("sleeping") {}
     SUBCASE("polling") {
-        options.busy_poll = 1ms;
+        options.busy_poll = longer_than_any_test;
     }
     Rig rig(options);
     const Pair pair = rig.connect();
@@ -53,6 +54,7 @@ TEST_CASE("in the steady state, a 64-byte message takes no heap allocation") {
     rig.run_until([&] { return count == 2 * round; }, 300s);
     CHECK(readings[1] > 0);
     CHECK(readings[2] == readings[1]);
+    CHECK(stays_awake(rig) == (options.busy_poll == longer_than_any_test));
 }
 
 TEST_CASE_FIXTURE(Rig, "a million awaited round trips use constant memory and stack") {

@@ -31,7 +31,7 @@ struct Stage {
         --depth_in_library;
     }
     /// Makes a call to the library, whose allocations may fail. False if it threw for that, and so started nothing.
-    template <class Call> static bool survives(Call call) {
+    template <class Call> static bool survives(const Call& call) {
         try {
             const heap::Exposed exposed;
             call();
