@@ -5,7 +5,6 @@
 #include <cstdlib>
 #include <new>
 #include <optional>
-#include <utility>
 
 namespace {
 
@@ -15,7 +14,6 @@ struct State {
     std::size_t spell_left = 0;
     std::size_t failures = 0;
     std::size_t in_use = 0;
-    bool may_fail = false;
 };
 
 constinit State state;
@@ -48,12 +46,6 @@ std::size_t in_use() {
     return state.in_use;
 }
 
-Scope::Scope(bool may_fail) : outer_may_fail_(std::exchange(state.may_fail, may_fail)) {}
-
-Scope::~Scope() {
-    state.may_fail = outer_may_fail_;
-}
-
 } // namespace test::heap
 
 // NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp, readability-identifier-naming): the linker's
@@ -63,7 +55,7 @@ void* __real_malloc(std::size_t size);
 void __real_free(void* memory);
 
 void* __wrap_malloc(std::size_t size) {
-    if (state.may_fail && test::heap::is_exhausted()) return nullptr;
+    if (test::heap::Scope::may_fail() && test::heap::is_exhausted()) return nullptr;
     ++state.in_use;
     return __real_malloc(size);
 }

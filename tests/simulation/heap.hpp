@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 namespace test::heap {
 
@@ -17,17 +18,20 @@ std::size_t failures();
 /// Allocations that have not been freed.
 std::size_t in_use();
 
-/// Says for its lifetime whose code runs.
+/// Says for its lifetime whose code runs. Inline, because a fuzz target uses the virtual loop without this heap.
 class Scope {
 public:
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;
-    ~Scope();
+    ~Scope() { may_fail_ = outer_may_fail_; }
+
+    static bool may_fail() { return may_fail_; }
 
 protected:
-    explicit Scope(bool may_fail);
+    explicit Scope(bool may_fail) : outer_may_fail_(std::exchange(may_fail_, may_fail)) {}
 
 private:
+    static inline bool may_fail_ = false;
     bool outer_may_fail_;
 };
 

@@ -7,7 +7,8 @@ using namespace uvrdma::detail;
 namespace {
 
 struct AnyValue {
-    template <class T> operator T() const; // NOLINT(google-explicit-constructor): it stands for any field
+    // NOLINTNEXTLINE(google-explicit-constructor): it stands for any field
+    template <class T> operator T() const { return T(); }
 };
 
 template <class Struct, class... Values> constexpr std::size_t count_fields() {
