@@ -12,11 +12,11 @@ sources = files(
   'api/session.cpp',
   'api/stream.cpp',
   'api/version.cpp',
-  'c/boundary.cpp',
-  'c/endpoint.cpp',
-  'c/group.cpp',
-  'c/region.cpp',
-  'c/session.cpp',
+  'bindings/c/boundary.cpp',
+  'bindings/c/endpoint.cpp',
+  'bindings/c/group.cpp',
+  'bindings/c/region.cpp',
+  'bindings/c/session.cpp',
   'connection/acceptor.cpp',
   'connection/callback_queue.cpp',
   'connection/connection_closing.cpp',
@@ -145,5 +145,5 @@ meson.override_dependency('uvrdma', uvrdma_dep)
 
 subdir('packaging')
 if has_csharp
-  subdir('csharp')
+  subdir('bindings/csharp')
 endif

@@ -66,7 +66,7 @@ def c() -> None:
 
 def csharp() -> None:
     need("mono", SAMPLES / "MemoryClient.exe")
-    os.environ.update(MONO_PATH=str(BUILD / "lib/csharp"), LD_LIBRARY_PATH=str(BUILD / "lib"))
+    os.environ.update(MONO_PATH=str(BUILD / "lib/bindings/csharp"), LD_LIBRARY_PATH=str(BUILD / "lib"))
     check_memory_client("mono", SAMPLES / "MemoryClient.exe")
     run("mono", BUILD / "tests/BindingTest.exe")
 

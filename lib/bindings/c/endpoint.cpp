@@ -1,4 +1,4 @@
-#include "c/handles.hpp"
+#include "bindings/c/handles.hpp"
 
 using namespace uvrdma;
 using namespace uvrdma::c;

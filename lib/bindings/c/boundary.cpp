@@ -1,4 +1,4 @@
-#include "c/boundary.hpp"
+#include "bindings/c/boundary.hpp"
 
 #include "support/error_numbers.hpp"
 

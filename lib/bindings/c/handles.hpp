@@ -2,7 +2,7 @@
 
 // What lies behind the C API's handles.
 
-#include "c/boundary.hpp"
+#include "bindings/c/boundary.hpp"
 
 #include <unordered_map>
 

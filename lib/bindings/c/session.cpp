@@ -1,4 +1,4 @@
-#include "c/handles.hpp"
+#include "bindings/c/handles.hpp"
 #include "connection/internals.hpp"
 #include "connection/session_core.hpp"
 
