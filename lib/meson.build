@@ -38,19 +38,19 @@ sources = files(
   'connection/session_core.cpp',
   'connection/stream_state.cpp',
   'connection/transfers.cpp',
-  'iwarp/atomic.cpp',
-  'iwarp/deframer.cpp',
-  'iwarp/fabric.cpp',
-  'iwarp/mpa.cpp',
-  'iwarp/placement.cpp',
-  'iwarp/sender.cpp',
-  'iwarp/socket.cpp',
-  'iwarp/stag_table.cpp',
-  'iwarp/tcp_link.cpp',
-  'iwarp/tcp_link_opening.cpp',
-  'iwarp/tcp_port.cpp',
-  'iwarp/terminate.cpp',
-  'iwarp/udp_group.cpp',
+  'transport/iwarp/atomic.cpp',
+  'transport/iwarp/deframer.cpp',
+  'transport/iwarp/fabric.cpp',
+  'transport/iwarp/mpa.cpp',
+  'transport/iwarp/placement.cpp',
+  'transport/iwarp/sender.cpp',
+  'transport/iwarp/socket.cpp',
+  'transport/iwarp/stag_table.cpp',
+  'transport/iwarp/tcp_link.cpp',
+  'transport/iwarp/tcp_link_opening.cpp',
+  'transport/iwarp/tcp_port.cpp',
+  'transport/iwarp/terminate.cpp',
+  'transport/iwarp/udp_group.cpp',
   'protocol/hello.cpp',
   'support/address.cpp',
   'support/crc32c.cpp',
@@ -71,9 +71,9 @@ private_dependencies = [libuv, sockets, threads]
 link_args = []
 
 if is_windows
-  sources += files('iwarp/socket_windows.cpp', 'support/host_notices_windows.cpp')
+  sources += files('transport/iwarp/socket_windows.cpp', 'support/host_notices_windows.cpp')
 else
-  sources += files('iwarp/socket_linux.cpp', 'support/host_notices_linux.cpp')
+  sources += files('transport/iwarp/socket_linux.cpp', 'support/host_notices_linux.cpp')
   private_dependencies += dependency('libisal', include_type: 'system')
   link_args += '-Wl,--version-script=' + meson.current_source_dir() / 'packaging/exports.map'
   # librdmacm keeps its devices open for good. Unloading it would leak them, and loading it again would open more.
@@ -84,32 +84,32 @@ if has_verbs
   private_dependencies += [ibverbs, rdmacm]
   sources += files(
     'api/verbs.cpp',
-    'verbs/async_events.cpp',
-    'verbs/chunk_pool.cpp',
-    'verbs/cm.cpp',
-    'verbs/cm_channel.cpp',
-    'verbs/context.cpp',
-    'verbs/device.cpp',
-    'verbs/device_faults.cpp',
-    'verbs/device_handle.cpp',
-    'verbs/escape_hatch.cpp',
-    'verbs/fabric.cpp',
-    'verbs/failures.cpp',
-    'verbs/handshake.cpp',
-    'verbs/host_probes.cpp',
-    'verbs/locked_memory.cpp',
-    'verbs/process.cpp',
-    'verbs/protection_domain.cpp',
-    'verbs/queue_pair.cpp',
-    'verbs/receive_queue.cpp',
-    'verbs/send_queue.cpp',
-    'verbs/verbs_group.cpp',
-    'verbs/verbs_link.cpp',
-    'verbs/verbs_link_opening.cpp',
-    'verbs/verbs_port.cpp',
+    'transport/verbs/async_events.cpp',
+    'transport/verbs/chunk_pool.cpp',
+    'transport/verbs/cm.cpp',
+    'transport/verbs/cm_channel.cpp',
+    'transport/verbs/context.cpp',
+    'transport/verbs/device.cpp',
+    'transport/verbs/device_faults.cpp',
+    'transport/verbs/device_handle.cpp',
+    'transport/verbs/escape_hatch.cpp',
+    'transport/verbs/fabric.cpp',
+    'transport/verbs/failures.cpp',
+    'transport/verbs/handshake.cpp',
+    'transport/verbs/host_probes.cpp',
+    'transport/verbs/locked_memory.cpp',
+    'transport/verbs/process.cpp',
+    'transport/verbs/protection_domain.cpp',
+    'transport/verbs/queue_pair.cpp',
+    'transport/verbs/receive_queue.cpp',
+    'transport/verbs/send_queue.cpp',
+    'transport/verbs/verbs_group.cpp',
+    'transport/verbs/verbs_link.cpp',
+    'transport/verbs/verbs_link_opening.cpp',
+    'transport/verbs/verbs_port.cpp',
   )
 else
-  sources += files('verbs/disabled.cpp')
+  sources += files('transport/verbs/disabled.cpp')
 endif
 
 private_include = include_directories('.')
@@ -123,7 +123,7 @@ sources_shared_with_tool = files(
   'support/transport_choice.cpp',
 )
 if has_verbs
-  sources_shared_with_tool += files('verbs/device_faults.cpp')
+  sources_shared_with_tool += files('transport/verbs/device_faults.cpp')
 endif
 
 libuvrdma = library(

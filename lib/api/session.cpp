@@ -3,9 +3,9 @@
 #include "connection/connector.hpp"
 #include "connection/group_member.hpp"
 #include "connection/options_check.hpp"
-#include "iwarp/fabric.hpp"
 #include "support/errors.hpp"
-#include "verbs/fabric.hpp"
+#include "transport/iwarp/fabric.hpp"
+#include "transport/verbs/fabric.hpp"
 
 #include <cassert>
 

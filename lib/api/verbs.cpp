@@ -1,5 +1,5 @@
 #include "connection/connection.hpp"
-#include "verbs/escape_hatch.hpp"
+#include "transport/verbs/escape_hatch.hpp"
 
 #include <uvrdma/verbs.hpp>
 

@@ -4,7 +4,7 @@
 #include "quantities.hpp"
 #include "support/interfaces.hpp"
 #include "support/transport_choice.hpp"
-#include "verbs/device_faults.hpp"
+#include "transport/verbs/device_faults.hpp"
 
 #include <rdma/rdma_cma.h>
 #include <sys/resource.h>

@@ -1,5 +1,5 @@
 #include "fuzz/fuzz.hpp"
-#include "iwarp/mpa.hpp"
+#include "transport/iwarp/mpa.hpp"
 
 #include <uvrdma/error.hpp>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "iwarp/deframer.hpp"
-#include "iwarp/sender.hpp"
+#include "transport/iwarp/deframer.hpp"
+#include "transport/iwarp/sender.hpp"
 
 #include <string>
 #include <vector>

@@ -1,7 +1,7 @@
 #include "fuzz/stream_reader.hpp"
-#include "iwarp/mpa.hpp"
 #include "support/rig.hpp"
 #include "support/wire.hpp"
+#include "transport/iwarp/mpa.hpp"
 
 #include <random>
 

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "support/loop.hpp"
+#include "transport/iwarp/socket.hpp"
+#include "transport/iwarp/stag_table.hpp"
+
+#include <unordered_set>
+
+namespace uvrdma::detail::iwarp {
+
+/// What the links of one session share.
+struct Context {
+    static constexpr std::size_t scratch_size = 128 * kibibyte;
+
+    Context(Loop& its_loop, std::chrono::milliseconds timeout) : loop(its_loop), keep_alive_timeout(timeout) {}
+
+    Loop& loop;
+    std::chrono::milliseconds keep_alive_timeout;
+    StagTable stags;
+    /// Responders that took revision 2 only in peer-to-peer mode, as `host:port`, so that the next call dials once.
+    std::unordered_set<std::string> peer_to_peer_responders;
+    /// Every link reads into this and empties it before it returns, so an idle link has no buffer at all.
+    alignas(64) std::array<std::byte, scratch_size> scratch;
+    std::array<Bytes, Socket::max_parts> parts;
+};
+
+} // namespace uvrdma::detail::iwarp

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "transport/iwarp/placement.hpp"
+
+namespace uvrdma::detail::iwarp {
+
+/// The receiving half of MPA: finds the FPDUs in a byte stream, however it is split, and checks their CRCs.
+/// It does no I/O, and throws what Placement does.
+class Deframer {
+public:
+    explicit Deframer(Placement& placement) : placement_(placement) {}
+
+    /// With CRCs, an FPDU is collected and checked before any of it is placed (RFC 5044 section 4.4).
+    bool checks_crc = false;
+
+    void feed(Bytes bytes);
+
+    /// Where the next bytes of the stream will end up, so that the socket can put them there; or nothing.
+    MutableBytes target() const {
+        placement_.check_target();
+        return target_;
+    }
+    /// So many bytes were put at the start of `target()`.
+    void fill(std::size_t size);
+
+    /// Whether large segments have been coming, whose payload is better read straight to its target.
+    bool is_in_bulk() const { return bulk_ > 0; }
+    bool is_between_fpdus() const { return !in_fpdu_ && collected_ == 0; }
+
+    /// An FPDU is started once this much of it is there: its headers, and enough for `LinkEvents::landing`.
+    static constexpr std::size_t start_size = 40;
+
+private:
+    void collect_start(Bytes& bytes);
+    void begin(Bytes start, std::size_t size);
+    void finish();
+    void place_whole(Bytes fpdu);
+    void note_size(std::size_t size);
+
+    Placement& placement_;
+    std::array<std::byte, start_size> start_{};
+    std::size_t collected_ = 0;
+    MutableBytes target_;
+    std::size_t trailer_left_ = 0;
+    BlockPtr unchecked_;
+    std::uint8_t bulk_ = 0;
+    bool in_fpdu_ = false;
+};
+
+} // namespace uvrdma::detail::iwarp

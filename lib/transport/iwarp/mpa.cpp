@@ -1,0 +1,163 @@
+#include "transport/iwarp/mpa.hpp"
+
+#include "support/errors.hpp"
+#include "transport/iwarp/terminate.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace uvrdma::detail::iwarp {
+namespace {
+
+constexpr std::size_t key_size = 16;
+constexpr std::size_t enhancement_size = 4;
+
+constexpr std::uint8_t flag_markers = 0x80;
+constexpr std::uint8_t flag_crc = 0x40;
+constexpr std::uint8_t flag_rejected = 0x20;
+constexpr std::uint8_t flag_enhanced = 0x10;
+
+constexpr std::uint16_t first_control_bit = 0x8000;
+constexpr std::uint16_t second_control_bit = 0x4000;
+/// As a depth, it leaves the matter to the applications.
+constexpr std::uint16_t depth_mask = 0x3fff;
+
+std::string_view key_of(MpaFrame::Kind kind) {
+    return kind == MpaFrame::Kind::request ? "MPA ID Req Frame" : "MPA ID Rep Frame";
+}
+
+std::uint16_t control_word(std::uint16_t depth, bool first, bool second) {
+    return static_cast<std::uint16_t>(depth | (first ? first_control_bit : 0) | (second ? second_control_bit : 0));
+}
+
+MpaFrame::Enhancement decode_enhancement(const std::byte* at) {
+    const auto ird = load<std::uint16_t>(at);
+    const auto ord = load<std::uint16_t>(at + 2);
+    return {.ird = static_cast<std::uint16_t>(ird & depth_mask),
+            .ord = static_cast<std::uint16_t>(ord & depth_mask),
+            .peer_to_peer = (ird & first_control_bit) != 0,
+            .ready_by_send = (ird & second_control_bit) != 0,
+            .ready_by_write = (ord & first_control_bit) != 0,
+            .ready_by_read = (ord & second_control_bit) != 0};
+}
+
+ReadySignal preferred_signal(const MpaFrame::Enhancement& offer) {
+    if (!offer.peer_to_peer) return ReadySignal::none;
+    if (offer.ready_by_write) return ReadySignal::write;
+    if (offer.ready_by_read) return ReadySignal::read;
+    return offer.ready_by_send ? ReadySignal::send : ReadySignal::none;
+}
+
+std::uint16_t usable_ord(std::uint16_t peers_ird) {
+    return peers_ird == depth_mask ? Agreement().ord : std::min(peers_ird, max_read_depth);
+}
+
+} // namespace
+
+std::string encode(const MpaFrame& frame) {
+    std::array<std::byte, mpa_header_size + enhancement_size> header{};
+    const std::size_t extra = frame.enhancement ? enhancement_size : 0;
+    std::byte* at = header.data();
+    copy_bytes(at, as_bytes(key_of(frame.kind)));
+    store<std::uint8_t>(at + 16, static_cast<std::uint8_t>(
+                                     (frame.markers ? flag_markers : 0) | (frame.crc ? flag_crc : 0) |
+                                     (frame.rejected ? flag_rejected : 0) | (frame.enhancement ? flag_enhanced : 0)));
+    store<std::uint8_t>(at + 17, frame.revision);
+    store<std::uint16_t>(at + 18, static_cast<std::uint16_t>(extra + frame.private_data.size()));
+    if (const auto& more = frame.enhancement) {
+        store<std::uint16_t>(at + 20, control_word(more->ird, more->peer_to_peer, more->ready_by_send));
+        store<std::uint16_t>(at + 22, control_word(more->ord, more->ready_by_write, more->ready_by_read));
+    }
+    return as_string(Bytes(header).first(mpa_header_size + extra)) + frame.private_data;
+}
+
+std::optional<MpaFrame> take_mpa_frame(MpaFrame::Kind kind, Bytes& bytes) {
+    if (!key_of(kind).starts_with(as_string(bytes.first(std::min(bytes.size(), key_size))))) {
+        throw protocol_error("does not speak iWARP");
+    }
+    if (bytes.size() < mpa_header_size) return std::nullopt;
+    const auto flags = load<std::uint8_t>(bytes.data() + 16);
+    const auto revision = load<std::uint8_t>(bytes.data() + 17);
+    const std::size_t data_size = load<std::uint16_t>(bytes.data() + 18);
+    // Revision 1 has the bit reserved, to be ignored.
+    const bool enhanced = revision >= 2 && (flags & flag_enhanced) != 0;
+    if (revision != 1 && revision != 2) {
+        throw protocol_error("speaks MPA revision " + std::to_string(revision) +
+                             ", which is no standard: such an adapter can talk only to its own kind");
+    }
+    if (data_size > max_mpa_private_data) throw protocol_error("sent more than 512 bytes of private data");
+    if (enhanced && data_size < enhancement_size) throw protocol_error("announced read depths and sent none");
+    if (bytes.size() < mpa_header_size + data_size) return std::nullopt;
+
+    const Bytes data = bytes.subspan(mpa_header_size, data_size);
+    bytes = bytes.subspan(mpa_header_size + data_size);
+    return MpaFrame{.kind = kind,
+                    .revision = revision,
+                    .markers = (flags & flag_markers) != 0,
+                    .crc = (flags & flag_crc) != 0,
+                    .rejected = kind == MpaFrame::Kind::reply && (flags & flag_rejected) != 0,
+                    .enhancement = enhanced ? std::optional(decode_enhancement(data.data())) : std::nullopt,
+                    .private_data = as_string(data.subspan(enhanced ? enhancement_size : 0))};
+}
+
+MpaFrame make_request(std::uint8_t revision, bool crc, bool peer_to_peer, Bytes private_data) {
+    MpaFrame request{.revision = revision, .crc = crc, .private_data = as_string(private_data)};
+    if (revision >= 2) {
+        request.enhancement = {.ird = max_read_depth,
+                               .ord = max_read_depth,
+                               .peer_to_peer = peer_to_peer,
+                               .ready_by_send = peer_to_peer,
+                               .ready_by_write = peer_to_peer,
+                               .ready_by_read = peer_to_peer};
+    }
+    return request;
+}
+
+MpaFrame make_reply(const MpaFrame& request, bool crc, Bytes private_data) {
+    MpaFrame reply{.kind = MpaFrame::Kind::reply,
+                   .revision = request.revision,
+                   .crc = crc || request.crc,
+                   .private_data = as_string(private_data)};
+    if (const auto& asked = request.enhancement) {
+        const ReadySignal signal = preferred_signal(*asked);
+        const auto answer = [](std::uint16_t depth) {
+            return depth == depth_mask ? depth : std::min(depth, max_read_depth);
+        };
+        reply.enhancement = {.ird = answer(std::max<std::uint16_t>(asked->ord, signal == ReadySignal::read ? 1 : 0)),
+                             .ord = answer(asked->ird),
+                             .peer_to_peer = asked->peer_to_peer,
+                             .ready_by_send = signal == ReadySignal::send,
+                             // An initiator that offers no signal is told of one that would do.
+                             .ready_by_write =
+                                 asked->peer_to_peer && (signal == ReadySignal::write || signal == ReadySignal::none),
+                             .ready_by_read = signal == ReadySignal::read};
+    }
+    return reply;
+}
+
+Agreement responders_agreement(const MpaFrame& reply) {
+    if (!reply.enhancement) return {.crc = reply.crc};
+    return {.crc = reply.crc,
+            .ird = std::min(reply.enhancement->ird, max_read_depth),
+            .ord = usable_ord(reply.enhancement->ord),
+            .ready = preferred_signal(*reply.enhancement),
+            .is_negotiated = true};
+}
+
+Agreement initiators_agreement(const MpaFrame& request, const MpaFrame& reply) {
+    if (reply.markers) throw Violation(Fault::bad_mpa_reply, "needs MPA markers, which uvrdma does not send");
+    if (reply.revision > request.revision) throw Violation(Fault::bad_mpa_reply, "replied in a later MPA revision");
+    Agreement agreed{.crc = request.crc || reply.crc};
+    if (const auto& answer = reply.enhancement) {
+        if (answer->ord != depth_mask && answer->ord > max_read_depth) throw Violation(Fault::insufficient_ird);
+        agreed.ord = usable_ord(answer->ird);
+        agreed.ready = preferred_signal(*answer);
+        agreed.is_negotiated = true;
+        const bool can_signal =
+            agreed.ready != ReadySignal::none && (agreed.ready != ReadySignal::read || agreed.ord > 0);
+        if (answer->peer_to_peer && !can_signal) throw Violation(Fault::no_matching_ready_signal);
+    }
+    return agreed;
+}
+
+} // namespace uvrdma::detail::iwarp

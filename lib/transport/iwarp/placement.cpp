@@ -1,0 +1,216 @@
+#include "transport/iwarp/placement.hpp"
+
+#include "support/errors.hpp"
+
+#include <algorithm>
+
+namespace uvrdma::detail::iwarp {
+namespace {
+
+// The control word, the quoted length and the quoted headers, with room for the longer ones of later RFCs.
+constexpr std::size_t max_terminate_size = 256;
+
+Queue queue_of(Opcode opcode) {
+    switch (opcode) {
+    case Opcode::read_request:
+    case Opcode::atomic_request: return read_queue;
+    case Opcode::terminate: return terminate_queue;
+    case Opcode::atomic_response: return atomic_response_queue;
+    default: return send_queue;
+    }
+}
+
+bool is_known(Opcode opcode) {
+    return opcode <= Opcode::terminate || opcode == Opcode::atomic_request || opcode == Opcode::atomic_response;
+}
+
+} // namespace
+
+MutableBytes Placement::begin(Bytes start) {
+    quote_size_ = 0;
+    const std::size_t length = load<std::uint16_t>(start.data());
+    const std::byte* segment = start.data() + length_size;
+    if (length < tagged_header_size || length < SegmentHeader::size_of(segment))
+        throw Violation(Fault::malformed_segment);
+    header_ = SegmentHeader::decode(segment);
+    payload_size_ = length - header_.size();
+    quote_size_ = length_size + header_.size();
+    copy_bytes(quote_.data(), start.first(quote_size_));
+    check_header();
+    is_ready_signal_ = settings.awaited != ReadySignal::none && header_.opcode != Opcode::terminate;
+    if (is_ready_signal_) check_ready_signal();
+
+    const Bytes payload = start.subspan(quote_size_, std::min(payload_size_, start.size() - quote_size_));
+    if (!header_.tagged) return begin_untagged(payload);
+    const MutableBytes target = header_.opcode == Opcode::write ? begin_write() : begin_response();
+    copy_bytes(target.data(), payload);
+    return target.subspan(payload.size());
+}
+
+void Placement::check_header() const {
+    if (header_.ddp_version != 1) throw Violation(header_.tagged ? Fault::tagged_version : Fault::untagged_version);
+    if (!header_.tagged && header_.queue > atomic_response_queue) throw Violation(Fault::invalid_queue);
+    if (header_.rdmap_version != 1) throw Violation(Fault::rdmap_version);
+    const bool must_be_tagged = header_.opcode == Opcode::write || header_.opcode == Opcode::read_response;
+    if (!is_known(header_.opcode) || header_.tagged != must_be_tagged) throw Violation(Fault::unexpected_opcode);
+    if (header_.tagged) return;
+    if (header_.queue != queue_of(header_.opcode)) throw Violation(Fault::invalid_queue);
+    // A Terminate is heard out whatever its numbers: it explains more than a complaint about them would.
+    if (header_.opcode == Opcode::terminate) return;
+    if (header_.msn != queues_[header_.queue].msn) throw Violation(Fault::invalid_msn);
+    if (header_.offset != queues_[header_.queue].offset) throw Violation(Fault::invalid_offset);
+}
+
+void Placement::check_ready_signal() {
+    const Opcode expected = settings.awaited == ReadySignal::write  ? Opcode::write
+                            : settings.awaited == ReadySignal::read ? Opcode::read_request
+                                                                    : Opcode::send;
+    if (header_.opcode != expected || (expected != Opcode::read_request && payload_size_ != 0)) {
+        throw Violation(Fault::no_matching_ready_signal, "did not begin with the agreed ready-to-receive signal");
+    }
+}
+
+MutableBytes Placement::begin_write() {
+    if (payload_size_ == 0) return {}; // RFC 5041 section 5.2: its STag must not be checked
+    auto slice = stags_.for_writing(header_.stag, header_.offset, payload_size_);
+    target_ = std::move(slice.exposure);
+    return {const_cast<std::byte*>(slice.bytes.data()), slice.bytes.size()};
+}
+
+MutableBytes Placement::begin_response() {
+    const Work* read = sender_.oldest_read();
+    if (!read || read->kind != WorkKind::read)
+        throw Violation(Fault::unexpected_opcode, "answered a read that was not made");
+    const std::size_t missing = read->body.size() - response_offset_;
+    if (payload_size_ != 0) {
+        if (header_.stag != sender_.settings.sink_stag) throw Violation(Fault::invalid_stag);
+        if (header_.offset != response_offset_ || payload_size_ > missing) throw Violation(Fault::bounds);
+    }
+    // A gap would hand the user whatever the memory held before.
+    if (header_.last && payload_size_ != missing) throw Violation(Fault::broken_stream, "answered only part of a read");
+    return MutableBytes(read->sink(), read->body.size()).subspan(response_offset_, payload_size_);
+}
+
+MutableBytes Placement::begin_untagged(Bytes payload) {
+    if (header_.queue == send_queue) return begin_send(payload);
+    const std::size_t offset = queues_[header_.queue].offset;
+    if (header_.queue == terminate_queue && offset == 0) {
+        assembly_ = make_block(max_terminate_size);
+        if (!assembly_) throw out_of_memory(max_terminate_size);
+    }
+    MutableBytes room = request_;
+    if (header_.opcode == Opcode::read_request) room = room.first(ReadRequest::encoded_size);
+    if (header_.opcode == Opcode::atomic_response) room = atomic_response_;
+    if (header_.opcode == Opcode::terminate) room = assembly_->bytes();
+    if (offset + payload_size_ > room.size()) throw Violation(Fault::too_long, "sent an overlong control message");
+    copy_bytes(room.data() + offset, payload);
+    return room.subspan(offset + payload.size(), payload_size_ - payload.size());
+}
+
+MutableBytes Placement::begin_send(Bytes payload) {
+    if (queues_[terminate_queue].offset != 0) throw Violation(Fault::unexpected_opcode);
+    const std::size_t offset = queues_[send_queue].offset;
+    if (payload_size_ > settings.receive_size - offset) throw Violation(Fault::too_long);
+    const bool is_whole = offset == 0 && header_.last;
+    landed_ = 0;
+    message_ = payload;
+    if (is_whole && payload.size() == payload_size_) return {};
+
+    if (const MutableBytes landing = is_whole ? events_.landing(payload, payload_size_) : MutableBytes();
+        !landing.empty()) {
+        landed_ = landing.size();
+        message_ = payload.first(payload_size_ - landed_);
+        copy_bytes(landing.data(), payload.subspan(message_.size()));
+        return landing.subspan(payload.size() - message_.size());
+    }
+    if (offset == 0) {
+        const std::size_t capacity = is_whole ? payload_size_ : settings.receive_size;
+        assembly_ = make_block(capacity);
+        if (!assembly_) throw out_of_memory(capacity);
+    }
+    message_ = assembly_->bytes().first(offset + payload_size_);
+    copy_bytes(assembly_->data() + offset, payload);
+    return assembly_->bytes().subspan(offset + payload.size(), payload_size_ - payload.size());
+}
+
+void Placement::end() {
+    target_.reset();
+    if (header_.opcode == Opcode::read_response) {
+        response_offset_ = header_.last ? 0 : response_offset_ + payload_size_;
+        if (header_.last) sender_.finish_read();
+    } else if (!header_.tagged) {
+        QueueState& queue = queues_[header_.queue];
+        queue.offset += payload_size_;
+        if (!header_.last) return;
+        if (header_.queue == terminate_queue) {
+            const bool has_cause = queue.offset >= sizeof(Fault);
+            throw terminated_by_peer(has_cause ? Fault{load<std::uint16_t>(assembly_->data())} : Fault::local_failure);
+        }
+        switch (header_.opcode) {
+        case Opcode::read_request: end_read_request(); break;
+        case Opcode::atomic_request: end_atomic_request(); break;
+        case Opcode::atomic_response: end_atomic_response(); break;
+        default: end_send();
+        }
+        queue = {queue.msn + 1, 0};
+    }
+    if (is_ready_signal_ && header_.last) {
+        settings.awaited = ReadySignal::none;
+        events_.on_established({});
+    }
+    quote_size_ = 0;
+}
+
+void Placement::end_send() {
+    if (header_.opcode == Opcode::send_invalidate || header_.opcode == Opcode::send_solicited_invalidate) {
+        stags_.invalidate(header_.stag, settings.stream);
+    }
+    if (!is_ready_signal_ && events_.on_receive(message_, landed_)) turn_wanted_ = true;
+    assembly_.reset();
+}
+
+void Placement::check_read_depth() const {
+    if (sender_.responses_owed() >= settings.ird) throw Violation(Fault::no_buffer, "has too many reads outstanding");
+}
+
+void Placement::end_read_request() {
+    if (queues_[read_queue].offset != ReadRequest::encoded_size)
+        throw Violation(Fault::broken_stream, "sent a short read request");
+    copy_bytes(quote_.data() + quote_size_, Bytes(request_).first(ReadRequest::encoded_size));
+    quote_size_ += ReadRequest::encoded_size;
+    check_read_depth();
+    const auto request = ReadRequest::decode(request_.data());
+    if (request.size == 0) return sender_.respond(request, {}); // RFC 5040 section 5.2.1: its STag is not checked
+    if (is_ready_signal_) throw Violation(Fault::no_matching_ready_signal);
+    sender_.respond(request, stags_.for_reading(request.source_stag, request.source_offset, request.size));
+}
+
+void Placement::end_atomic_request() {
+    if (queues_[read_queue].offset != request_.size())
+        throw Violation(Fault::broken_stream, "sent a short atomic request");
+    check_read_depth();
+    const auto request = AtomicRequest::decode(request_.data());
+    if (request.opcode != AtomicRequest::fetch_add && request.opcode != AtomicRequest::compare_swap) {
+        throw Violation(Fault::unexpected_opcode, "asked for an unknown atomic operation");
+    }
+    const auto slice = stags_.for_reading(request.stag, request.offset, sizeof(std::uint64_t));
+    if (!slice.exposure->rights.remote_write) throw Violation(Fault::access_rights);
+    // An offset is aligned as its memory is.
+    if (request.offset % sizeof(std::uint64_t) != 0) throw Violation(Fault::broken_stream, "sent a misaligned atomic");
+    auto* target = reinterpret_cast<std::uint64_t*>(const_cast<std::byte*>(slice.bytes.data()));
+    sender_.respond({request.id, request.apply(*target)});
+}
+
+void Placement::end_atomic_response() {
+    const Work* atomic = sender_.oldest_read();
+    const auto response = AtomicResponse::decode(atomic_response_.data());
+    if (!atomic || atomic->kind != WorkKind::atomic)
+        throw Violation(Fault::unexpected_opcode, "answered an atomic that was not made");
+    if (queues_[atomic_response_queue].offset != atomic_response_.size() || response.id != sender_.oldest_read_id()) {
+        throw Violation(Fault::broken_stream, "sent a malformed atomic response");
+    }
+    std::memcpy(atomic->sink(), &response.old_value, sizeof response.old_value);
+    sender_.finish_read();
+}
+
+} // namespace uvrdma::detail::iwarp

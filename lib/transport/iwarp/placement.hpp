@@ -1,0 +1,77 @@
+#pragma once
+
+#include "transport/iwarp/mpa.hpp"
+#include "transport/iwarp/sender.hpp"
+
+namespace uvrdma::detail::iwarp {
+
+/// The receiving half of DDP and RDMAP: checks each segment's header, says where its payload belongs, and acts on
+/// finished messages. Its calls throw a Violation if the peer broke the rules, and an Error for its Terminate.
+class Placement {
+public:
+    struct Settings {
+        std::size_t receive_size = 0;
+        std::size_t ird = 0;
+        std::uint64_t stream = 0;
+        /// The first message is to be this signal, and is not passed on.
+        ReadySignal awaited = ReadySignal::none;
+    };
+
+    Placement(LinkEvents& events, Sender& sender, StagTable& stags) : events_(events), sender_(sender), stags_(stags) {}
+
+    Settings settings;
+
+    /// Starts a segment. `start` is the beginning of its FPDU: the header, and as much of the payload as is there.
+    /// Returns where the rest of the payload goes.
+    MutableBytes begin(Bytes start);
+    /// Must precede each later step of filling in that memory.
+    void check_target() const {
+        if (target_ && target_->revoked) throw Violation(Fault::invalid_stag);
+    }
+    /// The whole segment has arrived.
+    void end();
+
+    /// The headers of the segment in hand, for a Terminate to quote.
+    Bytes offence() const { return {quote_.data(), quote_size_}; }
+    /// Whether the link's owner asked to run, since this was last called.
+    bool take_turn_wanted() { return std::exchange(turn_wanted_, false); }
+    bool is_between_messages() const { return queues_[send_queue].offset == 0; }
+
+private:
+    struct QueueState {
+        std::uint32_t msn = 1;
+        std::size_t offset = 0;
+    };
+
+    void check_header() const;
+    void check_ready_signal();
+    MutableBytes begin_write();
+    MutableBytes begin_response();
+    MutableBytes begin_send(Bytes payload);
+    MutableBytes begin_untagged(Bytes payload);
+    void end_send();
+    void check_read_depth() const;
+    void end_read_request();
+    void end_atomic_request();
+    void end_atomic_response();
+
+    LinkEvents& events_;
+    Sender& sender_;
+    StagTable& stags_;
+    SegmentHeader header_;
+    std::size_t payload_size_ = 0;
+    std::array<QueueState, 4> queues_;
+    std::size_t response_offset_ = 0;
+    std::shared_ptr<const Exposure> target_;
+    BlockPtr assembly_;
+    Bytes message_; ///< What `on_receive` will be given.
+    std::size_t landed_ = 0;
+    std::array<std::byte, AtomicRequest::encoded_size> request_{};
+    std::array<std::byte, AtomicResponse::encoded_size> atomic_response_{};
+    std::array<std::byte, length_size + untagged_header_size + ReadRequest::encoded_size> quote_{};
+    std::size_t quote_size_ = 0;
+    bool is_ready_signal_ = false;
+    bool turn_wanted_ = false;
+};
+
+} // namespace uvrdma::detail::iwarp

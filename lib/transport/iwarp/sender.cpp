@@ -1,0 +1,267 @@
+#include "transport/iwarp/sender.hpp"
+
+#include "support/crc32c.hpp"
+#include "support/errors.hpp"
+
+#include <algorithm>
+
+namespace uvrdma::detail::iwarp {
+namespace {
+
+// Cutting far ahead of the socket makes responses wait. Calls of 1 MiB are also a quarter slower on some processors.
+constexpr std::size_t max_segments_cut = 128;
+constexpr std::size_t max_bytes_cut = 256 * kibibyte;
+
+constexpr std::size_t terminate_control_size = 4;
+constexpr std::uint16_t quotes_length_and_header = 0xc000;
+constexpr std::uint16_t quotes_read_request = 0x2000;
+
+std::size_t max_payload(std::size_t segment_size, const SegmentHeader& header) {
+    return (segment_size - header.size()) & ~std::size_t{3};
+}
+
+/// The part of `bytes` that lies in [from, to).
+Bytes overlap(Bytes bytes, std::size_t from, std::size_t to) {
+    from = std::min(from, bytes.size());
+    return bytes.subspan(from, std::min(to, bytes.size()) - from);
+}
+
+void check_source(const std::shared_ptr<const Exposure>& source) {
+    if (source && source->revoked) throw Violation(Fault::source_invalid_stag);
+}
+
+} // namespace
+
+void Sender::post_signal(WorkKind kind) {
+    WorkPtr work = make_work(kind);
+    work->owner = this;
+    work->rkey = 1;
+    post(std::move(work));
+}
+
+void Sender::respond(const ReadRequest& request, StagTable::Slice source) {
+    Response& response = add_response();
+    response.request = request;
+    response.source = std::move(source);
+}
+
+void Sender::respond(const AtomicResponse& answer) {
+    add_response().atomic = answer;
+}
+
+Sender::Response& Sender::add_response() {
+    auto response = std::make_unique<Response>();
+    Response& added = *response;
+    responses_.push(std::move(response));
+    ++responses_owed_;
+    return added;
+}
+
+void Sender::finish_read() {
+    --reads_outstanding_;
+    complete(reads_.pop());
+}
+
+void Sender::complete(WorkPtr work) {
+    if (work->owner != this) events_.on_complete(std::move(work));
+}
+
+void Sender::cut() {
+    while (segment_count_ < max_segments_cut && bytes_cut_ < max_bytes_cut) {
+        // The two take turns, a whole message each: siw cannot have a write and a response interleaved.
+        if (offset_ == 0) {
+            if (responses_.empty() && !can_start_work()) return;
+            responding_ = !responses_.empty() && (!responding_ || !can_start_work());
+        }
+        responding_ ? cut_response() : cut_work();
+    }
+}
+
+void Sender::cut_work() {
+    Work& work = *works_.front();
+    if (work.kind == WorkKind::read) return cut_read_request();
+    if (work.kind == WorkKind::atomic) return cut_atomic_request();
+    SegmentHeader header =
+        work.kind == WorkKind::send
+            ? SegmentHeader{.offset = offset_, .msn = send_msn_}
+            : SegmentHeader{
+                  .tagged = true, .opcode = Opcode::write, .stag = work.rkey, .offset = work.remote_address + offset_};
+    const std::size_t end = std::min(work.size(), offset_ + max_payload(settings.segment_size, header));
+    header.last = end == work.size();
+    const auto in_body = [&](std::size_t offset) { return offset - std::min<std::size_t>(offset, work.head_size); };
+    Segment& segment =
+        add_segment(header, overlap(work.head(), offset_, end), overlap(work.body, in_body(offset_), in_body(end)));
+    offset_ = header.last ? 0 : end;
+    if (!header.last) return;
+    if (work.kind == WorkKind::send) ++send_msn_;
+    segment.finishes = works_.pop();
+}
+
+void Sender::cut_read_request() {
+    const Work& work = *works_.front();
+    std::array<std::byte, ReadRequest::encoded_size> request{};
+    ReadRequest{settings.sink_stag, 0, static_cast<std::uint32_t>(work.body.size()), work.rkey, work.remote_address}
+        .encode(request.data());
+    add_request(Opcode::read_request, request);
+}
+
+void Sender::cut_atomic_request() {
+    const Work& work = *works_.front();
+    const auto& [value, expected] = work.operands();
+    std::array<std::byte, AtomicRequest::encoded_size> request{};
+    AtomicRequest{.opcode = expected ? AtomicRequest::compare_swap : AtomicRequest::fetch_add,
+                  .id = read_msn_,
+                  .stag = work.rkey,
+                  .offset = work.remote_address,
+                  .value = value,
+                  .value_mask = expected ? UINT64_MAX : 0,
+                  .expected = expected.value_or(0)}
+        .encode(request.data());
+    add_request(Opcode::atomic_request, request);
+}
+
+void Sender::add_request(Opcode opcode, Bytes request) {
+    add_segment({.opcode = opcode, .queue = read_queue, .msn = read_msn_++}, request, {});
+    ++reads_outstanding_;
+    reads_.push(works_.pop());
+}
+
+void Sender::cut_atomic_response() {
+    std::array<std::byte, AtomicResponse::encoded_size> response{};
+    responses_.pop()->atomic->encode(response.data());
+    const SegmentHeader header{
+        .opcode = Opcode::atomic_response, .queue = atomic_response_queue, .msn = atomic_response_msn_++};
+    add_segment(header, response, {}).ends_response = true;
+}
+
+void Sender::cut_response() {
+    const Response& response = *responses_.front();
+    if (response.atomic) return cut_atomic_response();
+    check_source(response.source.exposure);
+    SegmentHeader header{.tagged = true,
+                         .opcode = Opcode::read_response,
+                         .stag = response.request.sink_stag,
+                         .offset = response.request.sink_offset + offset_};
+    const Bytes body = overlap(response.source.bytes, offset_, offset_ + max_payload(settings.segment_size, header));
+    header.last = offset_ + body.size() == response.source.bytes.size();
+    Segment& segment = add_segment(header, {}, body);
+    if (segment.parts[2].data() == body.data()) segment.source = response.source.exposure;
+    segment.ends_response = header.last;
+    offset_ = header.last ? 0 : offset_ + body.size();
+    if (header.last) responses_.pop();
+}
+
+Sender::Segment& Sender::add_segment(const SegmentHeader& header, Bytes head, Bytes body) {
+    auto segment = std::make_unique_for_overwrite<Segment>();
+    const std::size_t length = header.size() + head.size() + body.size();
+    const std::size_t padding = padding_after(length);
+    segment->size = fpdu_size(length);
+
+    std::byte* const start = segment->start.data();
+    store<std::uint16_t>(start, static_cast<std::uint16_t>(length));
+    header.encode(start + length_size);
+    std::size_t used = length_size + header.size();
+    const auto absorb = [&](Bytes& part) {
+        if (used + part.size() + segment->trailer.size() > segment->start.size()) return false;
+        copy_bytes(start + used, part);
+        used += std::exchange(part, {}).size();
+        return true;
+    };
+    const bool is_small = absorb(head) && absorb(body);
+    if (settings.crc && !body.empty()) {
+        // Exposed memory may change before the socket takes it, and the CRC must still hold.
+        segment->snapshot = copy_to_block(body);
+        if (!segment->snapshot) throw std::bad_alloc();
+        body = segment->snapshot->bytes();
+    }
+
+    std::byte* const trailer = is_small ? start + used : segment->trailer.data();
+    std::memset(trailer, 0, segment->trailer.size());
+    if (settings.crc) {
+        copy_bytes(trailer + padding, Crc32c().add({start, used}).add(head).add(body).add({trailer, padding}).field());
+    }
+    if (is_small) {
+        segment->parts[0] = {start, segment->size};
+    } else {
+        segment->parts = {Bytes(start, used), head, body, Bytes(trailer, padding + crc_size)};
+    }
+
+    ++segment_count_;
+    bytes_cut_ += segment->size;
+    Segment& added = *segment;
+    segments_.push(std::move(segment));
+    return added;
+}
+
+Bytes Sender::frame_alone(std::byte* fpdu, std::size_t size) {
+    const std::size_t length = untagged_header_size + size;
+    const std::size_t covered = fpdu_size(length) - crc_size;
+    store<std::uint16_t>(fpdu, static_cast<std::uint16_t>(length));
+    SegmentHeader{.msn = send_msn_++}.encode(fpdu + length_size);
+    store<std::uint64_t>(fpdu + lone_payload_offset + size, 0);
+    if (settings.crc) copy_bytes(fpdu + covered, Crc32c().add({fpdu, covered}).field());
+    return {fpdu, covered + crc_size};
+}
+
+void Sender::keep_unsent(Bytes fpdu, std::size_t sent) {
+    auto segment = std::make_unique_for_overwrite<Segment>();
+    static_assert(fpdu_size(max_lone_segment) <= sizeof segment->start);
+    copy_bytes(segment->start.data(), fpdu);
+    segment->size = bytes_cut_ = fpdu.size();
+    segment->parts[0] = Bytes(segment->start).first(fpdu.size());
+    segments_.push(std::move(segment));
+    segment_count_ = 1;
+    sent_ = sent;
+}
+
+std::size_t Sender::gather(std::span<Bytes> parts) {
+    cut();
+    std::size_t count = 0;
+    std::size_t skip = sent_;
+    for (const Segment* segment = segments_.front(); segment; segment = segment->next) {
+        if (count + segment->parts.size() > parts.size()) break;
+        check_source(segment->source);
+        for (const Bytes part : segment->parts) {
+            const std::size_t skipped = std::min(skip, part.size());
+            skip -= skipped;
+            if (skipped < part.size()) parts[count++] = part.subspan(skipped);
+        }
+    }
+    return count;
+}
+
+void Sender::consume(std::size_t size) {
+    sent_ += size;
+    while (!segments_.empty() && sent_ >= segments_.front()->size) {
+        const auto segment = segments_.pop();
+        sent_ -= segment->size;
+        bytes_cut_ -= segment->size;
+        --segment_count_;
+        if (segment->ends_response) --responses_owed_;
+        if (segment->finishes) complete(std::move(segment->finishes));
+    }
+}
+
+bool Sender::terminate(Fault fault, Bytes offence) {
+    // Work is parked, not freed, because the segment that stays may point into it.
+    reads_.append(works_);
+    responses_.clear();
+    offset_ = 0;
+    auto half_sent = sent_ > 0 ? segments_.pop() : nullptr;
+    while (!segments_.empty()) {
+        if (WorkPtr work = std::move(segments_.pop()->finishes)) reads_.push(std::move(work));
+    }
+    if (half_sent && half_sent->source && half_sent->source->revoked) return false;
+    if (half_sent) segments_.push(std::move(half_sent));
+
+    std::array<std::byte, terminate_control_size> control{};
+    store<std::uint16_t>(control.data(), static_cast<std::uint16_t>(fault));
+    if (!offence.empty()) {
+        const bool has_request = offence.size() > length_size + untagged_header_size;
+        store<std::uint16_t>(control.data() + 2, quotes_length_and_header | (has_request ? quotes_read_request : 0));
+    }
+    add_segment({.opcode = Opcode::terminate, .queue = terminate_queue, .msn = 1}, control, offence);
+    return true;
+}
+
+} // namespace uvrdma::detail::iwarp

@@ -1,0 +1,119 @@
+#pragma once
+
+#include "support/block.hpp"
+#include "transport/iwarp/atomic.hpp"
+#include "transport/iwarp/segment.hpp"
+#include "transport/iwarp/stag_table.hpp"
+#include "transport/iwarp/terminate.hpp"
+#include "transport/link.hpp"
+
+namespace uvrdma::detail::iwarp {
+
+/// Turns work and read responses into the bytes of FPDUs. It does no I/O, and copies only what is small.
+class Sender {
+public:
+    struct Settings {
+        bool crc = false;
+        std::size_t segment_size = max_segment_size;
+        std::size_t ord = 1;
+        std::uint32_t sink_stag = 1; ///< Under which the responses to our reads come, each from offset 0.
+    };
+
+    explicit Sender(LinkEvents& events) : events_(events) {}
+
+    Settings settings;
+
+    void post(WorkPtr work) { works_.push(std::move(work)); }
+    /// Posts an empty message of the link's own, whose completion is not reported.
+    void post_signal(WorkKind kind);
+    void respond(const ReadRequest& request, StagTable::Slice source);
+    void respond(const AtomicResponse& answer);
+    std::size_t responses_owed() const { return responses_owed_; }
+
+    /// The read or atomic whose response is due next, or null.
+    Work* oldest_read() const { return reads_.front(); }
+    /// An atomic's identifier is the sequence number of its request.
+    std::uint32_t oldest_read_id() const { return read_msn_ - static_cast<std::uint32_t>(reads_outstanding_); }
+    void finish_read();
+
+    /// Whether `gather` would give anything.
+    bool has_output() const { return !segments_.empty() || !responses_.empty() || can_start_work(); }
+    /// Whether every send and write is out.
+    bool is_drained() const { return segments_.empty() && responses_.empty() && works_.empty(); }
+
+    /// Whether a send of `size` bytes may skip the queues, as one FPDU whose payload is at `lone_payload_offset`.
+    bool can_send_alone(std::size_t size) const {
+        return is_drained() && untagged_header_size + size <= std::min(settings.segment_size, max_lone_segment);
+    }
+    static constexpr std::size_t lone_payload_offset = length_size + untagged_header_size;
+    /// Completes that FPDU round its payload.
+    Bytes frame_alone(std::byte* fpdu, std::size_t size);
+    /// Keeps a copy of it, since the socket has taken only `sent` bytes.
+    void keep_unsent(Bytes fpdu, std::size_t sent);
+
+    /// Puts the next bytes of the stream in `parts`, and returns how many of them it used.
+    /// Throws a Violation if a region is revoked while a peer reads it.
+    std::size_t gather(std::span<Bytes> parts);
+    /// So many of the gathered bytes have left.
+    void consume(std::size_t size);
+
+    /// Replaces all output by a Terminate that quotes `offence`: the start of an FPDU, then its read request if it
+    /// was one. False if an FPDU is half sent and cannot be finished.
+    bool terminate(Fault fault, Bytes offence);
+
+private:
+    static constexpr std::size_t max_lone_segment = 256;
+
+    /// One FPDU. A small one is all in `start`.
+    struct Segment : Pooled {
+        Segment* next = nullptr;
+        std::size_t size = 0;
+        std::array<Bytes, 4> parts;
+        WorkPtr finishes;
+        bool ends_response = false;
+        std::shared_ptr<const Exposure> source;
+        BlockPtr snapshot;
+        std::array<std::byte, 8> trailer;
+        std::array<std::byte, 320> start;
+    };
+
+    struct Response : Pooled {
+        Response* next = nullptr;
+        ReadRequest request;
+        StagTable::Slice source;
+        std::optional<AtomicResponse> atomic; ///< In place of the other two.
+    };
+
+    bool can_start_work() const {
+        return !works_.empty() && (!is_answered(works_.front()->kind) || reads_outstanding_ < settings.ord);
+    }
+
+    void cut();
+    void cut_work();
+    void cut_read_request();
+    void cut_atomic_request();
+    void add_request(Opcode opcode, Bytes request);
+    Response& add_response();
+    void cut_atomic_response();
+    void cut_response();
+    Segment& add_segment(const SegmentHeader& header, Bytes head, Bytes body);
+    void complete(WorkPtr work);
+
+    LinkEvents& events_;
+    WorkQueue works_;
+    WorkQueue reads_;
+    Fifo<Response> responses_;
+    Fifo<Segment> segments_;
+    std::size_t segment_count_ = 0;
+    std::size_t bytes_cut_ = 0;
+    std::size_t sent_ = 0;   ///< Of the first segment.
+    std::size_t offset_ = 0; ///< In the message being cut.
+    std::size_t reads_outstanding_ = 0;
+    std::size_t responses_owed_ = 0;
+    std::uint32_t send_msn_ = 1;
+    std::uint32_t read_msn_ = 1;
+    std::uint32_t atomic_response_msn_ = 1;
+    bool responding_ = false; ///< Whether the message being cut, or last cut, is a response.
+};
+
+} // namespace uvrdma::detail::iwarp

@@ -1,0 +1,73 @@
+#include "transport/iwarp/socket.hpp"
+
+#include "support/errors.hpp"
+
+#include <cerrno>
+
+namespace uvrdma::detail::iwarp {
+
+Socket Socket::listen(const Address& address) {
+    Socket socket = open(address.family());
+    if (address.family() == AF_INET6) socket.set(IPPROTO_IPV6, IPV6_V6ONLY, 1);
+    socket.bind(address);
+    if (::listen(socket.descriptor(), SOMAXCONN) != 0) throw system_error(last_error());
+    return socket;
+}
+
+void Socket::bind(const Address& address) {
+    allow_restart();
+    if (::bind(descriptor(), address.get(), address.size()) == 0) return;
+    const int error = last_error();
+    if (error == EADDRNOTAVAIL) {
+        throw Error(std::errc::address_not_available, address.host() + " is not an address of this machine");
+    }
+    if (error == EINVAL) address.check_scope();
+    if (error == EACCES && address.port() < 1024)
+        throw Error(std::errc::permission_denied, "a port below 1024 needs privileges");
+    throw system_error(error);
+}
+
+void Socket::start_connecting(const Address& peer) {
+    if (::connect(descriptor(), peer.get(), peer.size()) == 0) return;
+#ifdef _WIN32
+    if (last_error() == EAGAIN) return;
+#endif
+    const int error = last_error();
+    if (error == EINVAL) peer.check_scope();
+    if (error != EINPROGRESS) throw system_error(error);
+}
+
+int Socket::take_error() {
+    return as_errno(get(SOL_SOCKET, SO_ERROR));
+}
+
+Address Socket::local_address() const {
+    Address address;
+    socklen_t size = sizeof address;
+    getsockname(descriptor(), address.get(), &size);
+    return address;
+}
+
+bool Socket::set(int level, int option, int value) {
+    return setsockopt(descriptor(), level, option, reinterpret_cast<const char*>(&value), sizeof value) == 0;
+}
+
+int Socket::get(int level, int option) const {
+    int value = 0;
+    socklen_t size = sizeof value;
+    getsockopt(descriptor(), level, option, reinterpret_cast<char*>(&value), &size);
+    return value;
+}
+
+void Socket::set_traffic_class(int family, std::uint8_t traffic_class) {
+    if (!(family == AF_INET ? set(IPPROTO_IP, IP_TOS, traffic_class) : set(IPPROTO_IPV6, IPV6_TCLASS, traffic_class))) {
+        throw system_error(last_error(), "setting the traffic class");
+    }
+}
+
+void Socket::reset_on_close() {
+    const linger abruptly{1, 0};
+    setsockopt(descriptor(), SOL_SOCKET, SO_LINGER, reinterpret_cast<const char*>(&abruptly), sizeof abruptly);
+}
+
+} // namespace uvrdma::detail::iwarp

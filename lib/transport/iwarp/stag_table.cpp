@@ -1,0 +1,89 @@
+#include "transport/iwarp/stag_table.hpp"
+
+#include "support/errors.hpp"
+#include "transport/iwarp/terminate.hpp"
+#include "transport/link.hpp"
+
+namespace uvrdma::detail::iwarp {
+
+class StagTable::Entry final : public Registration {
+public:
+    Entry(StagTable& table, std::uint32_t stag, std::shared_ptr<Exposure> exposure)
+        : table_(table), exposure_(std::move(exposure)) {
+        address = exposure_->address;
+        rkey = lkey = stag;
+    }
+
+    ~Entry() override {
+        // A table that is gone has revoked all its entries.
+        if (!std::exchange(exposure_->revoked, true)) table_.exposures_.erase(rkey);
+    }
+
+    bool is_valid() const override { return !exposure_->revoked; }
+
+    void issue_to(const Link& link) override {
+        const std::uint64_t stream = link.facts().serial;
+        const bool is_only = exposure_->holder == Exposure::nobody || exposure_->holder == stream;
+        exposure_->holder = is_only ? stream : Exposure::several;
+    }
+
+private:
+    StagTable& table_;
+    std::shared_ptr<Exposure> exposure_;
+};
+
+StagTable::~StagTable() {
+    for (const auto& entry : exposures_) entry.second->revoked = true;
+}
+
+std::uint32_t StagTable::random() {
+    if (entropy_left_ == 0) {
+        const int status = uv_random(nullptr, nullptr, entropy_.data(), sizeof entropy_, 0, nullptr);
+        if (status != 0) throw libuv_error(status, "uv_random");
+        entropy_left_ = entropy_.size();
+    }
+    return entropy_[--entropy_left_];
+}
+
+RegistrationPtr StagTable::register_memory(Bytes memory, Rights rights, Need /*need*/) {
+    // A made-up address tells peers nothing of this process's layout, and is more for a guesser to get right.
+    // It keeps the offset in the page, and so the alignment.
+    const std::uint64_t address =
+        std::uint64_t{random()} << 16 | (reinterpret_cast<std::uintptr_t>(memory.data()) & 0xfff);
+    auto exposure = std::make_shared<Exposure>(Exposure{memory, address, rights});
+    std::uint32_t stag = random();
+    while (stag <= 0xff || exposures_.contains(stag)) stag = random();
+    auto entry = std::make_unique<Entry>(*this, stag, exposure); // first, or a failure would leave the memory open
+    exposures_.emplace(stag, std::move(exposure));
+    return entry;
+}
+
+StagTable::Slice StagTable::find(std::uint32_t stag, std::uint64_t address, std::size_t size, bool writing) const {
+    const auto found = exposures_.find(stag);
+    if (found == exposures_.end()) throw Violation(writing ? Fault::invalid_stag : Fault::source_invalid_stag);
+    const Exposure& exposure = *found->second;
+    if (!(writing ? exposure.rights.remote_write : exposure.rights.remote_read)) throw Violation(Fault::access_rights);
+    if (address + size < address) throw Violation(writing ? Fault::wrap : Fault::source_wrap);
+    if (address < exposure.address || address + size > exposure.address + exposure.bytes.size()) {
+        throw Violation(writing ? Fault::bounds : Fault::source_bounds);
+    }
+    return {found->second, exposure.bytes.subspan(address - exposure.address, size)};
+}
+
+StagTable::Slice StagTable::for_writing(std::uint32_t stag, std::uint64_t address, std::size_t size) const {
+    return find(stag, address, size, true);
+}
+
+StagTable::Slice StagTable::for_reading(std::uint32_t stag, std::uint64_t address, std::size_t size) const {
+    return find(stag, address, size, false);
+}
+
+void StagTable::invalidate(std::uint32_t stag, std::uint64_t stream) {
+    const auto found = exposures_.find(stag);
+    if (found == exposures_.end()) throw Violation(Fault::source_invalid_stag);
+    if (found->second->holder != stream) throw Violation(Fault::cannot_invalidate);
+    found->second->revoked = true;
+    exposures_.erase(found);
+}
+
+} // namespace uvrdma::detail::iwarp

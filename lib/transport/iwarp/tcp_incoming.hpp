@@ -1,0 +1,28 @@
+#pragma once
+
+#include "transport/fabric.hpp"
+#include "transport/iwarp/mpa.hpp"
+#include "transport/iwarp/socket.hpp"
+
+namespace uvrdma::detail::iwarp {
+
+/// A socket on which an MPA request has arrived.
+class TcpIncoming final : public Incoming {
+public:
+    TcpIncoming(Socket socket, const Address& peer, MpaFrame request)
+        : socket_(std::move(socket)), peer_(peer), request_(std::move(request)) {}
+
+    Transport transport() const override { return Transport::software; }
+    Bytes private_data() const override { return as_bytes(request_.private_data); }
+    Address peer() const override { return peer_; }
+
+    LinkPtr accept(Fabric& fabric, const LinkSettings& settings, LinkEvents& events) override;
+    void reject(Bytes private_data) override;
+
+private:
+    Socket socket_;
+    Address peer_;
+    MpaFrame request_;
+};
+
+} // namespace uvrdma::detail::iwarp

@@ -1,0 +1,203 @@
+#include "transport/iwarp/tcp_link.hpp"
+
+#include "support/errors.hpp"
+
+#include <algorithm>
+
+namespace uvrdma::detail::iwarp {
+namespace {
+
+// What one link may move before the rest of the loop gets a turn.
+constexpr std::size_t bytes_per_turn = 4 * mebibyte;
+// Enough to see a segment's trailer, a small segment, and where the large one after it belongs.
+constexpr std::size_t bulk_lookahead = 128;
+
+Error socket_error(std::ptrdiff_t result) {
+    if (result == -ETIMEDOUT) return silent_peer_error();
+    return system_error(result == -EPIPE ? ECONNRESET : static_cast<int>(-result));
+}
+
+// Linux's siw loses its listener for good if a caller hangs up before siw has accepted it.
+void close_later(Loop& loop, Socket socket) {
+    constexpr std::chrono::milliseconds time_to_accept{250};
+    // Its handler ends it, and libuv then frees the handler and the socket.
+    auto owner = std::make_unique<std::optional<Timer>>();
+    owner->emplace(loop, [timer = owner.get(), kept = std::move(socket)] { delete timer; });
+    (*owner.release())->start(time_to_accept);
+}
+
+} // namespace
+
+void TcpLink::destroy() noexcept {
+    context_.loop.forget(*this);
+    if (socket_ && resets_on_close_) socket_.reset_on_close();
+    watcher_.reset();
+    if (socket_ && state_ <= State::awaiting_reply) {
+        failure_of([this] { close_later(context_.loop, std::move(socket_)); }); // or else at once
+    }
+    delete this;
+}
+
+template <class Step> void TcpLink::guarded(Step&& step) {
+    try {
+        step();
+    } catch (const Violation& violation) {
+        failure_of([&] { terminate(violation); }); // without memory for that, the peer gets a reset
+        end(violation);
+    } catch (const Error& error) {
+        end(error);
+    } catch (const std::bad_alloc&) {
+        end(no_memory());
+    }
+}
+
+void TcpLink::on_ready(int status, int events) {
+    guarded([&] {
+        if (state_ == State::dialing) return send_request();
+        if (state_ == State::awaiting_reply) read_reply();
+        if (state_ < State::accepted || state_ == State::ended) return;
+        if (state_ == State::accepted) {
+            state_ = State::open;
+            events_.on_established({});
+        }
+        // After an error libuv stops watching, and what is unread may say why.
+        if (status < 0 || failure_ || (events & UV_READABLE) != 0) receive(status < 0 || failure_);
+        if (state_ == State::ended) return;
+        if (status < 0 || failure_) return end(failure_ ? failure_ : socket_error(-ECONNRESET));
+        if ((events & UV_WRITABLE) != 0) {
+            blocked_ = false;
+            if (state_ == State::flushing) {
+                socket_.shut_down_sending();
+                state_ = State::shut_down;
+            }
+            transmit();
+        } else if (!blocked_ && (sender_.has_output() || state_ == State::draining)) {
+            transmit();
+        }
+    });
+}
+
+void TcpLink::poll() {
+    if (state_ >= State::accepted) on_ready(0, UV_READABLE);
+}
+
+void TcpLink::receive(bool to_the_end) {
+    for (std::size_t total = 0; to_the_end || total < bytes_per_turn;) {
+        if (is_plain_ && !to_the_end && events_.is_backlogged()) return; // TCP then holds the peer back
+        const MutableBytes target = deframer_.target();
+        const MutableBytes scratch(context_.scratch.data(),
+                                   deframer_.is_in_bulk() ? bulk_lookahead : Context::scratch_size);
+        const std::ptrdiff_t result = socket_.receive(target, scratch);
+        if (result == -EAGAIN) return;
+        if (result <= 0) return on_input_end(result);
+
+        const auto size = static_cast<std::size_t>(result);
+        const std::size_t placed = std::min(size, target.size());
+        context_.loop.note_activity(*this);
+        if (placed != 0) deframer_.fill(placed);
+        deframer_.feed(scratch.first(size - placed));
+        total += size;
+        const bool is_emptied = size < target.size() + scratch.size();
+        if ((placement_.take_turn_wanted() || is_emptied) && !to_the_end) return;
+    }
+}
+
+void TcpLink::on_input_end(std::ptrdiff_t result) {
+    if (failure_) return end(failure_);
+    if (result < 0) return end(socket_error(result));
+    if (!deframer_.is_between_fpdus() || !placement_.is_between_messages()) {
+        return end({std::errc::connection_reset, "the peer disconnected in the middle of a message"});
+    }
+    resets_on_close_ = false;
+    end({});
+}
+
+void TcpLink::push() {
+    if (blocked_ || failure_ || state_ != State::open || !sender_.has_output()) return;
+    context_.loop.note_activity(*this);
+    try {
+        transmit();
+    } catch (const Violation& violation) {
+        terminate(violation);
+        fail_later(violation);
+    }
+}
+
+std::byte* TcpLink::room_to_send(std::size_t size) {
+    const bool can = state_ == State::open && !blocked_ && sender_.can_send_alone(size);
+    return can ? context_.scratch.data() + Sender::lone_payload_offset : nullptr;
+}
+
+void TcpLink::send_at_once(std::size_t size) {
+    const Bytes fpdu = sender_.frame_alone(context_.scratch.data(), size);
+    const std::ptrdiff_t sent = socket_.send(fpdu);
+    may_have_backlog_ = true;
+    context_.loop.note_activity(*this);
+    if (sent == std::ssize(fpdu)) return;
+    if (sent < 0 && sent != -EAGAIN) return fail_later(socket_error(sent));
+    sender_.keep_unsent(fpdu, static_cast<std::size_t>(std::max<std::ptrdiff_t>(sent, 0)));
+    blocked_ = true;
+    watcher_->watch(UV_READABLE | UV_WRITABLE);
+}
+
+void TcpLink::transmit() {
+    for (std::size_t total = 0; state_ < State::flushing && sender_.has_output() && !blocked_;) {
+        const auto parts = std::span(context_.parts).first(sender_.gather(context_.parts));
+        const std::ptrdiff_t result = socket_.send(parts);
+        if (result < 0 && result != -EAGAIN) return fail_later(socket_error(result));
+        const auto sent = static_cast<std::size_t>(std::max<std::ptrdiff_t>(result, 0));
+        std::size_t gathered = 0;
+        for (const Bytes part : parts) gathered += part.size();
+        sender_.consume(sent);
+        total += sent;
+        may_have_backlog_ = true;
+        blocked_ = sent < gathered || (total >= bytes_per_turn && sender_.has_output());
+    }
+    if (state_ == State::draining && sender_.is_drained()) {
+        // siw drops data that shares a TCP segment with the FIN.
+        socket_.watch_unsent_data();
+        state_ = State::flushing;
+        blocked_ = true;
+    }
+    watcher_->watch(blocked_ ? UV_READABLE | UV_WRITABLE : UV_READABLE);
+}
+
+void TcpLink::disconnect() {
+    if (state_ != State::open) return;
+    state_ = State::draining;
+    context_.loop.revisit(*this);
+}
+
+// TCP_USER_TIMEOUT would do this, but it also gives up on a peer whose window is closed because its loop is busy.
+void TcpLink::check_alive(const std::optional<Landmark>& /*peers_landmark*/) {
+    if (!may_have_backlog_ || state_ == State::ended) return; // an idle socket has TCP's own keep-alive
+    const Socket::Delivery delivery = socket_.delivery();
+    may_have_backlog_ = delivery.has_backlog;
+    const bool twice = std::exchange(was_unanswered_, delivery.is_unanswered) && delivery.is_unanswered;
+    const auto patience =
+        context_.keep_alive_timeout / checks_per_keep_alive_timeout * (checks_per_keep_alive_timeout - 2);
+    if (twice && delivery.silence >= patience) fail_later(silent_peer_error());
+}
+
+void TcpLink::fail_later(const Error& error) {
+    if (!failure_) failure_ = error;
+    blocked_ = true;
+    context_.loop.revisit(*this);
+}
+
+void TcpLink::terminate(const Violation& violation) {
+    if (state_ >= State::shut_down || failure_ || !sender_.terminate(violation.fault(), placement_.offence())) return;
+    // One try: a peer that does not read gets a reset instead.
+    const std::ptrdiff_t sent = socket_.send(std::span(context_.parts).first(sender_.gather(context_.parts)));
+    if (sent > 0) sender_.consume(static_cast<std::size_t>(sent));
+    resets_on_close_ = !sender_.is_drained();
+    state_ = std::max(state_, State::shut_down);
+}
+
+void TcpLink::end(const Error& error) {
+    state_ = State::ended;
+    if (watcher_) watcher_->watch(0);
+    events_.on_end(error);
+}
+
+} // namespace uvrdma::detail::iwarp

@@ -1,0 +1,94 @@
+#pragma once
+
+#include "support/handles.hpp"
+#include "transport/fabric.hpp"
+#include "transport/iwarp/context.hpp"
+#include "transport/iwarp/deframer.hpp"
+#include "transport/iwarp/socket.hpp"
+
+namespace uvrdma::detail::iwarp {
+
+/// An iWARP stream on a TCP socket. The MPA handshake is in tcp_link_opening.cpp.
+///
+/// Its receives are only a size: a message is handed on from where it was read, so one is always posted.
+class TcpLink final : public Link, private Pollable {
+public:
+    static LinkPtr connect(Context& context, const Address& peer, const std::optional<Address>& source,
+                           const LinkSettings& settings, LinkEvents& events);
+    /// Takes `socket` only if it succeeds.
+    static LinkPtr accept(Context& context, Socket& socket, const Address& peer, const MpaFrame& request,
+                          const LinkSettings& settings, LinkEvents& events);
+
+    void destroy() noexcept override;
+    const LinkFacts& facts() const override { return facts_; }
+    Domain& domain() override { return context_.stags; }
+    bool has_reached_peer() const override { return state_ >= State::awaiting_reply && state_ != State::ended; }
+    void post(WorkPtr work) override { sender_.post(std::move(work)); }
+    void push() override;
+    std::byte* room_to_send(std::size_t size) override;
+    void send_at_once(std::size_t size) override;
+    std::size_t add_receives(std::size_t count) override { return count; }
+    void disconnect() override;
+    void meet_framed_peer(bool is_software) override;
+    void check_alive(const std::optional<Landmark>& peers_landmark) override;
+    std::size_t registered_bytes() const override { return 0; }
+
+private:
+    enum class State : std::uint8_t { dialing, awaiting_reply, accepted, open, draining, flushing, shut_down, ended };
+
+    /// What only the connecting side needs, and only until it has the reply.
+    struct Dial {
+        std::optional<Address> source;
+        std::optional<std::uint8_t> traffic_class;
+        MpaFrame request;
+        std::string reply;
+        std::chrono::milliseconds began{}; ///< Of the latest try.
+        bool was_late = false;             ///< Its request went out long after that.
+        int late_tries = 0;
+        bool tries_peer_to_peer = false; ///< Although the user did not ask for it.
+    };
+
+    TcpLink(Context& context, const Address& peer, const LinkSettings& settings, LinkEvents& events);
+    ~TcpLink() = default;
+
+    // tcp_link_opening.cpp
+    void prepare(Socket& socket, std::optional<std::uint8_t> traffic_class);
+    void dial();
+    void send_request();
+    void read_reply();
+    void dial_again(bool was_reset);
+    bool dials_again_after_delay();
+    void on_reply(const MpaFrame& reply);
+    void start_stream(const Agreement& agreed);
+
+    // tcp_link.cpp
+    void poll() override;
+    void on_ready(int status, int events);
+    template <class Step> void guarded(Step&& step);
+    void receive(bool to_the_end);
+    void on_input_end(std::ptrdiff_t result);
+    void transmit();
+    void fail_later(const Error& error);
+    void terminate(const Violation& violation);
+    void end(const Error& error);
+
+    Context& context_;
+    LinkEvents& events_;
+    LinkFacts facts_;
+    Socket socket_;
+    std::unique_ptr<Watcher> watcher_;
+    std::unique_ptr<Dial> dial_;
+    Sender sender_;
+    Placement placement_;
+    Deframer deframer_;
+    Error failure_; ///< Found inside a call from the owner, which must not hear of it there.
+    State state_ = State::dialing;
+    bool is_plain_;
+    bool has_negotiated_reads_ = false;
+    bool blocked_ = false;
+    bool may_have_backlog_ = false;
+    bool was_unanswered_ = false;
+    bool resets_on_close_ = true;
+};
+
+} // namespace uvrdma::detail::iwarp

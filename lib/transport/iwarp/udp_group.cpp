@@ -1,0 +1,33 @@
+#include "transport/iwarp/udp_group.hpp"
+
+#include "support/errors.hpp"
+
+namespace uvrdma::detail::iwarp {
+namespace {
+
+UdpSocket::Handler passing_to(GroupEvents& events) {
+    return [&events](ssize_t size, const uv_buf_t* room, const sockaddr* sender, unsigned /*flags*/) {
+        if (size == UV_ENOBUFS) return; // there was no memory to read into, and the datagram waits
+        if (size < 0) return events.on_end(libuv_error(static_cast<int>(size), "receiving"));
+        if (!sender) return; // there was nothing to read
+        events.on_datagram(as_bytes({room->base, static_cast<std::size_t>(size)}), Address(sender).to_string());
+    };
+}
+
+} // namespace
+
+UdpGroup::UdpGroup(Loop& loop, const GroupSettings& settings, GroupEvents& events)
+    : group_(settings.group), in_(loop, passing_to(events)), out_(loop),
+      retry_(loop, [&events] { events.on_progress(); }) {
+    out_.prepare_sending(settings.way_out, settings.options.hop_limit);
+    if (!settings.options.send_only) in_.listen(group_, settings.way_out);
+    events.on_joined();
+}
+
+bool UdpGroup::try_send(Bytes message) {
+    if (out_.try_send(message, group_)) return true;
+    retry_.start(std::chrono::milliseconds(1));
+    return false;
+}
+
+} // namespace uvrdma::detail::iwarp

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "transport/verbs/device.hpp"
+#include "transport/verbs/host_probes.hpp"
+
+#include <map>
+
+namespace uvrdma::detail::verbs {
+
+/// What the ports and links of one session share: its CM channel and its devices.
+class Context {
+public:
+    /// Keeps `uv_run` from returning.
+    class Use {
+    public:
+        explicit Use(Context& context);
+        Use(const Use&) = delete;
+        Use& operator=(const Use&) = delete;
+        ~Use();
+
+        Context* operator->() const { return &context_; }
+
+    private:
+        Context& context_;
+    };
+
+    /// Throws an Error.
+    explicit Context(Loop& loop);
+    Context(const Context&) = delete;
+    Context& operator=(const Context&) = delete;
+    ~Context();
+
+    Loop& loop() const { return loop_; }
+    const std::shared_ptr<CmChannel>& channel() const { return channel_; }
+    HostProbes& probes() { return probes_; }
+    /// The device that `id` is bound to. Throws an Error.
+    std::shared_ptr<Device> device_of(const CmId& id);
+
+    /// Those that hold an id on a device but no Device. Each is told when any device is being removed.
+    std::map<const void*, Callback<void()>> on_removal;
+
+private:
+    void on_node_changed(const char* name);
+    void forget(const Device* device);
+
+    Loop& loop_;
+    std::shared_ptr<CmChannel> channel_;
+    FolderWatcher nodes_;
+    HostProbes probes_;
+    /// A device is here twice while links go on that were made before the process changed its credentials.
+    std::vector<std::shared_ptr<Device>> devices_;
+    unsigned number_; ///< Among the process's sessions.
+    std::size_t uses_ = 0;
+};
+
+} // namespace uvrdma::detail::verbs

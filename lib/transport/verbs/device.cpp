@@ -1,0 +1,172 @@
+#include "transport/verbs/device.hpp"
+
+#include "support/errors.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <cerrno>
+
+namespace uvrdma::detail::verbs {
+namespace {
+
+constexpr std::size_t completion_events_per_turn = 64;
+constexpr std::chrono::milliseconds trim_interval{500};
+
+Device::Staging make_staging(Domain& domain, Rights rights) {
+    return {{domain, small_chunk_size, rights}, {domain, large_chunk_size, rights}};
+}
+
+} // namespace
+
+Device::Anchor::Anchor(const std::shared_ptr<CmChannel>& channel, CmHandler* handler, const CmId& on_device)
+    : CmId(channel, handler) {
+    bind(scoped_local_address(channel, on_device).with_port(0));
+    if (get()->verbs != on_device.get()->verbs) {
+        throw Error(std::errc::no_such_device, "no RDMA device has the address " + on_device.local_address().host());
+    }
+}
+
+Device::Anchor::~Anchor() {
+    if (is_removed) DeviceHandle::let_go_if_last(get()->verbs);
+    reset();
+    if (is_removed) release_removed_devices();
+}
+
+Device::Device(Loop& loop, const std::shared_ptr<CmChannel>& channel, const CmId& on_device, unsigned session_number,
+               Callback<void(const Device*)> on_lost)
+    : anchor_(channel, this, on_device), handle_(anchor_.get()->verbs), name_(ibv_get_device_name(context()->device)),
+      completion_vector_(
+          static_cast<int>(session_number % std::max(1U, static_cast<unsigned>(context()->num_comp_vectors)))),
+      domain_(context()), outgoing_(make_staging(domain_, {.local_write = true})),
+      read_sinks_(make_staging(domain_, {.local_write = true, .remote_write = is_iwarp()})),
+      on_lost_(std::move(on_lost)) {
+    if (const int error = ibv_query_device(context(), &limits_)) throw system_error(error, "ibv_query_device");
+    domain_.has_atomics = limits_.atomic_cap != IBV_ATOMIC_NONE;
+    completions_.reset(ibv_create_comp_channel(context()));
+    if (!completions_) throw system_error(errno, "ibv_create_comp_channel");
+    // A loop allows one watcher for each descriptor number, and two sessions may share a loop.
+    async_descriptor_ = Descriptor(fcntl(context()->async_fd, F_DUPFD_CLOEXEC, 0));
+    if (!async_descriptor_) throw system_error(errno, "dup");
+
+    completion_watcher_ =
+        std::make_unique<Watcher>(loop, completions_->fd, [this](int status, int) { on_completion_events(status); });
+    async_watcher_ =
+        std::make_unique<Watcher>(loop, async_descriptor_.get(), [this](int status, int) { on_async_events(status); });
+    alarm_ = std::make_unique<Alarm>(loop, [this] {
+        if (has_failed_) return lose();
+        for (DeviceUser* user : users_) user->on_alarm();
+    });
+    for (Watcher* watcher : {completion_watcher_.get(), async_watcher_.get()}) {
+        watcher->watch(UV_READABLE);
+        watcher->unreference();
+    }
+    alarm_->unreference();
+    trim_timer_ = std::make_unique<Timer>(loop, [this] { trim_idle_memory(); });
+    trim_timer_->unreference();
+    for (ChunkPool* pool : pools()) pool->on_unused = [this] { watch_unused_memory(); };
+}
+
+Device::~Device() = default;
+
+void Device::add(DeviceUser& user) {
+    users_.insert(&user);
+    user.open(*alarm_);
+}
+
+void Device::remove(DeviceUser& user) {
+    user.close();
+    users_.erase(&user);
+}
+
+Landmark Device::landmark() {
+    // A page to itself, which no fork hides from a child that needs its neighbours.
+    alignas(4096) static std::array<std::byte, 4096> page;
+    if (!landmark_) landmark_ = domain_.register_memory(Bytes(page).first(1), {.remote_read = true}, Need::essential);
+    return {landmark_->address, landmark_->rkey};
+}
+
+std::array<ChunkPool*, 4> Device::pools() {
+    return {&outgoing_.small, &outgoing_.large, &read_sinks_.small, &read_sinks_.large};
+}
+
+void Device::trim() {
+    for (ChunkPool* pool : pools()) pool->trim();
+}
+
+void Device::watch_unused_memory() {
+    pools_thread_.store(std::this_thread::get_id(), std::memory_order_relaxed);
+    if (trim_timer_ && !trim_timer_->is_running()) trim_timer_->start(trim_interval);
+}
+
+void Device::trim_idle_memory() {
+    if (origin_.has_forked()) return; // the registrations are the parent's
+    for (ChunkPool* pool : pools()) {
+        if (pool->trim_idle()) trim_timer_->start(trim_interval);
+    }
+}
+
+// The sessions of other threads have to wait for the timer.
+void Device::give_way() {
+    if (pools_thread_.load(std::memory_order_relaxed) == std::this_thread::get_id()) trim();
+}
+
+void Device::on_completion_events(int status) {
+    if (status < 0) return lose();
+    // Each queue has at most one event waiting, so a lone link needs no second call to find the channel empty.
+    for (std::size_t left = std::clamp<std::size_t>(users_.size(), 1, completion_events_per_turn); left > 0; --left) {
+        ibv_cq* queue = nullptr;
+        void* box = nullptr;
+        if (ibv_get_cq_event(completions_.get(), &queue, &box) != 0) {
+            if (errno != EAGAIN && errno != EINTR) lose();
+            return;
+        }
+        static_cast<DeviceUser*>(static_cast<FailureBox*>(box))->on_completion_event();
+    }
+}
+
+void Device::on_async_events(int status) {
+    if (status < 0 || !drain_async_events(context()) || errno == EIO) lose();
+}
+
+void Device::collect_failures() {
+    if (!alarm_ || drain_async_events(context())) return;
+    has_failed_ = true;
+    alarm_->ring();
+}
+
+void Device::on_cm_event(const CmEvent& event) {
+    if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL) lose();
+}
+
+void Device::lose() {
+    anchor_.is_removed = true;
+    end(or_no_memory([this] {
+        return Error(std::errc::no_such_device, "the RDMA device " + name_ + " was removed, or has failed");
+    }));
+}
+
+void Device::retire_if_unused() {
+    if (origin_.has_forked() || users_.empty()) end(forked_error());
+}
+
+void Device::end(const Error& why) {
+    if (!on_lost_) return;
+    for (DeviceUser* user : users_) {
+        user->close();
+        user->on_device_lost(why);
+    }
+    shut_down();
+    std::exchange(on_lost_, {})(this);
+}
+
+void Device::shut_down() {
+    anchor_.set_handler(nullptr);
+    completion_watcher_.reset();
+    async_watcher_.reset();
+    alarm_.reset();
+    trim_timer_.reset();
+    domain_.revoke_all();
+}
+
+} // namespace uvrdma::detail::verbs

@@ -1,0 +1,133 @@
+#pragma once
+
+#include "support/descriptor.hpp"
+#include "transport/hoard.hpp"
+#include "transport/link.hpp"
+#include "transport/verbs/async_events.hpp"
+#include "transport/verbs/chunk_pool.hpp"
+#include "transport/verbs/cm.hpp"
+#include "transport/verbs/device_handle.hpp"
+#include "transport/verbs/protection_domain.hpp"
+
+#include <uvrdma/error.hpp>
+
+#include <array>
+#include <atomic>
+#include <unordered_set>
+
+namespace uvrdma::detail::verbs {
+
+/// Frames and small transfers go through chunks of this size.
+constexpr std::size_t small_chunk_size = 4 * kibibyte;
+constexpr std::size_t large_chunk_size = 64 * kibibyte;
+constexpr std::uint32_t max_inline_size = 128;
+
+/// A link, as its device sees it. Its completion queue has this box as its context.
+class DeviceUser : public FailureBox {
+public:
+    virtual void on_completion_event() = 0;
+    /// Some user's box has a failure in it.
+    virtual void on_alarm() = 0;
+    virtual void on_device_lost(const Error& why) = 0;
+
+protected:
+    ~DeviceUser() = default;
+};
+
+/// What one session has on one device. It lives until the session closes or the device is removed,
+/// and then until its last link is gone.
+class Device final : private CmHandler {
+public:
+    /// Chunks for copying through, in one direction.
+    struct Staging {
+        ChunkPool small;
+        ChunkPool large;
+    };
+
+    /// `on_lost` may destroy it. Throws an Error.
+    Device(Loop& loop, const std::shared_ptr<CmChannel>& channel, const CmId& on_device, unsigned session_number,
+           Callback<void(const Device*)> on_lost);
+    ~Device();
+
+    ibv_context* context() const { return handle_.get(); }
+    bool carries(const CmId& id) const { return id.get()->verbs->device == context()->device; }
+    /// False once the process has forked or changed its credentials.
+    bool is_usable() const { return !is_locked_out_of(context()->cmd_fd); }
+    const std::string& name() const { return name_; }
+    const ibv_device_attr& limits() const { return limits_; }
+    bool is_iwarp() const { return context()->device->transport_type == IBV_TRANSPORT_IWARP; }
+    ibv_comp_channel* completion_channel() const { return completions_.get(); }
+    /// Each has an interrupt of its own, so sessions on different cores take different ones.
+    int completion_vector() const { return completion_vector_; }
+
+    ProtectionDomain& domain() { return domain_; }
+    /// Its small chunks are also the receives.
+    Staging& outgoing() { return outgoing_; }
+    /// Kept apart, because on iWARP the peer can write to the target of a read.
+    Staging& read_sinks() { return read_sinks_; }
+    /// Unlocks the staging memory that no link uses now.
+    void trim();
+    /// Throws an Error.
+    Landmark landmark();
+
+    /// Devices do not tell how much they can inline: queue pairs are tried with less until one is made.
+    std::uint32_t inline_size = max_inline_size;
+
+    void add(DeviceUser& user);
+    void remove(DeviceUser& user);
+    /// Reads the async events that wait now, so that a failed link can learn the cause.
+    void collect_failures();
+    /// The device is gone: ends its links.
+    void lose();
+    /// Lets go of a device that is no longer usable, unless links of this process still work on it.
+    void retire_if_unused();
+    /// Leaves the loop, and revokes all registrations.
+    void shut_down();
+
+private:
+    struct DestroyChannel {
+        void operator()(ibv_comp_channel* channel) const { ibv_destroy_comp_channel(channel); }
+    };
+
+    /// Holds librdmacm's context open, and hears of the device's removal while there is no link.
+    class Anchor : public CmId {
+    public:
+        Anchor(const std::shared_ptr<CmChannel>& channel, CmHandler* handler, const CmId& on_device);
+        ~Anchor();
+        bool is_removed = false;
+    };
+
+    void on_cm_event(const CmEvent& event) override;
+    void on_id_lost(const Error& /*why*/) override {}
+    std::array<ChunkPool*, 4> pools();
+    void watch_unused_memory();
+    void trim_idle_memory();
+    void give_way();
+    void end(const Error& why);
+    void on_completion_events(int status);
+    void on_async_events(int status);
+
+    Anchor anchor_;
+    DeviceHandle handle_;
+    ForkSensor origin_;
+    std::string name_;
+    int completion_vector_;
+    ibv_device_attr limits_{};
+    ProtectionDomain domain_;
+    RegistrationPtr landmark_;
+    Staging outgoing_;
+    Staging read_sinks_;
+    std::unique_ptr<ibv_comp_channel, DestroyChannel> completions_;
+    Descriptor async_descriptor_;
+    std::unique_ptr<Watcher> completion_watcher_;
+    std::unique_ptr<Watcher> async_watcher_;
+    std::unique_ptr<Alarm> alarm_;
+    std::unordered_set<DeviceUser*> users_;
+    Callback<void(const Device*)> on_lost_;
+    bool has_failed_ = false;
+    std::unique_ptr<Timer> trim_timer_;
+    std::atomic<std::thread::id> pools_thread_; ///< The only one that may trim them.
+    Hoard hoard_{[this] { give_way(); }};
+};
+
+} // namespace uvrdma::detail::verbs

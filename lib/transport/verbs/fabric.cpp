@@ -1,0 +1,50 @@
+#include "transport/verbs/fabric.hpp"
+
+#include "transport/verbs/verbs_group.hpp"
+#include "transport/verbs/verbs_link.hpp"
+#include "transport/verbs/verbs_port.hpp"
+
+namespace uvrdma::detail::verbs {
+namespace {
+
+// Few at first, so that 8 MiB of locked memory hold over a hundred connections.
+constexpr std::size_t first_receive_count = 4;
+constexpr std::size_t max_receive_count = 64;
+
+class VerbsFabric final : public Fabric {
+public:
+    explicit VerbsFabric(Loop& loop) : context_(loop) {}
+
+    Context& context() { return context_; }
+
+    Transport transport() const override { return Transport::verbs; }
+    ReceivePlan frame_receives() const override { return {small_chunk_size, first_receive_count, max_receive_count}; }
+
+    std::unique_ptr<Port> listen(const PortSettings& settings, PortEvents& events) override {
+        return std::make_unique<VerbsPort>(context_, settings, events);
+    }
+
+    LinkPtr connect(const Address& peer, const std::optional<Address>& source, const LinkSettings& settings,
+                    LinkEvents& events) override {
+        return VerbsLink::connect(context_, peer, source, settings, events);
+    }
+
+    std::unique_ptr<GroupLink> join(const GroupSettings& settings, GroupEvents& events) override {
+        return std::make_unique<VerbsGroup>(context_, settings, events);
+    }
+
+private:
+    Context context_;
+};
+
+} // namespace
+
+LinkPtr VerbsIncoming::accept(Fabric& fabric, const LinkSettings& settings, LinkEvents& events) {
+    return VerbsLink::accept(static_cast<VerbsFabric&>(fabric).context(), id_, request_, settings, events);
+}
+
+std::unique_ptr<Fabric> make_fabric(Loop& loop) {
+    return std::make_unique<VerbsFabric>(loop);
+}
+
+} // namespace uvrdma::detail::verbs

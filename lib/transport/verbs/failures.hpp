@@ -1,0 +1,35 @@
+#pragma once
+
+// What the device and the connection manager report, in the user's terms.
+
+#include "transport/verbs/cm.hpp"
+
+#include <uvrdma/error.hpp>
+
+namespace uvrdma::detail::verbs {
+
+Error describe_failure(ibv_wc_status status, bool is_atomic = false);
+Error describe_failure(ibv_event_type event);
+/// `resource_unavailable_try_again` means that a new attempt is likely to work.
+Error describe_failure(const CmEvent& event);
+/// For what a post has just returned.
+Error describe_failed_post(int result, const char* call);
+/// For a successful completion that fits nothing that was posted.
+Error describe_stray(const ibv_wc& completion);
+
+/// Whether a failed connection attempt was turned down by the listening application.
+bool is_rejection(const CmEvent& event, bool is_framed);
+
+/// Adds what the port and the path tell of a link that failed with no cause, or whose peer fell silent.
+/// `longest_unfinished` is the length of its longest request on the way.
+Error with_likely_cause(const Error& error, const rdma_cm_id& id, std::size_t longest_unfinished);
+
+std::optional<ibv_port_attr> query_port(const rdma_cm_id& id);
+/// The most payload in a packet of the id's path; 0 on iWARP.
+std::size_t path_mtu(const rdma_cm_id& id);
+
+inline std::size_t bytes_of(ibv_mtu mtu) {
+    return std::size_t{128} << mtu;
+}
+
+} // namespace uvrdma::detail::verbs

@@ -1,0 +1,85 @@
+#include "transport/verbs/protection_domain.hpp"
+
+#include "support/errors.hpp"
+#include "transport/hoard.hpp"
+#include "transport/verbs/locked_memory.hpp"
+#include "transport/verbs/process.hpp"
+
+#include <atomic>
+#include <cerrno>
+#include <optional>
+#include <utility>
+
+namespace uvrdma::detail::verbs {
+
+class ProtectionDomain::Entry final : public Registration {
+public:
+    Entry(std::shared_ptr<Entries> entries, ibv_mr* mr, Bytes memory, Need need)
+        : entries_(std::move(entries)), mr_(mr), share_(std::in_place, memory, need) {
+        address = reinterpret_cast<std::uintptr_t>(memory.data());
+        rkey = mr->rkey;
+        lkey = mr->lkey;
+        const std::lock_guard lock(entries_->mutex);
+        entries_->live.insert(this);
+    }
+
+    ~Entry() override {
+        const std::lock_guard lock(entries_->mutex);
+        if (entries_->live.erase(this) != 0) revoke();
+    }
+
+    bool is_valid() const override { return mr_ != nullptr; }
+
+    void revoke() {
+        ibv_dereg_mr(mr_.exchange(nullptr));
+        share_.reset();
+    }
+
+private:
+    std::shared_ptr<Entries> entries_;
+    std::atomic<ibv_mr*> mr_;
+    std::optional<LockedShare> share_;
+};
+
+ProtectionDomain::ProtectionDomain(ibv_context* context) : pd_(ibv_alloc_pd(context)) {
+    if (!pd_) throw system_error(errno, "ibv_alloc_pd");
+}
+
+ProtectionDomain::~ProtectionDomain() {
+    revoke_all();
+    ibv_dealloc_pd(pd_);
+}
+
+RegistrationPtr ProtectionDomain::register_memory(Bytes memory, Rights rights, Need need) {
+    if (need == Need::optional && !LockedShare::allows_optional(memory.size())) return nullptr;
+    unsigned access = 0;
+    if (rights.local_write || rights.remote_write) access |= IBV_ACCESS_LOCAL_WRITE;
+    if (rights.remote_write) access |= IBV_ACCESS_REMOTE_WRITE;
+    if (rights.remote_read) access |= IBV_ACCESS_REMOTE_READ;
+    if (rights.remote_read && rights.remote_write && has_atomics) access |= IBV_ACCESS_REMOTE_ATOMIC;
+    const auto try_to_register = [&] {
+        errno = 0;
+        return ibv_reg_mr(pd_, const_cast<std::byte*>(memory.data()), memory.size(), access);
+    };
+    ibv_mr* mr = try_to_register();
+    if (!mr && need == Need::optional) return nullptr;
+    if (!mr) {
+        Hoard::make_all_give_way(); // drivers differ in how they say that the limit is reached
+        mr = try_to_register();
+    }
+    if (!mr) throw registration_error(errno, memory);
+    keep_across_fork(memory.data(), memory.size());
+    try {
+        return std::make_unique<Entry>(entries_, mr, memory, need);
+    } catch (const std::bad_alloc&) {
+        ibv_dereg_mr(mr);
+        throw;
+    }
+}
+
+void ProtectionDomain::revoke_all() {
+    const std::lock_guard lock(entries_->mutex);
+    for (Entry* entry : std::exchange(entries_->live, {})) entry->revoke();
+}
+
+} // namespace uvrdma::detail::verbs

@@ -1,0 +1,121 @@
+#include "transport/verbs/queue_pair.hpp"
+
+#include "support/errors.hpp"
+#include "transport/hoard.hpp"
+#include "transport/verbs/locked_memory.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+
+namespace uvrdma::detail::verbs {
+namespace {
+
+// Some devices add one and round up to a power of two.
+constexpr std::size_t wanted_send_depth = 127;
+// Each acknowledgement takes a lock.
+constexpr unsigned events_per_acknowledgement = 64;
+constexpr std::uint32_t inline_step = 16;
+
+/// No device tells how large its rings will be. This is on the generous side of what drivers take.
+std::size_t most_ring_bytes(const ibv_qp_cap& sizes) {
+    return std::bit_ceil(sizes.max_send_wr) * std::size_t{768} + std::bit_ceil(sizes.max_recv_wr) * std::size_t{256} +
+           16 * kibibyte;
+}
+
+Error too_few_receives(const Device& device, std::size_t most) {
+    return {std::errc::invalid_argument, "the device " + device.name() + " takes no more than " + std::to_string(most) +
+                                             " receives (receive_count)"};
+}
+
+} // namespace
+
+QueuePair::QueuePair(Device& device, rdma_cm_id* id, DeviceUser& user, std::size_t min_receives,
+                     std::size_t max_receives)
+    : id_(id), loan_(id, device.context()) {
+    const auto max_requests = static_cast<std::size_t>(device.limits().max_qp_wr);
+    const auto max_completions = static_cast<std::size_t>(device.limits().max_cqe);
+    const std::size_t sends = std::min({wanted_send_depth, max_requests, max_completions / 2});
+    const std::size_t receives = std::min({max_receives, max_requests, max_completions - sends});
+    if (receives < min_receives) throw too_few_receives(device, receives);
+    const ibv_qp_cap wanted{static_cast<std::uint32_t>(sends), static_cast<std::uint32_t>(receives), 1, 1,
+                            device.inline_size};
+
+    try {
+        create_queues(device, &user, wanted);
+    } catch (const Error& error) {
+        if (error != Errc::locked_memory) throw;
+        cq_.reset();
+        Hoard::make_all_give_way();
+        create_queues(device, &user, wanted);
+    }
+    if (capacity_.max_recv_wr < min_receives) {
+        rdma_destroy_qp(id_);
+        throw too_few_receives(device, capacity_.max_recv_wr);
+    }
+    recount_locked_memory();
+}
+
+void QueuePair::create_queues(Device& device, FailureBox* box, const ibv_qp_cap& wanted) {
+    // Unsignalled requests complete too when the queue pair fails, so there is room for all.
+    const auto completions = static_cast<int>(wanted.max_send_wr + wanted.max_recv_wr);
+    errno = 0;
+    cq_.reset(
+        ibv_create_cq(device.context(), completions, box, device.completion_channel(), device.completion_vector()));
+    if (!cq_) throw queue_error(errno, "ibv_create_cq", most_ring_bytes(wanted));
+    create(device, box, wanted);
+}
+
+// A driver that cannot inline so much may fail with any errno value or none, or succeed and grant less.
+void QueuePair::create(Device& device, FailureBox* box, const ibv_qp_cap& wanted) {
+    bool was_short_of_memory = false;
+    for (ibv_qp_cap asked = wanted;; asked.max_inline_data -= inline_step) {
+        ibv_qp_init_attr attributes{box, cq_.get(), cq_.get(), nullptr, asked, id_->qp_type, 0};
+        errno = 0;
+        if (rdma_create_qp(id_, device.domain().get(), &attributes) == 0) {
+            const ibv_qp_cap& granted = attributes.cap;
+            capacity_ = {std::min(asked.max_send_wr, granted.max_send_wr),
+                         std::min(asked.max_recv_wr, granted.max_recv_wr), 1, 1,
+                         std::min(asked.max_inline_data, granted.max_inline_data)};
+            if (!was_short_of_memory) device.inline_size = asked.max_inline_data;
+            return;
+        }
+        if (asked.max_inline_data == 0) throw queue_error(errno, "rdma_create_qp", most_ring_bytes(wanted));
+        was_short_of_memory = was_short_of_memory || errno == ENOMEM;
+    }
+}
+
+QueuePair::~QueuePair() {
+    rdma_destroy_qp(id_);
+    ibv_ack_cq_events(cq_.get(), unacknowledged_events_);
+    cq_.reset();
+    recount_locked_memory();
+}
+
+ibv_qp_attr QueuePair::query() const {
+    ibv_qp_attr attributes{};
+    ibv_qp_init_attr creation{};
+    if (ibv_query_qp(get(), &attributes, IBV_QP_STATE | IBV_QP_MAX_QP_RD_ATOMIC, &creation) != 0) {
+        attributes = {};
+        attributes.qp_state = IBV_QPS_UNKNOWN;
+    }
+    return attributes;
+}
+
+bool QueuePair::has_stopped() const {
+    const ibv_qp_state state = query().qp_state;
+    return state != IBV_QPS_RTS && state != IBV_QPS_UNKNOWN;
+}
+
+int QueuePair::arm() {
+    return std::exchange(armed_, true) ? 0 : std::abs(ibv_req_notify_cq(cq_.get(), 0));
+}
+
+void QueuePair::on_event() {
+    armed_ = false;
+    if (++unacknowledged_events_ == events_per_acknowledgement) {
+        ibv_ack_cq_events(cq_.get(), std::exchange(unacknowledged_events_, 0));
+    }
+}
+
+} // namespace uvrdma::detail::verbs

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "transport/verbs/device.hpp"
+
+namespace uvrdma::detail::verbs {
+
+/// A queue pair and the completion queue that is its alone, so that no completion outlives its link.
+class QueuePair {
+public:
+    /// The sizes are cut to the device's limits, but for `min_receives`. Throws an Error.
+    QueuePair(Device& device, rdma_cm_id* id, DeviceUser& user, std::size_t min_receives, std::size_t max_receives);
+    QueuePair(const QueuePair&) = delete;
+    QueuePair& operator=(const QueuePair&) = delete;
+    ~QueuePair();
+
+    ibv_qp* get() const { return id_->qp; }
+    ibv_cq* completions() const { return cq_.get(); }
+    /// What was both asked for and granted.
+    const ibv_qp_cap& capacity() const { return capacity_; }
+    /// What the device says of it now. Drivers leave at 0 what they do not report.
+    ibv_qp_attr query() const;
+    /// Whether the device has taken it out of service, as when the peer has closed.
+    bool has_stopped() const;
+
+    /// Asks for one event, at the next completion. Returns an errno value.
+    int arm();
+    void on_event();
+
+private:
+    struct DestroyQueue {
+        void operator()(ibv_cq* queue) const { ibv_destroy_cq(queue); }
+    };
+
+    /// Has librdmacm make the id's queue pair on the device's own context, if that is not librdmacm's.
+    class ContextLoan {
+    public:
+        ContextLoan(rdma_cm_id* id, ibv_context* context) : id_(id), former_(std::exchange(id->verbs, context)) {}
+        ContextLoan(const ContextLoan&) = delete;
+        ContextLoan& operator=(const ContextLoan&) = delete;
+        ~ContextLoan() { id_->verbs = former_; }
+
+    private:
+        rdma_cm_id* id_;
+        ibv_context* former_;
+    };
+
+    void create_queues(Device& device, FailureBox* box, const ibv_qp_cap& wanted);
+    void create(Device& device, FailureBox* box, const ibv_qp_cap& wanted);
+
+    rdma_cm_id* id_;
+    ContextLoan loan_;
+    std::unique_ptr<ibv_cq, DestroyQueue> cq_;
+    ibv_qp_cap capacity_{};
+    unsigned unacknowledged_events_ = 0;
+    bool armed_ = false;
+};
+
+} // namespace uvrdma::detail::verbs

@@ -1,0 +1,261 @@
+#include "transport/verbs/send_queue.hpp"
+
+#include "transport/verbs/failures.hpp"
+
+namespace uvrdma::detail::verbs {
+namespace {
+
+// Below this, copying is cheaper than registering.
+constexpr std::size_t min_registered_size = 128 * kibibyte;
+// siw sends an unsignalled request of a page or more without copying it, and no later completion covers that.
+constexpr std::size_t min_always_signalled_size = 4 * kibibyte;
+
+ibv_wr_opcode opcode_of(WorkKind kind) {
+    return kind == WorkKind::send ? IBV_WR_SEND : kind == WorkKind::write ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ;
+}
+
+/// Null for the rarer requests that only the escape hatch can post.
+std::optional<ibv_wc_opcode> completion_for(ibv_wr_opcode opcode) {
+    switch (opcode) {
+    case IBV_WR_SEND:
+    case IBV_WR_SEND_WITH_IMM:
+    case IBV_WR_SEND_WITH_INV: return IBV_WC_SEND;
+    case IBV_WR_RDMA_WRITE:
+    case IBV_WR_RDMA_WRITE_WITH_IMM: return IBV_WC_RDMA_WRITE;
+    case IBV_WR_RDMA_READ: return IBV_WC_RDMA_READ;
+    case IBV_WR_ATOMIC_CMP_AND_SWP: return IBV_WC_COMP_SWAP;
+    case IBV_WR_ATOMIC_FETCH_AND_ADD: return IBV_WC_FETCH_ADD;
+    default: return std::nullopt;
+    }
+}
+
+void make_atomic(ibv_send_wr& request, const Work& work) {
+    const auto& [value, expected] = work.operands();
+    request.opcode = expected ? IBV_WR_ATOMIC_CMP_AND_SWP : IBV_WR_ATOMIC_FETCH_AND_ADD;
+    request.wr.atomic = {work.remote_address, expected.value_or(value), value, work.rkey};
+}
+
+} // namespace
+
+SendQueue::SendQueue(Device& device, const QueuePair& queues, LinkEvents& events, bool confirms)
+    : device_(device), qp_(queues.get()), events_(events),
+      depth_(std::min<std::size_t>(queues.capacity().max_send_wr, ring_size)),
+      inline_size_(std::min(queues.capacity().max_inline_data, max_inline_size)), confirms_(confirms),
+      is_iwarp_(device.is_iwarp()), outgoing_(device.outgoing()), read_sinks_(device.read_sinks()) {
+    lone_send_.sg_list = &lone_piece_;
+    lone_send_.num_sge = 1;
+    lone_send_.opcode = IBV_WR_SEND;
+}
+
+void SendQueue::post_probe(const std::optional<Landmark>& landmark) {
+    WorkPtr probe = make_work(WorkKind::read);
+    probe->owner = this;
+    aim_fence(*probe, landmark, probed_);
+    post(std::move(probe));
+    is_probing_ = true;
+}
+
+void SendQueue::push() {
+    while (!waiting_.empty() && next_ - first_ < depth_ && add_request(*waiting_.front())) {
+        if (chain_length_ == max_chain) post_chain();
+    }
+    if (chain_length_ > 0) post_chain();
+}
+
+bool SendQueue::add_request(Work& work) {
+    const std::size_t size = work.size();
+    const bool is_one_piece = work.head_size == 0 || work.body.empty();
+    if (work.kind == WorkKind::foreign) {
+        add_foreign(work);
+    } else if (!is_answered(work.kind) && size != 0 && size <= inline_size_ && is_one_piece) {
+        add_inline(work, work.body.empty() ? work.head() : work.body);
+    } else if (work.lkey) {
+        add_in_place(work, *work.lkey, nullptr);
+    } else {
+        return size > small_chunk_size && offset_ == 0 ? add_large(work) : add_staged(work);
+    }
+    return true;
+}
+
+bool SendQueue::add_large(Work& work) {
+    const std::size_t size = work.size();
+    const bool is_read = work.kind == WorkKind::read;
+    const Rights rights{.local_write = is_read, .remote_write = is_read && is_iwarp_};
+    RegistrationPtr registration;
+    if (work.kind == WorkKind::send) {
+        // A message cannot be split, so what no chunk holds must be registered.
+        if (size <= large_chunk_size && add_staged(work)) return true;
+        registration = device_.domain().register_memory(work.body, rights, Need::optional);
+        if (!registration && first_ != next_) return false;
+        if (!registration) registration = device_.domain().register_memory(work.body, rights, Need::essential);
+    } else if (size >= min_registered_size) {
+        registration = device_.domain().register_memory(work.body, rights, Need::optional);
+        if (!registration && pinned_bytes_ > 0) return false;
+    }
+    if (!registration) return add_staged(work);
+    const std::uint32_t lkey = registration->lkey;
+    add_in_place(work, lkey, std::move(registration));
+    return true;
+}
+
+void SendQueue::add_inline(Work& work, Bytes bytes) {
+    chain(work, bytes.data(), bytes.size(), 0, IBV_SEND_INLINE);
+    copied_.push(waiting_.pop());
+}
+
+void SendQueue::add_in_place(Work& work, std::uint32_t lkey, RegistrationPtr registration) {
+    Request& request = chain(work, work.body.data(), work.body.size(), lkey, IBV_SEND_SIGNALED);
+    if (registration) pinned_bytes_ += request.size;
+    request.registration = std::move(registration);
+    request.work = waiting_.pop();
+}
+
+bool SendQueue::add_staged(Work& work) {
+    const bool is_read = is_answered(work.kind);
+    Stager& stager = is_read ? read_sinks_ : outgoing_;
+    const std::size_t rest = work.size() - offset_;
+    Chunk chunk = stager.take(rest);
+    if (!chunk) return false;
+    const std::size_t size = std::min(rest, chunk.size());
+    if (work.kind == WorkKind::send && size < rest) {
+        stager.give_back(chunk);
+        return false;
+    }
+    if (!is_read) {
+        copy_bytes(chunk.data(), work.head());
+        copy_bytes(chunk.data() + work.head_size, work.body.subspan(offset_, size - work.head_size));
+    }
+
+    // A send or write can overtake a read on siw, so each read needs a completion of its own.
+    const bool signals = is_read || size >= min_always_signalled_size;
+    Request& request = chain(work, chunk.data(), size, chunk.lkey(), signals ? IBV_SEND_SIGNALED : 0);
+    request.chunk = std::move(chunk);
+    if (work.kind == WorkKind::atomic) {
+        make_atomic(chain_[chain_length_ - 1], work);
+        request.opcode = chain_[chain_length_ - 1].opcode;
+    }
+    request.copy_to = is_read ? work.sink() + offset_ : nullptr;
+    chain_holds_chunk_ = true;
+    offset_ = size == rest ? 0 : offset_ + size;
+    if (size < rest) return true;
+    if (is_read) {
+        request.work = waiting_.pop();
+    } else {
+        copied_.push(waiting_.pop());
+    }
+    return true;
+}
+
+void SendQueue::add_foreign(Work& work) {
+    Request& request = chain(work, nullptr, 0, 0, IBV_SEND_SIGNALED);
+    ibv_send_wr& posted = chain_[chain_length_ - 1];
+    const std::uint64_t id = posted.wr_id;
+    std::memcpy(&posted, work.body.data(), sizeof posted);
+    posted.wr_id = id;
+    posted.send_flags |= IBV_SEND_SIGNALED;
+    request.opcode = posted.opcode;
+    request.size = posted.num_sge == 1 ? posted.sg_list->length : 0;
+    request.work = waiting_.pop();
+}
+
+SendQueue::Request& SendQueue::chain(const Work& work, const std::byte* data, std::size_t size, std::uint32_t lkey,
+                                     unsigned flags) {
+    if (takes_turn_to_signal()) flags |= IBV_SEND_SIGNALED;
+    if ((flags & IBV_SEND_SIGNALED) != 0) unsignalled_ = 0;
+
+    ibv_sge& piece = pieces_[chain_length_];
+    piece = {reinterpret_cast<std::uintptr_t>(data), static_cast<std::uint32_t>(size), lkey};
+    ibv_send_wr& posted = chain_[chain_length_];
+    posted.wr_id = next_ << 1;
+    posted.next = nullptr;
+    posted.sg_list = &piece;
+    // InfiniBand takes an empty piece for one of 2 GiB; iWARP needs one to name the target of a read.
+    posted.num_sge = size != 0 || is_iwarp_ ? 1 : 0;
+    posted.opcode = opcode_of(work.kind);
+    posted.send_flags = flags;
+    posted.wr.rdma.remote_addr = work.remote_address + offset_;
+    posted.wr.rdma.rkey = work.rkey;
+    if (chain_length_ > 0) chain_[chain_length_ - 1].next = &posted;
+    ++chain_length_;
+
+    Request& request = ring_[next_++ % ring_size];
+    request.size = size;
+    request.opcode = posted.opcode;
+    request.is_read = is_answered(work.kind);
+    request.awaits_completion = (flags & IBV_SEND_SIGNALED) != 0;
+    if (request.is_read) ++reads_;
+    last_holder_ = next_;
+    return request;
+}
+
+void SendQueue::post_chain() {
+    if (std::exchange(chain_holds_chunk_, false) || confirms_) {
+        chain_[chain_length_ - 1].send_flags |= IBV_SEND_SIGNALED;
+        ring_[(next_ - 1) % ring_size].awaits_completion = true;
+        unsignalled_ = 0;
+    }
+    chain_length_ = 0;
+    ibv_send_wr* failed = nullptr;
+    if (const int error = ibv_post_send(qp_, chain_.data(), &failed)) {
+        throw describe_failed_post(error, "ibv_post_send");
+    }
+    while (!copied_.empty()) complete(copied_.pop());
+}
+
+const SendQueue::Request* SendQueue::find(std::uint64_t id) const {
+    const std::uint64_t number = id >> 1;
+    return number >= first_ && number < next_ ? &ring_[number % ring_size] : nullptr;
+}
+
+bool SendQueue::expects(const ibv_wc& completion) const {
+    const Request* request = find(completion.wr_id);
+    if (!request || completion.opcode != completion_for(request->opcode).value_or(completion.opcode)) return false;
+    // Verbs defines a length only for what fills local memory. A driver that does not report it leaves it 0.
+    const bool has_length = request->opcode == IBV_WR_RDMA_READ || is_atomic(completion.wr_id);
+    return !has_length || completion.byte_len == request->size || completion.byte_len == 0;
+}
+
+bool SendQueue::is_atomic(std::uint64_t id) const {
+    const Request* request = find(id);
+    return request && (request->opcode == IBV_WR_ATOMIC_CMP_AND_SWP || request->opcode == IBV_WR_ATOMIC_FETCH_AND_ADD);
+}
+
+std::size_t SendQueue::longest_unfinished() const {
+    std::size_t longest = 0;
+    for (std::uint64_t number = first_; number < next_; ++number) {
+        longest = std::max(longest, ring_[number % ring_size].size);
+    }
+    return longest;
+}
+
+bool SendQueue::on_completion(std::uint64_t id) {
+    const std::uint64_t number = id >> 1;
+    Request& completed = ring_[number % ring_size];
+    const bool was_read = completed.is_read;
+    completed.awaits_completion = false;
+    covered_ = std::max(covered_, number + 1);
+    if (last_holder_ <= first_ && first_ < covered_) first_ = covered_;
+    while (first_ < covered_ && !ring_[first_ % ring_size].awaits_completion) retire(ring_[first_++ % ring_size]);
+    return was_read;
+}
+
+void SendQueue::retire(Request& request) {
+    if (request.is_read) --reads_;
+    if (request.chunk) {
+        if (request.is_read) copy_bytes(request.copy_to, {request.chunk.data(), request.size});
+        (request.is_read ? read_sinks_ : outgoing_).give_back(request.chunk);
+    }
+    if (request.registration) {
+        pinned_bytes_ -= request.size;
+        request.registration.reset();
+    }
+    request.size = 0; // a lone send, which may have the slot next, sets none
+    if (request.work) complete(std::move(request.work));
+}
+
+void SendQueue::complete(WorkPtr work) {
+    if (work->owner != this) return events_.on_complete(std::move(work));
+    is_probing_ = false;
+}
+
+} // namespace uvrdma::detail::verbs

@@ -1,0 +1,127 @@
+#pragma once
+
+#include "transport/link.hpp"
+#include "transport/verbs/queue_pair.hpp"
+#include "transport/verbs/stager.hpp"
+
+#include <array>
+
+namespace uvrdma::detail::verbs {
+
+/// Turns work into verbs requests. Data goes inline if it is tiny, from where it lies if that is or can be
+/// registered, and through staging chunks otherwise. Work that was copied completes at once.
+class SendQueue {
+public:
+    /// With `confirms`, every request is followed by a completion, so that `is_drained` can become true.
+    /// The queue pair must be destroyed before this. Throws an Error.
+    SendQueue(Device& device, const QueuePair& queues, LinkEvents& events, bool confirms);
+
+    void post(WorkPtr work) { waiting_.push(std::move(work)); }
+    /// Posts a read of the link's own, whose completion is not reported.
+    void post_probe(const std::optional<Landmark>& landmark);
+    /// Hands the device as much as it has room for. Throws an Error.
+    void push();
+    /// Room for an inline send that can start at once, or null.
+    std::byte* room_to_send(std::size_t size) {
+        return size <= inline_size_ && waiting_.empty() && next_ - first_ < depth_ ? inline_room_.data() : nullptr;
+    }
+    /// Returns what the driver does.
+    int send_at_once(std::size_t size) {
+        Request& request = ring_[next_ % ring_size];
+        request.is_read = false;
+        request.opcode = IBV_WR_SEND;
+        request.awaits_completion = takes_turn_to_signal();
+        lone_piece_.length = static_cast<std::uint32_t>(size);
+        lone_send_.wr_id = next_++ << 1;
+        lone_send_.send_flags = request.awaits_completion ? IBV_SEND_INLINE | IBV_SEND_SIGNALED : IBV_SEND_INLINE;
+        ibv_send_wr* failed = nullptr;
+        return ibv_post_send(qp_, &lone_send_, &failed);
+    }
+    /// Whether a successful completion has the id, opcode and length of a request that waits for one.
+    bool expects(const ibv_wc& completion) const;
+    /// Takes one that it expects. Returns whether it proves the peer alive on any device.
+    bool on_completion(std::uint64_t id);
+    /// Whether the request with this id, which has failed, is an atomic.
+    bool is_atomic(std::uint64_t id) const;
+    /// The length of the longest request that is not known to be done.
+    std::size_t longest_unfinished() const;
+
+    bool has_waiting() const { return !waiting_.empty(); }
+    bool is_drained() const { return waiting_.empty() && first_ == next_; }
+    /// Whether something is on its way that a living peer answers.
+    bool awaits_answer() const { return reads_ > 0 || is_probing_; }
+    std::size_t registered_bytes() const {
+        return outgoing_.registered_bytes() + read_sinks_.registered_bytes() + pinned_bytes_;
+    }
+
+private:
+    /// What a request holds until the device is done with it.
+    struct Request {
+        WorkPtr work; ///< Completes with this request.
+        RegistrationPtr registration;
+        Chunk chunk;
+        std::byte* copy_to = nullptr; ///< For a staged read.
+        std::size_t size = 0;
+        ibv_wr_opcode opcode = IBV_WR_SEND;
+        bool is_read = false;
+        bool awaits_completion = false;
+    };
+
+    static constexpr std::size_t ring_size = 128;
+    static constexpr std::size_t max_chain = 16;
+
+    /// A request keeps its slot until a later one is seen to complete.
+    bool takes_turn_to_signal() {
+        if (++unsignalled_ < depth_ / 4) return false;
+        unsignalled_ = 0;
+        return true;
+    }
+
+    const Request* find(std::uint64_t id) const;
+    bool add_request(Work& work);
+    bool add_large(Work& work);
+    void add_inline(Work& work, Bytes bytes);
+    void add_in_place(Work& work, std::uint32_t lkey, RegistrationPtr registration);
+    bool add_staged(Work& work);
+    void add_foreign(Work& work);
+    Request& chain(const Work& work, const std::byte* data, std::size_t size, std::uint32_t lkey, unsigned flags);
+    void post_chain();
+    void retire(Request& request);
+    void complete(WorkPtr work);
+
+    Device& device_;
+    ibv_qp* qp_;
+    LinkEvents& events_;
+    std::size_t depth_;
+    std::size_t inline_size_;
+    bool confirms_;
+    bool is_iwarp_;
+    Stager outgoing_;
+    Stager read_sinks_;
+
+    WorkQueue waiting_;
+    std::size_t offset_ = 0; ///< How much of the first waiting work has been staged.
+    WorkQueue copied_;       ///< Complete once the chain is posted.
+
+    std::array<Request, ring_size> ring_;
+    std::uint64_t first_ = 0; ///< Requests are numbered from the link's start.
+    std::uint64_t next_ = 0;
+    std::uint64_t covered_ = 0;     ///< Unsignalled requests before this one are done.
+    std::uint64_t last_holder_ = 0; ///< Requests from this one on hold nothing.
+    std::size_t unsignalled_ = 0;
+    std::size_t reads_ = 0;
+    std::size_t pinned_bytes_ = 0;
+
+    std::array<ibv_send_wr, max_chain> chain_{};
+    std::array<ibv_sge, max_chain> pieces_{};
+    std::size_t chain_length_ = 0;
+    bool chain_holds_chunk_ = false;
+    std::byte probed_{};
+    bool is_probing_ = false;
+
+    std::array<std::byte, max_inline_size> inline_room_{};
+    ibv_sge lone_piece_{reinterpret_cast<std::uintptr_t>(inline_room_.data()), 0, 0};
+    ibv_send_wr lone_send_{};
+};
+
+} // namespace uvrdma::detail::verbs

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "transport/verbs/device.hpp"
+
+namespace uvrdma::detail::verbs {
+
+/// One link's access to one direction's staging chunks. It keeps a small one to itself, so the link never
+/// waits for a chunk that only another peer's progress can free.
+class Stager {
+public:
+    /// Throws an Error if there is no memory for the link's own chunk.
+    explicit Stager(Device::Staging& staging) : staging_(staging), own_(staging.small.take(Need::essential)) {}
+
+    /// A chunk for `size` bytes, or for the first of them. Empty only while some of this link's are in use.
+    Chunk take(std::size_t size) {
+        Chunk chunk;
+        if (size > small_chunk_size && bytes_in_use_ < max_bytes_in_use) chunk = staging_.large.take(Need::optional);
+        if (!chunk && own_ && (size <= small_chunk_size || bytes_in_use_ < large_chunk_size)) chunk = std::move(own_);
+        if (!chunk && bytes_in_use_ < (size <= small_chunk_size ? max_bytes_in_use : large_chunk_size)) {
+            chunk = staging_.small.take(Need::optional);
+        }
+        if (chunk) bytes_in_use_ += chunk.size();
+        return chunk;
+    }
+
+    void give_back(Chunk& chunk) {
+        bytes_in_use_ -= chunk.size();
+        if (!own_ && chunk.is_from(staging_.small)) std::swap(own_, chunk);
+        chunk.reset();
+    }
+
+    std::size_t registered_bytes() const { return bytes_in_use_ + (own_ ? small_chunk_size : 0); }
+
+private:
+    static constexpr std::size_t max_bytes_in_use = 512 * kibibyte;
+
+    Device::Staging& staging_;
+    Chunk own_;
+    std::size_t bytes_in_use_ = 0;
+};
+
+} // namespace uvrdma::detail::verbs

@@ -1,0 +1,70 @@
+#pragma once
+
+#include "support/udp.hpp"
+#include "transport/group_link.hpp"
+#include "transport/verbs/context.hpp"
+#include "transport/verbs/queue_pair.hpp"
+#include "transport/verbs/receive_queue.hpp"
+#include "transport/verbs/stager.hpp"
+
+#include <deque>
+
+namespace uvrdma::detail::verbs {
+
+/// A multicast group on an unreliable-datagram queue pair.
+class VerbsGroup final : public GroupLink, private CmHandler, private DeviceUser, private Pollable {
+public:
+    /// Throws an Error.
+    VerbsGroup(Context& context, const GroupSettings& settings, GroupEvents& events);
+    ~VerbsGroup() override;
+
+    std::size_t max_size() const override { return max_size_; }
+    bool try_send(Bytes message) override;
+    bool is_drained() const override { return in_flight_.empty(); }
+
+private:
+    struct DestroyPath {
+        void operator()(ibv_ah* path) const { ibv_destroy_ah(path); }
+    };
+
+    void open(const GroupSettings& settings);
+    bool ask_to_join();
+    void rejoin();
+    void join_by_hand(const GroupSettings& settings);
+    void finish_joining(rdma_ud_param group);
+    void release();
+    void on_cm_event(const CmEvent& event) override;
+    void on_id_lost(const Error& why) override { events_.on_end(why); }
+    void on_completion_event() override;
+    void on_alarm() override;
+    void on_device_lost(const Error& why) override { events_.on_end(why); }
+    void poll() override;
+    void cool_down() override;
+    void on_completion(const ibv_wc& completion);
+
+    Context::Use context_;
+    GroupEvents& events_;
+    Address group_;
+    std::uint8_t hop_limit_;
+    bool is_send_only_;
+    ForkSensor origin_;
+    Timer rejoin_timer_;
+    std::optional<int> rejoins_left_; ///< Set while the membership is being renewed.
+    std::size_t max_size_ = 0;
+    std::uint32_t group_queue_pair_ = 0;
+    std::uint32_t group_key_ = 0;
+    bool has_asked_to_join_ = false;
+    std::optional<ibv_gid> attached_;
+
+    // The queue pair goes first, which stops the device; then the memory that it used.
+    CmId id_;
+    std::shared_ptr<Device> device_;
+    std::optional<UdpSocket> announcer_;
+    std::unique_ptr<ibv_ah, DestroyPath> path_;
+    std::optional<Stager> stager_;
+    std::deque<Chunk> in_flight_;
+    std::optional<ReceiveQueue> receives_;
+    std::optional<QueuePair> queues_;
+};
+
+} // namespace uvrdma::detail::verbs

@@ -1,0 +1,248 @@
+#include "transport/verbs/verbs_link.hpp"
+
+#include "support/errors.hpp"
+#include "transport/verbs/failures.hpp"
+
+namespace uvrdma::detail::verbs {
+namespace {
+
+constexpr int completions_per_batch = 32;
+// Destroying a queue pair takes several calls to the kernel, and on an adapter to its firmware.
+constexpr int effort_of_teardown = 32;
+
+} // namespace
+
+void VerbsLink::destroy() noexcept {
+    loop_.forget(*this);
+    loop_.note_effort(effort_of_teardown);
+    if (device_) device_->remove(*this);
+    if (id_) id_.set_handler(nullptr);
+    if (opening_) opening_->probe_timer.reset();
+    context_.reset();
+    // A pool thread that is inside the handshake needs the id. No work has been posted then.
+    if (!in_pool_) dispose();
+}
+
+void VerbsLink::dispose() {
+    if (!awaits_iwarp_reply_) return delete this;
+    // Linux makes every step of the teardown wait for the reply, or for its own timeout.
+    const auto end_in_pool = [this] { id_.call_in_pool(loop_, rdma_disconnect, [this](int) { delete this; }); };
+    if (failure_of(end_in_pool)) delete this;
+}
+
+VerbsLink::~VerbsLink() {
+    if (id_ && queues_) rdma_disconnect(id());
+    queues_.reset();
+    sends_.reset();
+    receives_.reset();
+    id_.reset();
+    if (device_) device_->trim();
+}
+
+void VerbsLink::push() {
+    if (!sends_->has_waiting() || is_stopping_ || state_ == State::ended) return;
+    if (origin_.has_forked()) return fail_soon(forked_error());
+    loop_.note_activity(*this);
+    try {
+        sends_->push();
+    } catch (const Error& error) {
+        on_post_failure(error);
+    }
+}
+
+std::byte* VerbsLink::room_to_send(std::size_t size) {
+    return state_ == State::open && !is_stopping_ && !origin_.has_forked() ? sends_->room_to_send(size) : nullptr;
+}
+
+void VerbsLink::send_at_once(std::size_t size) {
+    if (const int error = sends_->send_at_once(size)) [[unlikely]]
+        on_post_failure(describe_failed_post(error, "ibv_post_send"));
+    loop_.note_activity(*this);
+}
+
+[[gnu::cold]] void VerbsLink::on_post_failure(const Error& error) {
+    // Drivers refuse a post after the peer's close, each with its own errno value. The events that follow explain it.
+    if (error == std::errc::not_connected || queues_->has_stopped()) {
+        was_flushed_ = true;
+    } else {
+        note_failure(error);
+    }
+    stop_soon();
+}
+
+std::size_t VerbsLink::add_receives(std::size_t count) try {
+    count = std::min<std::size_t>(count, queues_->capacity().max_recv_wr - receives_->count());
+    return state_ == State::open && !is_stopping_ ? receives_->add(queues_->get(), count) : 0;
+} catch (const Error& error) {
+    on_post_failure(error);
+    return 0;
+}
+
+void VerbsLink::disconnect() {
+    if (state_ != State::open) return;
+    state_ = State::draining;
+    loop_.revisit(*this);
+}
+
+void VerbsLink::check_alive(const std::optional<Landmark>& peers_landmark) {
+    // A plain peer may allow no reads. An adapter answers a read without its host's program.
+    if (state_ != State::open || !is_framed_ || ++silent_checks_ == 1) return;
+    if (silent_checks_ == checks_per_keep_alive_timeout - 1 && !peer_answers_from_loop_) {
+        poll(); // among many links, this one's event may not have had its turn
+        if (silent_checks_ == 0 || state_ != State::open) return;
+        return fail_soon(diagnosed(silent_peer_error()));
+    }
+    if (sends_->awaits_answer()) return;
+    sends_->post_probe(peers_landmark);
+    push();
+}
+
+std::size_t VerbsLink::registered_bytes() const {
+    return sends_ ? receives_->registered_bytes() + sends_->registered_bytes() : 0;
+}
+
+void VerbsLink::on_completion_event() {
+    queues_->on_event();
+    if (!context_) return;
+    // On InfiniBand a message can overtake the handshake's last packet.
+    if (state_ == State::accepting && !facts_.is_iwarp) rdma_notify(id(), IBV_EVENT_COMM_EST);
+    // The queue is armed again in `cool_down`, after the reply has gone out.
+    loop_.revisit(*this);
+    poll();
+}
+
+void VerbsLink::on_alarm() try {
+    if (state_ == State::ended || !failure()) return;
+    state_ < State::open ? end(describe_failure(*failure())) : finish();
+} catch (const std::bad_alloc&) {
+    end(no_memory());
+}
+
+void VerbsLink::on_device_lost(const Error& why) {
+    if (state_ != State::ended) end(why);
+}
+
+[[gnu::always_inline]] inline bool VerbsLink::poll_batch() {
+    if (origin_.has_forked()) [[unlikely]] {
+        fail_soon(forked_error());
+        return false;
+    }
+    std::array<ibv_wc, completions_per_batch> batch;
+    const int count = ibv_poll_cq(queues_->completions(), completions_per_batch, batch.data());
+    if (count <= 0) {
+        if (count < 0) fail_soon(system_error(EIO, "ibv_poll_cq"));
+        return false;
+    }
+    for (const ibv_wc& completion : std::span(batch).first(static_cast<std::size_t>(count))) {
+        if (completion.status == IBV_WC_SUCCESS && ReceiveQueue::is_receive(completion.wr_id) &&
+            receives_->has_message(completion)) {
+            silent_checks_ = 0;
+            events_.on_receive(receives_->take(completion), 0);
+        } else {
+            on_other_completion(completion);
+        }
+    }
+    if (const int error = is_stopping_ ? 0 : receives_->repost(queues_->get()))
+        on_post_failure(describe_failed_post(error, "ibv_post_recv"));
+    return true;
+}
+
+void VerbsLink::on_other_completion(const ibv_wc& completion) {
+    if (completion.status != IBV_WC_SUCCESS) return on_failed_completion(completion);
+    if (ReceiveQueue::is_receive(completion.wr_id)) return on_receive_without_message(completion);
+    if (has_failed_send_) return;
+    if (!sends_->expects(completion)) {
+        has_failed_send_ = true;
+        return fail_soon(describe_stray(completion));
+    }
+    // On iWARP a send completes when TCP has taken it, which says nothing of the peer.
+    if (sends_->on_completion(completion.wr_id) || !facts_.is_iwarp) silent_checks_ = 0;
+}
+
+void VerbsLink::on_receive_without_message(const ibv_wc& completion) {
+    const bool is_write = receives_->was_used_by_write(completion);
+    if (!is_write || is_framed_) {
+        receives_->give_up();
+        return fail_soon(is_write ? protocol_error("wrote with immediate data") : describe_stray(completion));
+    }
+    receives_->skip(completion);
+    if (std::exchange(has_dropped_immediate_data_, true)) return;
+    events_.on_trouble({std::errc::not_supported, "the peer writes with immediate data: the writes take effect, but "
+                                                  "they are no messages, and their immediate data is dropped"});
+}
+
+void VerbsLink::on_failed_completion(const ibv_wc& completion) {
+    const bool is_send = !ReceiveQueue::is_receive(completion.wr_id);
+    is_stopping_ = true;
+    if (completion.status == IBV_WC_WR_FLUSH_ERR) {
+        was_flushed_ = true;
+    } else if (!failure_) {
+        failure_ = describe_failure(completion.status, is_send && sends_->is_atomic(completion.wr_id));
+        if (failure_ == std::errc::timed_out || failure_ == std::errc::io_error) failure_ = diagnosed(failure_);
+    }
+    // Later completions would pass for those of the unsignalled requests before them.
+    has_failed_send_ = has_failed_send_ || is_send;
+}
+
+// In one piece: GCC would split off its first test, at the cost of a call.
+[[gnu::noinline]] void VerbsLink::poll() try {
+    if (state_ != State::open && state_ != State::draining) return;
+    if (poll_batch()) {
+        loop_.revisit(*this);
+        if (sends_->has_waiting()) push();
+    }
+    if (state_ != State::open || is_stopping_) [[unlikely]]
+        finish_if_done();
+} catch (const std::bad_alloc&) {
+    end(no_memory());
+}
+
+[[gnu::noinline]] void VerbsLink::finish_if_done() {
+    // The framed protocol ends with a fence, and leaves its last sends unsignalled.
+    const bool is_drained = state_ == State::draining && (is_framed_ || sends_->is_drained());
+    if (is_drained) was_disconnected_ = true;
+    if (is_stopping_ || is_drained) finish();
+}
+
+void VerbsLink::cool_down() {
+    if (state_ != State::open && state_ != State::draining) return;
+    if (const int error = queues_->arm()) return end(system_error(error, "ibv_req_notify_cq"));
+    poll(); // what came before the arming raises no event
+}
+
+void VerbsLink::note_failure(const Error& error) {
+    if (!failure_) failure_ = error;
+}
+
+[[gnu::cold]] void VerbsLink::fail_soon(const Error& error) {
+    note_failure(error);
+    stop_soon();
+}
+
+Error VerbsLink::diagnosed(const Error& error) const {
+    return with_likely_cause(error, *id(), sends_->longest_unfinished());
+}
+
+void VerbsLink::stop_soon() {
+    is_stopping_ = true;
+    loop_.revisit(*this);
+}
+
+void VerbsLink::finish() {
+    is_stopping_ = true;
+    while (poll_batch()) {}
+    device_->collect_failures();
+    if (const auto event = failure()) note_failure(describe_failure(*event));
+    // On iWARP a flush is also how a disconnect begins. Elsewhere, only a failure flushes.
+    if (was_flushed_ && !was_disconnected_ && !facts_.is_iwarp && !failure_) {
+        failure_ = diagnosed({std::errc::io_error, "the queue pair failed with no stated cause, as it does when the "
+                                                   "link drops or the peer reaches for memory that is not open to it"});
+    }
+    end(failure_);
+}
+
+void VerbsLink::end(const Error& error) {
+    if (std::exchange(state_, State::ended) != State::ended) events_.on_end(error);
+}
+
+} // namespace uvrdma::detail::verbs

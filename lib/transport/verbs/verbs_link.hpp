@@ -1,0 +1,116 @@
+#pragma once
+
+#include "transport/fabric.hpp"
+#include "transport/verbs/context.hpp"
+#include "transport/verbs/receive_queue.hpp"
+#include "transport/verbs/send_queue.hpp"
+
+namespace uvrdma::detail::verbs {
+
+/// A reliable connection on an RDMA device. Its set-up is in verbs_link_opening.cpp.
+class VerbsLink final : public Link, private CmHandler, private DeviceUser, private Pollable {
+public:
+    static LinkPtr connect(Context& context, const Address& peer, const std::optional<Address>& source,
+                           const LinkSettings& settings, LinkEvents& events);
+    /// Takes `id` only if it succeeds.
+    static LinkPtr accept(Context& context, CmId& id, const CmEvent& request, const LinkSettings& settings,
+                          LinkEvents& events);
+
+    rdma_cm_id* id() const { return id_.get(); }
+
+    void destroy() noexcept override;
+    const LinkFacts& facts() const override { return facts_; }
+    Domain& domain() override { return device_->domain(); }
+    bool has_reached_peer() const override;
+    void post(WorkPtr work) override { sends_->post(std::move(work)); }
+    void push() override;
+    std::byte* room_to_send(std::size_t size) override;
+    void send_at_once(std::size_t size) override;
+    std::size_t add_receives(std::size_t count) override;
+    void retire_receives(std::size_t count) override { receives_->retire(count); }
+    bool has_retired_receives() const override { return receives_->has_retired(); }
+    void disconnect() override;
+    void meet_framed_peer(bool is_software) override { peer_answers_from_loop_ = is_software; }
+    void check_alive(const std::optional<Landmark>& peers_landmark) override;
+    std::size_t registered_bytes() const override;
+
+private:
+    enum class State : std::uint8_t { connecting, accepting, open, draining, ended };
+
+    /// What only the handshake needs.
+    struct Opening {
+        std::function<std::string(const LinkFacts&)> make_private_data;
+        std::string private_data;
+        std::chrono::milliseconds timeout{};
+        bool may_fall_back = false;
+        std::optional<HostProbes::Path> path; ///< Only the connecting side has one.
+        std::unique_ptr<Timer> probe_timer;
+        std::vector<CmEvent> early_events; ///< They came while the pool's thread was still at work.
+        std::size_t read_depth = 0;        ///< As asked for.
+        bool has_reached_peer = false;
+    };
+
+    VerbsLink(Context& context, const LinkSettings& settings, LinkEvents& events);
+    ~VerbsLink();
+
+    // verbs_link_opening.cpp
+    void on_cm_event(const CmEvent& event) override;
+    void on_id_lost(const Error& why) override { on_device_lost(why); }
+    void handle(const CmEvent& event);
+    void create_queues(const CmId& id);
+    void send_request();
+    void watch_for_silence();
+    void hand_to_pool(int (*call)(rdma_cm_id*, rdma_conn_param*), rdma_conn_param parameters);
+    void on_return_from_pool(int error);
+    void establish(const CmEvent& event);
+
+    // verbs_link.cpp
+    void dispose();
+    void on_completion_event() override;
+    void on_alarm() override;
+    void on_device_lost(const Error& why) override;
+    void poll() override;
+    void cool_down() override;
+    bool poll_batch();
+    void on_other_completion(const ibv_wc& completion);
+    void on_receive_without_message(const ibv_wc& completion);
+    void on_failed_completion(const ibv_wc& completion);
+    void on_post_failure(const Error& error);
+    void fail_soon(const Error& error);
+    Error diagnosed(const Error& error) const;
+    void note_failure(const Error& error);
+    void stop_soon();
+    void finish_if_done();
+    void finish();
+    void end(const Error& error);
+
+    std::optional<Context::Use> context_; ///< Empty once the owner has let go.
+    Loop& loop_;
+    LinkEvents& events_;
+    LinkFacts facts_;
+    ReceivePlan plan_;
+    std::unique_ptr<Opening> opening_; ///< Null once it is established.
+    ForkSensor origin_;
+    bool is_framed_;
+
+    // The queue pair goes first, which stops the device; then the memory that it used.
+    CmId id_;
+    std::shared_ptr<Device> device_;
+    std::optional<ReceiveQueue> receives_;
+    std::optional<SendQueue> sends_;
+    std::optional<QueuePair> queues_;
+
+    Error failure_;
+    State state_ = State::connecting;
+    int silent_checks_ = 0;
+    bool in_pool_ = false;
+    bool awaits_iwarp_reply_ = false;
+    bool is_stopping_ = false; ///< It will end once its completions have been read.
+    bool has_failed_send_ = false;
+    bool was_flushed_ = false;
+    bool was_disconnected_ = false;
+    bool has_dropped_immediate_data_ = false;
+    bool peer_answers_from_loop_ = false;
+};
+
+} // namespace uvrdma::detail::verbs

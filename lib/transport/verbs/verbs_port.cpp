@@ -1,0 +1,92 @@
+#include "transport/verbs/verbs_port.hpp"
+
+#include "support/errors.hpp"
+#include "transport/verbs/device_faults.hpp"
+#include "transport/verbs/failures.hpp"
+#include "transport/verbs/handshake.hpp"
+
+#include <cerrno>
+
+namespace uvrdma::detail::verbs {
+namespace {
+
+constexpr std::chrono::milliseconds retry_time{500};
+// The kernel's own limit for requests that have not been read.
+constexpr int backlog = 1024;
+
+} // namespace
+
+VerbsIncoming::VerbsIncoming(CmId id, CmEvent request)
+    : id_(std::move(id)), request_(std::move(request)), peer_(id_.peer_address()) {}
+
+Error VerbsIncoming::obstacle() const {
+    return check_path_mtu(*id_.get());
+}
+
+void VerbsIncoming::reject(Bytes private_data) {
+    if (id_) id_.reject(private_data);
+    id_.reset();
+}
+
+VerbsPort::VerbsPort(Context& context, const PortSettings& settings, PortEvents& events)
+    : context_(context), events_(events), address_(settings.address), options_(settings.options),
+      free_tcp_port_(settings.free_tcp_port), check_up_(context.loop(), [this] { check_up(); }) {
+    listen();
+    context_->on_removal[this] = [this] {
+        ibv_context* device = id_ ? id_.get()->verbs : nullptr;
+        if (!device || has_device_node(device->device->dev_name)) return;
+        DeviceHandle::let_go_if_last(device);
+        on_cm_event({RDMA_CM_EVENT_DEVICE_REMOVAL, 0, nullptr, 0, 0, {}});
+    };
+    check_up_.start({}); // a daemon forks or drops root between `listen` and `uv_run`
+}
+
+VerbsPort::~VerbsPort() {
+    context_->on_removal.erase(this);
+}
+
+void VerbsPort::listen() {
+    CmId id(context_->channel(), static_cast<CmHandler*>(this));
+    id.set_flag(RDMA_OPTION_ID_AFONLY); // IPv4 and IPv6 have a port each, with the same number
+    id.apply(options_);
+    id.bind(address_);
+    int error = rdma_listen(id.get(), backlog) == 0 ? 0 : errno;
+    if (error == EADDRINUSE && free_tcp_port_) {
+        free_tcp_port_();
+        error = rdma_listen(id.get(), backlog) == 0 ? 0 : errno;
+    }
+    if (error != 0) throw system_error(error);
+    address_ = address_.with_port(ntohs(rdma_get_src_port(id.get())));
+    id_ = std::move(id);
+}
+
+void VerbsPort::check_up() try {
+    context_->channel()->follow_process();
+    if (!id_) listen();
+} catch (const Error&) {
+    check_up_.start(retry_time);
+}
+
+void VerbsPort::on_cm_event(const CmEvent& event) {
+    if (event.type == RDMA_CM_EVENT_CONNECT_REQUEST) {
+        CmId id(context_->channel(), event.id); // first, so that the client is turned away if memory runs out
+        return events_.on_incoming(std::make_unique<VerbsIncoming>(std::move(id), event));
+    }
+    if (event.type != RDMA_CM_EVENT_DEVICE_REMOVAL && event.type != RDMA_CM_EVENT_ADDR_CHANGE) return;
+    on_id_lost(describe_failure(event));
+    if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL) release_removed_devices();
+}
+
+void VerbsPort::on_id_lost(const Error& why) {
+    events_.on_trouble(
+        or_no_memory([&] { return in_context("not serving " + address_.host() + " on verbs for now", why); }));
+    id_.reset();
+    check_up_.start(retry_time);
+}
+
+void VerbsPort::on_requests_lost() {
+    events_.on_trouble({std::errc::connection_aborted, "the process has forked or changed its user, and clients that "
+                                                       "were calling on verbs just then were turned away"});
+}
+
+} // namespace uvrdma::detail::verbs
