@@ -52,28 +52,28 @@ sources = files(
   'transport/iwarp/terminate.cpp',
   'transport/iwarp/udp_group.cpp',
   'protocol/hello.cpp',
-  'support/address.cpp',
-  'support/crc32c.cpp',
-  'support/errors.cpp',
-  'support/handles.cpp',
-  'support/host_watch.cpp',
-  'support/interfaces.cpp',
-  'support/log.cpp',
-  'support/lookup.cpp',
-  'support/loop.cpp',
-  'support/pool.cpp',
-  'support/resolver.cpp',
-  'support/transport_choice.cpp',
-  'support/udp.cpp',
+  'net/address.cpp',
+  'base/crc32c.cpp',
+  'base/errors.cpp',
+  'loop/handles.cpp',
+  'net/host_watch.cpp',
+  'net/interfaces.cpp',
+  'loop/log.cpp',
+  'net/lookup.cpp',
+  'loop/loop.cpp',
+  'base/pool.cpp',
+  'net/resolver.cpp',
+  'transport/choice.cpp',
+  'net/udp.cpp',
   'transport/hoard.cpp',
 )
 private_dependencies = [libuv, sockets, threads]
 link_args = []
 
 if is_windows
-  sources += files('transport/iwarp/socket_windows.cpp', 'support/host_notices_windows.cpp')
+  sources += files('transport/iwarp/socket_windows.cpp', 'net/host_notices_windows.cpp')
 else
-  sources += files('transport/iwarp/socket_linux.cpp', 'support/host_notices_linux.cpp')
+  sources += files('transport/iwarp/socket_linux.cpp', 'net/host_notices_linux.cpp')
   private_dependencies += dependency('libisal', include_type: 'system')
   link_args += '-Wl,--version-script=' + meson.current_source_dir() / 'packaging/exports.map'
   # librdmacm keeps its devices open for good. Unloading it would leak them, and loading it again would open more.
@@ -115,12 +115,12 @@ endif
 private_include = include_directories('.')
 # The tool reads addresses and settings just as the library does, which exports nothing but its API.
 sources_shared_with_tool = files(
-  'support/address.cpp',
-  'support/crc32c.cpp',
-  'support/errors.cpp',
-  'support/interfaces.cpp',
-  'support/resolver.cpp',
-  'support/transport_choice.cpp',
+  'net/address.cpp',
+  'base/crc32c.cpp',
+  'base/errors.cpp',
+  'net/interfaces.cpp',
+  'net/resolver.cpp',
+  'transport/choice.cpp',
 )
 if has_verbs
   sources_shared_with_tool += files('transport/verbs/device_faults.cpp')

@@ -1,4 +1,4 @@
-#include "support/block.hpp"
+#include "base/block.hpp"
 
 #include <uvrdma/buffer.hpp>
 

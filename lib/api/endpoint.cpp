@@ -1,5 +1,5 @@
+#include "base/errors.hpp"
 #include "connection/connection.hpp"
-#include "support/errors.hpp"
 
 #include <algorithm>
 #include <cassert>

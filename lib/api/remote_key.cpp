@@ -1,5 +1,5 @@
-#include "support/bytes.hpp"
-#include "support/errors.hpp"
+#include "base/bytes.hpp"
+#include "base/errors.hpp"
 
 #include <uvrdma/remote_key.hpp>
 

@@ -1,7 +1,7 @@
 #include "connection/acceptor.hpp"
 
+#include "base/errors.hpp"
 #include "connection/options_check.hpp"
-#include "support/errors.hpp"
 
 namespace uvrdma::detail {
 namespace {

@@ -1,6 +1,6 @@
 #include "connection/callback_queue.hpp"
 
-#include "support/errors.hpp"
+#include "base/errors.hpp"
 
 namespace uvrdma::detail {
 namespace {

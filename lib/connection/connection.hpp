@@ -1,11 +1,11 @@
 #pragma once
 
+#include "base/errors.hpp"
 #include "connection/callback_queue.hpp"
 #include "connection/credit_sizer.hpp"
 #include "connection/inbox.hpp"
 #include "connection/outbox.hpp"
 #include "connection/session_core.hpp"
-#include "support/errors.hpp"
 
 namespace uvrdma::detail {
 

@@ -1,5 +1,5 @@
+#include "base/errors.hpp"
 #include "connection/connection.hpp"
-#include "support/errors.hpp"
 
 namespace uvrdma::detail {
 namespace {

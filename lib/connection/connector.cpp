@@ -1,8 +1,8 @@
 #include "connection/connector.hpp"
 
+#include "base/errors.hpp"
 #include "connection/options_check.hpp"
-#include "support/errors.hpp"
-#include "support/transport_choice.hpp"
+#include "transport/choice.hpp"
 
 namespace uvrdma::detail {
 namespace {

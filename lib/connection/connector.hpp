@@ -1,7 +1,7 @@
 #pragma once
 
 #include "connection/connection.hpp"
-#include "support/lookup.hpp"
+#include "net/lookup.hpp"
 
 namespace uvrdma::detail {
 

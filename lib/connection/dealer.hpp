@@ -1,7 +1,7 @@
 #pragma once
 
-#include "support/fifo.hpp"
-#include "support/handles.hpp"
+#include "base/fifo.hpp"
+#include "loop/handles.hpp"
 #include "transport/fabric.hpp"
 
 #include <mutex>

@@ -1,9 +1,9 @@
 #include "connection/group_member.hpp"
 
+#include "base/errors.hpp"
 #include "connection/options_check.hpp"
-#include "support/errors.hpp"
-#include "support/standard_descriptors.hpp"
-#include "support/udp.hpp"
+#include "loop/standard_descriptors.hpp"
+#include "net/udp.hpp"
 
 namespace uvrdma::detail {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/block.hpp"
+#include "base/block.hpp"
 
 #include <uvrdma/session.hpp>
 

@@ -1,6 +1,6 @@
 #include "connection/known_memory.hpp"
 
-#include "support/errors.hpp"
+#include "base/errors.hpp"
 
 #include <algorithm>
 

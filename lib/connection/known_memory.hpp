@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/block.hpp"
+#include "base/block.hpp"
 #include "transport/hoard.hpp"
 #include "transport/link.hpp"
 

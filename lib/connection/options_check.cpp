@@ -1,8 +1,8 @@
 #include "connection/options_check.hpp"
 
+#include "base/errors.hpp"
 #include "protocol/hello.hpp"
-#include "support/errors.hpp"
-#include "support/transport_choice.hpp"
+#include "transport/choice.hpp"
 
 #include <algorithm>
 

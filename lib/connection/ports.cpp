@@ -1,9 +1,9 @@
 #include "connection/ports.hpp"
 
-#include "support/errors.hpp"
-#include "support/interfaces.hpp"
-#include "support/resolver.hpp"
-#include "support/transport_choice.hpp"
+#include "base/errors.hpp"
+#include "net/interfaces.hpp"
+#include "net/resolver.hpp"
+#include "transport/choice.hpp"
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "connection/receive_budget.hpp"
 
-#include "support/errors.hpp"
+#include "base/errors.hpp"
 
 namespace uvrdma::detail {
 namespace {

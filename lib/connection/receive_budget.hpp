@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/handles.hpp"
+#include "loop/handles.hpp"
 
 #include <list>
 #include <optional>

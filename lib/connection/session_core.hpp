@@ -2,8 +2,8 @@
 
 #include "connection/known_memory.hpp"
 #include "connection/receive_budget.hpp"
-#include "support/handles.hpp"
-#include "support/host_watch.hpp"
+#include "loop/handles.hpp"
+#include "net/host_watch.hpp"
 #include "transport/fabric.hpp"
 
 #include <uvrdma/options.hpp>

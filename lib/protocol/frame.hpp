@@ -2,7 +2,7 @@
 
 // A frame is one SEND: a header, then records. doc/protocol.md has the format.
 
-#include "support/bytes.hpp"
+#include "base/bytes.hpp"
 
 #include <optional>
 

@@ -2,7 +2,7 @@
 
 // The private data of the framed protocol. doc/protocol.md has the format.
 
-#include "support/bytes.hpp"
+#include "base/bytes.hpp"
 
 #include <optional>
 #include <string>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "support/bytes.hpp"
-#include "support/interfaces.hpp"
+#include "base/bytes.hpp"
+#include "net/interfaces.hpp"
 
 #include <uvrdma/error.hpp>
 #include <uvrdma/options.hpp>

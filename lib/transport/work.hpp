@@ -1,8 +1,8 @@
 #pragma once
 
-#include "support/bytes.hpp"
-#include "support/fifo.hpp"
-#include "support/pool.hpp"
+#include "base/bytes.hpp"
+#include "base/fifo.hpp"
+#include "base/pool.hpp"
 
 #include <memory>
 #include <optional>

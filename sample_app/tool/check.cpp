@@ -1,7 +1,7 @@
 #include "check_run.hpp"
 #include "devices.hpp"
 #include "look_up.hpp"
-#include "support/transport_choice.hpp"
+#include "transport/choice.hpp"
 
 #include <iostream>
 

@@ -1,9 +1,9 @@
 #include "check_run.hpp"
 
+#include "base/errors.hpp"
 #include "devices.hpp"
 #include "look_up.hpp"
 #include "quantities.hpp"
-#include "support/errors.hpp"
 
 #include <algorithm>
 #include <iomanip>

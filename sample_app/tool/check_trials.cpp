@@ -1,6 +1,6 @@
 #include "check_trials.hpp"
 
-#include "support/errors.hpp"
+#include "base/errors.hpp"
 
 namespace tool::checking {
 namespace {

@@ -1,8 +1,8 @@
 #include "copy.hpp"
 
+#include "base/crc32c.hpp"
+#include "base/errors.hpp"
 #include "quantities.hpp"
-#include "support/crc32c.hpp"
-#include "support/errors.hpp"
 
 #include <algorithm>
 #include <charconv>

@@ -1,9 +1,9 @@
 #include "devices.hpp"
 
 #include "adapter.hpp"
+#include "net/interfaces.hpp"
 #include "quantities.hpp"
-#include "support/interfaces.hpp"
-#include "support/transport_choice.hpp"
+#include "transport/choice.hpp"
 #include "transport/verbs/device_faults.hpp"
 
 #include <rdma/rdma_cma.h>

@@ -2,7 +2,7 @@
 
 // What `uvrdma info` and `uvrdma check` can learn of this machine's RDMA devices.
 
-#include "support/address.hpp"
+#include "net/address.hpp"
 
 #include <uvrdma/endpoint.hpp>
 

@@ -1,8 +1,8 @@
 #include "look_up.hpp"
 
+#include "base/errors.hpp"
+#include "net/resolver.hpp"
 #include "program.hpp"
-#include "support/errors.hpp"
-#include "support/resolver.hpp"
 
 namespace tool {
 

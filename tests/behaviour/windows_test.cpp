@@ -1,6 +1,6 @@
 // What only Windows has.
 
-#include "../../lib/support/error_numbers.hpp"
+#include "../../lib/loop/error_numbers.hpp"
 
 #include <doctest/doctest.h>
 

@@ -1,5 +1,5 @@
 #include "fuzz/fuzz.hpp"
-#include "support/address.hpp"
+#include "net/address.hpp"
 
 #include <uvrdma/error.hpp>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/bytes.hpp"
+#include "base/bytes.hpp"
 
 #include <cstdio>
 #include <cstdlib>

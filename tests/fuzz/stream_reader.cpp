@@ -1,6 +1,6 @@
 #include "fuzz/stream_reader.hpp"
 
-#include "support/crc32c.hpp"
+#include "base/crc32c.hpp"
 
 #include <algorithm>
 #include <random>

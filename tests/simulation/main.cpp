@@ -6,6 +6,7 @@
 // and in half of those so may any allocation of the library.
 // --steal-receive posts one receive too few, and succeeds only if the checks notice.
 
+#include "base/errors.hpp"
 #include "connection/internals.hpp"
 #include "connection/session_core.hpp"
 #include "protocol/hello.hpp"
@@ -13,7 +14,6 @@
 #include "simulation/network.hpp"
 #include "simulation/simulated_link.hpp"
 #include "simulation/virtual_loop.hpp"
-#include "support/errors.hpp"
 
 #include <csignal>
 #include <iostream>

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "loop/loop.hpp"
 #include "simulation/heap.hpp"
 #include "simulation/seed.hpp"
-#include "support/loop.hpp"
 #include "transport/fabric.hpp"
 
 #include <deque>

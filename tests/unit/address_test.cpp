@@ -1,4 +1,4 @@
-#include "support/address.hpp"
+#include "net/address.hpp"
 #include "support/rig.hpp"
 
 using namespace test;

@@ -1,6 +1,6 @@
 #include "bindings/c/boundary.hpp"
 
-#include "support/error_numbers.hpp"
+#include "loop/error_numbers.hpp"
 
 #include <array>
 

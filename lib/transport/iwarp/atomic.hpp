@@ -2,7 +2,7 @@
 
 // RDMAP's atomic operations (RFC 7306).
 
-#include "support/bytes.hpp"
+#include "base/bytes.hpp"
 
 namespace uvrdma::detail::iwarp {
 

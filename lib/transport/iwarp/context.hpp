@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/loop.hpp"
+#include "loop/loop.hpp"
 #include "transport/iwarp/socket.hpp"
 #include "transport/iwarp/stag_table.hpp"
 

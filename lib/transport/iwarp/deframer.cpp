@@ -1,7 +1,7 @@
 #include "transport/iwarp/deframer.hpp"
 
-#include "support/crc32c.hpp"
-#include "support/errors.hpp"
+#include "base/crc32c.hpp"
+#include "base/errors.hpp"
 
 #include <algorithm>
 

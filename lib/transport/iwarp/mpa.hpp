@@ -2,7 +2,7 @@
 
 // The MPA request and reply (RFC 5044 section 7.1), with the additions of RFC 6581.
 
-#include "support/bytes.hpp"
+#include "base/bytes.hpp"
 
 #include <optional>
 #include <string>

@@ -1,6 +1,6 @@
 #include "transport/iwarp/placement.hpp"
 
-#include "support/errors.hpp"
+#include "base/errors.hpp"
 
 #include <algorithm>
 

@@ -3,7 +3,7 @@
 // An FPDU (RFC 5044 section 4.1) holds a length, one DDP segment (RFC 5041 section 4), padding and a CRC field.
 // The segment's header has RDMAP's control byte (RFC 5040 section 4) in it.
 
-#include "support/bytes.hpp"
+#include "base/bytes.hpp"
 
 namespace uvrdma::detail::iwarp {
 

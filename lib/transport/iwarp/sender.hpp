@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/block.hpp"
+#include "base/block.hpp"
 #include "transport/iwarp/atomic.hpp"
 #include "transport/iwarp/segment.hpp"
 #include "transport/iwarp/stag_table.hpp"

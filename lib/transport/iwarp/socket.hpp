@@ -1,8 +1,8 @@
 #pragma once
 
-#include "support/address.hpp"
-#include "support/bytes.hpp"
-#include "support/descriptor.hpp"
+#include "base/bytes.hpp"
+#include "loop/descriptor.hpp"
+#include "net/address.hpp"
 
 #include <chrono>
 #include <optional>

@@ -1,7 +1,7 @@
 #include "transport/iwarp/socket.hpp"
 
-#include "support/errors.hpp"
-#include "support/standard_descriptors.hpp"
+#include "base/errors.hpp"
+#include "loop/standard_descriptors.hpp"
 
 #include <linux/sockios.h>
 #include <netinet/tcp.h>

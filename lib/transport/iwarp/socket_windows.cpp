@@ -1,7 +1,7 @@
 #include "transport/iwarp/socket.hpp"
 
-#include "support/error_numbers.hpp"
-#include "support/errors.hpp"
+#include "base/errors.hpp"
+#include "loop/error_numbers.hpp"
 
 #include <mstcpip.h>
 

@@ -1,6 +1,6 @@
 #include "transport/iwarp/tcp_link.hpp"
 
-#include "support/errors.hpp"
+#include "base/errors.hpp"
 
 #include <algorithm>
 

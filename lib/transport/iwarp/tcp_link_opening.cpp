@@ -1,4 +1,4 @@
-#include "support/errors.hpp"
+#include "base/errors.hpp"
 #include "transport/iwarp/tcp_link.hpp"
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "transport/iwarp/tcp_port.hpp"
 
-#include "support/errors.hpp"
+#include "base/errors.hpp"
 #include "transport/iwarp/tcp_incoming.hpp"
 
 #include <array>

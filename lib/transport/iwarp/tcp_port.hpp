@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/handles.hpp"
+#include "loop/handles.hpp"
 #include "transport/fabric.hpp"
 #include "transport/iwarp/socket.hpp"
 

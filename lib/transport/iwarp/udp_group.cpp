@@ -1,6 +1,6 @@
 #include "transport/iwarp/udp_group.hpp"
 
-#include "support/errors.hpp"
+#include "base/errors.hpp"
 
 namespace uvrdma::detail::iwarp {
 namespace {

@@ -2,7 +2,7 @@
 
 // A device's async descriptor is shared by the whole process, so a session reads other sessions' events too.
 
-#include "support/handles.hpp"
+#include "loop/handles.hpp"
 
 #include <infiniband/verbs.h>
 

@@ -1,6 +1,6 @@
 #include "transport/verbs/chunk_pool.hpp"
 
-#include "support/errors.hpp"
+#include "base/errors.hpp"
 #include "transport/verbs/locked_memory.hpp"
 
 #include <sys/mman.h>

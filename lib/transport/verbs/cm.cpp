@@ -1,8 +1,8 @@
 #include "transport/verbs/cm.hpp"
 
-#include "support/errors.hpp"
-#include "support/interfaces.hpp"
-#include "support/standard_descriptors.hpp"
+#include "base/errors.hpp"
+#include "loop/standard_descriptors.hpp"
+#include "net/interfaces.hpp"
 #include "transport/verbs/device_faults.hpp"
 
 #include <algorithm>

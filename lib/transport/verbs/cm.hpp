@@ -1,7 +1,7 @@
 #pragma once
 
-#include "support/address.hpp"
-#include "support/bytes.hpp"
+#include "base/bytes.hpp"
+#include "net/address.hpp"
 #include "transport/verbs/cm_channel.hpp"
 
 #include <uvrdma/options.hpp>

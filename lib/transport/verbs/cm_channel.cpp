@@ -1,7 +1,7 @@
 #include "transport/verbs/cm_channel.hpp"
 
-#include "support/errors.hpp"
-#include "support/standard_descriptors.hpp"
+#include "base/errors.hpp"
+#include "loop/standard_descriptors.hpp"
 #include "transport/verbs/device_faults.hpp"
 
 #include <cerrno>

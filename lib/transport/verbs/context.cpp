@@ -1,6 +1,6 @@
 #include "transport/verbs/context.hpp"
 
-#include "support/standard_descriptors.hpp"
+#include "loop/standard_descriptors.hpp"
 #include "transport/verbs/device_faults.hpp"
 
 namespace uvrdma::detail::verbs {

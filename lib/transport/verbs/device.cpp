@@ -1,6 +1,6 @@
 #include "transport/verbs/device.hpp"
 
-#include "support/errors.hpp"
+#include "base/errors.hpp"
 
 #include <fcntl.h>
 

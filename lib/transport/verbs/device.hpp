@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/descriptor.hpp"
+#include "loop/descriptor.hpp"
 #include "transport/hoard.hpp"
 #include "transport/link.hpp"
 #include "transport/verbs/async_events.hpp"

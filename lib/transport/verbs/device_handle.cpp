@@ -1,6 +1,6 @@
 #include "transport/verbs/device_handle.hpp"
 
-#include "support/descriptor.hpp"
+#include "loop/descriptor.hpp"
 #include "transport/verbs/device_faults.hpp"
 #include "transport/verbs/process.hpp"
 

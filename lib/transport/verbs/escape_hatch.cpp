@@ -1,6 +1,6 @@
 #include "transport/verbs/escape_hatch.hpp"
 
-#include "support/errors.hpp"
+#include "base/errors.hpp"
 #include "transport/verbs/verbs_link.hpp"
 
 namespace uvrdma::detail::verbs {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/block.hpp"
+#include "base/block.hpp"
 #include "transport/link.hpp"
 
 #include <rdma/rdma_cma.h>

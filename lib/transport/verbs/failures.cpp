@@ -1,6 +1,6 @@
 #include "transport/verbs/failures.hpp"
 
-#include "support/errors.hpp"
+#include "base/errors.hpp"
 #include "transport/verbs/device_faults.hpp"
 
 #include <cerrno>

@@ -1,6 +1,6 @@
 #include "transport/verbs/handshake.hpp"
 
-#include "support/errors.hpp"
+#include "base/errors.hpp"
 #include "transport/verbs/failures.hpp"
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #include "transport/verbs/locked_memory.hpp"
 
-#include "support/descriptor.hpp"
-#include "support/errors.hpp"
+#include "base/errors.hpp"
+#include "loop/descriptor.hpp"
 
 #include <fcntl.h>
 #include <linux/capability.h>

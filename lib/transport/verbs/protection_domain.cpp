@@ -1,6 +1,6 @@
 #include "transport/verbs/protection_domain.hpp"
 
-#include "support/errors.hpp"
+#include "base/errors.hpp"
 #include "transport/hoard.hpp"
 #include "transport/verbs/locked_memory.hpp"
 #include "transport/verbs/process.hpp"

@@ -1,6 +1,6 @@
 #include "transport/verbs/queue_pair.hpp"
 
-#include "support/errors.hpp"
+#include "base/errors.hpp"
 #include "transport/hoard.hpp"
 #include "transport/verbs/locked_memory.hpp"
 

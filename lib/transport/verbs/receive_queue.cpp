@@ -1,6 +1,6 @@
 #include "transport/verbs/receive_queue.hpp"
 
-#include "support/errors.hpp"
+#include "base/errors.hpp"
 
 #include <algorithm>
 

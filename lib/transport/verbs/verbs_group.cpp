@@ -1,6 +1,6 @@
 #include "transport/verbs/verbs_group.hpp"
 
-#include "support/errors.hpp"
+#include "base/errors.hpp"
 #include "transport/verbs/failures.hpp"
 
 #include <array>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/udp.hpp"
+#include "net/udp.hpp"
 #include "transport/group_link.hpp"
 #include "transport/verbs/context.hpp"
 #include "transport/verbs/queue_pair.hpp"

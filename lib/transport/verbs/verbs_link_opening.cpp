@@ -1,4 +1,4 @@
-#include "support/errors.hpp"
+#include "base/errors.hpp"
 #include "transport/verbs/failures.hpp"
 #include "transport/verbs/handshake.hpp"
 #include "transport/verbs/verbs_link.hpp"

@@ -1,6 +1,6 @@
 #include "transport/verbs/verbs_port.hpp"
 
-#include "support/errors.hpp"
+#include "base/errors.hpp"
 #include "transport/verbs/device_faults.hpp"
 #include "transport/verbs/failures.hpp"
 #include "transport/verbs/handshake.hpp"

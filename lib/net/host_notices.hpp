@@ -2,7 +2,7 @@
 
 // The system's notices of changed addresses and RDMA devices, for a HostWatch.
 
-#include "support/descriptor.hpp"
+#include "loop/descriptor.hpp"
 
 #include <vector>
 

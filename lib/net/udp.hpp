@@ -1,8 +1,8 @@
 #pragma once
 
-#include "support/bytes.hpp"
-#include "support/handles.hpp"
-#include "support/interfaces.hpp"
+#include "base/bytes.hpp"
+#include "loop/handles.hpp"
+#include "net/interfaces.hpp"
 
 namespace uvrdma::detail {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/loop.hpp"
+#include "loop/loop.hpp"
 
 #include <uvrdma/error.hpp>
 

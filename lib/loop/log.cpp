@@ -1,6 +1,6 @@
-#include "support/log.hpp"
+#include "loop/log.hpp"
 
-#include "support/errors.hpp"
+#include "base/errors.hpp"
 
 #include <array>
 #include <cstdio>

@@ -1,6 +1,6 @@
-#include "support/pool.hpp"
+#include "base/pool.hpp"
 
-#include "support/bytes.hpp"
+#include "base/bytes.hpp"
 
 #include <utility>
 

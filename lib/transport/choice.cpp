@@ -1,6 +1,6 @@
-#include "support/transport_choice.hpp"
+#include "transport/choice.hpp"
 
-#include "support/errors.hpp"
+#include "base/errors.hpp"
 
 #include <cctype>
 #include <cstdlib>

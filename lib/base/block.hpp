@@ -1,7 +1,7 @@
 #pragma once
 
-#include "support/bytes.hpp"
-#include "support/pool.hpp"
+#include "base/bytes.hpp"
+#include "base/pool.hpp"
 
 #include <limits>
 #include <memory>

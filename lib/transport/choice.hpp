@@ -2,7 +2,7 @@
 
 // The rules for choosing a transport that need no device. The tool's `info` explains a choice with the same ones.
 
-#include "support/address.hpp"
+#include "net/address.hpp"
 
 #include <uvrdma/options.hpp>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "support/descriptor.hpp"
-#include "support/handles.hpp"
+#include "loop/descriptor.hpp"
+#include "loop/handles.hpp"
 
 #include <list>
 

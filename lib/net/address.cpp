@@ -1,6 +1,6 @@
-#include "support/address.hpp"
+#include "net/address.hpp"
 
-#include "support/errors.hpp"
+#include "base/errors.hpp"
 
 #include <algorithm>
 #include <array>

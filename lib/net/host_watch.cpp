@@ -1,7 +1,7 @@
-#include "support/host_watch.hpp"
+#include "net/host_watch.hpp"
 
-#include "support/errors.hpp"
-#include "support/host_notices.hpp"
+#include "base/errors.hpp"
+#include "net/host_notices.hpp"
 
 #include <algorithm>
 

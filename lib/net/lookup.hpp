@@ -1,7 +1,7 @@
 #pragma once
 
-#include "support/address.hpp"
-#include "support/loop.hpp"
+#include "loop/loop.hpp"
+#include "net/address.hpp"
 
 #include <uvrdma/error.hpp>
 

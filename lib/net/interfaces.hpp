@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/address.hpp"
+#include "net/address.hpp"
 
 #include <vector>
 

@@ -1,6 +1,6 @@
-#include "support/host_notices.hpp"
+#include "net/host_notices.hpp"
 
-#include "support/standard_descriptors.hpp"
+#include "loop/standard_descriptors.hpp"
 
 #include <linux/netlink.h>
 #include <linux/rtnetlink.h>

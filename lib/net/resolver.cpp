@@ -1,6 +1,6 @@
-#include "support/resolver.hpp"
+#include "net/resolver.hpp"
 
-#include "support/errors.hpp"
+#include "base/errors.hpp"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
-#include "support/udp.hpp"
+#include "net/udp.hpp"
 
-#include "support/errors.hpp"
-#include "support/pool.hpp"
+#include "base/errors.hpp"
+#include "base/pool.hpp"
 
 namespace uvrdma::detail {
 namespace {

@@ -2,7 +2,7 @@
 
 // getaddrinfo, in our terms. It needs no session, so the tool has it too.
 
-#include "support/address.hpp"
+#include "net/address.hpp"
 
 #include <uvrdma/error.hpp>
 

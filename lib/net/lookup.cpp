@@ -1,7 +1,7 @@
-#include "support/lookup.hpp"
+#include "net/lookup.hpp"
 
-#include "support/errors.hpp"
-#include "support/resolver.hpp"
+#include "base/errors.hpp"
+#include "net/resolver.hpp"
 
 namespace uvrdma::detail {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/descriptor.hpp"
+#include "loop/descriptor.hpp"
 
 #ifndef _WIN32
 #include <fcntl.h>

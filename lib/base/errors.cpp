@@ -1,6 +1,6 @@
-#include "support/errors.hpp"
+#include "base/errors.hpp"
 
-#include "support/error_numbers.hpp"
+#include "loop/error_numbers.hpp"
 
 #include <array>
 #include <cctype>

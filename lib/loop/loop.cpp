@@ -1,8 +1,8 @@
-#include "support/loop.hpp"
+#include "loop/loop.hpp"
 
-#include "support/errors.hpp"
-#include "support/handles.hpp"
-#include "support/log.hpp"
+#include "base/errors.hpp"
+#include "loop/handles.hpp"
+#include "loop/log.hpp"
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
-#include "support/interfaces.hpp"
+#include "net/interfaces.hpp"
 
-#include "support/errors.hpp"
+#include "base/errors.hpp"
 
 #include <algorithm>
 #include <span>

@@ -1,4 +1,4 @@
-#include "support/crc32c.hpp"
+#include "base/crc32c.hpp"
 
 #ifndef _WIN32
 #include <isa-l/crc.h>

@@ -1,6 +1,6 @@
 // Windows has no verbs transport, so a listener has nothing to wait for.
 
-#include "support/host_notices.hpp"
+#include "net/host_notices.hpp"
 
 namespace uvrdma::detail {
 

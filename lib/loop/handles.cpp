@@ -1,7 +1,7 @@
-#include "support/handles.hpp"
+#include "loop/handles.hpp"
 
-#include "support/errors.hpp"
-#include "support/standard_descriptors.hpp"
+#include "base/errors.hpp"
+#include "loop/standard_descriptors.hpp"
 
 #include <algorithm>
 #include <bit>
