@@ -1,5 +1,5 @@
 #include "base/errors.hpp"
-#include "connection/connection.hpp"
+#include "endpoint/connection.hpp"
 
 #include <algorithm>
 #include <cassert>

@@ -1,4 +1,4 @@
-#include "connection/group_member.hpp"
+#include "group/group_member.hpp"
 
 #include <cassert>
 

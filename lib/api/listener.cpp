@@ -1,4 +1,4 @@
-#include "connection/acceptor.hpp"
+#include "session/acceptor.hpp"
 
 #include <cassert>
 

@@ -1,9 +1,9 @@
 #include "api/layouts.hpp"
 #include "base/errors.hpp"
-#include "connection/acceptor.hpp"
-#include "connection/connector.hpp"
-#include "connection/group_member.hpp"
-#include "connection/options_check.hpp"
+#include "group/group_member.hpp"
+#include "session/acceptor.hpp"
+#include "session/connector.hpp"
+#include "session/options_check.hpp"
 #include "transport/iwarp/fabric.hpp"
 #include "transport/verbs/fabric.hpp"
 

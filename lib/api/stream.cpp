@@ -1,4 +1,4 @@
-#include "connection/stream_state.hpp"
+#include "layers/stream_state.hpp"
 
 #include <uvrdma/stream.hpp>
 

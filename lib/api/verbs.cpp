@@ -1,4 +1,4 @@
-#include "connection/connection.hpp"
+#include "endpoint/connection.hpp"
 #include "transport/verbs/escape_hatch.hpp"
 
 #include <uvrdma/verbs.hpp>

@@ -1,10 +1,10 @@
 // A client of the framed protocol, whose peer sends whatever the input says: a hello, then frames, between the
 // program's own calls.
 
-#include "connection/internals.hpp"
-#include "connection/session_core.hpp"
+#include "endpoint/internals.hpp"
 #include "fuzz/fuzz.hpp"
 #include "protocol/hello.hpp"
+#include "session/session_core.hpp"
 #include "simulation/virtual_loop.hpp"
 
 #include <uvrdma/uvrdma.hpp>

@@ -1,6 +1,6 @@
 #include "simulation/actor.hpp"
 
-#include "connection/connection.hpp"
+#include "endpoint/connection.hpp"
 #include "simulation/simulated_link.hpp"
 #include "support/data.hpp"
 

@@ -7,9 +7,9 @@
 // --steal-receive posts one receive too few, and succeeds only if the checks notice.
 
 #include "base/errors.hpp"
-#include "connection/internals.hpp"
-#include "connection/session_core.hpp"
+#include "endpoint/internals.hpp"
 #include "protocol/hello.hpp"
+#include "session/session_core.hpp"
 #include "simulation/actor.hpp"
 #include "simulation/network.hpp"
 #include "simulation/simulated_link.hpp"

@@ -1,6 +1,6 @@
 #include "bindings/c/handles.hpp"
-#include "connection/internals.hpp"
-#include "connection/session_core.hpp"
+#include "endpoint/internals.hpp"
+#include "session/session_core.hpp"
 
 using namespace uvrdma;
 using namespace uvrdma::c;

@@ -1,0 +1,106 @@
+#pragma once
+
+#include "endpoint/operation.hpp"
+#include "protocol/credits.hpp"
+#include "transport/link.hpp"
+
+namespace uvrdma::detail {
+
+/// Gathers records into frames, and posts them as the credits allow.
+class Framer {
+public:
+    protocol::Credits credits;
+
+    void start(Link& link, const protocol::Hello& peer);
+    void stop();
+
+    std::size_t frame_size() const { return frame_size_; }
+    /// The longest body that `append` takes.
+    std::size_t max_body() const { return max_body_; }
+
+    /// While set, a new frame gets room for more than its first record.
+    void expect_more(bool more) { expects_more_ = more; }
+
+    /// Room for the body of a record, or null if it has to wait.
+    std::byte* append(protocol::RecordType type, std::size_t size) {
+        const std::size_t needed = protocol::record_header_size + size;
+        if ((!open_ || needed > open_->head_capacity - open_->head_size) && !open(needed)) return nullptr;
+        std::byte* record = open_->head_data() + open_->head_size;
+        open_->head_size += static_cast<std::uint32_t>(needed);
+        protocol::RecordHeader{type, size}.encode(record);
+        return record + protocol::record_header_size;
+    }
+
+    /// The same for a record that takes window.
+    std::byte* append_data(protocol::RecordType type, std::size_t size) {
+        if (!credits.window.covers(protocol::window_cost(size))) return nullptr;
+        std::byte* body = append(type, size);
+        if (body) credits.window.spend(protocol::window_cost(size));
+        return body;
+    }
+
+    /// Whether `append_data` would succeed. It opens no frame, which would go out even if it stayed empty.
+    bool has_room_for_data(std::size_t size);
+
+    /// Ends a frame with as much of `bytes` as fits, uncopied. Returns how much; `message` is pending on it.
+    std::size_t append_fragment(Bytes bytes, Operation& message);
+
+    /// Whether no frame is open, or asked for.
+    bool is_idle() const { return !open_ && !frame_requested_ && !recall_requested_ && !refund_requested_; }
+    bool owes_credit() const { return credits.own_receives.is_due() || credits.own_window.is_due(); }
+
+    /// Sends `message` as a frame of its own, by the link's short cut. False if it cannot. It must be idle.
+    bool try_send_alone(Bytes message) {
+        using namespace protocol;
+        constexpr std::size_t headers = frame_header_size + record_header_size;
+        const std::size_t cost = window_cost(message.size());
+        if (message.size() > max_body_ || credits.receives.available() == 0 || credits.window.available() < cost)
+            return false;
+        std::byte* frame = link_->room_to_send(headers + message.size());
+        if (!frame) return false;
+        credits.receives.spend(1);
+        credits.window.spend(cost);
+        credits.make_header(0).encode(frame);
+        RecordHeader{RecordType::message, message.size()}.encode(frame + frame_header_size);
+        copy_bytes(frame + headers, message);
+        link_->send_at_once(headers + message.size());
+        return true;
+    }
+
+    /// Makes sure that a frame goes out, if only an empty one.
+    void request_frame() { frame_requested_ = true; }
+    /// Asks the peer for the credit that it has beyond that of our hello.
+    void request_recall() { recall_requested_ = true; }
+    /// Answers the same request of the peer.
+    void request_refund() { refund_requested_ = true; }
+    /// Drops both: a connection that closes gives everything back anyway.
+    void cancel_recalls() { recall_requested_ = refund_requested_ = false; }
+    /// Posts the open frame, if there is one.
+    void seal() {
+        if (open_) post();
+    }
+    /// Posts the open frame, or else one of its own if the peer is waiting for credit.
+    void finish_turn();
+
+    void on_complete() { --frames_in_flight_; }
+
+private:
+    bool open(std::size_t needed);
+    void create(std::size_t capacity);
+    void post(std::uint16_t kind = 0);
+    bool may_open_unhurried() const;
+    void recall();
+    void refund();
+
+    Link* link_ = nullptr;
+    WorkPtr open_;
+    std::size_t frame_size_ = 0;
+    std::size_t max_body_ = 0;
+    std::size_t frames_in_flight_ = 0;
+    bool expects_more_ = false;
+    bool frame_requested_ = false;
+    bool recall_requested_ = false;
+    bool refund_requested_ = false;
+};
+
+} // namespace uvrdma::detail

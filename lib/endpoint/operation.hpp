@@ -1,0 +1,81 @@
+#pragma once
+
+#include "endpoint/internals.hpp"
+#include "transport/memory.hpp"
+#include "transport/work.hpp"
+
+namespace uvrdma::detail {
+
+/// Something that an endpoint was asked to do, from the call to its callback.
+struct Operation : Pooled {
+    enum class Kind : std::uint8_t {
+        send,
+        write,
+        read,
+        atomic,
+        flush,
+        foreign,
+        fetch, ///< The library reads a piece of a message that the peer offered.
+        fence, ///< The library makes sure that the peer has everything.
+    };
+
+    /// The callback of a later call that was refused for the same reason.
+    struct Follower : Pooled {
+        Follower* next = nullptr;
+        Completion done;
+    };
+
+    /// What it adds to `queued_bytes()` besides its bytes.
+    static constexpr std::size_t fixed_cost = 512;
+
+    explicit Operation(Kind its_kind) : kind(its_kind) {}
+
+    bool is_users() const { return kind < Kind::fetch; }
+    bool has_callback() const { return done || read_done || atomic_done; }
+
+    Operation* next = nullptr;
+    Kind kind;
+    bool begun = false;
+    std::uint32_t pending = 0; ///< Works and offers that still use `bytes`.
+    Bytes bytes;
+    std::size_t posted = 0;
+    std::size_t max_part = SIZE_MAX; ///< A stream's bytes go in messages of at most this size.
+    std::size_t charge = 0;
+    std::uint64_t remote_address = 0;
+    std::uint32_t rkey = 0;
+    std::uint64_t writes_before = 0; ///< A message must not overtake these.
+    Error error;
+
+    // Whichever holds `bytes`, unless they are borrowed.
+    Internals::Owner owner;
+    BlockPtr block;
+    /// Covers `bytes`, and lasts even if the Region that they lie in ends first.
+    std::shared_ptr<Registration> registration;
+
+    Completion done;
+    Callback<void(const Error&, Buffer)> read_done;
+    Callback<void(const Error&, std::uint64_t)> atomic_done;
+    Fifo<Follower> followers;
+};
+
+static_assert(sizeof(Operation) <= Operation::fixed_cost);
+
+using OperationPtr = std::unique_ptr<Operation>;
+using OperationQueue = Fifo<Operation>;
+
+/// The block of an atomic. Its `bytes` are the old value.
+struct AtomicState {
+    std::uint64_t old_value;
+    AtomicOperands operands;
+
+    static AtomicState& of(const Operation& operation) {
+        return *std::launder(reinterpret_cast<AtomicState*>(operation.block->data()));
+    }
+};
+
+/// The first operation of `queue`, if nothing uses its memory any more.
+inline OperationPtr pop_if_finished(OperationQueue& queue) {
+    return !queue.empty() && queue.front()->pending == 0 ? queue.pop() : nullptr;
+}
+
+} // namespace uvrdma::detail

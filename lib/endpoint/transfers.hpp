@@ -1,0 +1,50 @@
+#pragma once
+
+#include "endpoint/operation.hpp"
+#include "memory/known_memory.hpp"
+
+namespace uvrdma::detail {
+
+/// Feeds the link with everything that needs no credit: one-sided work and the plain protocol's sends. It does so
+/// in order and in pieces, and keeps the link's queue short, so that frames need not wait behind it.
+class Transfers {
+public:
+    explicit Transfers(KnownMemory& memory) : memory_(memory) {}
+
+    bool is_idle() const { return waiting_.empty() && posted_.empty(); }
+    std::uint64_t writes_added() const { return writes_added_; }
+    std::uint64_t writes_posted() const { return writes_posted_; }
+
+    /// Fences wait while the peer may yet name a landmark.
+    void set_awaiting_landmark(bool awaiting) { awaits_landmark_ = awaiting; }
+    std::optional<Landmark> peers_landmark;
+
+    void add(OperationPtr operation);
+    /// Writes nothing, ahead of all that waits, to wake the peer's adapter.
+    void nudge(Link& link);
+    void pump(Link& link) {
+        while (!waiting_.empty() && post_piece(link, *waiting_.front())) {}
+    }
+    void on_complete(const Work& work);
+
+    OperationPtr take_finished() { return pop_if_finished(posted_); }
+    /// Gives up all operations. The link must be gone.
+    void stop(OperationQueue& unfinished);
+
+private:
+    void find_registration(Link& link, Operation& operation, bool is_read);
+    bool post_piece(Link& link, Operation& operation);
+
+    KnownMemory& memory_;
+    OperationQueue waiting_;
+    OperationQueue posted_;
+    std::uint64_t writes_added_ = 0;
+    std::uint64_t writes_posted_ = 0;
+    std::size_t works_in_flight_ = 0;
+    std::size_t reads_in_flight_ = 0;
+    std::size_t bytes_in_flight_ = 0;
+    bool awaits_landmark_ = false;
+    std::byte fenced_{};
+};
+
+} // namespace uvrdma::detail

@@ -1,0 +1,269 @@
+#include "group/group_member.hpp"
+
+#include "base/errors.hpp"
+#include "loop/standard_descriptors.hpp"
+#include "net/udp.hpp"
+#include "session/options_check.hpp"
+
+namespace uvrdma::detail {
+namespace {
+
+constexpr std::chrono::seconds time_to_leave{10};
+// So that a busy group leaves room for the rest of the loop.
+constexpr int max_sends_per_run = 256;
+
+Address parse_group(std::string_view text) {
+    const HostAndPort name = parse_address(text);
+    const auto group = Address::numeric(name.host, name.port);
+    if (!group || !group->is_multicast()) {
+        throw Error(std::errc::invalid_argument,
+                    "bad address: a group is a number in 224.0.0.0/4 or ff00::/8, such as 239.1.2.3");
+    }
+    if (name.port == 0) throw Error(std::errc::invalid_argument, "bad address: a group's port cannot be 0");
+    return *group;
+}
+
+} // namespace
+
+GroupMember::GroupMember(SessionCore& session, std::string_view address)
+    : session_(&session), loop_(session.loop()), address_(printable(address)) {}
+
+void GroupMember::join(const GroupOptions& options) try {
+    if (session_->is_closing()) throw Error(Errc::closed, "the session is closed");
+    options_ = checked(options);
+    open_link(parse_group(address_));
+    max_size_ = link_->max_size();
+    session_->join(shared_from_this());
+} catch (const Error& error) {
+    throw in_context("join " + address_, error);
+}
+
+void GroupMember::open_link(const Address& group) {
+    const StandardDescriptorGuard guard;
+    const GroupSettings settings{options_, group,
+                                 options_.network_interface.empty()
+                                     ? UdpSocket::way_to(*loop_, group)
+                                     : find_interface(options_.network_interface, group.family())};
+    if (options_.transport == Transport::automatic) {
+        try {
+            link_ = session_->fabric(options_.transport = Transport::verbs).join(settings, *this);
+            return;
+        } catch (const Error& error) {
+            // After any other failure, falling back would cut this member off from the others.
+            if (error != std::errc::no_such_device) throw;
+            fallback_reason_ = error.message();
+            options_.transport = Transport::software;
+        }
+    }
+    link_ = session_->fabric(options_.transport).join(settings, *this);
+}
+
+void GroupMember::on_join(Completion& joined) {
+    if (loop_->is_stopped()) return;
+    wake();
+    on_join_ = std::move(joined);
+}
+
+void GroupMember::on_close(Completion& closed) {
+    if (loop_->is_stopped()) return;
+    wake();
+    on_close_ = std::move(closed);
+}
+
+void GroupMember::recv(OnMessage& on_message) {
+    if (options_.send_only) throw Error(std::errc::not_supported, "group " + address_ + ": this member is send_only");
+    if (!is_open()) return;
+    wake();
+    const auto previous =
+        std::exchange(on_message_, on_message ? std::make_shared<OnMessage>(std::move(on_message)) : nullptr);
+}
+
+Error GroupMember::check_send(std::size_t size) const {
+    if (!is_open()) return {Errc::closed, "this member has left"};
+    if (size > max_size_) {
+        return {std::errc::message_size,
+                "a message of " + describe_size(size) + " is over the group's max_size of " + describe_size(max_size_)};
+    }
+    if (queued_bytes_ < options_.max_queued_bytes) return {};
+    return {std::errc::no_buffer_space,
+            describe_size(queued_bytes_) + " are queued: wait for callbacks, or raise max_queued_bytes"};
+}
+
+Error GroupMember::about_group(std::string_view prefix, const Error& error) const noexcept try {
+    return in_context(std::string(prefix) + address_, error);
+} catch (const std::bad_alloc&) {
+    return error;
+}
+
+void GroupMember::send(Bytes message, Completion& done) {
+    if (loop_->is_stopped()) return;
+    wake();
+    const bool has_callback = static_cast<bool>(done);
+    try {
+        start_send(message, done);
+    } catch (const std::bad_alloc&) {
+        if (has_callback) throw;
+        fail_silent_send(about_group("send to group ", no_memory()));
+    }
+}
+
+void GroupMember::start_send(Bytes message, Completion& done) {
+    auto operation = std::make_unique<Operation>(Operation::Kind::send);
+    operation->done = std::move(done);
+    if (const Error error = check_send(message.size())) return complete(std::move(operation), error);
+    operation->block = copy_to_block(message);
+    if (!operation->block) return complete(std::move(operation), out_of_memory(message.size()));
+    operation->charge = Operation::fixed_cost + message.size();
+    queued_bytes_ += operation->charge;
+    const bool is_idle = waiting_.empty();
+    waiting_.push(std::move(operation));
+    if (is_idle) pump();
+}
+
+void GroupMember::pump() {
+    for (int step = 0; is_joined_ && !has_failed_ && !waiting_.empty(); ++step) {
+        if (step == max_sends_per_run) return wake();
+        bool is_sent = false;
+        const Error failure = failure_of([&] { is_sent = link_->try_send(waiting_.front()->block->bytes()); });
+        if (!is_sent && !failure) return;
+        complete(waiting_.pop(), failure);
+    }
+}
+
+/// A send with a callback counts as queued until that has run.
+void GroupMember::complete(OperationPtr operation, const Error& error) {
+    operation->block.reset();
+    if (error) operation->error = about_group("send to group ", error);
+    if (!operation->done) {
+        queued_bytes_ -= operation->charge;
+        if (error) fail_silent_send(operation->error);
+    } else if (operation->charge == 0) {
+        finished_.push_refusal(std::move(operation));
+    } else {
+        finished_.push(std::move(operation));
+    }
+}
+
+void GroupMember::fail_silent_send(const Error& error) noexcept {
+    if (!is_open()) return log_once(error);
+    if (!outcome_) outcome_ = error;
+    close();
+}
+
+/// Logs `error`, and gives it to `on_close` too unless that has an earlier one.
+void GroupMember::log_once(const Error& error) noexcept {
+    loop_->log(error);
+    if (outcome_ || !session_) return;
+    outcome_ = error;
+    outcome_is_logged_ = true;
+}
+
+void GroupMember::close() noexcept {
+    if (!is_open()) return;
+    is_leaving_ = true;
+    arrivals_.clear();
+    wake();
+    const Error failure = failure_of([this] {
+        leaving_timer_ = std::make_unique<Timer>(*loop_, [this] {
+            on_end({std::errc::timed_out,
+                    "what was queued had not gone out " + describe_time(time_to_leave) + " after leave"});
+        });
+    });
+    if (failure) return on_end(failure);
+    leaving_timer_->start(time_to_leave);
+}
+
+void GroupMember::on_joined() {
+    is_joined_ = true;
+    if (link_) wake(); // else `join` has yet to return
+}
+
+void GroupMember::on_datagram(Bytes message, std::string sender) {
+    if (is_leaving_ || arrivals_.size() >= options_.receive_count) return;
+    BlockPtr copy = copy_to_block(message);
+    if (!copy) return; // like any datagram that finds no room
+    failure_of([&] { arrivals_.push_back({std::move(copy), std::move(sender)}); });
+    wake();
+}
+
+void GroupMember::on_end(const Error& error) {
+    if (!outcome_) outcome_ = about_group("group ", error);
+    has_failed_ = true;
+    wake();
+}
+
+template <class Call> void GroupMember::guard(Call&& call) noexcept {
+    const Error error = failure_of(call);
+    if (!error) return;
+    log_once(error);
+    has_failed_ = true;
+}
+
+void GroupMember::run() noexcept {
+    if (link_) pump();
+    call_user();
+    if (link_ && (has_failed_ || (is_leaving_ && waiting_.empty() && link_->is_drained()))) end();
+    if (!finished_.empty() || (link_ && on_message_ && !arrivals_.empty())) return wake();
+    if (!link_) finish();
+}
+
+void GroupMember::call_user() {
+    if (is_joined_ && on_join_) guard([this] { std::exchange(on_join_, {})({}); });
+    finished_.take_turns([] {}, [this] { call_back(); }, [this] { return deliver_message(); });
+}
+
+void GroupMember::call_back() {
+    queued_bytes_ -= finished_.first().charge;
+    guard([this] { finished_.call_first(); });
+}
+
+bool GroupMember::deliver_message() {
+    const auto on_message = on_message_;
+    if (!on_message || arrivals_.empty() || has_failed_) return false;
+    Arrival arrival = std::move(arrivals_.front());
+    arrivals_.pop_front();
+    guard([&] { (*on_message)(Internals::buffer(std::move(arrival.message)), arrival.sender); });
+    return true;
+}
+
+void GroupMember::end() {
+    link_.reset();
+    leaving_timer_.reset();
+    arrivals_.clear();
+    while (!waiting_.empty()) {
+        OperationPtr operation = waiting_.pop();
+        // `on_close` speaks for those without a callback.
+        if (operation->done) complete(std::move(operation), outcome_);
+    }
+}
+
+void GroupMember::finish() {
+    if (SessionCore* session = std::exchange(session_, nullptr)) {
+        if (outcome_ && !on_close_ && !outcome_is_logged_) loop_->log(outcome_);
+        session->leave(*this);
+    }
+    const auto on_message = std::move(on_message_);
+    if (on_join_ && !is_joined_) {
+        const auto left_early = [this] { return about_group("group ", {Errc::closed, "left before it was joined"}); };
+        const Error unjoined = outcome_ ? outcome_ : or_no_memory(left_early);
+        guard([&] { std::exchange(on_join_, {})(unjoined); });
+    }
+    if (on_close_ && !loop_->is_stopped()) guard([this] { std::exchange(on_close_, {})(outcome_); });
+}
+
+void GroupMember::abandon() noexcept {
+    link_.reset();
+    leaving_timer_.reset();
+    arrivals_.clear();
+    session_ = nullptr;
+}
+
+void GroupMember::drop_callbacks() noexcept {
+    const OperationQueue waiting(std::move(waiting_));
+    const OperationQueue finished = finished_.take_all();
+    const auto on_join = std::move(on_join_);
+    const auto on_message = std::move(on_message_);
+    const auto on_close = std::move(on_close_);
+}
+
+} // namespace uvrdma::detail

@@ -1,0 +1,90 @@
+#pragma once
+
+#include "endpoint/callback_queue.hpp"
+#include "session/session_core.hpp"
+
+#include <deque>
+
+namespace uvrdma::detail {
+
+/// What lies behind a Group. The link's events only change state; `run` then calls the user and feeds the link.
+class GroupMember final : public Task,
+                          public Member,
+                          private GroupEvents,
+                          public std::enable_shared_from_this<GroupMember> {
+public:
+    using OnMessage = Callback<void(Buffer, const std::string&)>;
+
+    GroupMember(SessionCore& session, std::string_view address);
+    /// Throws an Error, and has then started nothing.
+    void join(const GroupOptions& options);
+
+    // The Group's calls.
+    void on_join(Completion& joined);
+    void send(Bytes message, Completion& done);
+    void recv(OnMessage& on_message);
+    void close() noexcept override;
+    void on_close(Completion& closed);
+
+    bool is_open() const { return link_ && !is_leaving_; }
+    bool is_on_thread() const { return loop_->is_on_thread(); }
+    std::size_t max_size() const { return max_size_; }
+    Transport transport() const { return options_.transport; }
+    const std::string& fallback_reason() const { return fallback_reason_; }
+
+    void run() noexcept override;
+    void abandon() noexcept override;
+    void drop_callbacks() noexcept override;
+
+private:
+    struct Arrival {
+        BlockPtr message;
+        std::string sender;
+    };
+
+    void on_joined() override;
+    void on_datagram(Bytes message, std::string sender) override;
+    void on_progress() override { wake(); }
+    void on_end(const Error& error) override;
+
+    void open_link(const Address& group);
+    void start_send(Bytes message, Completion& done);
+    Error check_send(std::size_t size) const;
+    void wake() { loop_->schedule(*this); }
+    void pump();
+    void complete(OperationPtr operation, const Error& error);
+    void fail_silent_send(const Error& error) noexcept;
+    void call_user();
+    void call_back();
+    bool deliver_message();
+    void end();
+    void finish();
+    void log_once(const Error& error) noexcept;
+    Error about_group(std::string_view prefix, const Error& error) const noexcept;
+    template <class Call> void guard(Call&& call) noexcept;
+
+    SessionCore* session_;
+    std::shared_ptr<Loop> loop_;
+    std::string address_;
+    GroupOptions options_;
+    std::string fallback_reason_;
+    std::size_t max_size_ = 0;
+    std::size_t queued_bytes_ = 0;
+
+    OperationQueue waiting_;
+    CallbackQueue finished_;
+    std::deque<Arrival> arrivals_;
+    std::unique_ptr<GroupLink> link_;
+    std::unique_ptr<Timer> leaving_timer_;
+
+    Completion on_join_;
+    std::shared_ptr<OnMessage> on_message_; ///< Shared, so that it survives being replaced while it runs.
+    Completion on_close_;
+    Error outcome_;
+    bool is_joined_ = false;
+    bool is_leaving_ = false;
+    bool has_failed_ = false;
+    bool outcome_is_logged_ = false;
+};
+
+} // namespace uvrdma::detail

@@ -1,0 +1,114 @@
+#include "memory/known_memory.hpp"
+
+#include "base/errors.hpp"
+
+#include <algorithm>
+
+namespace uvrdma::detail {
+namespace {
+
+std::uintptr_t start_of(Bytes bytes) {
+    return reinterpret_cast<std::uintptr_t>(bytes.data());
+}
+
+bool involves_peers(Rights rights) {
+    return rights.remote_read || rights.remote_write;
+}
+
+/// A key that goes to a peer must allow no more than the operation needs.
+bool suits(Rights have, Rights want) {
+    return !involves_peers(want) || (have.remote_read == want.remote_read && have.remote_write == want.remote_write);
+}
+
+} // namespace
+
+KnownRange::KnownRange(std::shared_ptr<KnownMemory> memory, Bytes bytes, std::optional<Rights> exposed)
+    : memory_(std::move(memory)), bytes_(bytes), exposed_(exposed) {
+    const std::lock_guard lock(memory_->mutex_);
+    entry_ = memory_->ranges_.emplace(start_of(bytes), this);
+}
+
+KnownRange::~KnownRange() {
+    const std::lock_guard lock(memory_->mutex_);
+    memory_->ranges_.erase(entry_);
+    memory_->kept_.erase(this);
+}
+
+Registration& KnownRange::open_to_peers(Domain& domain) {
+    std::erase_if(opened_, [](const auto& entry) { return !entry.second->is_valid(); });
+    for (const auto& [its_domain, registration] : opened_) {
+        if (its_domain == &domain) return *registration;
+    }
+    return *opened_.emplace_back(&domain, domain.register_memory(bytes_, exposed_rights(), Need::essential)).second;
+}
+
+/// `storage` holds a pointer back to this, then the user's block.
+struct KnownMemory::Allocation {
+    static constexpr std::size_t prefix = alignof(Block) + sizeof(Block);
+
+    Allocation(std::shared_ptr<KnownMemory> memory, BlockPtr its_storage)
+        : storage(std::move(its_storage)), range(std::move(memory), storage->bytes().subspan(prefix), std::nullopt) {
+        new (storage->data()) Allocation*(this);
+    }
+
+    /// Its keys end with it: a peer that has seen one must not reach what the memory holds next.
+    static void release(Block* block) noexcept {
+        delete *std::launder(reinterpret_cast<Allocation**>(reinterpret_cast<std::byte*>(block) - alignof(Block)));
+    }
+
+    BlockPtr storage;
+    KnownRange range;
+};
+
+KnownMemory::Found KnownMemory::find(Bytes bytes, Domain& domain, Rights rights) {
+    const std::lock_guard lock(mutex_);
+    const KnownRange* range = range_around(bytes);
+    if (!range) return {};
+    const bool is_region = range->exposed_.has_value();
+    const bool is_writable = !is_region || range->exposed_rights().local_write;
+    if ((is_region && involves_peers(rights)) || (rights.local_write && !is_writable)) return {};
+
+    rights.local_write = is_writable;
+    auto registration = registration_of(*range, domain, rights);
+    if (!registration) return {};
+    const std::uint64_t address = registration->address + (start_of(bytes) - start_of(range->bytes()));
+    return {std::move(registration), address};
+}
+
+KnownRange* KnownMemory::range_around(Bytes bytes) const {
+    const auto after = ranges_.upper_bound(start_of(bytes));
+    if (after == ranges_.begin()) return nullptr;
+    KnownRange* range = std::prev(after)->second;
+    const std::size_t offset = start_of(bytes) - start_of(range->bytes());
+    return offset + bytes.size() <= range->bytes().size() ? range : nullptr;
+}
+
+std::shared_ptr<Registration> KnownMemory::registration_of(const KnownRange& range, Domain& domain, Rights rights) {
+    for (auto [entry, end] = kept_.equal_range(&range); entry != end;) {
+        const Kept& kept = entry->second;
+        if (!kept.registration->is_valid()) {
+            entry = kept_.erase(entry);
+            continue;
+        }
+        if (kept.domain == &domain && suits(kept.rights, rights)) return kept.registration;
+        ++entry;
+    }
+    std::shared_ptr<Registration> made = domain.register_memory(range.bytes(), rights, Need::optional);
+    if (made) kept_.emplace(&range, Kept{&domain, rights, made});
+    return made;
+}
+
+void KnownMemory::give_way() noexcept {
+    const std::lock_guard lock(mutex_);
+    kept_.clear();
+}
+
+BlockPtr KnownMemory::allocate(std::size_t size) {
+    BlockPtr storage = make_block(std::max(size, size + Allocation::prefix));
+    if (!storage) throw out_of_memory(size);
+    auto allocation = std::make_unique<Allocation>(shared_from_this(), std::move(storage));
+    std::byte* place = allocation.release()->storage->data() + alignof(Block);
+    return BlockPtr(new (place) Block{.size = size, .release = Allocation::release});
+}
+
+} // namespace uvrdma::detail

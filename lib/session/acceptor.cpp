@@ -1,0 +1,326 @@
+#include "session/acceptor.hpp"
+
+#include "base/errors.hpp"
+#include "session/options_check.hpp"
+
+namespace uvrdma::detail {
+namespace {
+
+using protocol::Verdict;
+
+Error listener_closed() noexcept {
+    return or_no_memory([] { return Error(Errc::closed, "the listener has closed"); });
+}
+
+} // namespace
+
+Acceptor::Acceptor(SessionCore& session, OnEndpoint on_endpoint)
+    : session_(&session), loop_(session.loop()), on_endpoint_(std::make_shared<OnEndpoint>(std::move(on_endpoint))) {}
+
+void Acceptor::check_startable() const {
+    if (session_->is_closing()) throw Error(Errc::closed, "the session is closed");
+    if (!*on_endpoint_) throw Error(std::errc::invalid_argument, "the callback is empty");
+}
+
+void Acceptor::prepare_seat() {
+    alarm_ = std::make_unique<Alarm>(*loop_, [this] { loop_->schedule(*this); });
+    seat_.alarm = alarm_.get();
+}
+
+void Acceptor::listen(std::string_view address, const Options& options) try {
+    check_startable();
+    if (!options.source_address.empty()) throw Error(std::errc::invalid_argument, "source_address is for connect only");
+    options_ = checked(options);
+    prepare_seat();
+    alarm_->unreference(); // the ports hold the loop
+    dealer_ = std::make_shared<Dealer>(seat_, options.max_handshakes);
+    ports_ = std::make_unique<Ports>(*session_, address, *options_, static_cast<PortEvents&>(*this));
+    address_ = ports_->address();
+    port_ = ports_->number();
+    session_->join(shared_from_this());
+} catch (const Error& error) {
+    throw in_context("listen on " + (address.empty() ? "\"\"" : printable(address)), error);
+}
+
+void Acceptor::share(const Acceptor& other) try {
+    check_startable();
+    options_ = other.options_;
+    dealer_ = other.dealer_;
+    address_ = other.address_;
+    port_ = other.port_;
+    is_share_ = true;
+    prepare_seat();
+    session_->join(shared_from_this());
+    const Error failure = failure_of([this] {
+        if (!dealer_->sit(seat_)) throw Error(Errc::closed, "the listener is closed");
+    });
+    if (!failure) return;
+    session_->leave(*this);
+    throw Error(failure);
+} catch (const Error& error) {
+    throw in_context("share " + other.address_, error);
+}
+
+void Acceptor::set_on_request(OnRequest decide) {
+    if (!session_) return;
+    const auto previous = std::exchange(on_request_, decide ? std::make_shared<OnRequest>(std::move(decide)) : nullptr);
+    dealer_->set_decides(seat_, on_request_ != nullptr);
+}
+
+void Acceptor::set_on_close(Callback<void()> closed) {
+    auto task = closed ? loop_->make_task(std::move(closed)) : nullptr;
+    if (session_) {
+        on_close_.swap(task);
+    } else if (task) {
+        loop_->prepare();
+        loop_->schedule(*task, task);
+    }
+}
+
+void Acceptor::on_incoming(std::unique_ptr<Incoming> incoming) {
+    ArrivalPtr arrival;
+    if (const Error error = failure_of([&] { arrival = std::make_unique<Arrival>(); })) {
+        return turn_away(*incoming, Verdict::unable, error);
+    }
+    arrival->incoming = std::move(incoming);
+    deal(arrival);
+    if (!arrival) return;
+    arrivals_.push(std::move(arrival));
+    loop_->schedule(*this);
+}
+
+void Acceptor::deal(ArrivalPtr& arrival) noexcept {
+    const Error error = failure_of([&] { dealer_->deal(arrival); });
+    if (error) log(arrival->incoming->peer(), error); // and serve it here
+}
+
+void Acceptor::deal_returned_clients() {
+    Arrivals returned;
+    dealer_->collect(seat_, returned);
+    while (!returned.empty()) {
+        ArrivalPtr arrival = returned.pop();
+        deal(arrival);
+        if (arrival) arrivals_.push(std::move(arrival));
+    }
+}
+
+bool Acceptor::has_room(std::size_t unannounced, bool insist) {
+    const auto is_full = [&] {
+        return unannounced + arrivals_.size() + handshakes_.size() >= options_->max_handshakes;
+    };
+    if (insist && is_full() && !handshakes_.empty() &&
+        loop_->now() - handshakes_.front()->began >= stalled_handshake_age) {
+        const auto stalled = [] { return Error(std::errc::timed_out, "the handshake stalled while others waited"); };
+        give_up(*handshakes_.front(), or_no_memory(stalled));
+    }
+    return !is_full();
+}
+
+void Acceptor::on_trouble(const Error& error) noexcept {
+    loop_->log(or_no_memory([&] { return in_context("listener " + address_, error); }));
+}
+
+void Acceptor::log(const Address& peer, const Error& error) noexcept {
+    on_trouble(or_no_memory([&] { return in_context("client " + peer.to_string(), error); }));
+}
+
+void Acceptor::run() noexcept {
+    if (!session_) return;
+    if (!is_share_) deal_returned_clients();
+    if (is_share_ && !dealer_->collect(seat_, arrivals_)) return close();
+    while (!arrivals_.empty()) greet(arrivals_.pop()); // a callback that closes the listener empties them
+}
+
+void Acceptor::greet(ArrivalPtr arrival) noexcept {
+    // It was dealt before the listener had its `on_request`, or before this share gave up its own.
+    const bool lacks_a_decision = is_share_ && !on_request_ && !arrival->approval && dealer_->listener_decides();
+    if (lacks_a_decision) return pass_on(std::move(arrival));
+
+    std::shared_ptr<Handshake> handshake;
+    if (const Error error = failure_of([&] { handshake = begin_handshake(arrival); })) {
+        return turn_away(*arrival->incoming, Verdict::unable, error);
+    }
+    if (handshake) decide_on(handshake);
+}
+
+/// Takes `arrival`, unless it throws or turns the client away.
+std::shared_ptr<Handshake> Acceptor::begin_handshake(ArrivalPtr& arrival) {
+    Incoming& incoming = *arrival->incoming;
+    auto hello = protocol::decode_hello(incoming.private_data());
+    if (hello && hello->verdict != Verdict::proceed) hello.reset();
+    if (hello.has_value() != (options_->protocol == Protocol::framed)) {
+        turn_away(incoming, hello ? Verdict::speaks_plain : Verdict::speaks_framed,
+                  {std::errc::protocol_not_supported,
+                   hello ? "this listener speaks the plain protocol" : "this listener speaks the framed protocol"});
+        return nullptr;
+    }
+    if (const Error obstacle = incoming.obstacle()) {
+        turn_away(incoming, Verdict::unable, obstacle, has_software_beside(incoming));
+        return nullptr;
+    }
+    if (!has_room(0, true)) throw Error(std::errc::no_buffer_space, "too many handshakes at once (max_handshakes)");
+
+    if (!timer_) timer_ = std::make_unique<Timer>(*loop_, [this] { expire(); });
+    if (!timer_->is_running()) timer_->start(options_->timeout);
+    auto handshake = std::make_shared<Handshake>();
+    handshake->acceptor = this;
+    handshake->began = loop_->now();
+    handshake->peer = incoming.peer();
+    handshake->private_data = hello ? hello->data : as_string(incoming.private_data());
+    handshake->hello = std::move(hello);
+    handshake->place = handshakes_.insert(handshakes_.end(), handshake);
+    handshake->arrival = std::move(arrival);
+    return handshake;
+}
+
+void Acceptor::decide_on(const std::shared_ptr<Handshake>& handshake) {
+    const auto decide = on_request_;
+    const std::optional<std::string>& approval = handshake->arrival->approval;
+    const bool has_decided = approval && !is_share_;
+    if (!decide || has_decided) return open_connection(*handshake, approval ? *approval : options_->private_data);
+
+    const Error error = failure_of([&] { (*decide)(Internals::request(handshake)); });
+    if (!error) return;
+    if (handshake->connection) return give_up(*handshake, error);
+    log(handshake->peer, error); // the application's own words are not for the client
+    if (handshake->acceptor) reject(*handshake, {});
+}
+
+bool Acceptor::has_software_beside(const Incoming& incoming) const {
+    return incoming.transport() == Transport::verbs && options_->transport == Transport::automatic;
+}
+
+void Acceptor::turn_away(Incoming& incoming, Verdict verdict, const Error& why, bool suggests_software) noexcept {
+    log(incoming.peer(), why);
+    // Without memory for the answer, the client is dropped unanswered.
+    failure_of([&] {
+        const protocol::Hello refusal{.verdict = verdict,
+                                      .suggests_software = suggests_software,
+                                      .data = why.message().substr(0, protocol::max_refusal_text)};
+        incoming.reject(as_bytes(protocol::encode(refusal)));
+    });
+}
+
+/// For a client that will not be answered here. A share's goes back to its listener.
+void Acceptor::pass_on(ArrivalPtr arrival) noexcept {
+    dealer_->give_back(arrival);
+    if (arrival) turn_away(*arrival->incoming, Verdict::unable, listener_closed());
+}
+
+void Acceptor::accept(Handshake& handshake, std::string_view private_data) {
+    check_private_data(private_data, options_->protocol);
+    if (!handshake.arrival) return;
+    if (!is_share_) {
+        const Error error = failure_of([&] { handshake.arrival->approval = private_data; });
+        if (error) return give_up(handshake, error);
+        deal(handshake.arrival);
+        if (!handshake.arrival) return forget(handshake);
+    }
+    open_connection(handshake, private_data);
+}
+
+void Acceptor::open_connection(Handshake& handshake, std::string_view private_data) noexcept {
+    Incoming& incoming = *handshake.arrival->incoming;
+    const Error error = failure_of([&] {
+        handshake.connection = std::make_shared<Connection>(*session_, options_);
+        handshake.connection->accept(incoming, handshake.hello, private_data,
+                                     [this, kept = *handshake.place](const Error& end) { on_opened(*kept, end); });
+    });
+    if (!error) return handshake.arrival.reset();
+    // A limit that the user can raise must not hide behind a fallback.
+    const bool is_a_limit = error == Errc::locked_memory || error == std::errc::no_buffer_space;
+    give_up(handshake, error, !is_a_limit && has_software_beside(incoming));
+}
+
+void Acceptor::reject(Handshake& handshake, std::string_view private_data) {
+    check_private_data(private_data, options_->protocol);
+    if (!handshake.arrival) return;
+    const Error error = failure_of([&] {
+        std::string answer(private_data);
+        if (handshake.hello) answer = protocol::encode({.verdict = Verdict::rejected, .data = answer});
+        // Without data, siw reports a rejection just as it does a lost connection, and the client would try again.
+        if (answer.empty()) answer.push_back('\0');
+        handshake.arrival->incoming->reject(as_bytes(answer));
+    });
+    if (error) log(handshake.peer, error);
+    forget(handshake);
+}
+
+void Acceptor::on_opened(Handshake& handshake, const Error& error) {
+    const std::shared_ptr<Connection> connection = handshake.connection;
+    forget(handshake);
+    if (error) return log(handshake.peer, error);
+    const auto on_endpoint = on_endpoint_;
+    connection->guard([&] { (*on_endpoint)(Internals::endpoint(connection)); });
+}
+
+void Acceptor::give_up(Handshake& handshake, const Error& why, bool suggests_software) noexcept {
+    if (handshake.connection) handshake.connection->cancel(why);
+    if (handshake.arrival) {
+        turn_away(*handshake.arrival->incoming, Verdict::unable, why, suggests_software);
+    } else {
+        log(handshake.peer, why);
+    }
+    forget(handshake);
+}
+
+void Acceptor::forget(Handshake& handshake) {
+    handshake.acceptor = nullptr;
+    handshake.arrival.reset();
+    handshake.connection.reset();
+    handshakes_.erase(handshake.place);
+}
+
+void Acceptor::expire() {
+    const auto now = loop_->now();
+    while (!handshakes_.empty()) {
+        const auto time_left = handshakes_.front()->began + options_->timeout - now;
+        if (time_left.count() > 0) return timer_->start(time_left);
+        give_up(*handshakes_.front(),
+                {std::errc::timed_out, "the handshake was not finished within " + describe_time(options_->timeout)});
+    }
+}
+
+void Acceptor::stop() noexcept {
+    ports_.reset();
+    if (is_share_) {
+        dealer_->leave(seat_);
+    } else {
+        dealer_->close();
+    }
+    dealer_->collect(seat_, arrivals_);
+    alarm_.reset();
+    timer_.reset();
+    while (!handshakes_.empty()) {
+        Handshake& handshake = *handshakes_.front();
+        if (handshake.arrival) {
+            pass_on(std::move(handshake.arrival));
+            forget(handshake);
+        } else {
+            give_up(handshake, listener_closed()); // its client has been answered, so nobody else can take it
+        }
+    }
+    while (!arrivals_.empty()) pass_on(arrivals_.pop());
+}
+
+void Acceptor::close() noexcept {
+    if (!session_) return;
+    const auto self = shared_from_this(); // the caller's handle may be one of the captures
+    stop();
+    if (on_close_) loop_->schedule(*on_close_, on_close_);
+    std::exchange(session_, nullptr)->leave(*this);
+    drop_callbacks();
+}
+
+void Acceptor::abandon() noexcept {
+    stop();
+    session_ = nullptr;
+}
+
+void Acceptor::drop_callbacks() noexcept {
+    const auto on_endpoint = std::move(on_endpoint_);
+    const auto on_request = std::move(on_request_);
+    const auto on_close = std::move(on_close_);
+}
+
+} // namespace uvrdma::detail

@@ -1,0 +1,97 @@
+#pragma once
+
+#include "endpoint/connection.hpp"
+#include "session/dealer.hpp"
+#include "session/ports.hpp"
+
+#include <list>
+
+namespace uvrdma::detail {
+
+class Acceptor;
+
+/// What lies behind a Request: a client, from its request until its endpoint goes to the user.
+struct Handshake {
+    Acceptor* acceptor = nullptr; ///< Null once it is over.
+    std::list<std::shared_ptr<Handshake>>::iterator place;
+    std::chrono::milliseconds began{};
+    Address peer;
+    std::string private_data;
+    std::optional<protocol::Hello> hello;
+    ArrivalPtr arrival;                     ///< Until it is answered.
+    std::shared_ptr<Connection> connection; ///< Once it is accepted.
+};
+
+/// What lies behind a Listener: it answers clients, from its own ports or as a share of another session's.
+class Acceptor final : public Task, public Member, private PortEvents, public std::enable_shared_from_this<Acceptor> {
+public:
+    using OnEndpoint = Callback<void(Endpoint)>;
+    using OnRequest = Callback<void(Request)>;
+
+    Acceptor(SessionCore& session, OnEndpoint on_endpoint);
+
+    // One of these starts it, or throws an Error.
+    void listen(std::string_view address, const Options& options);
+    void share(const Acceptor& other);
+
+    // These never change once it has started, so other threads may read them.
+    const std::string& address() const { return address_; }
+    std::uint16_t port() const { return port_; }
+    const Options& options() const { return *options_; }
+
+    bool is_on_thread() const { return !session_ || session_->loop()->is_on_thread(); }
+    void set_on_request(OnRequest decide);
+    void set_on_close(Callback<void()> closed);
+    void accept(Handshake& handshake, std::string_view private_data);
+    void reject(Handshake& handshake, std::string_view private_data);
+
+    void run() noexcept override;
+    void close() noexcept override;
+    void abandon() noexcept override;
+    void drop_callbacks() noexcept override;
+
+private:
+    void on_incoming(std::unique_ptr<Incoming> incoming) override;
+    bool has_room(std::size_t unannounced, bool insist) override;
+    void on_trouble(const Error& error) noexcept override;
+
+    void check_startable() const;
+    void prepare_seat();
+    void deal(ArrivalPtr& arrival) noexcept;
+    void deal_returned_clients();
+    void greet(ArrivalPtr arrival) noexcept;
+    std::shared_ptr<Handshake> begin_handshake(ArrivalPtr& arrival);
+    void decide_on(const std::shared_ptr<Handshake>& handshake);
+    void open_connection(Handshake& handshake, std::string_view private_data) noexcept;
+    void turn_away(Incoming& incoming, protocol::Verdict verdict, const Error& why,
+                   bool suggests_software = false) noexcept;
+    void pass_on(ArrivalPtr arrival) noexcept;
+    bool has_software_beside(const Incoming& incoming) const;
+    void on_opened(Handshake& handshake, const Error& error);
+    void give_up(Handshake& handshake, const Error& why, bool suggests_software = false) noexcept;
+    void forget(Handshake& handshake);
+    void expire();
+    void log(const Address& peer, const Error& error) noexcept;
+    void stop() noexcept;
+
+    SessionCore* session_;
+    std::shared_ptr<Loop> loop_;
+    std::shared_ptr<const Options> options_;
+    std::string address_;
+    std::uint16_t port_ = 0;
+    std::shared_ptr<Dealer> dealer_;
+
+    std::unique_ptr<Ports> ports_;
+    Dealer::Seat seat_;
+    std::unique_ptr<Alarm> alarm_;
+    bool is_share_ = false;
+    Arrivals arrivals_;
+    std::list<std::shared_ptr<Handshake>> handshakes_; ///< Oldest first.
+    std::unique_ptr<Timer> timer_;
+    // Shared, so that a callback survives being replaced or dropped while it runs.
+    std::shared_ptr<OnEndpoint> on_endpoint_;
+    std::shared_ptr<OnRequest> on_request_;
+    std::shared_ptr<Task> on_close_; ///< Made when it is set, so that closing needs no memory.
+};
+
+} // namespace uvrdma::detail
