@@ -11,33 +11,50 @@ sources = files(
   'api/remote_key.cpp',
   'api/session.cpp',
   'api/stream.cpp',
+  'api/transport.cpp',
   'api/version.cpp',
+  'base/crc32c.cpp',
+  'base/errors.cpp',
+  'base/pool.cpp',
   'bindings/c/boundary.cpp',
   'bindings/c/endpoint.cpp',
   'bindings/c/group.cpp',
   'bindings/c/region.cpp',
   'bindings/c/session.cpp',
-  'session/acceptor.cpp',
   'endpoint/callback_queue.cpp',
   'endpoint/connection_closing.cpp',
   'endpoint/connection_opening.cpp',
   'endpoint/connection_operations.cpp',
   'endpoint/connection_receiving.cpp',
   'endpoint/connection_running.cpp',
-  'session/connector.cpp',
-  'endpoint/framed/window_budget.cpp',
-  'session/dealer.cpp',
   'endpoint/framed/framer.cpp',
-  'group/group_member.cpp',
   'endpoint/framed/inbox.cpp',
-  'memory/known_memory.cpp',
-  'session/options_check.cpp',
   'endpoint/framed/outbox.cpp',
-  'session/ports.cpp',
-  'memory/receive_budget.cpp',
-  'session/session_core.cpp',
-  'layers/stream_state.cpp',
+  'endpoint/framed/window_budget.cpp',
   'endpoint/transfers.cpp',
+  'group/group_member.cpp',
+  'layers/stream_state.cpp',
+  'loop/handles.cpp',
+  'loop/log.cpp',
+  'loop/loop.cpp',
+  'loop/members.cpp',
+  'loop/system_errors.cpp',
+  'memory/known_memory.cpp',
+  'memory/receive_budget.cpp',
+  'net/address.cpp',
+  'net/host_watch.cpp',
+  'net/interfaces.cpp',
+  'net/lookup.cpp',
+  'net/resolver.cpp',
+  'net/udp.cpp',
+  'protocol/hello.cpp',
+  'session/acceptor.cpp',
+  'session/connector.cpp',
+  'session/dealer.cpp',
+  'session/options_check.cpp',
+  'session/ports.cpp',
+  'session/session_core.cpp',
+  'transport/choice.cpp',
   'transport/iwarp/atomic.cpp',
   'transport/iwarp/deframer.cpp',
   'transport/iwarp/fabric.cpp',
@@ -51,21 +68,8 @@ sources = files(
   'transport/iwarp/tcp_port.cpp',
   'transport/iwarp/terminate.cpp',
   'transport/iwarp/udp_group.cpp',
-  'protocol/hello.cpp',
-  'net/address.cpp',
-  'base/crc32c.cpp',
-  'base/errors.cpp',
-  'loop/handles.cpp',
-  'net/host_watch.cpp',
-  'net/interfaces.cpp',
-  'loop/log.cpp',
-  'net/lookup.cpp',
-  'loop/loop.cpp',
-  'base/pool.cpp',
-  'net/resolver.cpp',
-  'transport/choice.cpp',
-  'net/udp.cpp',
-  'transport/hoard.cpp',
+  'transport/spare_memory.cpp',
+  'transport/table.cpp',
 )
 private_dependencies = [libuv, sockets, threads]
 link_args = []
@@ -113,19 +117,6 @@ else
 endif
 
 private_include = include_directories('.')
-# The tool reads addresses and settings just as the library does, which exports nothing but its API.
-sources_shared_with_tool = files(
-  'net/address.cpp',
-  'base/crc32c.cpp',
-  'base/errors.cpp',
-  'net/interfaces.cpp',
-  'net/resolver.cpp',
-  'transport/choice.cpp',
-)
-if has_verbs
-  sources_shared_with_tool += files('transport/verbs/device_faults.cpp')
-endif
-
 libuvrdma = library(
   'uvrdma',
   sources,
@@ -138,6 +129,18 @@ libuvrdma = library(
   gnu_symbol_visibility: 'inlineshidden',
   version: meson.project_version(),
   install: true,
+)
+
+# The tool reads addresses and explains faults in the library's own words. The library exports nothing but its API,
+# so the tool links these objects of it. They keep no state.
+objects_shared_with_tool = libuvrdma.extract_objects(
+  'base/crc32c.cpp',
+  'base/errors.cpp',
+  'loop/system_errors.cpp',
+  'net/address.cpp',
+  'net/interfaces.cpp',
+  'net/resolver.cpp',
+  has_verbs ? 'transport/verbs/device_faults.cpp' : [],
 )
 
 uvrdma_dep = declare_dependency(link_with: libuvrdma, include_directories: public_include, dependencies: libuv)

@@ -4,8 +4,7 @@
 #include "session/acceptor.hpp"
 #include "session/connector.hpp"
 #include "session/options_check.hpp"
-#include "transport/iwarp/fabric.hpp"
-#include "transport/verbs/fabric.hpp"
+#include "transport/table.hpp"
 
 #include <cassert>
 
@@ -13,10 +12,6 @@ namespace uvrdma {
 namespace {
 
 using namespace detail;
-
-std::unique_ptr<Fabric> make_fabric(Transport transport, Loop& loop, const SessionOptions& options) {
-    return transport == Transport::verbs ? detail::verbs::make_fabric(loop) : iwarp::make_fabric(loop, options);
-}
 
 SessionCore& on_its_thread(const std::shared_ptr<SessionCore>& core) {
     assert(core->loop()->is_on_thread() && "a Session belongs to its loop's thread");
@@ -62,8 +57,9 @@ Attempt Session::connect_with_layout(std::string_view address, Callback<void(con
 }
 
 Group Session::join_with_layout(std::string_view address, const GroupOptions& options, std::size_t end_of_fields) {
-    auto member = std::make_shared<GroupMember>(on_its_thread(core_), address);
-    member->join(in_own_layout(options, end_of_fields, group_option_fields));
+    SessionCore& core = on_its_thread(core_);
+    auto member = std::make_shared<GroupMember>(core.loop(), core.members(), address);
+    member->join(core.fabrics(), in_own_layout(options, end_of_fields, group_option_fields));
     return Internals::group(std::move(member));
 }
 

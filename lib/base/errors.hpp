@@ -10,12 +10,6 @@
 
 namespace uvrdma::detail {
 
-/// The error for an errno value, with the call that failed (if any) and the cure (if known).
-/// Without memory for the text, it is `no_memory()`.
-Error system_error(int number, std::string_view call = {}) noexcept;
-/// The same for a libuv status.
-Error libuv_error(int status, std::string_view call = {}) noexcept;
-
 /// What `std::bad_alloc` becomes. It is made in advance, so it can be had when nothing else can.
 Error no_memory() noexcept;
 
@@ -42,6 +36,9 @@ template <class Step> Error failure_of(Step&& step) noexcept {
 
 /// The same cause, told as "context: message". Without memory for that, it is `error` as it was.
 Error in_context(std::string_view context, const Error& error) noexcept;
+
+/// For a setting of the user's: throws `rule` as `invalid_argument` unless it holds.
+void require_argument(bool holds, const std::string& rule);
 
 Error protocol_error(std::string_view what_the_peer_did);
 Error out_of_memory(std::uint64_t size) noexcept;

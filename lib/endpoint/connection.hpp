@@ -5,7 +5,8 @@
 #include "endpoint/framed/inbox.hpp"
 #include "endpoint/framed/outbox.hpp"
 #include "endpoint/framed/window_budget.hpp"
-#include "session/session_core.hpp"
+#include "endpoint/session_parts.hpp"
+#include "transport/fabric.hpp"
 
 namespace uvrdma::detail {
 
@@ -24,16 +25,16 @@ public:
         std::string fallback_reason;
         bool peer_lacks_atomics = false;
         bool had_reached_peer = false;  ///< It failed to open, although the peer's host had the request.
-        bool suggests_software = false; ///< The listener turned it away, but may serve it on software.
+        bool suggests_fallback = false; ///< The listener turned it away, but may serve it on the fallback transport.
     };
 
-    Connection(SessionCore& session, std::shared_ptr<const Options> options);
+    Connection(const SessionParts& session, std::shared_ptr<const Options> options);
 
     // Opening. `opened` runs once, from this connection's task. After a call has thrown, `cancel` must follow.
     void connect(Fabric& fabric, const Address& peer, const std::optional<Address>& source, Completion opened);
     /// `peer` is null for the plain protocol.
-    void accept(Incoming& incoming, const std::optional<protocol::Hello>& peer, std::string_view user_data,
-                Completion opened);
+    void accept(Fabric& fabric, Incoming& incoming, const std::optional<protocol::Hello>& peer,
+                std::string_view user_data, Completion opened);
     /// Ends a connection that the user has not been given. `opened` does not run.
     void cancel(const Error& why);
 
@@ -51,7 +52,7 @@ public:
     void read(const RemoteKey& source, MutableBytes target, Completion& done);
     void flush(Completion& done);
     /// `request` is in the transport's own terms.
-    void post_foreign(BlockPtr request, Completion& done);
+    void post_foreign(Transport transport, BlockPtr request, Completion& done);
     void recv(Callback<void(Buffer)>& on_message);
     void set_paused(bool paused);
     /// Refuses a stream's call with `error`, or if that is none, lets it succeed with nothing sent.
@@ -173,15 +174,15 @@ private:
     void on_complete(WorkPtr work) override;
 
     // connection_receiving.cpp
-    bool on_receive(Bytes bytes, std::size_t landed) override;
+    bool on_receive(Bytes bytes, std::size_t placed) override;
     bool try_receive_alone(Bytes frame);
-    bool receive_slowly(Bytes bytes, std::size_t landed);
-    void receive_frame(Bytes frame, std::size_t landed);
+    bool receive_slowly(Bytes bytes, std::size_t placed);
+    void receive_frame(Bytes frame, std::size_t placed);
     void receive_control(const protocol::Record& record);
     void receive_refund(Bytes body);
     void receive_plain(Bytes message);
     bool is_backlogged() const override;
-    MutableBytes landing(Bytes start, std::size_t size) override;
+    MutableBytes direct_target(Bytes start, std::size_t size) override;
 
     // connection_closing.cpp
     void start_closing();
@@ -199,7 +200,7 @@ private:
     void on_trouble(const Error& error) override;
     void on_end(const Error& error) override;
 
-    SessionCore* session_;
+    Members* session_;
     std::shared_ptr<Loop> loop_;
     std::shared_ptr<KnownMemory> memory_;
     std::shared_ptr<const Options> options_;

@@ -28,11 +28,11 @@ Error unexplained_rejection() {
 
 } // namespace
 
-Connection::Connection(SessionCore& session, std::shared_ptr<const Options> options)
-    : session_(&session), loop_(session.loop()), memory_(session.memory()), options_(std::move(options)),
+Connection::Connection(const SessionParts& session, std::shared_ptr<const Options> options)
+    : session_(&session.members), loop_(session.loop), memory_(session.memory), options_(std::move(options)),
       outbox_(framer_, *memory_, counters_), transfers_(*memory_),
       inbox_(framer_.credits.own_window, transfers_, options_->max_message_size),
-      sizer_(session.budget(), framer_, [this] { wake(); }), max_queued_bytes_(options_->max_queued_bytes),
+      sizer_(session.budget, framer_, [this] { wake(); }), max_queued_bytes_(options_->max_queued_bytes),
       is_framed_(options_->protocol == Protocol::framed) {}
 
 LinkSettings Connection::prepare(Fabric& fabric, std::string_view user_data) {
@@ -47,8 +47,7 @@ LinkSettings Connection::prepare(Fabric& fabric, std::string_view user_data) {
     sizer_.reserve(min_window, plan.max_count);
     framer_.credits.own_receives = Grants(plan.count);
     framer_.credits.own_window = Grants(min_window);
-    Hello hello{.is_software = fabric.transport() == Transport::software,
-                .refunds_credit = true,
+    Hello hello{.refunds_credit = true,
                 .receives = static_cast<std::uint16_t>(plan.count),
                 .frame_size = static_cast<std::uint16_t>(plan.size),
                 .window = min_window,
@@ -57,6 +56,7 @@ LinkSettings Connection::prepare(Fabric& fabric, std::string_view user_data) {
     plan.count += reserved_receives;
     plan.max_count += reserved_receives;
     return {*options_, plan, [hello](const LinkFacts& facts) mutable {
+                hello.lacks_device = !facts.has_device;
                 hello.lacks_atomics = !facts.has_atomics;
                 return encode(hello);
             }};
@@ -70,11 +70,10 @@ void Connection::connect(Fabric& fabric, const Address& peer, const std::optiona
     opened_ = std::move(opened);
 }
 
-void Connection::accept(Incoming& incoming, const std::optional<Hello>& peer, std::string_view user_data,
-                        Completion opened) {
+void Connection::accept(Fabric& fabric, Incoming& incoming, const std::optional<Hello>& peer,
+                        std::string_view user_data, Completion opened) {
     description_.link.peer = incoming.peer();
     description_.private_data = as_string(incoming.private_data());
-    Fabric& fabric = session_->fabric(incoming.transport());
     session_->join(shared_from_this());
     link_ = incoming.accept(fabric, prepare(fabric, user_data), *this);
     opened_ = std::move(opened);
@@ -87,12 +86,12 @@ void Connection::meet(const Hello& peer) {
     peer_max_message_size_ = peer.max_message_size;
     framer_.start(*link_, peer);
     sizer_.start(*link_, peer.refunds_credit);
-    outbox_.start(*link_, peer.is_software && description_.transport == Transport::software);
-    link_->meet_framed_peer(peer.is_software);
+    outbox_.start(*link_, peer.lacks_device && !link_->facts().has_device);
+    link_->note_framed_peer(!peer.lacks_device);
     // The connecting side's first frame lets the other speak; the answer ends the nudging.
     framer_.request_frame();
     const LinkFacts& facts = link_->facts();
-    transfers_.set_awaiting_landmark(facts.is_iwarp && !peer.is_software);
+    transfers_.set_awaiting_landmark(facts.devices_name_landmarks && !peer.lacks_device);
     if (const auto& own = facts.landmark) {
         Offer{own->address, own->rkey, 1}.encode(framer_.append(RecordType::landmark, offer_size));
     }
@@ -121,8 +120,8 @@ Error Connection::explain_rejection(Bytes private_data) {
     if (hello && hello->verdict == Verdict::speaks_plain) return protocol_mismatch("plain");
     if (hello && hello->verdict == Verdict::speaks_framed) return protocol_mismatch("framed");
     if (!hello || hello->verdict == Verdict::rejected) description_.private_data = data;
-    description_.suggests_software = hello && hello->verdict == Verdict::unable && hello->suggests_software;
-    const bool is_unexplained = !hello && !link_->facts().is_iwarp && printable(data).empty();
+    description_.suggests_fallback = hello && hello->verdict == Verdict::unable && hello->suggests_fallback;
+    const bool is_unexplained = !hello && link_->facts().host_may_reject && printable(data).empty();
     return is_unexplained ? unexplained_rejection() : rejection(data);
 }
 
@@ -144,8 +143,8 @@ bool Connection::become_open() {
     if (!is_framed()) peer_max_message_size_ = description_.link.max_transfer;
 
     may_post_ = heard_ || !description_.link.must_hear_first;
-    session_->keep_watch();
-    const bool needs_nudging = is_active_ && description_.link.is_iwarp;
+    session_->schedule_alive_check();
+    const bool needs_nudging = is_active_ && description_.link.peer_may_overlook_start;
     if (needs_nudging && is_framed()) start_nudging(first_nudge);
     nudges_after_first_operation_ = needs_nudging && !is_framed();
     if (!may_post_ && options_->speak_first_after) {

@@ -279,13 +279,14 @@ void Connection::flush(Completion& done) {
     });
 }
 
-void Connection::post_foreign(BlockPtr request, Completion& done) {
+void Connection::post_foreign(Transport transport, BlockPtr request, Completion& done) {
     attempt(done, [&] {
         OperationPtr operation = make_operation(Kind::foreign, done);
         if (!admits()) return refuse(std::move(operation), refusal());
-        if (is_framed() || description_.transport != Transport::verbs) {
+        if (is_framed() || description_.transport != transport) {
             return refuse(std::move(operation),
-                          {std::errc::not_supported, "a work request needs the plain protocol on the verbs transport"});
+                          {std::errc::not_supported, std::string("a work request needs the plain protocol on the ") +
+                                                         to_string(transport) + " transport"});
         }
         operation->bytes = request->bytes();
         operation->block = std::move(request);

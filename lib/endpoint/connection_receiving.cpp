@@ -14,8 +14,8 @@ constexpr std::size_t max_plain_backlog = 65'536;
 
 } // namespace
 
-bool Connection::on_receive(Bytes bytes, std::size_t landed) {
-    if (!is_settled_ || landed != 0 || !try_receive_alone(bytes)) return receive_slowly(bytes, landed);
+bool Connection::on_receive(Bytes bytes, std::size_t placed) {
+    if (!is_settled_ || placed != 0 || !try_receive_alone(bytes)) return receive_slowly(bytes, placed);
     wake_for_messages();
     return !paused_;
 }
@@ -31,7 +31,7 @@ inline bool Connection::try_receive_alone(Bytes frame) {
     return true;
 }
 
-[[gnu::noinline]] bool Connection::receive_slowly(Bytes bytes, std::size_t landed) {
+[[gnu::noinline]] bool Connection::receive_slowly(Bytes bytes, std::size_t placed) {
     if (link_end_) return true;
     if (!heard_) {
         heard_ = true;
@@ -41,7 +41,7 @@ inline bool Connection::try_receive_alone(Bytes frame) {
     wake();
     run_or_note_end([&] {
         if (is_framed()) {
-            receive_frame(bytes, landed);
+            receive_frame(bytes, placed);
         } else {
             receive_plain(bytes);
         }
@@ -68,7 +68,7 @@ bool Connection::is_backlogged() const {
     return inbox_.plain_backlog() >= long_plain_backlog && inbox_.can_advance();
 }
 
-void Connection::receive_frame(Bytes frame, std::size_t landed) {
+void Connection::receive_frame(Bytes frame, std::size_t placed) {
     if (frame.size() < frame_header_size) throw protocol_error("sent a frame with no header");
     const FrameHeader header = FrameHeader::decode(frame.data());
     if (!framer_.credits.apply(header)) throw protocol_error("sent a frame without credit");
@@ -81,7 +81,7 @@ void Connection::receive_frame(Bytes frame, std::size_t landed) {
     if ((header.flags & FrameHeader::retires) != 0 && !records.empty()) {
         throw protocol_error("put records in a frame that retires a receive");
     }
-    if (landed != 0) return inbox_.add_landed(landed);
+    if (placed != 0) return inbox_.add_placed(placed);
     while (!records.empty()) {
         const auto record = take_record(records);
         if (!record) throw protocol_error("sent a record that is cut short");
@@ -122,11 +122,11 @@ void Connection::receive_refund(Bytes body) {
     if (!sizer_.on_refund(load<std::uint32_t>(body.data()))) throw protocol_error("refunded more than it could spare");
 }
 
-MutableBytes Connection::landing(Bytes start, std::size_t size) {
+MutableBytes Connection::direct_target(Bytes start, std::size_t size) {
     if (!is_framed() || link_end_ || start.size() < first_body_offset) return {};
     const auto record = RecordHeader::decode(start.data() + frame_header_size);
     const bool is_one_fragment = record.type == RecordType::fragment && record.size == size - first_body_offset;
-    return is_one_fragment ? inbox_.landing(record.size) : MutableBytes();
+    return is_one_fragment ? inbox_.direct_target(record.size) : MutableBytes();
 }
 
 } // namespace uvrdma::detail

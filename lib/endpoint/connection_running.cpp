@@ -176,7 +176,7 @@ void Connection::update_delivery() {
 void Connection::check_alive() {
     if (!link_ || stage_ == Stage::opening) return;
     run_or_abort([this] { link_->check_alive(transfers_.peers_landmark); });
-    session_->keep_watch();
+    session_->schedule_alive_check();
 }
 
 } // namespace uvrdma::detail

@@ -37,8 +37,7 @@ void Transfers::nudge(Link& link) {
 
 void Transfers::find_registration(Link& link, Operation& operation, bool is_read) {
     if (operation.bytes.size() <= max_copied) return;
-    // On iWARP the response to a read is a remote write.
-    const Rights needed{.local_write = is_read, .remote_write = is_read && link.facts().is_iwarp};
+    const Rights needed{.local_write = is_read, .remote_write = is_read && link.facts().reads_need_remote_write};
     operation.registration = memory_.find(operation.bytes, link.domain(), needed).registration;
 }
 

@@ -3,7 +3,7 @@
 #include "base/errors.hpp"
 #include "loop/standard_descriptors.hpp"
 #include "net/udp.hpp"
-#include "session/options_check.hpp"
+#include "transport/choice.hpp"
 
 namespace uvrdma::detail {
 namespace {
@@ -23,39 +23,50 @@ Address parse_group(std::string_view text) {
     return *group;
 }
 
+GroupOptions checked(const GroupOptions& options) {
+    require_argument(options.max_queued_bytes > 0, "max_queued_bytes must be positive");
+    require_argument(options.receive_count > 0 && options.receive_count <= max_receive_count,
+                     "receive_count must be from 1 to " + std::to_string(max_receive_count));
+    GroupOptions copy = options;
+    copy.transport = with_environment(options.transport);
+    return copy;
+}
+
 } // namespace
 
-GroupMember::GroupMember(SessionCore& session, std::string_view address)
-    : session_(&session), loop_(session.loop()), address_(printable(address)) {}
+GroupMember::GroupMember(std::shared_ptr<Loop> loop, Members& members, std::string_view address)
+    : members_(&members), loop_(std::move(loop)), address_(printable(address)) {}
 
-void GroupMember::join(const GroupOptions& options) try {
-    if (session_->is_closing()) throw Error(Errc::closed, "the session is closed");
+void GroupMember::join(Fabrics& fabrics, const GroupOptions& options) try {
+    members_->require_open_session();
     options_ = checked(options);
-    open_link(parse_group(address_));
+    open_link(fabrics, parse_group(address_));
     max_size_ = link_->max_size();
-    session_->join(shared_from_this());
+    members_->join(shared_from_this());
 } catch (const Error& error) {
     throw in_context("join " + address_, error);
 }
 
-void GroupMember::open_link(const Address& group) {
+void GroupMember::open_link(Fabrics& fabrics, const Address& group) {
     const StandardDescriptorGuard guard;
-    const GroupSettings settings{options_, group,
-                                 options_.network_interface.empty()
-                                     ? UdpSocket::way_to(*loop_, group)
-                                     : find_interface(options_.network_interface, group.family())};
-    if (options_.transport == Transport::automatic) {
+    const std::string& chosen_interface = options_.network_interface;
+    const NetworkInterface way_out =
+        chosen_interface.empty() ? UdpSocket::way_to(*loop_, group) : find_interface(chosen_interface, group.family());
+    const GroupSettings settings{options_, group, way_out};
+
+    const Transport asked = options_.transport;
+    for (const TransportEntry& entry : all_transports()) {
+        if (asked != Transport::automatic && asked != entry.transport) continue;
+        options_.transport = entry.transport;
         try {
-            link_ = session_->fabric(options_.transport = Transport::verbs).join(settings, *this);
+            link_ = fabrics.get(entry.transport).join(settings, *this);
             return;
         } catch (const Error& error) {
             // After any other failure, falling back would cut this member off from the others.
-            if (error != std::errc::no_such_device) throw;
+            if (error != std::errc::no_such_device || !can_fall_back(asked, entry.transport)) throw;
             fallback_reason_ = error.message();
-            options_.transport = Transport::software;
         }
     }
-    link_ = session_->fabric(options_.transport).join(settings, *this);
 }
 
 void GroupMember::on_join(Completion& joined) {
@@ -153,7 +164,7 @@ void GroupMember::fail_silent_send(const Error& error) noexcept {
 /// Logs `error`, and gives it to `on_close` too unless that has an earlier one.
 void GroupMember::log_once(const Error& error) noexcept {
     loop_->log(error);
-    if (outcome_ || !session_) return;
+    if (outcome_ || !members_) return;
     outcome_ = error;
     outcome_is_logged_ = true;
 }
@@ -238,9 +249,9 @@ void GroupMember::end() {
 }
 
 void GroupMember::finish() {
-    if (SessionCore* session = std::exchange(session_, nullptr)) {
+    if (Members* members = std::exchange(members_, nullptr)) {
         if (outcome_ && !on_close_ && !outcome_is_logged_) loop_->log(outcome_);
-        session->leave(*this);
+        members->leave(*this);
     }
     const auto on_message = std::move(on_message_);
     if (on_join_ && !is_joined_) {
@@ -255,7 +266,7 @@ void GroupMember::abandon() noexcept {
     link_.reset();
     leaving_timer_.reset();
     arrivals_.clear();
-    session_ = nullptr;
+    members_ = nullptr;
 }
 
 void GroupMember::drop_callbacks() noexcept {

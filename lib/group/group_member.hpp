@@ -1,7 +1,8 @@
 #pragma once
 
 #include "endpoint/callback_queue.hpp"
-#include "session/session_core.hpp"
+#include "loop/members.hpp"
+#include "transport/fabrics.hpp"
 
 #include <deque>
 
@@ -15,9 +16,9 @@ class GroupMember final : public Task,
 public:
     using OnMessage = Callback<void(Buffer, const std::string&)>;
 
-    GroupMember(SessionCore& session, std::string_view address);
+    GroupMember(std::shared_ptr<Loop> loop, Members& members, std::string_view address);
     /// Throws an Error, and has then started nothing.
-    void join(const GroupOptions& options);
+    void join(Fabrics& fabrics, const GroupOptions& options);
 
     // The Group's calls.
     void on_join(Completion& joined);
@@ -47,7 +48,7 @@ private:
     void on_progress() override { wake(); }
     void on_end(const Error& error) override;
 
-    void open_link(const Address& group);
+    void open_link(Fabrics& fabrics, const Address& group);
     void start_send(Bytes message, Completion& done);
     Error check_send(std::size_t size) const;
     void wake() { loop_->schedule(*this); }
@@ -63,7 +64,7 @@ private:
     Error about_group(std::string_view prefix, const Error& error) const noexcept;
     template <class Call> void guard(Call&& call) noexcept;
 
-    SessionCore* session_;
+    Members* members_; ///< Null once it has left the session.
     std::shared_ptr<Loop> loop_;
     std::string address_;
     GroupOptions options_;

@@ -1,7 +1,7 @@
 #include "loop/handles.hpp"
 
-#include "base/errors.hpp"
 #include "loop/standard_descriptors.hpp"
+#include "loop/system_errors.hpp"
 
 #include <algorithm>
 #include <bit>

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/block.hpp"
-#include "transport/hoard.hpp"
 #include "transport/link.hpp"
+#include "transport/spare_memory.hpp"
 
 #include <map>
 #include <mutex>
@@ -74,7 +74,7 @@ private:
     std::mutex mutex_;
     KnownRange::Index ranges_;
     std::multimap<const KnownRange*, Kept> kept_;
-    Hoard hoard_{[this] { give_way(); }};
+    SpareMemory spare_memory_{[this] { give_way(); }};
 };
 
 } // namespace uvrdma::detail

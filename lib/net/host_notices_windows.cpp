@@ -1,4 +1,4 @@
-// Windows has no verbs transport, so a listener has nothing to wait for.
+// Windows has no transport with devices, so a listener has nothing to wait for.
 
 #include "net/host_notices.hpp"
 

@@ -1,6 +1,7 @@
 #include "net/interfaces.hpp"
 
 #include "base/errors.hpp"
+#include "loop/system_errors.hpp"
 
 #include <algorithm>
 #include <span>

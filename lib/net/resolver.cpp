@@ -1,6 +1,7 @@
 #include "net/resolver.hpp"
 
 #include "base/errors.hpp"
+#include "loop/system_errors.hpp"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #include "net/udp.hpp"
 
-#include "base/errors.hpp"
 #include "base/pool.hpp"
+#include "loop/system_errors.hpp"
 
 namespace uvrdma::detail {
 namespace {

@@ -7,16 +7,16 @@ namespace {
 
 constexpr std::uint32_t magic = 0x75767264; // "uvrd"
 constexpr std::uint8_t version = 1;
-constexpr std::uint16_t feature_software = 1;
+constexpr std::uint16_t feature_lacks_device = 1;
 constexpr std::uint16_t feature_lacks_atomics = 2;
-constexpr std::uint16_t feature_suggests_software = 4;
+constexpr std::uint16_t feature_suggests_fallback = 4;
 constexpr std::uint16_t feature_refunds_credit = 8;
 
 std::uint16_t features_of(const Hello& hello) {
     std::uint16_t features = 0;
-    if (hello.is_software) features |= feature_software;
+    if (hello.lacks_device) features |= feature_lacks_device;
     if (hello.lacks_atomics) features |= feature_lacks_atomics;
-    if (hello.suggests_software) features |= feature_suggests_software;
+    if (hello.suggests_fallback) features |= feature_suggests_fallback;
     if (hello.refunds_credit) features |= feature_refunds_credit;
     return features;
 }
@@ -50,9 +50,9 @@ std::optional<Hello> decode_hello(Bytes bytes) {
 
     const auto features = load<std::uint16_t>(at + 8);
     Hello hello{.verdict = static_cast<Verdict>(load<std::uint8_t>(at + 7)),
-                .is_software = (features & feature_software) != 0,
+                .lacks_device = (features & feature_lacks_device) != 0,
                 .lacks_atomics = (features & feature_lacks_atomics) != 0,
-                .suggests_software = (features & feature_suggests_software) != 0,
+                .suggests_fallback = (features & feature_suggests_fallback) != 0,
                 .refunds_credit = (features & feature_refunds_credit) != 0,
                 .receives = load<std::uint16_t>(at + 10),
                 .frame_size = load<std::uint16_t>(at + 12),

@@ -30,9 +30,9 @@ enum class Verdict : std::uint8_t {
 
 struct Hello {
     Verdict verdict = Verdict::proceed;
-    bool is_software = false;
+    bool lacks_device = false; ///< No RDMA device runs its side of the link.
     bool lacks_atomics = false;
-    bool suggests_software = false; ///< With `unable`: the listener's software transport may do what verbs cannot.
+    bool suggests_fallback = false; ///< With `unable`: the listener may serve the client on its fallback transport.
     bool refunds_credit = false;    ///< It answers a recall.
     std::uint16_t receives = 0;     ///< Not counting the reserved ones.
     std::uint16_t frame_size = 0;

@@ -2,6 +2,7 @@
 
 #include "base/errors.hpp"
 #include "session/options_check.hpp"
+#include "transport/choice.hpp"
 
 namespace uvrdma::detail {
 namespace {
@@ -18,7 +19,7 @@ Acceptor::Acceptor(SessionCore& session, OnEndpoint on_endpoint)
     : session_(&session), loop_(session.loop()), on_endpoint_(std::make_shared<OnEndpoint>(std::move(on_endpoint))) {}
 
 void Acceptor::check_startable() const {
-    if (session_->is_closing()) throw Error(Errc::closed, "the session is closed");
+    session_->members().require_open_session();
     if (!*on_endpoint_) throw Error(std::errc::invalid_argument, "the callback is empty");
 }
 
@@ -37,7 +38,7 @@ void Acceptor::listen(std::string_view address, const Options& options) try {
     ports_ = std::make_unique<Ports>(*session_, address, *options_, static_cast<PortEvents&>(*this));
     address_ = ports_->address();
     port_ = ports_->number();
-    session_->join(shared_from_this());
+    session_->members().join(shared_from_this());
 } catch (const Error& error) {
     throw in_context("listen on " + (address.empty() ? "\"\"" : printable(address)), error);
 }
@@ -50,12 +51,12 @@ void Acceptor::share(const Acceptor& other) try {
     port_ = other.port_;
     is_share_ = true;
     prepare_seat();
-    session_->join(shared_from_this());
+    session_->members().join(shared_from_this());
     const Error failure = failure_of([this] {
         if (!dealer_->sit(seat_)) throw Error(Errc::closed, "the listener is closed");
     });
     if (!failure) return;
-    session_->leave(*this);
+    session_->members().leave(*this);
     throw Error(failure);
 } catch (const Error& error) {
     throw in_context("share " + other.address_, error);
@@ -155,7 +156,7 @@ std::shared_ptr<Handshake> Acceptor::begin_handshake(ArrivalPtr& arrival) {
         return nullptr;
     }
     if (const Error obstacle = incoming.obstacle()) {
-        turn_away(incoming, Verdict::unable, obstacle, has_software_beside(incoming));
+        turn_away(incoming, Verdict::unable, obstacle, has_fallback_for(incoming));
         return nullptr;
     }
     if (!has_room(0, true)) throw Error(std::errc::no_buffer_space, "too many handshakes at once (max_handshakes)");
@@ -186,16 +187,16 @@ void Acceptor::decide_on(const std::shared_ptr<Handshake>& handshake) {
     if (handshake->acceptor) reject(*handshake, {});
 }
 
-bool Acceptor::has_software_beside(const Incoming& incoming) const {
-    return incoming.transport() == Transport::verbs && options_->transport == Transport::automatic;
+bool Acceptor::has_fallback_for(const Incoming& incoming) const {
+    return can_fall_back(options_->transport, incoming.transport());
 }
 
-void Acceptor::turn_away(Incoming& incoming, Verdict verdict, const Error& why, bool suggests_software) noexcept {
+void Acceptor::turn_away(Incoming& incoming, Verdict verdict, const Error& why, bool suggests_fallback) noexcept {
     log(incoming.peer(), why);
     // Without memory for the answer, the client is dropped unanswered.
     failure_of([&] {
         const protocol::Hello refusal{.verdict = verdict,
-                                      .suggests_software = suggests_software,
+                                      .suggests_fallback = suggests_fallback,
                                       .data = why.message().substr(0, protocol::max_refusal_text)};
         incoming.reject(as_bytes(protocol::encode(refusal)));
     });
@@ -222,14 +223,15 @@ void Acceptor::accept(Handshake& handshake, std::string_view private_data) {
 void Acceptor::open_connection(Handshake& handshake, std::string_view private_data) noexcept {
     Incoming& incoming = *handshake.arrival->incoming;
     const Error error = failure_of([&] {
-        handshake.connection = std::make_shared<Connection>(*session_, options_);
-        handshake.connection->accept(incoming, handshake.hello, private_data,
+        handshake.connection = std::make_shared<Connection>(session_->parts(), options_);
+        handshake.connection->accept(session_->fabrics().get(incoming.transport()), incoming, handshake.hello,
+                                     private_data,
                                      [this, kept = *handshake.place](const Error& end) { on_opened(*kept, end); });
     });
     if (!error) return handshake.arrival.reset();
     // A limit that the user can raise must not hide behind a fallback.
     const bool is_a_limit = error == Errc::locked_memory || error == std::errc::no_buffer_space;
-    give_up(handshake, error, !is_a_limit && has_software_beside(incoming));
+    give_up(handshake, error, !is_a_limit && has_fallback_for(incoming));
 }
 
 void Acceptor::reject(Handshake& handshake, std::string_view private_data) {
@@ -238,7 +240,8 @@ void Acceptor::reject(Handshake& handshake, std::string_view private_data) {
     const Error error = failure_of([&] {
         std::string answer(private_data);
         if (handshake.hello) answer = protocol::encode({.verdict = Verdict::rejected, .data = answer});
-        // Without data, siw reports a rejection just as it does a lost connection, and the client would try again.
+        // Some devices report a rejection without data just as they do a lost connection, and the client would try
+        // again.
         if (answer.empty()) answer.push_back('\0');
         handshake.arrival->incoming->reject(as_bytes(answer));
     });
@@ -254,10 +257,10 @@ void Acceptor::on_opened(Handshake& handshake, const Error& error) {
     connection->guard([&] { (*on_endpoint)(Internals::endpoint(connection)); });
 }
 
-void Acceptor::give_up(Handshake& handshake, const Error& why, bool suggests_software) noexcept {
+void Acceptor::give_up(Handshake& handshake, const Error& why, bool suggests_fallback) noexcept {
     if (handshake.connection) handshake.connection->cancel(why);
     if (handshake.arrival) {
-        turn_away(*handshake.arrival->incoming, Verdict::unable, why, suggests_software);
+        turn_away(*handshake.arrival->incoming, Verdict::unable, why, suggests_fallback);
     } else {
         log(handshake.peer, why);
     }
@@ -308,7 +311,7 @@ void Acceptor::close() noexcept {
     const auto self = shared_from_this(); // the caller's handle may be one of the captures
     stop();
     if (on_close_) loop_->schedule(*on_close_, on_close_);
-    std::exchange(session_, nullptr)->leave(*this);
+    std::exchange(session_, nullptr)->members().leave(*this);
     drop_callbacks();
 }
 

@@ -64,11 +64,11 @@ private:
     void decide_on(const std::shared_ptr<Handshake>& handshake);
     void open_connection(Handshake& handshake, std::string_view private_data) noexcept;
     void turn_away(Incoming& incoming, protocol::Verdict verdict, const Error& why,
-                   bool suggests_software = false) noexcept;
+                   bool suggests_fallback = false) noexcept;
     void pass_on(ArrivalPtr arrival) noexcept;
-    bool has_software_beside(const Incoming& incoming) const;
+    bool has_fallback_for(const Incoming& incoming) const;
     void on_opened(Handshake& handshake, const Error& error);
-    void give_up(Handshake& handshake, const Error& why, bool suggests_software = false) noexcept;
+    void give_up(Handshake& handshake, const Error& why, bool suggests_fallback = false) noexcept;
     void forget(Handshake& handshake);
     void expire();
     void log(const Address& peer, const Error& error) noexcept;

@@ -2,7 +2,6 @@
 
 #include "base/errors.hpp"
 #include "session/options_check.hpp"
-#include "transport/choice.hpp"
 
 namespace uvrdma::detail {
 namespace {
@@ -13,19 +12,19 @@ constexpr int max_repeats = 2;
 
 Connector::Connector(SessionCore& session, std::string_view address, Done done)
     : session_(&session), address_(address), done_(std::move(done)), options_(std::make_shared<Options>()),
-      connection_(std::make_shared<Connection>(session, options_)) {}
+      connection_(std::make_shared<Connection>(session.parts(), options_)) {}
 
 template <class Step> void Connector::run_or_fail(Step&& step) noexcept {
     if (const Error error = failure_of(step)) fail(error);
 }
 
 void Connector::start(const Options& options) {
-    session_->join(shared_from_this());
+    session_->members().join(shared_from_this());
     run_or_fail([&] { look_up(options); });
 }
 
 void Connector::look_up(const Options& options) {
-    if (session_->is_closing()) throw Error(Errc::closed, "the session is closed");
+    session_->members().require_open_session();
     options_ = checked(options);
     const HostAndPort name = parse_address(address_);
     if (name.host.empty())
@@ -36,48 +35,40 @@ void Connector::look_up(const Options& options) {
     Loop& loop = *session_->loop();
     deadline_ = loop.now() + options_->timeout;
     timer_ = std::make_unique<Timer>(loop, [this] { run_or_fail([this] { on_timeout(); }); });
-    if (const auto address = Address::numeric(name.host, name.port)) return plan({*address});
+    if (const auto address = Address::numeric(name.host, name.port)) return start_connecting({*address});
     timer_->start(options_->timeout);
     lookup_ = std::make_unique<Lookup>(loop, name, [this](const Error& error, const std::vector<Address>& addresses) {
         lookup_.reset();
         if (error) return fail(error);
-        run_or_fail([&] { plan(addresses); });
+        run_or_fail([&] { start_connecting(addresses); });
     });
 }
 
-void Connector::plan(const std::vector<Address>& addresses) {
-    const bool automatic = options_->transport == Transport::automatic;
-    for (const Transport transport : {Transport::verbs, Transport::software}) {
-        for (const Address& given : addresses) {
-            const Address address = given.unmapped().scoped_like(source_.value_or(Address()));
-            if (source_ && source_->family() != address.family()) continue;
-            const bool is_optional = automatic && transport == Transport::verbs;
-            const char* objection = is_optional ? why_not_verbs_to(address) : nullptr;
-            if (objection) {
-                fallback_reason_ = objection;
-            } else if (automatic || transport == options_->transport) {
-                candidates_.push_back({transport, address});
-            }
-        }
+void Connector::start_connecting(const std::vector<Address>& addresses) {
+    std::vector<Address> peers;
+    for (const Address& given : addresses) {
+        const Address peer = given.unmapped().scoped_like(source_.value_or(Address()));
+        if (!source_ || source_->family() == peer.family()) peers.push_back(peer);
     }
-    if (candidates_.empty()) {
-        return fail(
-            {std::errc::invalid_argument, "source_address and the peer's address are not both IPv4 or both IPv6"});
-    }
-    try_next();
+    require_argument(!peers.empty(), "source_address and the peer's address are not both IPv4 or both IPv6");
+
+    RoutePlan plan = plan_routes(options_->transport, peers);
+    routes_ = std::move(plan.routes);
+    fallback_reason_ = std::move(plan.fallback_reason);
+    try_next_route();
 }
 
-void Connector::try_next() {
-    const Candidate& candidate = candidates_[failures_.size()];
-    // A candidate that never answers must leave time for the others.
+void Connector::try_next_route() {
+    const Route& route = routes_[failures_.size()];
+    // A route that never answers must leave time for the others.
     const auto time_left = deadline_ - session_->loop()->now();
-    has_all_the_time_ = failures_.size() + 1 == candidates_.size();
+    has_all_the_time_ = failures_.size() + 1 == routes_.size();
     timer_->start(has_all_the_time_ ? time_left : time_left / 2);
-    connection_ = std::make_shared<Connection>(*session_, options_);
-    connection_->description().transport = candidate.transport;
-    connection_->description().fallback_reason = candidate.transport == Transport::software ? fallback_reason_ : "";
+    connection_ = std::make_shared<Connection>(session_->parts(), options_);
+    connection_->description().transport = route.transport;
+    if (route.transport == fallback_transport()) connection_->description().fallback_reason = fallback_reason_;
     try {
-        connection_->connect(session_->fabric(candidate.transport), candidate.address, source_,
+        connection_->connect(session_->fabrics().get(route.transport), route.address, source_,
                              [self = shared_from_this()](const Error& error) { self->on_opened(error); });
     } catch (const Error& error) {
         connection_->cancel(error);
@@ -94,7 +85,7 @@ void Connector::on_timeout() {
     const std::string in_full = "timed out after " + describe_time(options_->timeout);
     if (lookup_) return fail({std::errc::timed_out, "the name lookup " + in_full});
     if (!has_all_the_time_ && connection_->has_reached_peer()) {
-        // The listener is slow to decide. Another candidate would only ask it a second time.
+        // The listener is slow to decide. Another route would only ask it a second time.
         has_all_the_time_ = true;
         return timer_->start(deadline_ - session_->loop()->now());
     }
@@ -106,7 +97,7 @@ void Connector::on_timeout() {
 /// Whether the listener has been asked, or the fault is ours: another way there would only hide it.
 bool Connector::is_final(const Error& error) const {
     const Connection::Description& attempt = connection_->description();
-    if (error == Errc::rejected) return !attempt.suggests_software;
+    if (error == Errc::rejected) return !attempt.suggests_fallback;
     if (error == std::errc::timed_out) return attempt.had_reached_peer;
     return error == Errc::locked_memory || error == std::errc::protocol_not_supported ||
            error == std::errc::no_buffer_space || error == std::errc::operation_canceled;
@@ -114,26 +105,33 @@ bool Connector::is_final(const Error& error) const {
 
 void Connector::note_failure(const Error& error) {
     const bool is_passing = error == std::errc::resource_unavailable_try_again;
-    if (is_passing && repeats_++ < max_repeats) return try_next();
+    if (is_passing && repeats_++ < max_repeats) return try_next_route();
     repeats_ = 0;
-    if (candidates_[failures_.size()].transport == Transport::verbs && options_->transport == Transport::automatic) {
+    if (can_fall_back(options_->transport, routes_[failures_.size()].transport)) {
         fallback_reason_ = error.message();
     }
     failures_.push_back(is_passing ? Error(std::errc::connection_refused, error.message()) : error);
-    if (is_final(error) || failures_.size() == candidates_.size()) return fail(summary());
-    try_next();
+    if (is_final(error) || failures_.size() == routes_.size()) return fail(describe_failures());
+    try_next_route();
 }
 
-Error Connector::summary() const {
-    if (failures_.size() == 1) return failures_.front();
-    std::string text;
-    for (std::size_t index = failures_.size(); index-- > 0;) {
-        const Candidate& candidate = candidates_[index];
-        const bool names_address = candidate.address.to_string() != address_;
-        text += std::string(text.empty() ? "" : "; ") + to_string(candidate.transport) +
-                (names_address ? " to " + candidate.address.host() : "") + ": " + failures_[index].message();
-    }
-    return {failures_.back().code(), text};
+std::string Connector::describe_route(const Route& route) const {
+    const std::string transport = std::string("on ") + to_string(route.transport);
+    const bool is_as_written = route.address.to_string() == address_;
+    return is_as_written ? transport : transport + " to " + route.address.host();
+}
+
+/// One sentence for the last failure, and one for all before it.
+Error Connector::describe_failures() const {
+    const std::size_t last = failures_.size() - 1;
+    if (last == 0) return failures_.front();
+
+    const auto describe = [this](std::size_t index) {
+        return describe_route(routes_[index]) + ": " + failures_[index].message();
+    };
+    std::string text = "failed " + describe(last) + ". Before that, it failed " + describe(0);
+    for (std::size_t index = 1; index < last; ++index) text += "; and " + describe(index);
+    return {failures_.back().code(), text + "."};
 }
 
 void Connector::cancel() noexcept {
@@ -160,7 +158,7 @@ void Connector::run() noexcept {
 
 void Connector::finish(const Error& error) {
     timer_.reset();
-    std::exchange(session_, nullptr)->leave(*this);
+    std::exchange(session_, nullptr)->members().leave(*this);
     const std::shared_ptr<Connection> connection = std::move(connection_);
     Done done = std::move(done_);
     if (done) connection->guard([&] { done(error, Internals::endpoint(connection)); });

@@ -2,6 +2,8 @@
 
 #include "endpoint/connection.hpp"
 #include "net/lookup.hpp"
+#include "session/session_core.hpp"
+#include "transport/choice.hpp"
 
 namespace uvrdma::detail {
 
@@ -22,20 +24,16 @@ public:
     void drop_callbacks() noexcept override { done_ = {}; }
 
 private:
-    struct Candidate {
-        Transport transport;
-        Address address;
-    };
-
     template <class Step> void run_or_fail(Step&& step) noexcept;
     void look_up(const Options& options);
-    void plan(const std::vector<Address>& addresses);
-    void try_next();
+    void start_connecting(const std::vector<Address>& addresses);
+    void try_next_route();
     void on_opened(const Error& error);
     void on_timeout();
     void note_failure(const Error& error);
     bool is_final(const Error& error) const;
-    Error summary() const;
+    std::string describe_route(const Route& route) const;
+    Error describe_failures() const;
     void fail(const Error& error) noexcept;
     void stop(const Error& why);
     void finish(const Error& error);
@@ -48,12 +46,12 @@ private:
     std::chrono::milliseconds deadline_{};
     std::unique_ptr<Timer> timer_;
     std::unique_ptr<Lookup> lookup_;
-    std::vector<Candidate> candidates_;
-    std::vector<Error> failures_;   ///< One for each candidate that has been tried.
-    int repeats_ = 0;               ///< Of the current candidate.
+    std::vector<Route> routes_;
+    std::vector<Error> failures_;   ///< One for each route that has been tried.
+    int repeats_ = 0;               ///< Of the current route.
     bool has_all_the_time_ = false; ///< The timer runs to the deadline.
     std::string fallback_reason_;
-    std::shared_ptr<Connection> connection_; ///< Of the current candidate; before the first, what a failure hands over.
+    std::shared_ptr<Connection> connection_; ///< Of the current route; before the first, what a failure hands over.
     Error result_;
 };
 

@@ -6,31 +6,20 @@
 
 #include <algorithm>
 
-namespace uvrdma {
-
-const char* to_string(Transport transport) noexcept {
-    return transport == Transport::verbs ? "verbs" : transport == Transport::software ? "software" : "automatic";
-}
-
-namespace detail {
+namespace uvrdma::detail {
 namespace {
 
 using namespace std::chrono_literals;
 
 constexpr std::size_t max_receive_size = 1024 * mebibyte;
-constexpr std::size_t max_receive_count = 16384;
-
-void require(bool holds, const std::string& rule) {
-    if (!holds) throw Error(std::errc::invalid_argument, rule);
-}
 
 } // namespace
 
 void check(const SessionOptions& options) {
-    require(options.busy_poll >= 0us, "busy_poll must not be negative");
+    require_argument(options.busy_poll >= 0us, "busy_poll must not be negative");
     // TCP counts its keep-alive in whole seconds, and the timeout has to span four of its probes.
-    require(options.keep_alive_timeout == 0ms || options.keep_alive_timeout >= 4s,
-            "keep_alive_timeout must be at least 4 s, or 0 for never");
+    require_argument(options.keep_alive_timeout == 0ms || options.keep_alive_timeout >= 4s,
+                     "keep_alive_timeout must be at least 4 s, or 0 for never");
 }
 
 void check_private_data(std::string_view data, Protocol protocol) {
@@ -41,33 +30,23 @@ void check_private_data(std::string_view data, Protocol protocol) {
 }
 
 std::shared_ptr<const Options> checked(const Options& options) {
-    require(options.timeout > 0ms, "timeout must be positive");
-    require(options.close_timeout > 0ms, "close_timeout must be positive");
-    require(options.max_queued_bytes > 0, "max_queued_bytes must be positive");
-    require(options.max_handshakes > 0, "max_handshakes must be positive");
-    require(options.ack_timeout.value_or(1us) > 0us, "ack_timeout must be positive");
-    require(options.speak_first_after.value_or(0ms) >= 0ms, "speak_first_after must not be negative");
-    require(options.receive_size > 0 && options.receive_size <= max_receive_size,
-            "receive_size must be from 1 byte to " + describe_size(max_receive_size));
-    require(options.receive_count > 0 && options.receive_count <= max_receive_count,
-            "receive_count must be from 1 to " + std::to_string(max_receive_count));
+    require_argument(options.timeout > 0ms, "timeout must be positive");
+    require_argument(options.close_timeout > 0ms, "close_timeout must be positive");
+    require_argument(options.max_queued_bytes > 0, "max_queued_bytes must be positive");
+    require_argument(options.max_handshakes > 0, "max_handshakes must be positive");
+    require_argument(options.ack_timeout.value_or(1us) > 0us, "ack_timeout must be positive");
+    require_argument(options.speak_first_after.value_or(0ms) >= 0ms, "speak_first_after must not be negative");
+    require_argument(options.receive_size > 0 && options.receive_size <= max_receive_size,
+                     "receive_size must be from 1 byte to " + describe_size(max_receive_size));
+    require_argument(options.receive_count > 0 && options.receive_count <= max_receive_count,
+                     "receive_count must be from 1 to " + std::to_string(max_receive_count));
     check_private_data(options.private_data, options.protocol);
 
     auto copy = std::make_shared<Options>(options);
-    if (copy->transport == Transport::automatic) copy->transport = transport_from_environment();
+    copy->transport = with_environment(options.transport);
     // People write milliseconds::max() for "never", which must not overflow a deadline.
     copy->timeout = std::min<std::chrono::milliseconds>(copy->timeout, std::chrono::years(100));
     return copy;
 }
 
-GroupOptions checked(const GroupOptions& options) {
-    require(options.max_queued_bytes > 0, "max_queued_bytes must be positive");
-    require(options.receive_count > 0 && options.receive_count <= max_receive_count,
-            "receive_count must be from 1 to " + std::to_string(max_receive_count));
-    GroupOptions copy = options;
-    if (copy.transport == Transport::automatic) copy.transport = transport_from_environment();
-    return copy;
-}
-
-} // namespace detail
-} // namespace uvrdma
+} // namespace uvrdma::detail

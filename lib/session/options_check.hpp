@@ -12,7 +12,6 @@ namespace uvrdma::detail {
 void check(const SessionOptions& options);
 /// Gives a copy in which `UVRDMA_TRANSPORT` has been applied.
 std::shared_ptr<const Options> checked(const Options& options);
-GroupOptions checked(const GroupOptions& options);
 void check_private_data(std::string_view data, Protocol protocol);
 
 } // namespace uvrdma::detail

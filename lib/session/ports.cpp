@@ -12,12 +12,20 @@ namespace {
 
 // TCP and RDMA number their ports apart, as do IPv4 and IPv6, so a number that is free in one may be taken in another.
 constexpr int tries_for_a_free_port = 32;
-constexpr const char* without_verbs = "not serving on verbs";
 
 /// Whether the address is simply not to be had on this machine, as opposed to taken or forbidden.
 bool is_absent(const Error& error) {
     return error == std::errc::no_such_device || error == std::errc::address_not_available ||
            error == std::errc::address_family_not_supported;
+}
+
+std::string not_serving_on(Transport transport) {
+    return std::string("not serving on ") + to_string(transport);
+}
+
+bool may_get_a_device(const Address& address) {
+    return std::ranges::any_of(preferred_transports(),
+                               [&](const TransportEntry& entry) { return !entry.why_not_listen_on(address); });
 }
 
 /// The machine's addresses that `bound` stands for, by interface and host.
@@ -59,8 +67,8 @@ Ports::Ports(SessionCore& session, std::string_view address, const Options& opti
     }
     address_ = name.host.empty() ? ":" + std::to_string(number_) : bindings_.front().address.to_string();
 
-    const auto may_get_verbs = [](const Binding& binding) { return !why_not_verbs(binding.address); };
-    if (options.transport == Transport::automatic && std::ranges::any_of(bindings_, may_get_verbs)) {
+    const bool needs_watching = std::ranges::any_of(bindings_, may_get_a_device, &Binding::address);
+    if (options.transport == Transport::automatic && needs_watching) {
         subscription_.emplace(session.host_watch(), [this] { return refresh(); });
     }
 }
@@ -73,8 +81,9 @@ void Ports::open_all(const std::vector<Address>& addresses) {
     for (const Address& given : addresses) {
         const Address address = given.unmapped();
         try {
-            // TCP comes first: once a device listens, a port that another program holds would pass for the device's.
-            Fabric& fabric = session_.fabric(automatic ? Transport::software : options_.transport);
+            // The fallback comes first: once a device listens, a port that another program holds would pass for the
+            // device's.
+            Fabric& fabric = session_.fabrics().get(automatic ? fallback_transport() : options_.transport);
             auto port = fabric.listen({options_, address.with_port(number_)}, events_);
             number_ = port->number();
             bindings_.push_back({address.with_port(number_), std::move(port), {}});
@@ -92,7 +101,7 @@ void Ports::open_all(const std::vector<Address>& addresses) {
 }
 
 /// Runs `step`, and notes its failure unless that only means that there is nothing to serve.
-template <class Step> bool Ports::attempt(const char* subject, Step&& step) {
+template <class Step> bool Ports::try_or_note(std::string_view subject, Step&& step) {
     try {
         step();
         return true;
@@ -105,45 +114,55 @@ template <class Step> bool Ports::attempt(const char* subject, Step&& step) {
 }
 
 void Ports::open_device_ports(Binding& binding) {
-    if (why_not_verbs(binding.address)) return;
-    std::map<std::string, Address> wanted;
-    if (!attempt(without_verbs, [&] { session_.fabric(Transport::verbs); })) return;
-    if (!attempt("not taking up new addresses", [&] { wanted = addresses_under(binding.address); })) return;
-
-    std::erase_if(binding.devices, [&](const auto& entry) {
-        return !wanted.contains(entry.first) || !entry.second.port || !entry.second.port->is_listening();
-    });
-    move_tcp_port(binding); // only a device that finds the TCP port taken shows that it needs it
-    for (const auto& [key, address] : wanted) {
-        if (binding.devices.contains(key) || why_not_verbs(address)) continue;
-        DevicePort& device = binding.devices[key];
-        device.address = address;
-        if (attempt(without_verbs, [&] { open_device_port(binding, device); })) continue;
-        const bool took_tcp_port = device.holds_tcp_port;
-        binding.devices.erase(key);
-        if (took_tcp_port) move_tcp_port(binding);
+    for (const TransportEntry& entry : preferred_transports()) {
+        if (!entry.why_not_listen_on(binding.address)) open_device_ports(binding, entry);
     }
 }
 
-void Ports::open_device_port(Binding& binding, DevicePort& device) {
+void Ports::open_device_ports(Binding& binding, const TransportEntry& entry) {
+    const std::string subject = not_serving_on(entry.transport);
+    std::map<std::string, Address> wanted;
+    if (!try_or_note(subject, [&] { session_.fabrics().get(entry.transport); })) return;
+    if (!try_or_note("not taking up new addresses", [&] { wanted = addresses_under(binding.address); })) return;
+
+    DevicePorts& devices = binding.devices[entry.transport];
+    std::erase_if(devices, [&](const auto& named_device) {
+        const auto& [name, device] = named_device;
+        return !wanted.contains(name) || !device.port || !device.port->is_listening();
+    });
+    move_fallback_port(binding); // only a device that finds the TCP port taken shows that it needs it
+    for (const auto& [name, address] : wanted) {
+        if (devices.contains(name) || entry.why_not_listen_on(address)) continue;
+        DevicePort& device = devices[name];
+        device.address = address;
+        if (try_or_note(subject, [&] { open_device_port(binding, entry.transport, device); })) continue;
+        const bool took_tcp_port = device.holds_tcp_port;
+        devices.erase(name);
+        if (took_tcp_port) move_fallback_port(binding);
+    }
+}
+
+void Ports::open_device_port(Binding& binding, Transport transport, DevicePort& device) {
     const auto free_tcp_port = [this, &binding, &device] {
         device.holds_tcp_port = true;
-        move_tcp_port(binding);
+        move_fallback_port(binding);
     };
-    device.port = session_.fabric(Transport::verbs).listen({options_, device.address, free_tcp_port}, events_);
+    device.port = session_.fabrics().get(transport).listen({options_, device.address, free_tcp_port}, events_);
 }
 
 /// A socket on the wildcard would clash with a device's TCP port, so beside one each other address gets its own.
-void Ports::move_tcp_port(Binding& binding) {
+void Ports::move_fallback_port(Binding& binding) {
     std::set<std::string> held;
-    for (const auto& [key, device] : binding.devices) {
-        if (device.holds_tcp_port) held.insert(key);
+    for (const auto& [transport, devices] : binding.devices) {
+        for (const auto& [name, device] : devices) {
+            if (device.holds_tcp_port) held.insert(name);
+        }
     }
-    attempt("not serving on software", [&] {
+    try_or_note(not_serving_on(fallback_transport()), [&] {
         if (held.empty()) return binding.port->move_to({binding.address});
         std::vector<Address> others;
-        for (const auto& [key, address] : addresses_under(binding.address)) {
-            if (!held.contains(key)) others.push_back(address);
+        for (const auto& [name, address] : addresses_under(binding.address)) {
+            if (!held.contains(name)) others.push_back(address);
         }
         binding.port->move_to(others);
     });

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "session/session_core.hpp"
+#include "transport/table.hpp"
 
 #include <map>
 #include <set>
@@ -9,10 +10,10 @@ namespace uvrdma::detail {
 
 /// The ports of one listener, all with the same number.
 ///
-/// A listener that is free to choose has a TCP port, and a verbs port for each address that a usable device serves.
-/// It follows the machine as addresses and devices come and go. One verbs port on the wildcard would not do: it
-/// would also take the clients of devices that this process cannot use, and Linux disables an iWARP device that
-/// appears while a wildcard listener's TCP port is taken.
+/// A listener that is free to choose has a port on the fallback transport, and a device port for each address that a
+/// usable device serves. It follows the machine as addresses and devices come and go. One device port on the wildcard
+/// would not do: it would also take the clients of devices that this process cannot use, and Linux disables an iWARP
+/// device that appears while a wildcard listener's TCP port is taken.
 class Ports {
 public:
     /// Listens on every transport and address that `address` and `options` stand for. Throws an Error.
@@ -25,21 +26,25 @@ private:
     struct DevicePort {
         Address address;
         std::unique_ptr<Port> port;
-        bool holds_tcp_port = false; ///< Its iWARP device then serves software clients too.
+        bool holds_tcp_port = false; ///< The device then also serves the clients of the fallback transport.
     };
+
+    /// By interface and host.
+    using DevicePorts = std::map<std::string, DevicePort>;
 
     /// One of the addresses that the user's text stands for.
     struct Binding {
         Address address;
-        std::unique_ptr<Port> port;                ///< On the forced transport, or else on software.
-        std::map<std::string, DevicePort> devices; ///< By interface and host.
+        std::unique_ptr<Port> port; ///< On the forced transport, or else on the fallback.
+        std::map<Transport, DevicePorts> devices;
     };
 
     void open_all(const std::vector<Address>& addresses);
     void open_device_ports(Binding& binding);
-    void open_device_port(Binding& binding, DevicePort& device);
-    void move_tcp_port(Binding& binding);
-    template <class Step> bool attempt(const char* subject, Step&& step);
+    void open_device_ports(Binding& binding, const TransportEntry& entry);
+    void open_device_port(Binding& binding, Transport transport, DevicePort& device);
+    void move_fallback_port(Binding& binding);
+    template <class Step> bool try_or_note(std::string_view subject, Step&& step);
     bool refresh();
 
     SessionCore& session_;

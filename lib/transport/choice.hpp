@@ -1,19 +1,34 @@
 #pragma once
 
-// The rules for choosing a transport that need no device. The tool's `info` explains a choice with the same ones.
+// Which transports are tried, and in which order.
 
-#include "net/address.hpp"
+#include "transport/table.hpp"
 
-#include <uvrdma/options.hpp>
+#include <vector>
 
 namespace uvrdma::detail {
 
-/// What `UVRDMA_TRANSPORT` asks for; automatic if it is not set. Throws an Error.
-Transport transport_from_environment();
+/// `asked`, or if that is automatic, what `UVRDMA_TRANSPORT` says. Throws an Error.
+Transport with_environment(Transport asked);
 
-/// Why no RDMA device is worth asking about `address`, or null if one may serve it.
-const char* why_not_verbs(const Address& address);
-/// The same for a peer's address, where the wildcard means loopback.
-const char* why_not_verbs_to(const Address& peer);
+/// The transports that the automatic choice tries first, and that a machine may lack.
+std::span<const TransportEntry> preferred_transports();
+/// The transport that the automatic choice takes when those fail.
+Transport fallback_transport();
+/// Whether another transport may be tried after `tried`, when the user has asked for `asked`.
+bool can_fall_back(Transport asked, Transport tried);
+
+/// One way to reach a peer.
+struct Route {
+    Transport transport;
+    Address address;
+};
+
+struct RoutePlan {
+    std::vector<Route> routes;   ///< In the order in which to try them.
+    std::string fallback_reason; ///< Why a preferred transport was left out, if one was.
+};
+
+RoutePlan plan_routes(Transport asked, const std::vector<Address>& peers);
 
 } // namespace uvrdma::detail

@@ -10,6 +10,9 @@
 
 namespace uvrdma::detail {
 
+/// The most that a user may ask for as `receive_count`.
+constexpr std::size_t max_receive_count = 16384;
+
 /// The receives of a link.
 struct ReceivePlan {
     std::size_t size = 0;

@@ -22,15 +22,15 @@ public:
     virtual void on_established(Bytes private_data) = 0;
     /// The listener said no. Nothing follows.
     virtual void on_rejected(Bytes private_data) = 0;
-    /// A message: `bytes`, valid during the call, then `landed` more that went where `landing` said.
+    /// A message: `bytes`, valid during the call, then `placed` more that went where `direct_target` said.
     /// Its receive is posted again before the owner next runs.
     /// Returns whether the owner would like to run before more arrives.
-    virtual bool on_receive(Bytes bytes, std::size_t landed) = 0;
+    virtual bool on_receive(Bytes bytes, std::size_t placed) = 0;
     /// Whether the owner has more to deliver than one run takes. A link that can leave its input unread should.
     virtual bool is_backlogged() const { return false; }
     /// A message of `size` bytes is arriving, and begins with `start`. Returns where its last bytes, which
     /// include all that follow `start`, should go to save a copy; or nothing. A link need not ask.
-    virtual MutableBytes landing(Bytes start, std::size_t size) = 0;
+    virtual MutableBytes direct_target(Bytes start, std::size_t size) = 0;
     /// The work's memory is free or, for a read, filled. Sends and writes may overtake reads; reads keep their order.
     virtual void on_complete(WorkPtr work) = 0;
     /// Something was dropped, and the link goes on.
@@ -59,10 +59,14 @@ struct LinkFacts {
     std::size_t max_head = 0;     ///< The longest send that may have a head.
     std::size_t max_reads = 0;    ///< How many reads may be outstanding.
     std::optional<Landmark> landmark;
-    bool is_iwarp = false;
+    bool has_device = false; ///< An RDMA device runs the link, and not this library's own code on the loop.
     bool has_atomics = false;
-    bool must_hear_first = false; ///< This side may post nothing before it has received a message.
-    bool pins_memory = false;     ///< Registration costs time and locked memory, and local memory needs it too.
+    bool pins_memory = false;             ///< Registration costs time and locked memory, and local memory needs it too.
+    bool must_hear_first = false;         ///< This side may post nothing before it has received a message.
+    bool reads_need_remote_write = false; ///< The answer to a read arrives as a remote write.
+    bool devices_name_landmarks = false;  ///< A peer with a device names a landmark in its first frame.
+    bool peer_may_overlook_start = false; ///< What is sent first may lie unread until more bytes follow.
+    bool host_may_reject = false;         ///< A rejection without data may come from the listener's host.
 };
 
 /// One reliable connection. It promises only what iWARP does: work starts in the order of posting, and a message
@@ -94,8 +98,8 @@ public:
     /// Ends the link in order, once all work is out. `on_end` follows.
     virtual void disconnect() = 0;
 
-    /// Tells that the peer is uvrdma, and on which kind of transport.
-    virtual void meet_framed_peer(bool is_software) = 0;
+    /// Tells that the peer is uvrdma, and whether an RDMA device runs its side of the link.
+    virtual void note_framed_peer(bool has_device) = 0;
     /// Ends the link if the peer's host has stopped answering.
     virtual void check_alive(const std::optional<Landmark>& peers_landmark) = 0;
 

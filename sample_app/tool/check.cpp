@@ -1,7 +1,6 @@
 #include "check_run.hpp"
 #include "devices.hpp"
 #include "look_up.hpp"
-#include "transport/choice.hpp"
 
 #include <iostream>
 
@@ -29,7 +28,7 @@ void print_heading() {
 /// This machine's targets. It prints the ports that cannot be tried, and sets `passed` to false for a fault.
 std::vector<Target> local_targets(Options options, bool& passed) {
     const Transport wanted =
-        options.transport == Transport::automatic ? detail::transport_from_environment() : options.transport;
+        options.transport == Transport::automatic ? transport_from_environment() : options.transport;
     std::vector<Target> targets;
     if (wanted != Transport::software) {
         options.transport = Transport::verbs;

@@ -3,8 +3,8 @@
 #include "adapter.hpp"
 #include "net/interfaces.hpp"
 #include "quantities.hpp"
-#include "transport/choice.hpp"
 #include "transport/verbs/device_faults.hpp"
+#include "transport/verbs/reach.hpp"
 
 #include <rdma/rdma_cma.h>
 #include <sys/resource.h>
@@ -41,7 +41,7 @@ Addresses find_addresses() {
     Addresses found;
     for (NetworkInterface& entry : uvrdma::detail::network_interfaces()) {
         const auto id = make_id();
-        if (!id || uvrdma::detail::why_not_verbs(entry.address)) continue;
+        if (!id || why_not_listen_on(entry.address)) continue;
         if (rdma_bind_addr(id.get(), entry.address.get()) != 0 || !id->verbs) continue;
         found[{ibv_get_device_name(id->verbs->device), id->port_num}].push_back(entry);
     }

@@ -1,7 +1,7 @@
 #include "devices.hpp"
 #include "look_up.hpp"
 #include "program.hpp"
-#include "transport/choice.hpp"
+#include "transport/verbs/reach.hpp"
 
 #include <iostream>
 
@@ -15,7 +15,7 @@ With an ADDRESS (host:port, or a host alone), says which transport it would get,
 
 std::string choice_for(const detail::Address& address, Transport forced) {
     if (forced == Transport::software) return "software, because UVRDMA_TRANSPORT says so";
-    const char* objection = detail::why_not_verbs(address.unmapped());
+    const char* objection = detail::verbs::why_not_listen_on(address.unmapped());
     const Way way = objection ? Way{false, objection} : way_to(address.unmapped());
     if (way.has_device) return "verbs, because " + way.reason;
     return (forced == Transport::verbs ? "none, because UVRDMA_TRANSPORT demands verbs and " : "software, because ") +
@@ -29,7 +29,7 @@ int info(std::span<char*> words) {
     constexpr std::uint16_t any_port = 1; // it has no say in the choice
     const std::vector<detail::Address> addresses =
         operands.empty() ? std::vector<detail::Address>() : look_up(with_port(operands[0], any_port));
-    const Transport forced = detail::transport_from_environment();
+    const Transport forced = transport_from_environment();
     for (const std::string& fault : describe_devices(std::cout)) std::cout << "problem: " << fault << '\n';
     std::cout << "the software transport needs no device, and is always there\n";
     for (const detail::Address& address : addresses)

@@ -27,7 +27,7 @@ tool = executable(
   'uvrdma',
   tool_sources,
   has_verbs ? ['adapter.cpp', 'devices.cpp'] : 'devices_none.cpp',
-  sources_shared_with_tool,
+  objects: objects_shared_with_tool,
   include_directories: private_include,
   cpp_pch: precompiles ? '../../lib/pch/system.hpp' : [],
   dependencies: [uvrdma_dep, private_dependencies],

@@ -1,11 +1,20 @@
 #include "program.hpp"
 
+#include "base/errors.hpp"
 #include "quantities.hpp"
 
 #include <csignal>
+#include <cstdlib>
 #include <iostream>
 
 namespace tool {
+namespace {
+
+Transport parse_transport(const std::string& text) {
+    return static_cast<Transport>(parse_choice(text, {"automatic", "verbs", "software"}));
+}
+
+} // namespace
 
 Program::Program(const SessionOptions& options) : session(loop(), options) {
     for (std::size_t index = 0; index < signals_.size(); ++index) {
@@ -45,13 +54,23 @@ int Program::run() {
 }
 
 std::vector<Flag> with_connection_flags(Options& options, std::vector<Flag> others) {
-    others.push_back(
-        {"transport", "NAME", "automatic (the default), verbs or software", [&](const std::string& text) {
-             options.transport = static_cast<Transport>(parse_choice(text, {"automatic", "verbs", "software"}));
-         }});
+    others.push_back({"transport", "NAME", "automatic (the default), verbs or software",
+                      [&](const std::string& text) { options.transport = parse_transport(text); }});
     others.push_back({"timeout", "TIME", "the time for connecting (10s)",
                       [&](const std::string& text) { options.timeout = parse_time(text); }});
     return others;
+}
+
+Transport transport_from_environment() {
+    const char* variable = std::getenv("UVRDMA_TRANSPORT");
+    const std::string setting = variable ? variable : "";
+    if (setting.find_first_not_of(" \t\r\n") == std::string::npos) return Transport::automatic;
+    try {
+        return parse_transport(setting);
+    } catch (const UsageError&) {
+        throw Error(std::errc::invalid_argument,
+                    "UVRDMA_TRANSPORT is \"" + detail::printable(setting) + "\": use verbs, software or automatic");
+    }
 }
 
 void warn(std::string_view message) {

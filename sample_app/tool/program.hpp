@@ -39,6 +39,9 @@ private:
 /// --transport and --timeout.
 std::vector<Flag> with_connection_flags(Options& options, std::vector<Flag> others);
 
+/// What `UVRDMA_TRANSPORT` asks for; automatic if it is not set. Throws an Error.
+Transport transport_from_environment();
+
 /// For a failure that a server survives.
 void warn(std::string_view message);
 /// The Error for a libuv status.

@@ -33,18 +33,19 @@ struct Puppet final : Link, Domain {
     void push() override {}
     std::size_t add_receives(std::size_t count) override { return count; }
     void disconnect() override {}
-    void meet_framed_peer(bool /*is_software*/) override {}
+    void note_framed_peer(bool /*has_device*/) override {}
     void check_alive(const std::optional<Landmark>& /*peers_landmark*/) override {}
     std::size_t registered_bytes() const override { return 0; }
     RegistrationPtr register_memory(Bytes /*memory*/, Rights /*rights*/, Need /*need*/) override {
         return std::make_unique<Key>();
     }
 
-    void receive(Bytes frame, bool lands) const {
-        const MutableBytes landing =
-            lands && frame.size() > 20 ? events->landing(frame.first(20), frame.size()) : MutableBytes();
-        copy_bytes(landing.data(), frame.last(landing.size()));
-        events->on_receive(frame.first(frame.size() - landing.size()), landing.size());
+    void receive(Bytes frame, bool places_directly) const {
+        const MutableBytes direct_target = places_directly && frame.size() > 20
+                                               ? events->direct_target(frame.first(20), frame.size())
+                                               : MutableBytes();
+        copy_bytes(direct_target.data(), frame.last(direct_target.size()));
+        events->on_receive(frame.first(frame.size() - direct_target.size()), direct_target.size());
     }
 
     void complete_all() {
@@ -55,8 +56,14 @@ struct Puppet final : Link, Domain {
         }
     }
 
-    LinkFacts own_facts{
-        .local{}, .peer{}, .device{}, .max_transfer = mebibyte, .max_head = 4096, .max_reads = 2, .landmark{}};
+    LinkFacts own_facts{.local{},
+                        .peer{},
+                        .device{},
+                        .max_transfer = mebibyte,
+                        .max_head = 4096,
+                        .max_reads = 2,
+                        .landmark{},
+                        .has_device = true};
     LinkEvents* events = nullptr;
     WorkQueue works;
 };

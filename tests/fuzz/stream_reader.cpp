@@ -106,14 +106,14 @@ std::string StreamReader::take_output() {
     return output;
 }
 
-bool StreamReader::on_receive(Bytes bytes, std::size_t landed) {
-    result_.messages.push_back(as_string(bytes) + as_string(Bytes(landing_).first(landed)));
+bool StreamReader::on_receive(Bytes bytes, std::size_t placed) {
+    result_.messages.push_back(as_string(bytes) + as_string(Bytes(direct_target_).first(placed)));
     return false;
 }
 
-MutableBytes StreamReader::landing(Bytes start, std::size_t size) {
-    landing_ = std::vector<std::byte>(size % 2 == 0 ? size - start.size() / 2 : 0);
-    return landing_;
+MutableBytes StreamReader::direct_target(Bytes start, std::size_t size) {
+    direct_target_ = std::vector<std::byte>(size % 2 == 0 ? size - start.size() / 2 : 0);
+    return direct_target_;
 }
 
 void StreamReader::on_complete(WorkPtr work) {

@@ -49,14 +49,14 @@ private:
 
     void on_established(Bytes /*private_data*/) override { result_.messages.emplace_back("ready"); }
     void on_rejected(Bytes /*private_data*/) override {}
-    bool on_receive(Bytes bytes, std::size_t landed) override;
-    MutableBytes landing(Bytes start, std::size_t size) override;
+    bool on_receive(Bytes bytes, std::size_t placed) override;
+    MutableBytes direct_target(Bytes start, std::size_t size) override;
     void on_complete(uvrdma::detail::WorkPtr work) override;
     void on_end(const uvrdma::Error& /*error*/) override {}
 
     Result result_;
     std::vector<std::byte> memory_; ///< The writable region lies in its middle, and the readable one before that.
-    std::vector<std::byte> landing_;
+    std::vector<std::byte> direct_target_;
     std::array<std::vector<std::byte>, 2> sinks_;
     uvrdma::detail::iwarp::StagTable stags_;
     std::array<uvrdma::detail::RegistrationPtr, 2> regions_;

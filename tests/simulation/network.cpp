@@ -15,7 +15,12 @@ Traits::Traits(Dice& dice, bool is_stormy)
     facts.max_head = receives.size;
     facts.max_transfer = std::max(facts.max_transfer, facts.max_head);
     facts.max_reads = 1 + dice.size(3);
-    facts.is_iwarp = transport == Transport::software || dice.one_in(2);
+    is_iwarp = transport == Transport::software || dice.one_in(2);
+    facts.reads_need_remote_write = is_iwarp;
+    facts.devices_name_landmarks = is_iwarp;
+    facts.peer_may_overlook_start = is_iwarp;
+    facts.host_may_reject = !is_iwarp;
+    facts.has_device = transport == Transport::verbs;
     facts.pins_memory = transport == Transport::verbs;
     lockable_bytes = dice.below(4) * 100 * kibibyte;
     refunds_credit = !dice.one_in(4);

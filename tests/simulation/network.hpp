@@ -22,6 +22,7 @@ struct Traits {
 
     bool stormy; ///< Calls fail, links break and timers fire early.
     Transport transport;
+    bool is_iwarp;
     ReceivePlan receives;
     LinkFacts facts;
     std::size_t lockable_bytes; ///< For optional registrations.

@@ -47,7 +47,7 @@ public:
         if (heap::is_exhausted()) throw std::bad_alloc();
         const heap::Shielded shielded;
         auto* link = new SimulatedLink(home_of(fabric), settings, events);
-        link->facts_.must_hear_first = link->facts_.is_iwarp;
+        link->facts_.must_hear_first = network_.traits.is_iwarp;
         link->in_ = to_server_;
         link->out_ = std::move(to_client_);
         link->in_->push_front({Packet::Kind::accept});
@@ -73,7 +73,7 @@ SimulatedLink::SimulatedLink(const Home& home, const LinkSettings& settings, Lin
     require(private_data_.size() <= 56, "private data fits InfiniBand");
     if (!home.network.traits.refunds_credit) private_data_ = without_refunds(private_data_);
     receives_.count -= home.network.traits.stolen_receives;
-    if (facts_.is_iwarp && facts_.pins_memory) {
+    if (home.network.traits.is_iwarp && facts_.pins_memory) {
         landmark_ = home.domain.register_memory({&landmark_byte, 1}, {.remote_read = true}, Need::essential);
         facts_.landmark = {landmark_->address, landmark_->rkey};
     }
@@ -300,9 +300,10 @@ bool SimulatedLink::report_receive() {
             note_messages_in(bytes);
             if (retired_ > 0 && !dice.one_in(4)) --retired_;
             const bool asks = bytes.size() > 20 && dice.one_in(2);
-            const MutableBytes landing = asks ? events_.landing(bytes.first(20), bytes.size()) : MutableBytes();
-            copy_bytes(landing.data(), bytes.last(landing.size()));
-            events_.on_receive(bytes.first(bytes.size() - landing.size()), landing.size());
+            const MutableBytes direct_target =
+                asks ? events_.direct_target(bytes.first(20), bytes.size()) : MutableBytes();
+            copy_bytes(direct_target.data(), bytes.last(direct_target.size()));
+            events_.on_receive(bytes.first(bytes.size() - direct_target.size()), direct_target.size());
         } while (!received_.empty() && dice.one_in(2));
     });
     return true;

@@ -34,7 +34,7 @@ public:
     void retire_receives(std::size_t count) override;
     bool has_retired_receives() const override { return retired_ != 0; }
     void disconnect() override;
-    void meet_framed_peer(bool /*is_software*/) override {}
+    void note_framed_peer(bool /*has_device*/) override {}
     void check_alive(const std::optional<Landmark>& /*peers_landmark*/) override {}
     std::size_t registered_bytes() const override { return 0; }
 

@@ -12,7 +12,7 @@ namespace {
 
 const std::string key_version_1 = from_hex("726b 01 02 a1a2a3a4 0102030405060708 0000000100000000");
 const std::string hello_version_1 = from_hex("75767264 01 18 02 00 0001 0004 1000 0020 0000000004000000 6869");
-const Hello its_hello{.is_software = true,
+const Hello its_hello{.lacks_device = true,
                       .receives = 4,
                       .frame_size = 4096,
                       .window = 32 * KiB,
@@ -60,7 +60,7 @@ TEST_CASE("a hello's feature bits say that atomics are lacking, and that softwar
     Hello hello = its_hello;
     hello.lacks_atomics = true;
     CHECK(to_hex(encode(hello)) == to_hex(with_byte(hello_version_1, 9, 1 | 2)));
-    hello.suggests_software = true;
+    hello.suggests_fallback = true;
     CHECK((decode_hello(bytes_of(with_byte(hello_version_1, 9, 1 | 2 | 4))) == hello));
 }
 

@@ -1,6 +1,7 @@
 #include "bindings/c/boundary.hpp"
 
 #include "loop/error_numbers.hpp"
+#include "transport/table.hpp"
 
 #include <array>
 
@@ -36,9 +37,11 @@ void refuse(const std::string& why) {
 }
 
 Transport from_c(uvrdma_transport_t transport) {
-    if (static_cast<unsigned>(transport) > UVRDMA_TRANSPORT_SOFTWARE)
-        refuse("the transport is not a uvrdma_transport_t");
-    return static_cast<Transport>(transport);
+    if (transport == UVRDMA_TRANSPORT_AUTOMATIC) return Transport::automatic;
+    for (const detail::TransportEntry& entry : detail::all_transports()) {
+        if (static_cast<unsigned>(entry.transport) == static_cast<unsigned>(transport)) return entry.transport;
+    }
+    refuse("the transport is not a uvrdma_transport_t");
 }
 
 Access from_c(uvrdma_access_t access) {

@@ -110,12 +110,12 @@ void Inbox::drop(const Record& record) {
     window_.release(window_cost(record.body.size()));
 }
 
-MutableBytes Inbox::landing(std::size_t size) {
+MutableBytes Inbox::direct_target(std::size_t size) {
     const bool is_next = assembly_ && waiting_.empty() && !discarding_ && size <= missing_;
     return is_next ? assembly_->bytes().subspan(filled_, size) : MutableBytes();
 }
 
-void Inbox::add_landed(std::size_t size) {
+void Inbox::add_placed(std::size_t size) {
     use_window(size);
     check_piece(size);
     filled_ += size;

@@ -38,8 +38,8 @@ public:
         return true;
     }
     /// Where the next fragment, of `size` bytes, may be put directly; or nothing.
-    MutableBytes landing(std::size_t size);
-    void add_landed(std::size_t size);
+    MutableBytes direct_target(std::size_t size);
+    void add_placed(std::size_t size);
     void on_fetched();
 
     /// The next message, if it is whole and wanted.

@@ -27,7 +27,7 @@ public:
     bool is_in_bulk() const { return bulk_ > 0; }
     bool is_between_fpdus() const { return !in_fpdu_ && collected_ == 0; }
 
-    /// An FPDU is started once this much of it is there: its headers, and enough for `LinkEvents::landing`.
+    /// An FPDU is started once this much of it is there: its headers, and enough for `LinkEvents::direct_target`.
     static constexpr std::size_t start_size = 40;
 
 private:

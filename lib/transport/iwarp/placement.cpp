@@ -112,16 +112,16 @@ MutableBytes Placement::begin_send(Bytes payload) {
     const std::size_t offset = queues_[send_queue].offset;
     if (payload_size_ > settings.receive_size - offset) throw Violation(Fault::too_long);
     const bool is_whole = offset == 0 && header_.last;
-    landed_ = 0;
+    placed_ = 0;
     message_ = payload;
     if (is_whole && payload.size() == payload_size_) return {};
 
-    if (const MutableBytes landing = is_whole ? events_.landing(payload, payload_size_) : MutableBytes();
-        !landing.empty()) {
-        landed_ = landing.size();
-        message_ = payload.first(payload_size_ - landed_);
-        copy_bytes(landing.data(), payload.subspan(message_.size()));
-        return landing.subspan(payload.size() - message_.size());
+    if (const MutableBytes direct_target = is_whole ? events_.direct_target(payload, payload_size_) : MutableBytes();
+        !direct_target.empty()) {
+        placed_ = direct_target.size();
+        message_ = payload.first(payload_size_ - placed_);
+        copy_bytes(direct_target.data(), payload.subspan(message_.size()));
+        return direct_target.subspan(payload.size() - message_.size());
     }
     if (offset == 0) {
         const std::size_t capacity = is_whole ? payload_size_ : settings.receive_size;
@@ -165,7 +165,7 @@ void Placement::end_send() {
     if (header_.opcode == Opcode::send_invalidate || header_.opcode == Opcode::send_solicited_invalidate) {
         stags_.invalidate(header_.stag, settings.stream);
     }
-    if (!is_ready_signal_ && events_.on_receive(message_, landed_)) turn_wanted_ = true;
+    if (!is_ready_signal_ && events_.on_receive(message_, placed_)) turn_wanted_ = true;
     assembly_.reset();
 }
 

@@ -65,7 +65,7 @@ private:
     std::shared_ptr<const Exposure> target_;
     BlockPtr assembly_;
     Bytes message_; ///< What `on_receive` will be given.
-    std::size_t landed_ = 0;
+    std::size_t placed_ = 0;
     std::array<std::byte, AtomicRequest::encoded_size> request_{};
     std::array<std::byte, AtomicResponse::encoded_size> atomic_response_{};
     std::array<std::byte, length_size + untagged_header_size + ReadRequest::encoded_size> quote_{};

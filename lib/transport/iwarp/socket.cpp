@@ -1,6 +1,6 @@
 #include "transport/iwarp/socket.hpp"
 
-#include "base/errors.hpp"
+#include "loop/system_errors.hpp"
 
 #include <cerrno>
 

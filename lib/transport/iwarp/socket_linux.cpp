@@ -1,7 +1,7 @@
 #include "transport/iwarp/socket.hpp"
 
-#include "base/errors.hpp"
 #include "loop/standard_descriptors.hpp"
+#include "loop/system_errors.hpp"
 
 #include <linux/sockios.h>
 #include <netinet/tcp.h>

@@ -1,7 +1,7 @@
 #include "transport/iwarp/socket.hpp"
 
-#include "base/errors.hpp"
 #include "loop/error_numbers.hpp"
+#include "loop/system_errors.hpp"
 
 #include <mstcpip.h>
 

@@ -1,6 +1,6 @@
 #include "transport/iwarp/stag_table.hpp"
 
-#include "base/errors.hpp"
+#include "loop/system_errors.hpp"
 #include "transport/iwarp/terminate.hpp"
 #include "transport/link.hpp"
 

@@ -1,6 +1,7 @@
 #include "transport/iwarp/tcp_link.hpp"
 
 #include "base/errors.hpp"
+#include "loop/system_errors.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "base/errors.hpp"
+#include "loop/system_errors.hpp"
 #include "transport/iwarp/tcp_link.hpp"
 
 #include <algorithm>
@@ -34,7 +34,10 @@ TcpLink::TcpLink(Context& context, const Address& peer, const LinkSettings& sett
     facts_.peer = peer;
     facts_.serial = context.stags.new_stream();
     facts_.max_transfer = facts_.max_head = max_work_size;
-    facts_.is_iwarp = facts_.has_atomics = true;
+    facts_.has_atomics = true;
+    facts_.reads_need_remote_write = true;
+    facts_.devices_name_landmarks = true;
+    facts_.peer_may_overlook_start = true;
     placement_.settings.receive_size = settings.receives.size;
     placement_.settings.stream = facts_.serial;
     sender_.settings.sink_stag = context.stags.random() | 0x100;
@@ -175,11 +178,15 @@ void TcpLink::start_stream(const Agreement& agreed) {
     watcher_->watch(UV_READABLE);
 }
 
-void TcpLink::meet_framed_peer(bool is_software) {
-    if (is_software) sender_.settings.segment_size = max_segment_size;
-    // Our own kind serves this many, whichever revision a mishap has made it speak.
-    if (is_software && !has_negotiated_reads_) facts_.max_reads = sender_.settings.ord = max_read_depth;
-    facts_.has_atomics = is_software; // few iWARP devices have them, and the others would end the connection
+void TcpLink::note_framed_peer(bool has_device) {
+    facts_.has_atomics = !has_device; // few iWARP devices have them, and the others would end the connection
+    if (has_device) return;
+    sender_.settings.segment_size = max_segment_size;
+    if (!has_negotiated_reads_) {
+        // Our own kind serves this many, whichever revision a mishap has made it speak.
+        sender_.settings.ord = max_read_depth;
+        facts_.max_reads = max_read_depth;
+    }
 }
 
 } // namespace uvrdma::detail::iwarp

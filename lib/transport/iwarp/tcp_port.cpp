@@ -1,6 +1,7 @@
 #include "transport/iwarp/tcp_port.hpp"
 
 #include "base/errors.hpp"
+#include "loop/system_errors.hpp"
 #include "transport/iwarp/tcp_incoming.hpp"
 
 #include <array>

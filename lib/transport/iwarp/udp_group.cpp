@@ -1,6 +1,6 @@
 #include "transport/iwarp/udp_group.hpp"
 
-#include "base/errors.hpp"
+#include "loop/system_errors.hpp"
 
 namespace uvrdma::detail::iwarp {
 namespace {

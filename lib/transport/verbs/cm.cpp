@@ -1,7 +1,7 @@
 #include "transport/verbs/cm.hpp"
 
-#include "base/errors.hpp"
 #include "loop/standard_descriptors.hpp"
+#include "loop/system_errors.hpp"
 #include "net/interfaces.hpp"
 #include "transport/verbs/device_faults.hpp"
 

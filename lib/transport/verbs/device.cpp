@@ -1,6 +1,7 @@
 #include "transport/verbs/device.hpp"
 
 #include "base/errors.hpp"
+#include "loop/system_errors.hpp"
 
 #include <fcntl.h>
 

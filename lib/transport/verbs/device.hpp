@@ -1,8 +1,8 @@
 #pragma once
 
 #include "loop/descriptor.hpp"
-#include "transport/hoard.hpp"
 #include "transport/link.hpp"
+#include "transport/spare_memory.hpp"
 #include "transport/verbs/async_events.hpp"
 #include "transport/verbs/chunk_pool.hpp"
 #include "transport/verbs/cm.hpp"
@@ -127,7 +127,7 @@ private:
     bool has_failed_ = false;
     std::unique_ptr<Timer> trim_timer_;
     std::atomic<std::thread::id> pools_thread_; ///< The only one that may trim them.
-    Hoard hoard_{[this] { give_way(); }};
+    SpareMemory spare_memory_{[this] { give_way(); }};
 };
 
 } // namespace uvrdma::detail::verbs

@@ -1,7 +1,7 @@
 #include "transport/verbs/device_faults.hpp"
 
-#include "base/errors.hpp"
 #include "loop/descriptor.hpp"
+#include "loop/system_errors.hpp"
 #include "transport/fabric.hpp"
 
 #include <infiniband/verbs.h>

@@ -4,7 +4,7 @@
 
 namespace uvrdma::detail::verbs {
 
-std::unique_ptr<Fabric> make_fabric(Loop& /*loop*/) {
+std::unique_ptr<Fabric> make_fabric(Loop& /*loop*/, const SessionOptions& /*options*/) {
     throw Error(std::errc::no_such_device, "this build of uvrdma has no RDMA device support (-Dverbs=disabled)");
 }
 

@@ -5,7 +5,11 @@
 
 namespace uvrdma::detail::verbs {
 
-rdma_cm_id* id_of(Link& link) {
+rdma_cm_id* id_of(Link& link, Transport transport) {
+    if (transport != Transport::verbs) {
+        throw Error(std::errc::not_supported, std::string("the endpoint is on the ") + to_string(transport) +
+                                                  " transport, which has no verbs objects");
+    }
     return static_cast<VerbsLink&>(link).id();
 }
 

@@ -8,8 +8,8 @@ namespace uvrdma::detail::verbs {
 namespace {
 
 // Few at first, so that 8 MiB of locked memory hold over a hundred connections.
-constexpr std::size_t first_receive_count = 4;
-constexpr std::size_t max_receive_count = 64;
+constexpr std::size_t first_frame_receives = 4;
+constexpr std::size_t most_frame_receives = 64;
 
 class VerbsFabric final : public Fabric {
 public:
@@ -18,7 +18,9 @@ public:
     Context& context() { return context_; }
 
     Transport transport() const override { return Transport::verbs; }
-    ReceivePlan frame_receives() const override { return {small_chunk_size, first_receive_count, max_receive_count}; }
+    ReceivePlan frame_receives() const override {
+        return {small_chunk_size, first_frame_receives, most_frame_receives};
+    }
 
     std::unique_ptr<Port> listen(const PortSettings& settings, PortEvents& events) override {
         return std::make_unique<VerbsPort>(context_, settings, events);
@@ -43,7 +45,7 @@ LinkPtr VerbsIncoming::accept(Fabric& fabric, const LinkSettings& settings, Link
     return VerbsLink::accept(static_cast<VerbsFabric&>(fabric).context(), id_, request_, settings, events);
 }
 
-std::unique_ptr<Fabric> make_fabric(Loop& loop) {
+std::unique_ptr<Fabric> make_fabric(Loop& loop, const SessionOptions& /*options*/) {
     return std::make_unique<VerbsFabric>(loop);
 }
 

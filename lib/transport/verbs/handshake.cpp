@@ -1,6 +1,6 @@
 #include "transport/verbs/handshake.hpp"
 
-#include "base/errors.hpp"
+#include "loop/system_errors.hpp"
 #include "transport/verbs/failures.hpp"
 
 #include <algorithm>

@@ -2,6 +2,7 @@
 
 #include "base/errors.hpp"
 #include "loop/descriptor.hpp"
+#include "loop/system_errors.hpp"
 
 #include <fcntl.h>
 #include <linux/capability.h>

@@ -1,7 +1,7 @@
 #include "transport/verbs/protection_domain.hpp"
 
-#include "base/errors.hpp"
-#include "transport/hoard.hpp"
+#include "loop/system_errors.hpp"
+#include "transport/spare_memory.hpp"
 #include "transport/verbs/locked_memory.hpp"
 #include "transport/verbs/process.hpp"
 
@@ -64,7 +64,7 @@ RegistrationPtr ProtectionDomain::register_memory(Bytes memory, Rights rights, N
     ibv_mr* mr = try_to_register();
     if (!mr && need == Need::optional) return nullptr;
     if (!mr) {
-        Hoard::make_all_give_way(); // drivers differ in how they say that the limit is reached
+        SpareMemory::make_all_give_way(); // drivers differ in how they say that the limit is reached
         mr = try_to_register();
     }
     if (!mr) throw registration_error(errno, memory);

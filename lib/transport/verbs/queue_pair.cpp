@@ -1,7 +1,7 @@
 #include "transport/verbs/queue_pair.hpp"
 
 #include "base/errors.hpp"
-#include "transport/hoard.hpp"
+#include "transport/spare_memory.hpp"
 #include "transport/verbs/locked_memory.hpp"
 
 #include <algorithm>
@@ -46,7 +46,7 @@ QueuePair::QueuePair(Device& device, rdma_cm_id* id, DeviceUser& user, std::size
     } catch (const Error& error) {
         if (error != Errc::locked_memory) throw;
         cq_.reset();
-        Hoard::make_all_give_way();
+        SpareMemory::make_all_give_way();
         create_queues(device, &user, wanted);
     }
     if (capacity_.max_recv_wr < min_receives) {

@@ -1,6 +1,6 @@
 #include "transport/verbs/receive_queue.hpp"
 
-#include "base/errors.hpp"
+#include "loop/system_errors.hpp"
 
 #include <algorithm>
 

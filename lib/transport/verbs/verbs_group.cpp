@@ -1,6 +1,7 @@
 #include "transport/verbs/verbs_group.hpp"
 
 #include "base/errors.hpp"
+#include "loop/system_errors.hpp"
 #include "transport/verbs/failures.hpp"
 
 #include <array>

@@ -1,6 +1,7 @@
 #include "transport/verbs/verbs_link.hpp"
 
 #include "base/errors.hpp"
+#include "loop/system_errors.hpp"
 #include "transport/verbs/failures.hpp"
 
 namespace uvrdma::detail::verbs {
@@ -105,7 +106,7 @@ void VerbsLink::on_completion_event() {
     queues_->on_event();
     if (!context_) return;
     // On InfiniBand a message can overtake the handshake's last packet.
-    if (state_ == State::accepting && !facts_.is_iwarp) rdma_notify(id(), IBV_EVENT_COMM_EST);
+    if (state_ == State::accepting && !is_iwarp_) rdma_notify(id(), IBV_EVENT_COMM_EST);
     // The queue is armed again in `cool_down`, after the reply has gone out.
     loop_.revisit(*this);
     poll();
@@ -156,7 +157,7 @@ void VerbsLink::on_other_completion(const ibv_wc& completion) {
         return fail_soon(describe_stray(completion));
     }
     // On iWARP a send completes when TCP has taken it, which says nothing of the peer.
-    if (sends_->on_completion(completion.wr_id) || !facts_.is_iwarp) silent_checks_ = 0;
+    if (sends_->on_completion(completion.wr_id) || !is_iwarp_) silent_checks_ = 0;
 }
 
 void VerbsLink::on_receive_without_message(const ibv_wc& completion) {
@@ -234,7 +235,7 @@ void VerbsLink::finish() {
     device_->collect_failures();
     if (const auto event = failure()) note_failure(describe_failure(*event));
     // On iWARP a flush is also how a disconnect begins. Elsewhere, only a failure flushes.
-    if (was_flushed_ && !was_disconnected_ && !facts_.is_iwarp && !failure_) {
+    if (was_flushed_ && !was_disconnected_ && !is_iwarp_ && !failure_) {
         failure_ = diagnosed({std::errc::io_error, "the queue pair failed with no stated cause, as it does when the "
                                                    "link drops or the peer reaches for memory that is not open to it"});
     }

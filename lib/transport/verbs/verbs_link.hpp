@@ -30,7 +30,7 @@ public:
     void retire_receives(std::size_t count) override { receives_->retire(count); }
     bool has_retired_receives() const override { return receives_->has_retired(); }
     void disconnect() override;
-    void meet_framed_peer(bool is_software) override { peer_answers_from_loop_ = is_software; }
+    void note_framed_peer(bool has_device) override { peer_answers_from_loop_ = !has_device; }
     void check_alive(const std::optional<Landmark>& peers_landmark) override;
     std::size_t registered_bytes() const override;
 
@@ -92,6 +92,7 @@ private:
     std::unique_ptr<Opening> opening_; ///< Null once it is established.
     ForkSensor origin_;
     bool is_framed_;
+    bool is_iwarp_ = false;
 
     // The queue pair goes first, which stops the device; then the memory that it used.
     CmId id_;

@@ -1,4 +1,5 @@
 #include "base/errors.hpp"
+#include "loop/system_errors.hpp"
 #include "transport/verbs/failures.hpp"
 #include "transport/verbs/handshake.hpp"
 #include "transport/verbs/verbs_link.hpp"
@@ -66,11 +67,11 @@ LinkPtr VerbsLink::accept(Context& context, CmId& id, const CmEvent& request, co
     link->create_queues(id);
     const rdma_conn_param parameters = reply_parameters(*link->device_, link->opening_->private_data, request);
     link->opening_->read_depth = parameters.initiator_depth;
-    link->facts_.must_hear_first = link->facts_.is_iwarp;
-    if (!link->facts_.is_iwarp) accept_request(id.get(), parameters, settings.options.traffic_class);
+    link->facts_.must_hear_first = link->is_iwarp_;
+    if (!link->is_iwarp_) accept_request(id.get(), parameters, settings.options.traffic_class);
     link->id_ = std::move(id);
     link->id_.set_handler(link);
-    if (link->facts_.is_iwarp) link->hand_to_pool(rdma_accept, parameters);
+    if (link->is_iwarp_) link->hand_to_pool(rdma_accept, parameters);
     return owner;
 }
 
@@ -79,9 +80,14 @@ void VerbsLink::create_queues(const CmId& id) {
     device_->add(*this);
     facts_.local = scoped_local_address((*context_)->channel(), id);
     facts_.device = device_->name();
-    facts_.is_iwarp = device_->is_iwarp();
+    is_iwarp_ = device_->is_iwarp();
+    facts_.has_device = true;
+    facts_.reads_need_remote_write = is_iwarp_;
+    facts_.devices_name_landmarks = is_iwarp_;
+    facts_.peer_may_overlook_start = is_iwarp_;
+    facts_.host_may_reject = !is_iwarp_;
     facts_.has_atomics = device_->domain().has_atomics;
-    if (facts_.is_iwarp && is_framed_) facts_.landmark = device_->landmark();
+    if (is_iwarp_ && is_framed_) facts_.landmark = device_->landmark();
     facts_.max_transfer = max_message_size(*id.get());
     queues_.emplace(*device_, id.get(), static_cast<DeviceUser&>(*this), plan_.count, plan_.max_count);
     // Before the handshake, since on iWARP a message that finds no receive is fatal.
@@ -94,7 +100,7 @@ void VerbsLink::create_queues(const CmId& id) {
 void VerbsLink::send_request() {
     rdma_conn_param parameters = request_parameters(*device_, opening_->private_data);
     opening_->read_depth = parameters.initiator_depth;
-    if (facts_.is_iwarp) return hand_to_pool(rdma_connect, parameters);
+    if (is_iwarp_) return hand_to_pool(rdma_connect, parameters);
     if (rdma_connect(id(), &parameters) != 0) throw system_error(errno);
     opening_->probe_timer = std::make_unique<Timer>(loop_, [this] { watch_for_silence(); });
     opening_->probe_timer->start(probe_interval(opening_->timeout));
@@ -167,7 +173,7 @@ void VerbsLink::establish(const CmEvent& event) {
     if (!opening_) return;
     const std::unique_ptr<Opening> opening = std::move(opening_);
     const bool is_connector = opening->path.has_value();
-    if (is_connector && !facts_.is_iwarp) {
+    if (is_connector && !is_iwarp_) {
         (*context_)->probes().note_answer(*opening->path);
         shorten_receiver_not_ready_wait(queues_->get());
     }

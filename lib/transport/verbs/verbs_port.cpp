@@ -1,6 +1,7 @@
 #include "transport/verbs/verbs_port.hpp"
 
 #include "base/errors.hpp"
+#include "loop/system_errors.hpp"
 #include "transport/verbs/device_faults.hpp"
 #include "transport/verbs/failures.hpp"
 #include "transport/verbs/handshake.hpp"

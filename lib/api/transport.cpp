@@ -1,0 +1,10 @@
+#include "transport/table.hpp"
+
+namespace uvrdma {
+
+const char* to_string(Transport transport) noexcept {
+    const detail::TransportEntry* entry = detail::find_transport(transport);
+    return entry ? entry->name : "automatic";
+}
+
+} // namespace uvrdma

@@ -1,0 +1,35 @@
+#include "loop/members.hpp"
+
+namespace uvrdma::detail {
+
+void Members::join(std::shared_ptr<Member> member) {
+    loop_.prepare();
+    Member& joined = *member;
+    joined.place_ = members_.insert(members_.end(), std::move(member));
+}
+
+void Members::leave(Member& member) {
+    if (const auto place = std::exchange(member.place_, {})) members_.erase(*place);
+    if (are_all_closed()) on_all_closed_();
+}
+
+void Members::require_open_session() const {
+    if (is_closing_) throw Error(Errc::closed, "the session is closed");
+}
+
+void Members::schedule_alive_check() {
+    if (check_interval_.count() == 0) return;
+    if (!check_timer_) {
+        check_timer_ = std::make_unique<Timer>(loop_, [this] { check_all_alive(); });
+        check_timer_->unreference();
+    }
+    // Links count checks, not time, and each check is a full interval after the last: however long a callback
+    // blocks this loop, the answer to a probe is read before the probe is given up.
+    if (!check_timer_->is_running()) check_timer_->start(check_interval_);
+}
+
+void Members::check_all_alive() {
+    for (const auto& member : members_) member->check_alive();
+}
+
+} // namespace uvrdma::detail

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "loop/loop.hpp"
+#include "transport/fabric.hpp"
+
+#include <vector>
+
+namespace uvrdma::detail {
+
+/// The transports of one session. Each is set up when it is first needed.
+class Fabrics {
+public:
+    /// Sets a transport up, or throws an Error that says why there is none. Tests put in their own.
+    using Maker = Callback<std::unique_ptr<Fabric>(Transport, Loop&, const SessionOptions&)>;
+
+    Fabrics(Loop& loop, const SessionOptions& options, Maker make_fabric)
+        : loop_(loop), options_(options), make_fabric_(std::move(make_fabric)) {}
+
+    /// Throws an Error if the transport is not available.
+    Fabric& get(Transport transport) {
+        for (const auto& fabric : fabrics_) {
+            if (fabric->transport() == transport) return *fabric;
+        }
+        return *fabrics_.emplace_back(make_fabric_(transport, loop_, options_));
+    }
+
+    /// All links and ports must be gone.
+    void clear() { fabrics_.clear(); }
+
+private:
+    Loop& loop_;
+    SessionOptions options_;
+    Maker make_fabric_;
+    std::vector<std::unique_ptr<Fabric>> fabrics_;
+};
+
+} // namespace uvrdma::detail
