@@ -1,5 +1,5 @@
 #include "base/errors.hpp"
-#include "endpoint/connection.hpp"
+#include "endpoint/start_operation.hpp"
 
 #include <algorithm>
 #include <cassert>
@@ -17,7 +17,7 @@ detail::Connection& behind(const Endpoint& endpoint) {
 } // namespace
 
 void Endpoint::send(Payload message, Completion done) const {
-    behind(*this).send(message, done);
+    detail::start_send(behind(*this), message, done);
 }
 
 void Endpoint::recv(Callback<void(Buffer)> on_message) const {
@@ -33,33 +33,33 @@ void Endpoint::resume() const {
 }
 
 void Endpoint::write(const RemoteKey& target, Payload data, Completion done) const {
-    behind(*this).write(target, data, done);
+    detail::start_write(behind(*this), target, data, done);
 }
 
 void Endpoint::write_and_notify(const RemoteKey& target, Payload data, Payload notice, Completion done) const {
-    behind(*this).write_and_notify(target, data, notice, done);
+    detail::start_write_and_notify(behind(*this), target, data, notice, done);
 }
 
 void Endpoint::read(const RemoteKey& source, Callback<void(const Error&, Buffer)> done) const {
-    behind(*this).read(source, done);
+    detail::start_read(behind(*this), source, done);
 }
 
 void Endpoint::read(const RemoteKey& source, Borrowed<std::byte> target, Completion done) const {
-    behind(*this).read(source, target.bytes, done);
+    detail::start_read(behind(*this), source, target.bytes, done);
 }
 
 void Endpoint::fetch_add(const RemoteKey& target, std::uint64_t amount,
                          Callback<void(const Error&, std::uint64_t)> done) const {
-    behind(*this).atomic(target, {.value = amount}, done);
+    detail::start_atomic(behind(*this), target, {.value = amount}, done);
 }
 
 void Endpoint::compare_swap(const RemoteKey& target, std::uint64_t expected, std::uint64_t desired,
                             Callback<void(const Error&, std::uint64_t)> done) const {
-    behind(*this).atomic(target, {.value = desired, .expected = expected}, done);
+    detail::start_atomic(behind(*this), target, {.value = desired, .expected = expected}, done);
 }
 
 void Endpoint::flush(Completion done) const {
-    behind(*this).flush(done);
+    detail::start_flush(behind(*this), done);
 }
 
 void Endpoint::close() const {
@@ -82,7 +82,7 @@ bool Endpoint::is_open() const noexcept {
 }
 
 std::size_t Endpoint::queued_bytes() const {
-    return behind(*this).queued_bytes();
+    return behind(*this).queue_limits().queued_bytes();
 }
 
 void Endpoint::fill_counters(void* counters, std::size_t end_of_fields) const {

@@ -1,4 +1,4 @@
-#include "endpoint/connection.hpp"
+#include "endpoint/start_operation.hpp"
 #include "transport/verbs/escape_hatch.hpp"
 
 #include <uvrdma/verbs.hpp>
@@ -13,7 +13,8 @@ Objects objects(const Endpoint& endpoint) {
 }
 
 void post(const Endpoint& endpoint, const ibv_send_wr& request, Completion done) {
-    Internals::connection(endpoint).post_foreign(Transport::verbs, detail::verbs::copy_request(request), done);
+    detail::Connection& connection = Internals::connection(endpoint);
+    detail::start_foreign(connection, Transport::verbs, detail::verbs::copy_request(request), done);
 }
 
 } // namespace uvrdma::verbs

@@ -2,82 +2,82 @@
 
 #include "base/errors.hpp"
 #include "endpoint/callback_queue.hpp"
-#include "endpoint/framed/inbox.hpp"
-#include "endpoint/framed/outbox.hpp"
-#include "endpoint/framed/window_budget.hpp"
+#include "endpoint/channel.hpp"
+#include "endpoint/first_contact.hpp"
+#include "endpoint/framed/short_cut.hpp"
+#include "endpoint/life.hpp"
+#include "endpoint/outcome.hpp"
+#include "endpoint/queue_limits.hpp"
+#include "endpoint/receiver.hpp"
 #include "endpoint/session_parts.hpp"
-#include "transport/fabric.hpp"
+#include "memory/budget_share.hpp"
 
 namespace uvrdma::detail {
 
-/// What lies behind an Endpoint. The link's events only change state; `run` then calls the user and feeds the
-/// link. The parts are in connection_opening.cpp, _operations.cpp, _receiving.cpp, _running.cpp and _closing.cpp.
+/// What lies behind an Endpoint: it joins a link, a channel and the user's callbacks. The link's events only change
+/// state, and `run` then calls the user and feeds the link.
+///
+/// connection_life.cpp has every move from one `Life` to the next, and connection.cpp has the flow of data.
+/// Operations are checked and built in start_operation.cpp.
 class Connection final : public Task,
                          public Member,
                          private LinkEvents,
                          public std::enable_shared_from_this<Connection> {
 public:
-    /// What stays known of a connection after its end.
-    struct Description {
-        Transport transport = Transport::automatic;
-        LinkFacts link;
-        std::string private_data;
-        std::string fallback_reason;
-        bool peer_lacks_atomics = false;
-        bool had_reached_peer = false;  ///< It failed to open, although the peer's host had the request.
-        bool suggests_fallback = false; ///< The listener turned it away, but may serve it on the fallback transport.
-    };
-
     Connection(const SessionParts& session, std::shared_ptr<const Options> options);
 
     // Opening. `opened` runs once, from this connection's task. After a call has thrown, `cancel` must follow.
     void connect(Fabric& fabric, const Address& peer, const std::optional<Address>& source, Completion opened);
-    /// `peer` is null for the plain protocol.
-    void accept(Fabric& fabric, Incoming& incoming, const std::optional<protocol::Hello>& peer,
-                std::string_view user_data, Completion opened);
-    /// Ends a connection that the user has not been given. `opened` does not run.
+    void accept(Fabric& fabric, Incoming& incoming, std::string_view user_data, Completion opened);
+    /// Ends a connection that the user has not been given. `opened` does not run, and the caller reports `why`.
     void cancel(const Error& why);
 
-    // The Endpoint's calls. One that has a callback, and no memory to keep it in, throws `std::bad_alloc` and has
-    // started nothing.
-    void send(Payload& message, Completion& done);
-    /// Sends a stream's bytes, in as many messages as it takes. A refusal would leave a gap, and so ends the
-    /// connection.
-    void send_bytes(Payload& data, Completion& done);
-    void write(const RemoteKey& target, Payload& data, Completion& done);
-    void write_and_notify(const RemoteKey& target, Payload& data, Payload& notice, Completion& done);
-    void atomic(const RemoteKey& target, const AtomicOperands& operands,
-                Callback<void(const Error&, std::uint64_t)>& done);
-    void read(const RemoteKey& source, Callback<void(const Error&, Buffer)>& done);
-    void read(const RemoteKey& source, MutableBytes target, Completion& done);
-    void flush(Completion& done);
-    /// `request` is in the transport's own terms.
-    void post_foreign(Transport transport, BlockPtr request, Completion& done);
-    void recv(Callback<void(Buffer)>& on_message);
+    /// Why no operation can start now, or no error.
+    Error check_admission() const;
+    /// Queues an operation that has passed its checks.
+    void start(OperationPtr operation);
+    /// Queues the callback of an operation that never starts.
+    void call_back_unstarted(OperationPtr operation);
+
+    // A small message needs no operation, unless it has a callback.
+    /// True if the message has gone to the link.
+    bool try_send_alone(Bytes message) noexcept;
+    /// True if the message is in a frame, which `post_now_or_gather` must then send on its way.
+    bool try_pack(Bytes message) noexcept;
+    /// Queues the callback of the message that one of those two has just taken.
+    void call_back_when_sent(OperationPtr operation, std::size_t size);
+    /// An idle endpoint posts at once. What follows is gathered until this connection next runs.
+    void post_now_or_gather() noexcept;
+
+    // Receiving.
+    void recv(Receiver::OnMessage& on_message);
     void set_paused(bool paused);
-    /// Refuses a stream's call with `error`, or if that is none, lets it succeed with nothing sent.
-    void finish_unsent(Completion& done, const Error& error);
+
+    // Ending.
     void close() noexcept override;
     void abort(const Error& why) noexcept;
     /// Aborts for an error of the user's own code, which is also logged.
     void abort_with_escaped(const Error& error) noexcept;
+    /// Closes, so that the peer sees an error and `on_close` gets this one. If it is too late for that, it logs.
+    void fail_operation_without_callback(const Error& error) noexcept;
     void on_close(Completion& closed);
     /// For an `on_close` that has nobody to pass its error on to.
-    void log_unheard_end() noexcept;
-    /// Closes, so that the peer sees an error and `on_close` gets this one. If it is too late for that, it logs.
-    void fail_silent_operation(const Error& error) noexcept;
+    void log_unheard_end() noexcept { outcome_.log_unless_reported(*loop_); }
 
-    bool is_open() const { return stage_ == Stage::open; }
+    bool is_open() const { return life_ == Life::open; }
     bool has_reached_peer() const { return link_ && link_->has_reached_peer(); }
-    bool is_framed() const { return is_framed_; }
     bool is_on_thread() const { return loop_->is_on_thread(); }
-    std::size_t queued_bytes() const { return queued_bytes_; }
+    Protocol protocol() const { return options_->protocol; }
+    const QueueLimits& queue_limits() const { return queue_limits_; }
     Counters counters() const;
     Description& description() { return description_; }
+    const Description& description() const { return description_; }
     const KnownMemory& memory() const { return *memory_; }
     Loop& loop() const { return *loop_; }
     /// Throws an Error once the link is gone.
     Link& link() const;
+    /// `error`, with the connection that it is about.
+    Error about_peer(const Error& error) const noexcept;
 
     /// Runs user code that belongs to this endpoint: an Error that escapes aborts it, as does a lack of memory.
     template <class Call> void guard(Call&& call) noexcept {
@@ -96,17 +96,6 @@ public:
     void check_alive() override;
 
 private:
-    enum class Stage : std::uint8_t {
-        opening,
-        open,
-        draining,      ///< Sending what was queued.
-        awaiting_peer, ///< Our close is out.
-        confirming,    ///< Making sure that the peer has all of ours.
-        disconnecting,
-        ended,  ///< The link is gone, and callbacks remain.
-        closed, ///< The session has let go.
-    };
-
     /// Runs a step that may leave the link unusable if memory runs out.
     template <class Step> void run_or_abort(Step&& step) noexcept {
         try {
@@ -121,134 +110,104 @@ private:
         if (const Error error = failure_of(step)) note_end(error);
     }
 
-    // connection_opening.cpp
-    LinkSettings prepare(Fabric& fabric, std::string_view user_data);
-    void meet(const protocol::Hello& peer);
-    void finish_opening();
-    bool become_open();
-    void start_nudging(std::chrono::milliseconds delay);
-    void start_nudging_once() noexcept;
-    void on_established(Bytes private_data) override;
-    void on_rejected(Bytes private_data) override;
-    Error explain_rejection(Bytes private_data);
-
-    // connection_operations.cpp
-    bool admits() const { return stage_ == Stage::open && queued_bytes_ < max_queued_bytes_; }
-    Error refusal() const;
-    Error check_key(const RemoteKey& key, Access access, std::uint64_t size) const;
-    OperationPtr make_operation(Operation::Kind kind, Completion& done);
-    template <class Done, class Start> void attempt(const Done& done, const Start& start_it);
-    bool try_send_alone(Bytes message) noexcept;
-    bool try_pack(Bytes message) noexcept;
-    void send_silently(Payload& message);
-    void send_with_callback(Payload& message, Completion& done);
-    void send_slowly(OperationPtr operation, Payload& message);
-    void await_packed(OperationPtr operation, std::size_t size);
-    Error check_size(std::size_t message_size) const;
-    Error check_atomic(const RemoteKey& key) const;
-    Error check_flush() const;
-    void start_with(OperationPtr operation, Payload& payload);
-    void start(OperationPtr operation);
-    void refuse(OperationPtr operation, const Error& error);
-
-    // connection_running.cpp
+    /// Has `run` go through all of its steps.
     void wake() {
-        is_settled_ = false;
-        wake_for_messages();
+        short_cut_ = nullptr;
+        schedule_run();
     }
-    void wake_for_messages() {
-        if (!running_) loop_->schedule(*this);
+    void schedule_run() {
+        if (!is_running_) loop_->schedule(*this);
     }
-    void do_chores();
+    bool may_post() const { return life_ < Life::disconnecting && first_contact_.may_speak(); }
+
+    // connection.cpp
+    bool on_receive(Bytes bytes, std::size_t placed) override;
+    bool pass_to_channel(Bytes bytes, std::size_t placed);
+    bool is_backlogged() const override { return channel_->is_backlogged(); }
+    MutableBytes direct_target(Bytes start, std::size_t size) override;
+    void on_complete(WorkPtr work) override;
+    void on_trouble(const Error& error) override { loop_->log(about_peer(error)); }
+    void run_all_steps();
+    void feed_link();
+    void post_waiting();
+    void collect_finished();
+    void count_transfer(const Operation& operation);
+    void call_user();
+    void call_first_callback();
+    bool deliver_next_message();
     void deliver(BlockPtr message);
     void replace_on_message();
-    void kick() noexcept;
-    void feed_link();
-    void pump();
-    void collect_finished();
-    void route(OperationPtr operation);
-    void call_user();
-    bool deliver_message();
-    void call_back();
     void update_delivery();
-    void on_complete(WorkPtr work) override;
 
-    // connection_receiving.cpp
-    bool on_receive(Bytes bytes, std::size_t placed) override;
-    bool try_receive_alone(Bytes frame);
-    bool receive_slowly(Bytes bytes, std::size_t placed);
-    void receive_frame(Bytes frame, std::size_t placed);
-    void receive_control(const protocol::Record& record);
-    void receive_refund(Bytes body);
-    void receive_plain(Bytes message);
-    bool is_backlogged() const override;
-    MutableBytes direct_target(Bytes start, std::size_t size) override;
-
-    // connection_closing.cpp
+    // connection_life.cpp
+    LinkSettings prepare_link(const Fabric& fabric, std::string_view user_data);
+    void on_established(Bytes private_data) override;
+    void on_rejected(Bytes private_data) override;
+    bool is_ready_to_open() const;
+    void open_if_ready();
+    void become_open();
+    void start_first_contact();
+    void start_nudging();
     void start_closing();
     void advance_closing();
+    void on_end(const Error& error) override { note_end(error); }
     void note_end(const Error& error);
-    void handle_end();
     Error explain_orderly_end() const;
+    void act_on_link_end();
     void abort_for_lack_of_memory() noexcept;
-    void log_once(const Error& error) noexcept;
-    void keep_only_unread_bytes();
-    void end(const Error& for_operations);
+    void log_and_note(const Error& error) noexcept;
+    void end(Life next, const Error& for_operations);
     void drop_link(OperationQueue& unfinished);
-    void finish();
-    Error about_peer(const Error& error) const noexcept;
-    void on_trouble(const Error& error) override;
-    void on_end(const Error& error) override;
+    void keep_budget_for_unread();
+    void run_last_callbacks();
+    void leave_session();
 
-    Members* session_;
+    Members* members_; ///< Null once it is closed.
     std::shared_ptr<Loop> loop_;
     std::shared_ptr<KnownMemory> memory_;
     std::shared_ptr<const Options> options_;
     Description description_;
     Counters counters_;
+    QueueLimits queue_limits_;
+    BudgetShare budget_share_;
 
-    Framer framer_;
-    Outbox outbox_;
     Transfers transfers_;
-    Inbox inbox_;
-    CreditSizer sizer_;
+    std::unique_ptr<Channel> channel_;
     CallbackQueue finished_;
     LinkPtr link_;
+    /// Set while the connection is open and nothing is under way. A small message then needs no other step.
+    ShortCut* short_cut_ = nullptr;
 
     Completion opened_;
-    Callback<void(Buffer)> on_message_;
-    Callback<void(Buffer)> next_on_message_; ///< Set while `on_message_` may be running.
+    Receiver receiver_;
     Completion on_close_;
-    std::unique_ptr<Timer> opening_timer_;
+    FirstContact first_contact_;
     std::unique_ptr<Timer> closing_timer_;
-    std::optional<Error> link_end_; ///< Noted, and not yet acted on.
-    Error outcome_;                 ///< For `on_close_`.
+    std::optional<Error> link_end_; ///< The link has ended, and the next run will act on that.
+    Outcome outcome_;
 
-    std::uint64_t peer_max_message_size_ = 0;
-    std::size_t max_queued_bytes_;
-    std::size_t queued_bytes_ = 0;
-    std::size_t flushes_ = 0; ///< Started, and not yet called back.
-
-    Stage stage_ = Stage::opening;
-    bool is_framed_;
-    bool is_active_ = false;
-    bool established_ = false;
-    bool heard_ = false;
-    bool was_answered_ = false; ///< A read or an atomic has come back.
-    bool nudges_after_first_operation_ = false;
-    bool outcome_is_logged_ = false;
-    bool may_post_ = false;
-    bool paused_ = false;
-    bool delivering_ = false;
-    bool replace_on_message_ = false;
-    bool peer_closed_ = false;
-    bool incomplete_ = false;    ///< An operation was dropped, so the peer must not see a clean close.
-    bool keeps_backlog_ = false; ///< The peer ended cleanly, so its messages wait for the user.
-    bool running_ = false;
-    bool gathering_ = false;
-    /// Open and framed, with nothing under way: a small message, in or out, then needs none of the other steps.
-    bool is_settled_ = false;
-    bool link_progressed_ = false;
+    Life life_ = Life::connecting;
+    // These three describe the current run only.
+    bool is_running_ = false;
+    bool is_gathering_ = false;
+    bool has_new_progress_ = false; ///< Something has finished since this run fed the link.
 };
+
+inline bool Connection::try_send_alone(Bytes message) noexcept {
+    if (!short_cut_ || is_gathering_ || message.size() > description_.max_message_size) return false;
+    bool is_sent = false;
+    run_or_abort([&] { is_sent = short_cut_->try_send(message); });
+    if (!is_sent) return false;
+    is_gathering_ = true;
+    schedule_run();
+    return true;
+}
+
+inline bool Connection::try_pack(Bytes message) noexcept {
+    if (!is_open() || !queue_limits_.has_room() || message.size() > description_.max_message_size) return false;
+    bool is_packed = false;
+    run_or_abort([&] { is_packed = channel_->try_pack(message); });
+    return is_packed;
+}
 
 } // namespace uvrdma::detail

@@ -30,12 +30,12 @@ struct Operation : Pooled {
 
     explicit Operation(Kind its_kind) : kind(its_kind) {}
 
-    bool is_users() const { return kind < Kind::fetch; }
+    bool is_from_user() const { return kind < Kind::fetch; }
     bool has_callback() const { return done || read_done || atomic_done; }
 
     Operation* next = nullptr;
     Kind kind;
-    bool begun = false;
+    bool has_begun = false;
     std::uint32_t pending = 0; ///< Works and offers that still use `bytes`.
     Bytes bytes;
     std::size_t posted = 0;

@@ -47,7 +47,8 @@ bool Transfers::post_piece(Link& link, Operation& operation) {
     const bool is_read = kind == WorkKind::read;
     if (works_in_flight_ >= max_works_in_flight || bytes_in_flight_ >= max_bytes_in_flight) return false;
     const bool is_fence = is_read && operation.bytes.empty();
-    if ((is_answered(kind) && reads_in_flight_ >= facts.max_reads) || (is_fence && awaits_landmark_)) return false;
+    if (is_answered(kind) && reads_in_flight_ >= facts.max_reads) return false;
+    if (is_fence && awaits_landmark_) return false;
 
     WorkPtr work = make_work(kind, kind == WorkKind::atomic ? sizeof(AtomicOperands) : 0);
     if (kind == WorkKind::atomic) new (work->head_data()) AtomicOperands(AtomicState::of(operation).operands);
@@ -59,8 +60,9 @@ bool Transfers::post_piece(Link& link, Operation& operation) {
     work->remote_address = operation.remote_address + operation.posted;
     work->rkey = operation.rkey;
     operation.posted += work->body.size();
-    if (is_fence) aim_fence(*work, peers_landmark, fenced_);
-    if (facts.pins_memory && kind != WorkKind::foreign && !std::exchange(operation.begun, true)) {
+    if (is_fence) aim_fence(*work, peers_landmark, fence_sink_);
+    if (facts.pins_memory && kind != WorkKind::foreign && !operation.has_begun) {
+        operation.has_begun = true;
         find_registration(link, operation, is_read);
     }
     if (operation.registration) work->lkey = operation.registration->lkey;

@@ -20,9 +20,9 @@ public:
     std::optional<Landmark> peers_landmark;
 
     void add(OperationPtr operation);
-    /// Writes nothing, ahead of all that waits, to wake the peer's adapter.
+    /// Posts an empty write ahead of all that waits, which makes the peer's device read on.
     void nudge(Link& link);
-    void pump(Link& link) {
+    void post_waiting(Link& link) {
         while (!waiting_.empty() && post_piece(link, *waiting_.front())) {}
     }
     void on_complete(const Work& work);
@@ -44,7 +44,7 @@ private:
     std::size_t reads_in_flight_ = 0;
     std::size_t bytes_in_flight_ = 0;
     bool awaits_landmark_ = false;
-    std::byte fenced_{};
+    std::byte fence_sink_{}; ///< Where a fence puts the byte that it reads.
 };
 
 } // namespace uvrdma::detail

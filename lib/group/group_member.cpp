@@ -114,7 +114,7 @@ void GroupMember::send(Bytes message, Completion& done) {
         start_send(message, done);
     } catch (const std::bad_alloc&) {
         if (has_callback) throw;
-        fail_silent_send(about_group("send to group ", no_memory()));
+        fail_send_without_callback(about_group("send to group ", no_memory()));
     }
 }
 
@@ -128,10 +128,10 @@ void GroupMember::start_send(Bytes message, Completion& done) {
     queued_bytes_ += operation->charge;
     const bool is_idle = waiting_.empty();
     waiting_.push(std::move(operation));
-    if (is_idle) pump();
+    if (is_idle) send_waiting();
 }
 
-void GroupMember::pump() {
+void GroupMember::send_waiting() {
     for (int step = 0; is_joined_ && !has_failed_ && !waiting_.empty(); ++step) {
         if (step == max_sends_per_run) return wake();
         bool is_sent = false;
@@ -147,7 +147,7 @@ void GroupMember::complete(OperationPtr operation, const Error& error) {
     if (error) operation->error = about_group("send to group ", error);
     if (!operation->done) {
         queued_bytes_ -= operation->charge;
-        if (error) fail_silent_send(operation->error);
+        if (error) fail_send_without_callback(operation->error);
     } else if (operation->charge == 0) {
         finished_.push_refusal(std::move(operation));
     } else {
@@ -155,18 +155,16 @@ void GroupMember::complete(OperationPtr operation, const Error& error) {
     }
 }
 
-void GroupMember::fail_silent_send(const Error& error) noexcept {
-    if (!is_open()) return log_once(error);
-    if (!outcome_) outcome_ = error;
+void GroupMember::fail_send_without_callback(const Error& error) noexcept {
+    if (!is_open()) return log_and_note(error);
+    outcome_.note(error);
     close();
 }
 
 /// Logs `error`, and gives it to `on_close` too unless that has an earlier one.
-void GroupMember::log_once(const Error& error) noexcept {
+void GroupMember::log_and_note(const Error& error) noexcept {
     loop_->log(error);
-    if (outcome_ || !members_) return;
-    outcome_ = error;
-    outcome_is_logged_ = true;
+    if (members_) outcome_.note_logged(error);
 }
 
 void GroupMember::close() noexcept {
@@ -198,7 +196,7 @@ void GroupMember::on_datagram(Bytes message, std::string sender) {
 }
 
 void GroupMember::on_end(const Error& error) {
-    if (!outcome_) outcome_ = about_group("group ", error);
+    outcome_.note(about_group("group ", error));
     has_failed_ = true;
     wake();
 }
@@ -206,29 +204,29 @@ void GroupMember::on_end(const Error& error) {
 template <class Call> void GroupMember::guard(Call&& call) noexcept {
     const Error error = failure_of(call);
     if (!error) return;
-    log_once(error);
+    log_and_note(error);
     has_failed_ = true;
 }
 
 void GroupMember::run() noexcept {
-    if (link_) pump();
+    if (link_) send_waiting();
     call_user();
     if (link_ && (has_failed_ || (is_leaving_ && waiting_.empty() && link_->is_drained()))) end();
     if (!finished_.empty() || (link_ && on_message_ && !arrivals_.empty())) return wake();
-    if (!link_) finish();
+    if (!link_) run_last_callbacks();
 }
 
 void GroupMember::call_user() {
     if (is_joined_ && on_join_) guard([this] { std::exchange(on_join_, {})({}); });
-    finished_.take_turns([] {}, [this] { call_back(); }, [this] { return deliver_message(); });
+    finished_.take_turns([] {}, [this] { call_first_callback(); }, [this] { return deliver_next_message(); });
 }
 
-void GroupMember::call_back() {
+void GroupMember::call_first_callback() {
     queued_bytes_ -= finished_.first().charge;
     guard([this] { finished_.call_first(); });
 }
 
-bool GroupMember::deliver_message() {
+bool GroupMember::deliver_next_message() {
     const auto on_message = on_message_;
     if (!on_message || arrivals_.empty() || has_failed_) return false;
     Arrival arrival = std::move(arrivals_.front());
@@ -244,22 +242,22 @@ void GroupMember::end() {
     while (!waiting_.empty()) {
         OperationPtr operation = waiting_.pop();
         // `on_close` speaks for those without a callback.
-        if (operation->done) complete(std::move(operation), outcome_);
+        if (operation->done) complete(std::move(operation), outcome_.error());
     }
 }
 
-void GroupMember::finish() {
+void GroupMember::run_last_callbacks() {
     if (Members* members = std::exchange(members_, nullptr)) {
-        if (outcome_ && !on_close_ && !outcome_is_logged_) loop_->log(outcome_);
+        if (!on_close_) outcome_.log_unless_reported(*loop_);
         members->leave(*this);
     }
     const auto on_message = std::move(on_message_);
     if (on_join_ && !is_joined_) {
         const auto left_early = [this] { return about_group("group ", {Errc::closed, "left before it was joined"}); };
-        const Error unjoined = outcome_ ? outcome_ : or_no_memory(left_early);
+        const Error unjoined = outcome_.error() ? outcome_.error() : or_no_memory(left_early);
         guard([&] { std::exchange(on_join_, {})(unjoined); });
     }
-    if (on_close_ && !loop_->is_stopped()) guard([this] { std::exchange(on_close_, {})(outcome_); });
+    if (on_close_ && !loop_->is_stopped()) guard([this] { std::exchange(on_close_, {})(outcome_.error()); });
 }
 
 void GroupMember::abandon() noexcept {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "endpoint/callback_queue.hpp"
+#include "endpoint/outcome.hpp"
 #include "loop/members.hpp"
 #include "transport/fabrics.hpp"
 
@@ -52,15 +53,15 @@ private:
     void start_send(Bytes message, Completion& done);
     Error check_send(std::size_t size) const;
     void wake() { loop_->schedule(*this); }
-    void pump();
+    void send_waiting();
     void complete(OperationPtr operation, const Error& error);
-    void fail_silent_send(const Error& error) noexcept;
+    void fail_send_without_callback(const Error& error) noexcept;
     void call_user();
-    void call_back();
-    bool deliver_message();
+    void call_first_callback();
+    bool deliver_next_message();
     void end();
-    void finish();
-    void log_once(const Error& error) noexcept;
+    void run_last_callbacks();
+    void log_and_note(const Error& error) noexcept;
     Error about_group(std::string_view prefix, const Error& error) const noexcept;
     template <class Call> void guard(Call&& call) noexcept;
 
@@ -81,11 +82,10 @@ private:
     Completion on_join_;
     std::shared_ptr<OnMessage> on_message_; ///< Shared, so that it survives being replaced while it runs.
     Completion on_close_;
-    Error outcome_;
+    Outcome outcome_;
     bool is_joined_ = false;
     bool is_leaving_ = false;
     bool has_failed_ = false;
-    bool outcome_is_logged_ = false;
 };
 
 } // namespace uvrdma::detail

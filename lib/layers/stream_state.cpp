@@ -1,7 +1,12 @@
 #include "layers/stream_state.hpp"
 
+#include "endpoint/start_operation.hpp"
+
 namespace uvrdma::detail {
 namespace {
+
+// A reader holds one message at a time, whatever the size of the writes.
+constexpr std::size_t max_message_size = 256 * kibibyte;
 
 Error end_of_stream() {
     return {Errc::end_of_stream, "end of stream"};
@@ -10,7 +15,7 @@ Error end_of_stream() {
 } // namespace
 
 void StreamState::start() {
-    if (!connection().is_framed()) {
+    if (connection().protocol() != Protocol::framed) {
         throw Error(std::errc::not_supported, "a stream needs the framed protocol, which holds a writer back");
     }
     endpoint_.pause();
@@ -63,17 +68,23 @@ void StreamState::tell_reader(Callbacks& user, const Error& end) {
 void StreamState::write(Payload& data, Completion& done) {
     if (is_shut_down_) {
         const auto too_late = [] { return Error(std::errc::broken_pipe, "write after the stream's shutdown"); };
-        return connection().finish_unsent(done, or_no_memory(too_late));
+        finish_unsent(connection(), done, or_no_memory(too_late));
+    } else if (!Internals::bytes(data).empty()) {
+        start_send_in_parts(connection(), data, max_message_size, done);
+    } else if (done) {
+        // An empty message would end the stream, and a flush keeps the callback behind the earlier ones.
+        start_flush(connection(), done);
     }
-    if (!Internals::bytes(data).empty()) return connection().send_bytes(data, done);
-    // An empty message would end the stream, and a flush keeps the callback behind the earlier ones.
-    if (done) connection().flush(done);
 }
 
 void StreamState::shutdown(Completion& done) {
-    if (std::exchange(is_shut_down_, true)) return connection().finish_unsent(done, {});
-    Payload nothing;
-    connection().send_bytes(nothing, done);
+    if (is_shut_down_) {
+        finish_unsent(connection(), done, {});
+        return;
+    }
+    is_shut_down_ = true;
+    Payload end_of_file;
+    start_send_in_parts(connection(), end_of_file, max_message_size, done);
 }
 
 void StreamState::stop_for_good() {

@@ -10,6 +10,8 @@ namespace uvrdma::detail::protocol {
 
 constexpr std::size_t frame_header_size = 8;
 constexpr std::size_t record_header_size = 4;
+/// Where the body of a frame's first record starts.
+constexpr std::size_t first_body_offset = frame_header_size + record_header_size;
 
 struct FrameHeader {
     static constexpr std::uint16_t reserved = 1;       ///< Uses a reserved receive, and has no records.

@@ -168,7 +168,6 @@ std::shared_ptr<Handshake> Acceptor::begin_handshake(ArrivalPtr& arrival) {
     handshake->began = loop_->now();
     handshake->peer = incoming.peer();
     handshake->private_data = hello ? hello->data : as_string(incoming.private_data());
-    handshake->hello = std::move(hello);
     handshake->place = handshakes_.insert(handshakes_.end(), handshake);
     handshake->arrival = std::move(arrival);
     return handshake;
@@ -224,8 +223,7 @@ void Acceptor::open_connection(Handshake& handshake, std::string_view private_da
     Incoming& incoming = *handshake.arrival->incoming;
     const Error error = failure_of([&] {
         handshake.connection = std::make_shared<Connection>(session_->parts(), options_);
-        handshake.connection->accept(session_->fabrics().get(incoming.transport()), incoming, handshake.hello,
-                                     private_data,
+        handshake.connection->accept(session_->fabrics().get(incoming.transport()), incoming, private_data,
                                      [this, kept = *handshake.place](const Error& end) { on_opened(*kept, end); });
     });
     if (!error) return handshake.arrival.reset();
@@ -239,7 +237,8 @@ void Acceptor::reject(Handshake& handshake, std::string_view private_data) {
     if (!handshake.arrival) return;
     const Error error = failure_of([&] {
         std::string answer(private_data);
-        if (handshake.hello) answer = protocol::encode({.verdict = Verdict::rejected, .data = answer});
+        if (options_->protocol == Protocol::framed)
+            answer = protocol::encode({.verdict = Verdict::rejected, .data = answer});
         // Some devices report a rejection without data just as they do a lost connection, and the client would try
         // again.
         if (answer.empty()) answer.push_back('\0');

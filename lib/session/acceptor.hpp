@@ -1,6 +1,7 @@
 #pragma once
 
 #include "endpoint/connection.hpp"
+#include "protocol/hello.hpp"
 #include "session/dealer.hpp"
 #include "session/ports.hpp"
 
@@ -17,7 +18,6 @@ struct Handshake {
     std::chrono::milliseconds began{};
     Address peer;
     std::string private_data;
-    std::optional<protocol::Hello> hello;
     ArrivalPtr arrival;                     ///< Until it is answered.
     std::shared_ptr<Connection> connection; ///< Once it is accepted.
 };

@@ -96,7 +96,7 @@ void Connector::on_timeout() {
 
 /// Whether the listener has been asked, or the fault is ours: another way there would only hide it.
 bool Connector::is_final(const Error& error) const {
-    const Connection::Description& attempt = connection_->description();
+    const Description& attempt = connection_->description();
     if (error == Errc::rejected) return !attempt.suggests_fallback;
     if (error == std::errc::timed_out) return attempt.had_reached_peer;
     return error == Errc::locked_memory || error == std::errc::protocol_not_supported ||

@@ -24,9 +24,9 @@ public:
     /// Room for the body of a record, or null if it has to wait.
     std::byte* append(protocol::RecordType type, std::size_t size) {
         const std::size_t needed = protocol::record_header_size + size;
-        if ((!open_ || needed > open_->head_capacity - open_->head_size) && !open(needed)) return nullptr;
-        std::byte* record = open_->head_data() + open_->head_size;
-        open_->head_size += static_cast<std::uint32_t>(needed);
+        if (!fits_open_frame(needed) && !try_open_frame(needed)) return nullptr;
+        std::byte* record = open_frame_->head_data() + open_frame_->head_size;
+        open_frame_->head_size += static_cast<std::uint32_t>(needed);
         protocol::RecordHeader{type, size}.encode(record);
         return record + protocol::record_header_size;
     }
@@ -42,65 +42,74 @@ public:
     /// Whether `append_data` would succeed. It opens no frame, which would go out even if it stayed empty.
     bool has_room_for_data(std::size_t size);
 
-    /// Ends a frame with as much of `bytes` as fits, uncopied. Returns how much; `message` is pending on it.
+    /// Ends a frame with as much of `bytes` as fits, uncopied. Returns how much; `message` cannot finish before
+    /// that frame has been sent.
     std::size_t append_fragment(Bytes bytes, Operation& message);
 
     /// Whether no frame is open, or asked for.
-    bool is_idle() const { return !open_ && !frame_requested_ && !recall_requested_ && !refund_requested_; }
+    bool is_idle() const {
+        return !open_frame_ && !is_frame_requested_ && !is_recall_requested_ && !is_refund_requested_;
+    }
     bool owes_credit() const { return credits.own_receives.is_due() || credits.own_window.is_due(); }
 
     /// Sends `message` as a frame of its own, by the link's short cut. False if it cannot. It must be idle.
     bool try_send_alone(Bytes message) {
         using namespace protocol;
-        constexpr std::size_t headers = frame_header_size + record_header_size;
         const std::size_t cost = window_cost(message.size());
-        if (message.size() > max_body_ || credits.receives.available() == 0 || credits.window.available() < cost)
-            return false;
-        std::byte* frame = link_->room_to_send(headers + message.size());
+        if (message.size() > max_body_) return false;
+        if (credits.receives.available() == 0 || credits.window.available() < cost) return false;
+        std::byte* frame = link_->room_to_send(first_body_offset + message.size());
         if (!frame) return false;
         credits.receives.spend(1);
         credits.window.spend(cost);
         credits.make_header(0).encode(frame);
         RecordHeader{RecordType::message, message.size()}.encode(frame + frame_header_size);
-        copy_bytes(frame + headers, message);
-        link_->send_at_once(headers + message.size());
+        copy_bytes(frame + first_body_offset, message);
+        link_->send_at_once(first_body_offset + message.size());
         return true;
     }
 
     /// Makes sure that a frame goes out, if only an empty one.
-    void request_frame() { frame_requested_ = true; }
+    void request_frame() { is_frame_requested_ = true; }
     /// Asks the peer for the credit that it has beyond that of our hello.
-    void request_recall() { recall_requested_ = true; }
+    void request_recall() { is_recall_requested_ = true; }
     /// Answers the same request of the peer.
-    void request_refund() { refund_requested_ = true; }
+    void request_refund() { is_refund_requested_ = true; }
     /// Drops both: a connection that closes gives everything back anyway.
-    void cancel_recalls() { recall_requested_ = refund_requested_ = false; }
+    void cancel_recalls() {
+        is_recall_requested_ = false;
+        is_refund_requested_ = false;
+    }
     /// Posts the open frame, if there is one.
-    void seal() {
-        if (open_) post();
+    void post_open_frame() {
+        if (open_frame_) post_frame();
     }
     /// Posts the open frame, or else one of its own if the peer is waiting for credit.
     void finish_turn();
 
-    void on_complete() { --frames_in_flight_; }
+    void on_frame_sent() { --frames_in_flight_; }
 
 private:
-    bool open(std::size_t needed);
-    void create(std::size_t capacity);
-    void post(std::uint16_t kind = 0);
-    bool may_open_unhurried() const;
-    void recall();
-    void refund();
+    bool fits_open_frame(std::size_t size) const {
+        return open_frame_ && size <= open_frame_->head_capacity - open_frame_->head_size;
+    }
+    bool try_open_frame(std::size_t needed);
+    void create_frame(std::size_t capacity);
+    /// `flag` is 0 for an ordinary frame.
+    void post_frame(std::uint16_t flag = 0);
+    bool may_open_control_frame() const;
+    void send_recall();
+    void send_refund();
 
     Link* link_ = nullptr;
-    WorkPtr open_;
+    WorkPtr open_frame_;
     std::size_t frame_size_ = 0;
     std::size_t max_body_ = 0;
     std::size_t frames_in_flight_ = 0;
     bool expects_more_ = false;
-    bool frame_requested_ = false;
-    bool recall_requested_ = false;
-    bool refund_requested_ = false;
+    bool is_frame_requested_ = false;
+    bool is_recall_requested_ = false;
+    bool is_refund_requested_ = false;
 };
 
 } // namespace uvrdma::detail

@@ -12,15 +12,15 @@ constexpr std::size_t max_offered_bytes = 8 * mebibyte;
 
 } // namespace
 
-void Outbox::start(Link& link, bool streams) {
+void Outbox::start(Link& link, bool may_offer) {
     link_ = &link;
-    streams_ = streams;
+    may_offer_ = may_offer;
 }
 
-void Outbox::pump_waiting(std::uint64_t writes_posted) {
+void Outbox::post_waiting(std::uint64_t writes_posted) {
     while (Operation* operation = waiting_.front()) {
         if (operation->kind == Operation::Kind::flush) {
-            framer_.seal();
+            framer_.post_open_frame();
         } else {
             if (operation->writes_before > writes_posted) return;
             if (operation->next) framer_.expect_more(true);
@@ -33,48 +33,49 @@ void Outbox::pump_waiting(std::uint64_t writes_posted) {
 // Parts are cut only as they go out, so a write to a peer that takes tiny messages needs no memory for them.
 bool Outbox::send_parts(Operation& message) {
     do {
-        if (!message.begun) {
+        if (!message.has_begun) {
             const Bytes rest = message.bytes.subspan(message.posted);
             part_ = rest.first(std::min(rest.size(), message.max_part));
             part_end_ = message.posted + part_.size();
             if (part_.size() < rest.size()) framer_.expect_more(true);
         }
         const bool is_small = part_.size() <= framer_.max_body();
-        if (!(is_small ? pack(part_) : send_in_pieces(message))) return false;
+        const bool is_sent = is_small ? pack(part_) : send_in_pieces(message);
+        if (!is_sent) return false;
         message.posted = part_end_;
-        message.begun = false;
+        message.has_begun = false;
     } while (message.posted < message.bytes.size());
     return true;
 }
 
 bool Outbox::send_in_pieces(Operation& message) {
-    if (!message.begun) {
+    if (!message.has_begun) {
         std::byte* body = framer_.append_data(RecordType::begin, begin_size);
         if (!body) return false;
         store<std::uint64_t>(body, part_.size());
-        message.begun = true;
-        stream_until_ = streams_ ? part_end_ : 0;
+        message.has_begun = true;
+        no_offer_before_ = may_offer_ ? 0 : part_end_;
         // The receiver then has the buffer ready when the first fragment comes, and need not copy it.
-        if (streams_ && part_.size() > framer_.frame_size()) framer_.seal();
+        if (!may_offer_ && part_.size() > framer_.frame_size()) framer_.post_open_frame();
     }
     while (message.posted < part_end_) {
         const Bytes rest = message.bytes.subspan(message.posted, part_end_ - message.posted);
-        if (message.posted >= stream_until_ && rest.size() >= min_offer) {
+        if (message.posted >= no_offer_before_ && rest.size() >= min_offer) {
             const Bytes piece = rest.first(std::min(rest.size(), max_offer));
-            const OfferResult result = offer(message, piece);
+            const OfferResult result = try_offer(message, piece);
             if (result == OfferResult::must_wait) return false;
             if (result == OfferResult::made) continue;
-            stream_until_ = message.posted + piece.size();
+            no_offer_before_ = message.posted + piece.size();
         }
         const std::size_t sent = framer_.append_fragment(rest, message);
         if (sent == 0) return false;
         message.posted += sent;
     }
-    count(part_);
+    count_sent(part_);
     return true;
 }
 
-Outbox::OfferResult Outbox::offer(Operation& message, Bytes piece) {
+Outbox::OfferResult Outbox::try_offer(Operation& message, Bytes piece) {
     if (offered_bytes_ >= max_offered_bytes || !framer_.has_room_for_data(offer_size)) return OfferResult::must_wait;
 
     auto open = std::make_unique<OpenOffer>();
@@ -83,7 +84,8 @@ Outbox::OfferResult Outbox::offer(Operation& message, Bytes piece) {
     if (link_->facts().pins_memory) found = memory_.find(piece, link_->domain(), readable);
     if (!found.registration) {
         open->own_registration = link_->domain().register_memory(piece, readable, Need::optional);
-        // Our own offers come back when this peer reads, which the message has to wait for in any case.
+        // Earlier offers free their locked memory when this peer reads them, and the message has to wait for that in
+        // any case.
         if (!open->own_registration) return registered_bytes_ > 0 ? OfferResult::must_wait : OfferResult::impossible;
         found.address = open->own_registration->address;
         registered_bytes_ += piece.size();
@@ -114,7 +116,8 @@ bool Outbox::on_taken(std::size_t count) {
 void Outbox::stop(OperationQueue& unfinished) {
     link_ = nullptr;
     offers_.clear();
-    offered_bytes_ = registered_bytes_ = 0;
+    offered_bytes_ = 0;
+    registered_bytes_ = 0;
     unfinished.append(sent_);
     unfinished.append(waiting_);
 }

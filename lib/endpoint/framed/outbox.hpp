@@ -12,28 +12,21 @@ public:
     Outbox(Framer& framer, KnownMemory& memory, Counters& counters)
         : framer_(framer), memory_(memory), counters_(counters) {}
 
-    /// With `streams`, nothing is offered: between two sockets, fragments cost no copy and no round trip.
-    void start(Link& link, bool streams);
+    /// Unless it `may_offer`, every large message goes in fragments.
+    void start(Link& link, bool may_offer);
 
     bool is_idle() const { return waiting_.empty() && sent_.empty(); }
     std::size_t registered_bytes() const { return registered_bytes_; }
 
-    /// The fast path: true if the message is in a frame now.
+    /// True if the message is in a frame now.
     bool try_pack(Bytes message) { return waiting_.empty() && message.size() <= framer_.max_body() && pack(message); }
-    /// The fastest, while nothing else is under way: true if the message has gone to the link.
-    bool try_send_alone(Bytes message) {
-        if (!framer_.try_send_alone(message)) return false;
-        count(message);
-        return true;
-    }
     /// Keeps the callback of a packed message in line with the earlier ones.
     void add_packed(OperationPtr message) { sent_.push(std::move(message)); }
     /// Takes a send, or a flush, which finishes here when all earlier sends have.
     void add(OperationPtr operation) { waiting_.push(std::move(operation)); }
 
-    void pump(std::uint64_t writes_posted) {
-        if (!waiting_.empty()) pump_waiting(writes_posted);
-    }
+    /// A message waits until the writes before it are among the `writes_posted`.
+    void post_waiting(std::uint64_t writes_posted);
     /// False if fewer offers are open.
     bool on_taken(std::size_t count);
 
@@ -57,19 +50,18 @@ private:
         std::byte* body = framer_.append_data(protocol::RecordType::message, message.size());
         if (!body) return false;
         copy_bytes(body, message);
-        count(message);
+        count_sent(message);
         return true;
     }
 
-    void count(Bytes message) {
+    void count_sent(Bytes message) {
         ++counters_.messages_sent;
         counters_.bytes_sent += message.size();
     }
 
-    void pump_waiting(std::uint64_t writes_posted);
     bool send_parts(Operation& message);
     bool send_in_pieces(Operation& message);
-    OfferResult offer(Operation& message, Bytes piece);
+    OfferResult try_offer(Operation& message, Bytes piece);
 
     Framer& framer_;
     KnownMemory& memory_;
@@ -80,10 +72,10 @@ private:
     Fifo<OpenOffer> offers_;
     std::size_t offered_bytes_ = 0;
     std::size_t registered_bytes_ = 0;
-    Bytes part_;                   ///< What goes out as one message now: all of an operation's bytes, or a part.
-    std::size_t part_end_ = 0;     ///< The offset in those bytes where it ends.
-    std::size_t stream_until_ = 0; ///< The offset before which no offer is tried.
-    bool streams_ = false;
+    Bytes part_;                      ///< What goes out as one message now: all of an operation's bytes, or a part.
+    std::size_t part_end_ = 0;        ///< The offset in those bytes where it ends.
+    std::size_t no_offer_before_ = 0; ///< The offset before which no offer is tried.
+    bool may_offer_ = false;
 };
 
 } // namespace uvrdma::detail

@@ -1,0 +1,232 @@
+// The flow of data through a connection: from the user to the link, and from the link to the user.
+
+#include "endpoint/connection.hpp"
+
+namespace uvrdma::detail {
+
+using Kind = Operation::Kind;
+
+Error Connection::check_admission() const {
+    if (!is_open()) return {Errc::closed, "the endpoint is closed"};
+    return queue_limits_.check_room();
+}
+
+void Connection::start(OperationPtr operation) {
+    queue_limits_.charge(*operation, operation->bytes.size());
+    channel_->add(std::move(operation));
+    if (first_contact_.take_planned_nudging()) run_or_abort([this] { start_nudging(); });
+    post_now_or_gather();
+}
+
+void Connection::call_back_unstarted(OperationPtr operation) {
+    finished_.push_refusal(std::move(operation));
+    wake();
+}
+
+void Connection::call_back_when_sent(OperationPtr operation, std::size_t size) {
+    queue_limits_.charge(*operation, size);
+    channel_->add_packed(std::move(operation));
+    wake();
+}
+
+void Connection::post_now_or_gather() noexcept {
+    if (!is_gathering_) {
+        is_gathering_ = true;
+        run_or_abort([this] { post_waiting(); });
+        channel_->expect_more(true);
+    }
+    wake();
+}
+
+void Connection::post_waiting() {
+    if (!may_post()) return;
+    channel_->post_waiting(*link_);
+    link_->push();
+}
+
+void Connection::on_complete(WorkPtr work) {
+    if (work->owner) --static_cast<Operation*>(work->owner)->pending;
+    const bool is_frame = work->head_size != 0;
+    if (is_frame) {
+        channel_->on_frame_sent();
+    } else {
+        transfers_.on_complete(*work);
+        if (is_answered(work->kind)) first_contact_.note_answer();
+    }
+    has_new_progress_ = true;
+    wake();
+}
+
+bool Connection::on_receive(Bytes bytes, std::size_t placed) {
+    if (!short_cut_ || placed != 0 || !short_cut_->try_receive(bytes)) return pass_to_channel(bytes, placed);
+    schedule_run();
+    return !receiver_.is_paused();
+}
+
+// Not inlined, so that the short cut in `on_receive` stays small.
+[[gnu::noinline]] bool Connection::pass_to_channel(Bytes bytes, std::size_t placed) {
+    if (link_end_) return true;
+    first_contact_.note_message();
+    wake();
+    run_or_note_end([&] { channel_->receive(bytes, placed); });
+    return channel_->can_deliver();
+}
+
+MutableBytes Connection::direct_target(Bytes start, std::size_t size) {
+    if (link_end_) return {};
+    return channel_->direct_target(start, size);
+}
+
+inline void Connection::deliver(BlockPtr message) {
+    ++counters_.messages_received;
+    counters_.bytes_received += message->size;
+    receiver_.call(std::move(message), [this](const auto& call) { guard(call); });
+    if (receiver_.has_replacement()) [[unlikely]] {
+        replace_on_message();
+    }
+}
+
+void Connection::run() noexcept {
+    is_running_ = true;
+    if (short_cut_) {
+        if (BlockPtr message = short_cut_->take_message()) deliver(std::move(message));
+    }
+    // The user's callback may have done something that the short cut does not cover.
+    if (short_cut_ && short_cut_->try_end_run()) {
+        is_running_ = false;
+        is_gathering_ = false;
+    } else {
+        run_all_steps();
+    }
+}
+
+void Connection::run_all_steps() {
+    short_cut_ = nullptr;
+    if (is_opening(life_)) open_if_ready();
+    // What arrived before the end is delivered first, so that replies to it are not refused.
+    call_user();
+    if (link_end_) act_on_link_end();
+
+    has_new_progress_ = false;
+    if (link_ && !is_opening(life_)) run_or_abort([this] { feed_link(); });
+    is_running_ = false;
+
+    if (has_new_progress_ || !finished_.empty() || channel_->can_deliver()) {
+        wake();
+        return;
+    }
+    is_gathering_ = false;
+    channel_->expect_more(false);
+    if (is_open() && may_post() && !link_end_ && transfers_.is_idle()) short_cut_ = channel_->short_cut_if_idle();
+    if (has_ended(life_)) run_last_callbacks();
+}
+
+void Connection::feed_link() {
+    const bool is_closing = !is_open() || channel_->has_peer_closed();
+    channel_->update_credit(is_closing);
+    if (is_closing) advance_closing();
+    post_waiting();
+    collect_finished();
+}
+
+void Connection::collect_finished() {
+    while (OperationPtr operation = channel_->take_finished()) {
+        if (operation->kind == Kind::flush) {
+            transfers_.add(std::move(operation)); // all earlier sends are out, so it goes on as a fence
+            has_new_progress_ = true;
+        } else {
+            finished_.push(std::move(operation));
+        }
+    }
+    while (OperationPtr operation = transfers_.take_finished()) {
+        count_transfer(*operation);
+        if (operation->kind == Kind::fetch) channel_->on_fetched();
+        if (operation->is_from_user()) finished_.push(std::move(operation));
+    }
+}
+
+void Connection::count_transfer(const Operation& operation) {
+    const std::size_t size = operation.bytes.size();
+    if (operation.kind == Kind::read) counters_.bytes_read += size;
+    if (operation.kind == Kind::write) counters_.bytes_written += size;
+    if (operation.kind == Kind::send) {
+        ++counters_.messages_sent;
+        counters_.bytes_sent += size;
+    }
+}
+
+void Connection::call_user() {
+    const auto collect = [this] { collect_finished(); };
+    const auto complete = [this] { call_first_callback(); };
+    const auto deliver_one = [this] { return deliver_next_message(); };
+    finished_.take_turns(collect, complete, deliver_one);
+}
+
+void Connection::call_first_callback() {
+    queue_limits_.release(finished_.first());
+    guard([this] { finished_.call_first(); });
+}
+
+bool Connection::deliver_next_message() {
+    BlockPtr message;
+    try {
+        message = channel_->take_message();
+    } catch (const Error& error) {
+        abort(about_peer(error));
+    } catch (const std::bad_alloc&) {
+        abort_for_lack_of_memory();
+    }
+    if (!message) return false;
+    deliver(std::move(message));
+    return true;
+}
+
+void Connection::recv(Receiver::OnMessage& on_message) {
+    // A callback that captures its own endpoint must not outlive the connection, or neither would ever be freed.
+    const bool is_too_late = life_ == Life::closed || loop_->is_stopped();
+    Receiver::OnMessage callback = is_too_late ? nullptr : std::move(on_message);
+    if (receiver_.try_swap(callback)) update_delivery();
+}
+
+void Connection::replace_on_message() {
+    Receiver::OnMessage replacement = receiver_.take_replacement();
+    recv(replacement);
+}
+
+void Connection::set_paused(bool paused) {
+    receiver_.set_paused(paused);
+    update_delivery();
+}
+
+void Connection::update_delivery() {
+    channel_->set_wanted(receiver_.wants_messages());
+    if (channel_->can_deliver()) wake();
+}
+
+void Connection::check_alive() {
+    if (!link_ || is_opening(life_)) return;
+    run_or_abort([this] { link_->check_alive(transfers_.peers_landmark); });
+    members_->schedule_alive_check();
+}
+
+Counters Connection::counters() const {
+    Counters now = counters_;
+    if (link_ && link_->facts().pins_memory) now.registered_bytes = link_->registered_bytes();
+    channel_->add_to_counters(now);
+    return now;
+}
+
+Link& Connection::link() const {
+    if (!link_) throw Error(Errc::closed, "the endpoint is closed");
+    return *link_;
+}
+
+Error Connection::about_peer(const Error& error) const noexcept try {
+    // Whoever opens a connection knows better what to call it.
+    if (is_opening(life_)) return error;
+    return in_context("connection with " + description_.link.peer.to_string(), error);
+} catch (const std::bad_alloc&) {
+    return error;
+}
+
+} // namespace uvrdma::detail

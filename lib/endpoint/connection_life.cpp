@@ -1,0 +1,284 @@
+// Every move of a connection from one Life to the next, in the order in which they happen.
+
+#include "endpoint/connection.hpp"
+#include "endpoint/rejection.hpp"
+
+namespace uvrdma::detail {
+namespace {
+
+// What an ended connection takes of the budget beside its unread bytes, so that their number is bounded too.
+constexpr std::size_t cost_of_ended_connection = kibibyte;
+
+} // namespace
+
+Connection::Connection(const SessionParts& session, std::shared_ptr<const Options> options)
+    : members_(&session.members), loop_(session.loop), memory_(session.memory), options_(std::move(options)),
+      queue_limits_(options_->max_queued_bytes), budget_share_(session.budget), transfers_(*memory_),
+      channel_(make_channel(
+          {*options_, description_, counters_, transfers_, *memory_, session.budget, [this] { wake(); }})) {}
+
+void Connection::connect(Fabric& fabric, const Address& peer, const std::optional<Address>& source, Completion opened) {
+    life_ = Life::connecting;
+    description_.link.peer = peer;
+    members_->join(shared_from_this());
+    link_ = fabric.connect(peer, source, prepare_link(fabric, options_->private_data), *this);
+    opened_ = std::move(opened);
+}
+
+void Connection::accept(Fabric& fabric, Incoming& incoming, std::string_view user_data, Completion opened) {
+    life_ = Life::accepting;
+    description_.link.peer = incoming.peer();
+    const std::string request = as_string(incoming.private_data());
+    description_.private_data = request;
+    members_->join(shared_from_this());
+    link_ = incoming.accept(fabric, prepare_link(fabric, user_data), *this);
+    opened_ = std::move(opened);
+    run_or_note_end([&] { channel_->apply_peers_terms(*link_, as_bytes(request)); });
+}
+
+LinkSettings Connection::prepare_link(const Fabric& fabric, std::string_view user_data) {
+    description_.transport = fabric.transport();
+    Channel::Terms terms = channel_->make_terms(fabric, user_data);
+    budget_share_.reserve(terms.window);
+    return std::move(terms.link);
+}
+
+void Connection::on_established(Bytes private_data) {
+    wake();
+    if (life_ == Life::accepting) {
+        life_ = Life::accepted;
+    } else if (life_ == Life::connecting) {
+        life_ = Life::connected;
+        run_or_note_end([&] {
+            description_.private_data = as_string(private_data);
+            channel_->apply_peers_terms(*link_, private_data);
+        });
+    }
+}
+
+void Connection::on_rejected(Bytes private_data) {
+    note_end(or_no_memory([&] { return explain_rejection(private_data, link_->facts(), description_); }));
+}
+
+void Connection::cancel(const Error& why) {
+    opened_ = {};
+    outcome_.mark_reported();
+    abort(why);
+}
+
+bool Connection::is_ready_to_open() const {
+    if (life_ != Life::connected && life_ != Life::accepted) return false;
+    if (!channel_->sends_first_frame() || first_contact_.has_heard_peer()) return true;
+    // A server waits for the client's first frame, which shows that the client is really there.
+    return life_ == Life::connected && !link_end_;
+}
+
+void Connection::open_if_ready() {
+    if (!is_ready_to_open()) return;
+    run_or_abort([this] { become_open(); });
+    if (is_open()) std::exchange(opened_, {})(Error());
+}
+
+void Connection::become_open() {
+    description_.link = link_->facts();
+    if (const Error obstacle = channel_->open(description_.link)) {
+        note_end(obstacle);
+        return;
+    }
+    members_->schedule_alive_check();
+    start_first_contact();
+    // The peer waits for the first frame, however long the user's callback takes.
+    if (channel_->sends_first_frame()) post_waiting();
+    life_ = Life::open;
+    keep_owner();
+}
+
+void Connection::start_first_contact() {
+    if (life_ == Life::connected && description_.link.peer_may_overlook_start) {
+        if (channel_->sends_first_frame()) {
+            start_nudging();
+        } else {
+            first_contact_.plan_nudging();
+        }
+    }
+    if (!description_.link.must_hear_first) first_contact_.allow_speaking();
+    if (!first_contact_.may_speak() && options_->speak_first_after) {
+        first_contact_.allow_speaking_after(*loop_, *options_->speak_first_after, [this] { wake(); });
+    }
+}
+
+void Connection::start_nudging() {
+    first_contact_.start_nudging(*loop_, [this] {
+        wake();
+        run_or_abort([this] { transfers_.nudge(*link_); });
+    });
+}
+
+void Connection::close() noexcept {
+    if (life_ == Life::closed) return;
+    if (is_opening(life_)) {
+        abort(or_no_memory([] { return Error(std::errc::operation_canceled, "the session is closing"); }));
+        return;
+    }
+    channel_->discard_messages();
+    if (is_open()) run_or_abort([this] { start_closing(); });
+    wake();
+}
+
+void Connection::fail_operation_without_callback(const Error& error) noexcept {
+    if (!is_open()) {
+        log_and_note(error);
+        return;
+    }
+    outcome_.note(error);
+    channel_->forbid_clean_close();
+    close();
+}
+
+void Connection::start_closing() {
+    life_ = Life::draining;
+    closing_timer_ = std::make_unique<Timer>(*loop_, [this] {
+        note_end({std::errc::timed_out, "close timed out after " + describe_time(options_->close_timeout) +
+                                            ": the peer has not taken all that was sent (close_timeout)"});
+    });
+    closing_timer_->start(options_->close_timeout);
+}
+
+void Connection::advance_closing() {
+    const auto is_drained = [this] { return channel_->is_drained() && transfers_.is_idle(); };
+    // The user may still answer the messages that came before the peer's close.
+    if (life_ == Life::open && !channel_->can_deliver()) start_closing();
+    if (life_ == Life::draining && is_drained() && channel_->try_send_close()) life_ = Life::awaiting_peer;
+    if (life_ == Life::awaiting_peer && channel_->try_confirm_close()) life_ = Life::confirming;
+    if (life_ == Life::confirming && is_drained()) {
+        life_ = Life::disconnecting;
+        first_contact_.stop_timer();
+        link_->disconnect();
+    }
+}
+
+void Connection::note_end(const Error& error) {
+    if (!link_end_) link_end_ = error;
+    wake();
+}
+
+Error Connection::explain_orderly_end() const {
+    if (is_opening(life_)) return {std::errc::connection_reset, "the peer disconnected during the handshake"};
+    if (!channel_->is_clean_end({})) return {std::errc::connection_reset, "the peer disconnected without closing"};
+    return {Errc::closed, "the peer has closed"};
+}
+
+void Connection::act_on_link_end() {
+    const Error link_error = *link_end_;
+    const Error cause = link_error ? link_error : or_no_memory([this] { return explain_orderly_end(); });
+    const Error error = about_peer(cause);
+    if (!is_opening(life_) && channel_->is_clean_end(link_error)) {
+        end(Life::delivering_rest, error);
+    } else {
+        outcome_.note(error);
+        end(Life::ended, error);
+    }
+}
+
+void Connection::abort(const Error& why) noexcept {
+    if (life_ == Life::closed) return;
+    const bool loses_something = !has_ended(life_) || channel_->unread_bytes().has_value();
+    if (loses_something) outcome_.note(why);
+    end(Life::ended, why);
+    channel_->discard_messages();
+    wake();
+}
+
+void Connection::abort_with_escaped(const Error& error) noexcept {
+    log_and_note(error);
+    abort(error);
+}
+
+void Connection::abort_for_lack_of_memory() noexcept {
+    abort(about_peer(no_memory()));
+}
+
+/// Logs `error`, and gives it to `on_close` too unless that has an earlier one.
+void Connection::log_and_note(const Error& error) noexcept {
+    loop_->log(error);
+    if (life_ != Life::closed) outcome_.note_logged(error);
+}
+
+void Connection::end(Life next, const Error& for_operations) {
+    collect_finished();
+    OperationQueue unfinished;
+    drop_link(unfinished);
+    life_ = next;
+    while (!unfinished.empty()) {
+        OperationPtr operation = unfinished.pop();
+        if (!operation->is_from_user()) continue;
+        operation->error = for_operations;
+        if (!operation->has_callback()) outcome_.note(for_operations);
+        finished_.push(std::move(operation));
+    }
+}
+
+void Connection::drop_link(OperationQueue& unfinished) {
+    if (is_opening(life_) && has_reached_peer()) description_.had_reached_peer = true;
+    link_.reset();
+    link_end_.reset();
+    short_cut_ = nullptr;
+    release_owner();
+    first_contact_.stop_timer();
+    closing_timer_.reset();
+    channel_->stop(unfinished);
+    transfers_.stop(unfinished);
+    keep_budget_for_unread();
+}
+
+void Connection::keep_budget_for_unread() {
+    const std::optional<std::size_t> unread = channel_->unread_bytes();
+    budget_share_.keep_only(unread ? cost_of_ended_connection + *unread : 0);
+}
+
+void Connection::run_last_callbacks() {
+    if (life_ == Life::delivering_rest && channel_->unread_bytes()) {
+        keep_budget_for_unread();
+        return;
+    }
+    if (life_ != Life::closed) leave_session();
+    // Destroyed last, because its captures may do anything.
+    const Receiver::OnMessage on_message = receiver_.take_callback();
+    if (opened_) std::exchange(opened_, {})(outcome_.error());
+    if (on_close_ && !loop_->is_stopped()) guard([this] { std::exchange(on_close_, {})(outcome_.error()); });
+}
+
+void Connection::leave_session() {
+    life_ = Life::closed;
+    channel_->discard_messages();
+    budget_share_.keep_only(0);
+    if (!on_close_ && !opened_) log_unheard_end();
+    std::exchange(members_, nullptr)->leave(*this);
+}
+
+void Connection::on_close(Completion& closed) {
+    if (loop_->is_stopped()) return;
+    if (life_ == Life::closed) wake();
+    on_close_ = std::move(closed);
+}
+
+void Connection::abandon() noexcept {
+    OperationQueue unfinished;
+    drop_link(unfinished);
+    while (!unfinished.empty()) finished_.push(unfinished.pop());
+    channel_->discard_messages();
+    budget_share_.keep_only(0);
+    life_ = Life::closed;
+    members_ = nullptr;
+}
+
+void Connection::drop_callbacks() noexcept {
+    // Each is taken out before any is destroyed, because their captures may call this connection.
+    const OperationQueue operations = finished_.take_all();
+    const Completion opened = std::move(opened_);
+    const Completion on_close = std::move(on_close_);
+    Receiver::OnMessage none;
+    recv(none);
+}
+
+} // namespace uvrdma::detail

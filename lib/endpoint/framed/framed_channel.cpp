@@ -1,0 +1,218 @@
+#include "endpoint/framed/framed_channel.hpp"
+
+#include "base/errors.hpp"
+#include "endpoint/rejection.hpp"
+
+namespace uvrdma::detail {
+
+using namespace protocol;
+
+FramedChannel::FramedChannel(Parts parts)
+    : options_(parts.options), description_(parts.description), transfers_(parts.transfers),
+      outbox_(framer_, parts.memory, parts.counters),
+      inbox_(framer_.credits.own_window, transfers_, options_.max_message_size),
+      window_budget_(parts.budget, framer_, std::move(parts.wake)), short_cut_(framer_, inbox_, parts.counters) {}
+
+Channel::Terms FramedChannel::make_terms(const Fabric& fabric, std::string_view user_data) {
+    ReceivePlan receives = fabric.frame_receives();
+    window_budget_.set_max_receives(receives.max_count);
+    framer_.credits.own_receives = Grants(receives.count);
+    framer_.credits.own_window = Grants(min_window);
+    Hello hello{.refunds_credit = true,
+                .receives = static_cast<std::uint16_t>(receives.count),
+                .frame_size = static_cast<std::uint16_t>(receives.size),
+                .window = min_window,
+                .max_message_size = options_.max_message_size,
+                .data = std::string(user_data)};
+    auto make_private_data = [hello = std::move(hello)](const LinkFacts& facts) mutable {
+        hello.lacks_device = !facts.has_device;
+        hello.lacks_atomics = !facts.has_atomics;
+        return encode(hello);
+    };
+    receives.count += reserved_receives;
+    receives.max_count += reserved_receives;
+    return {{options_, receives, std::move(make_private_data)}, min_window};
+}
+
+void FramedChannel::apply_peers_terms(Link& link, Bytes private_data) {
+    const std::optional<Hello> peer = decode_hello(private_data);
+    if (!peer || peer->verdict != Verdict::proceed) throw protocol_mismatch("plain");
+    description_.private_data = peer->data;
+    description_.peer_lacks_atomics = peer->lacks_atomics;
+    description_.max_message_size = peer->max_message_size;
+    description_.message_limit_name = "the peer's max_message_size";
+
+    const LinkFacts& facts = link.facts();
+    const bool peer_has_device = !peer->lacks_device;
+    framer_.start(link, *peer);
+    window_budget_.start(link, peer->refunds_credit);
+    // Without a device on either side, fragments cost no copy, and an offer would only add a round trip.
+    outbox_.start(link, facts.has_device || peer_has_device);
+    link.note_framed_peer(peer_has_device);
+    transfers_.set_awaiting_landmark(facts.devices_name_landmarks && peer_has_device);
+
+    // The client's first frame lets the server speak, and the server's first frame ends the client's nudging.
+    framer_.request_frame();
+    if (facts.landmark) {
+        const Offer one_byte{facts.landmark->address, facts.landmark->rkey, 1};
+        one_byte.encode(framer_.append(RecordType::landmark, offer_size));
+    }
+}
+
+Error FramedChannel::open(const LinkFacts& link) {
+    // Offers and fences are reads.
+    return link.max_reads == 0 ? protocol_error("allows no reads") : Error();
+}
+
+void FramedChannel::add(OperationPtr operation) {
+    if (operation->kind == Operation::Kind::send || operation->kind == Operation::Kind::flush) {
+        operation->writes_before = transfers_.writes_added();
+        outbox_.add(std::move(operation));
+    } else {
+        transfers_.add(std::move(operation));
+    }
+}
+
+bool FramedChannel::try_pack(Bytes message) {
+    const bool would_overtake_a_write = transfers_.writes_posted() != transfers_.writes_added();
+    return !would_overtake_a_write && outbox_.try_pack(message);
+}
+
+void FramedChannel::post_waiting(Link& link) {
+    report_taken_offers();
+    transfers_.post_waiting(link);
+    outbox_.post_waiting(transfers_.writes_posted());
+    framer_.finish_turn();
+}
+
+void FramedChannel::report_taken_offers() {
+    if (inbox_.offers_taken() == 0) return;
+    if (std::byte* body = framer_.append(RecordType::taken, taken_size)) {
+        store<std::uint32_t>(body, inbox_.offers_taken());
+        inbox_.clear_offers_taken();
+    }
+}
+
+void FramedChannel::receive(Bytes frame, std::size_t placed) {
+    transfers_.set_awaiting_landmark(false); // only a first frame names one
+    if (frame.size() < frame_header_size) throw protocol_error("sent a frame with no header");
+    Bytes records = frame.subspan(frame_header_size);
+    apply_header(FrameHeader::decode(frame.data()), !records.empty());
+    if (placed != 0) {
+        inbox_.add_placed(placed);
+        return;
+    }
+    while (!records.empty()) {
+        const std::optional<Record> record = take_record(records);
+        if (!record) throw protocol_error("sent a record that is cut short");
+        receive_record(*record);
+    }
+}
+
+void FramedChannel::apply_header(const FrameHeader& header, bool has_records) {
+    if (!framer_.credits.apply(header)) throw protocol_error("sent a frame without credit");
+    if (header.flags == 0) return;
+    window_budget_.on_flags(header.flags);
+    if (!has_records) return;
+    if ((header.flags & FrameHeader::reserved) != 0) throw protocol_error("put records in a reserved frame");
+    if ((header.flags & FrameHeader::retires) != 0) {
+        throw protocol_error("put records in a frame that retires a receive");
+    }
+}
+
+void FramedChannel::receive_record(const Record& record) {
+    switch (record.type) {
+    case RecordType::message:
+    case RecordType::begin:
+    case RecordType::fragment:
+    case RecordType::offer:
+        if (has_peer_closed_) throw protocol_error("sent a message after its close");
+        inbox_.add(record);
+        break;
+    case RecordType::taken: receive_taken(record.body); break;
+    case RecordType::close:
+        if (!inbox_.is_between_messages()) throw protocol_error("closed inside a message");
+        has_peer_closed_ = true;
+        break;
+    case RecordType::landmark: receive_landmark(record.body); break;
+    case RecordType::recall:
+        if (!record.body.empty()) throw protocol_error("sent a malformed recall");
+        framer_.request_refund();
+        break;
+    case RecordType::refund: receive_refund(record.body); break;
+    default:
+        if (record.type >= RecordType::first_ignorable) break;
+        throw protocol_error("sent a record of unknown type " + std::to_string(static_cast<int>(record.type)));
+    }
+}
+
+void FramedChannel::receive_taken(Bytes body) {
+    if (body.size() != taken_size || !outbox_.on_taken(load<std::uint32_t>(body.data()))) {
+        throw protocol_error("took what was not offered");
+    }
+}
+
+void FramedChannel::receive_landmark(Bytes body) {
+    if (body.size() != offer_size) throw protocol_error("sent a malformed landmark");
+    const Offer offer = Offer::decode(body.data());
+    transfers_.peers_landmark = {offer.address, offer.rkey};
+}
+
+void FramedChannel::receive_refund(Bytes body) {
+    if (body.size() != refund_size) throw protocol_error("sent a malformed refund");
+    const auto amount = load<std::uint32_t>(body.data());
+    if (!window_budget_.on_refund(amount)) throw protocol_error("refunded more than it could spare");
+}
+
+MutableBytes FramedChannel::direct_target(Bytes start, std::size_t size) {
+    if (start.size() < first_body_offset) return {};
+    const auto record = RecordHeader::decode(start.data() + frame_header_size);
+    const bool is_one_fragment = record.type == RecordType::fragment && record.size == size - first_body_offset;
+    return is_one_fragment ? inbox_.direct_target(record.size) : MutableBytes();
+}
+
+void FramedChannel::update_credit(bool is_closing) {
+    window_budget_.grow_as_requested();
+    if (is_closing) framer_.cancel_recalls();
+}
+
+std::optional<std::size_t> FramedChannel::unread_bytes() const {
+    if (inbox_.is_empty()) return std::nullopt;
+    return inbox_.unread_bytes();
+}
+
+bool FramedChannel::try_send_close() {
+    return !may_close_cleanly_ || framer_.append(RecordType::close, 0) != nullptr;
+}
+
+bool FramedChannel::try_confirm_close() {
+    if (may_close_cleanly_ && !has_peer_closed_) return false;
+    // Disconnecting could destroy the last frames on their way, so a fence shows first that they have arrived.
+    framer_.post_open_frame();
+    transfers_.add(std::make_unique<Operation>(Operation::Kind::fence));
+    return true;
+}
+
+bool FramedChannel::is_clean_end(const Error& link_error) const {
+    // After the peer's close, this side has all of its messages, and it wants no more.
+    return has_peer_closed_ && link_error != std::errc::protocol_error;
+}
+
+void FramedChannel::stop(OperationQueue& unfinished) {
+    framer_.stop();
+    inbox_.stop();
+    outbox_.stop(unfinished);
+    window_budget_.stop();
+}
+
+ShortCut* FramedChannel::short_cut_if_idle() {
+    const bool is_idle = !has_peer_closed_ && outbox_.is_idle() && framer_.is_idle() && inbox_.offers_taken() == 0;
+    return is_idle ? &short_cut_ : nullptr;
+}
+
+void FramedChannel::add_to_counters(Counters& counters) const {
+    counters.credit_stalls += framer_.credits.receives.stalls() + framer_.credits.window.stalls();
+    if (description_.link.pins_memory) counters.registered_bytes += outbox_.registered_bytes();
+}
+
+} // namespace uvrdma::detail

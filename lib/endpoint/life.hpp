@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+
+namespace uvrdma::detail {
+
+/// The states of a connection. It only ever moves down this list, and doc/architecture.md draws the moves.
+enum class Life : std::uint8_t {
+    connecting,      ///< This side has sent a request, and waits for the link.
+    accepting,       ///< This side has accepted a request, and waits for the link.
+    connected,       ///< The client's link is up.
+    accepted,        ///< The server's link is up. On the framed protocol, it waits for the client's first frame.
+    open,            ///< The user has the endpoint, and may start operations.
+    draining,        ///< One side has closed, and what was queued is going out.
+    awaiting_peer,   ///< This side has sent its close, and waits for the peer's.
+    confirming,      ///< This side makes sure that the peer has received everything.
+    disconnecting,   ///< The link has been asked to end.
+    delivering_rest, ///< The link has ended cleanly, and unread messages wait for the user.
+    ended,           ///< The link is gone, and the last callbacks have yet to run.
+    closed,          ///< The session has let go of the connection.
+};
+
+constexpr bool is_opening(Life life) {
+    return life < Life::open;
+}
+
+constexpr bool has_ended(Life life) {
+    return life >= Life::delivering_rest;
+}
+
+} // namespace uvrdma::detail

@@ -1,0 +1,43 @@
+#include "endpoint/rejection.hpp"
+
+#include "base/errors.hpp"
+#include "protocol/hello.hpp"
+
+namespace uvrdma::detail {
+namespace {
+
+using protocol::Verdict;
+
+Error rejection(std::string_view reason) {
+    const std::string shown = printable(reason);
+    return {Errc::rejected, "rejected by the listener" + (shown.empty() ? "" : ": " + shown)};
+}
+
+/// InfiniBand and RoCE say the same for a plain listener's bare "no" as for a request that never got to it.
+Error unexplained_rejection() {
+    return {Errc::rejected, "rejected with no reason: by the listener, or by its host if the listener is for another "
+                            "address or has too many requests waiting"};
+}
+
+} // namespace
+
+Error protocol_mismatch(std::string_view listeners_protocol) {
+    return {std::errc::protocol_not_supported,
+            "the listener speaks the " + std::string(listeners_protocol) + " protocol: set Options::protocol to match"};
+}
+
+Error explain_rejection(Bytes private_data, const LinkFacts& link, Description& description) {
+    const auto hello = protocol::decode_hello(private_data);
+    if (!hello) {
+        description.private_data = as_string(private_data);
+        const bool is_unexplained = link.host_may_reject && printable(description.private_data).empty();
+        return is_unexplained ? unexplained_rejection() : rejection(description.private_data);
+    }
+    if (hello->verdict == Verdict::speaks_plain) return protocol_mismatch("plain");
+    if (hello->verdict == Verdict::speaks_framed) return protocol_mismatch("framed");
+    if (hello->verdict == Verdict::rejected) description.private_data = hello->data;
+    description.suggests_fallback = hello->verdict == Verdict::unable && hello->suggests_fallback;
+    return rejection(hello->data);
+}
+
+} // namespace uvrdma::detail

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "endpoint/description.hpp"
+
+namespace uvrdma::detail {
+
+/// The error for a listener that speaks `listeners_protocol`, when the client speaks the other one.
+Error protocol_mismatch(std::string_view listeners_protocol);
+
+/// The error for a rejection that came with `private_data`. What else that tells goes into `description`.
+Error explain_rejection(Bytes private_data, const LinkFacts& link, Description& description);
+
+} // namespace uvrdma::detail

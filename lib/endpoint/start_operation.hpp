@@ -1,0 +1,28 @@
+#pragma once
+
+#include "endpoint/connection.hpp"
+
+namespace uvrdma::detail {
+
+// One function for each of the Endpoint's operations. It checks the call, and starts the operation or refuses it.
+// One that has a callback, and no memory to keep it in, throws `std::bad_alloc` and has started nothing.
+
+void start_send(Connection& connection, Payload& message, Completion& done);
+void start_write(Connection& connection, const RemoteKey& target, Payload& data, Completion& done);
+void start_write_and_notify(Connection& connection, const RemoteKey& target, Payload& data, Payload& notice,
+                            Completion& done);
+void start_read(Connection& connection, const RemoteKey& source, Callback<void(const Error&, Buffer)>& done);
+void start_read(Connection& connection, const RemoteKey& source, MutableBytes target, Completion& done);
+void start_atomic(Connection& connection, const RemoteKey& target, const AtomicOperands& operands,
+                  Callback<void(const Error&, std::uint64_t)>& done);
+void start_flush(Connection& connection, Completion& done);
+/// `request` is in the own terms of `transport`.
+void start_foreign(Connection& connection, Transport transport, BlockPtr request, Completion& done);
+
+/// Sends bytes in as many messages of at most `max_part` bytes as it takes. A refusal would leave a gap, and so ends
+/// the connection. An empty message is admitted even when the queue is full.
+void start_send_in_parts(Connection& connection, Payload& data, std::size_t max_part, Completion& done);
+/// Sends nothing, and calls `done` in its turn with `error`, which may be none.
+void finish_unsent(Connection& connection, Completion& done, const Error& error);
+
+} // namespace uvrdma::detail
