@@ -55,7 +55,7 @@ sources = files(
   'protocol/hello.cpp',
   'session/acceptor.cpp',
   'session/connector.cpp',
-  'session/dealer.cpp',
+  'session/distributor.cpp',
   'session/options_check.cpp',
   'session/ports.cpp',
   'session/session_core.cpp',

@@ -2,7 +2,7 @@
 
 #include "endpoint/connection.hpp"
 #include "protocol/hello.hpp"
-#include "session/dealer.hpp"
+#include "session/distributor.hpp"
 #include "session/ports.hpp"
 
 #include <list>

@@ -1,4 +1,4 @@
-#include "session/dealer.hpp"
+#include "session/distributor.hpp"
 
 namespace uvrdma::detail {
 
