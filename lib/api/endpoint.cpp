@@ -8,7 +8,7 @@
 namespace uvrdma {
 namespace {
 
-detail::Connection& behind(const Endpoint& endpoint) {
+detail::Connection& connection_of(const Endpoint& endpoint) {
     detail::Connection& connection = detail::Internals::connection(endpoint);
     assert(connection.is_on_thread() && "an Endpoint belongs to its loop's thread");
     return connection;
@@ -17,64 +17,64 @@ detail::Connection& behind(const Endpoint& endpoint) {
 } // namespace
 
 void Endpoint::send(Payload message, Completion done) const {
-    detail::start_send(behind(*this), message, done);
+    detail::start_send(connection_of(*this), message, done);
 }
 
 void Endpoint::recv(Callback<void(Buffer)> on_message) const {
-    behind(*this).recv(on_message);
+    connection_of(*this).recv(on_message);
 }
 
 void Endpoint::pause() const {
-    behind(*this).set_paused(true);
+    connection_of(*this).set_paused(true);
 }
 
 void Endpoint::resume() const {
-    behind(*this).set_paused(false);
+    connection_of(*this).set_paused(false);
 }
 
 void Endpoint::write(const RemoteKey& target, Payload data, Completion done) const {
-    detail::start_write(behind(*this), target, data, done);
+    detail::start_write(connection_of(*this), target, data, done);
 }
 
 void Endpoint::write_and_notify(const RemoteKey& target, Payload data, Payload notice, Completion done) const {
-    detail::start_write_and_notify(behind(*this), target, data, notice, done);
+    detail::start_write_and_notify(connection_of(*this), target, data, notice, done);
 }
 
 void Endpoint::read(const RemoteKey& source, Callback<void(const Error&, Buffer)> done) const {
-    detail::start_read(behind(*this), source, done);
+    detail::start_read(connection_of(*this), source, done);
 }
 
 void Endpoint::read(const RemoteKey& source, Borrowed<std::byte> target, Completion done) const {
-    detail::start_read(behind(*this), source, target.bytes, done);
+    detail::start_read(connection_of(*this), source, target.bytes, done);
 }
 
 void Endpoint::fetch_add(const RemoteKey& target, std::uint64_t amount,
                          Callback<void(const Error&, std::uint64_t)> done) const {
-    detail::start_atomic(behind(*this), target, {.value = amount}, done);
+    detail::start_atomic(connection_of(*this), target, {.value = amount}, done);
 }
 
 void Endpoint::compare_swap(const RemoteKey& target, std::uint64_t expected, std::uint64_t desired,
                             Callback<void(const Error&, std::uint64_t)> done) const {
-    detail::start_atomic(behind(*this), target, {.value = desired, .expected = expected}, done);
+    detail::start_atomic(connection_of(*this), target, {.value = desired, .expected = expected}, done);
 }
 
 void Endpoint::flush(Completion done) const {
-    detail::start_flush(behind(*this), done);
+    detail::start_flush(connection_of(*this), done);
 }
 
 void Endpoint::close() const {
-    if (connection_) behind(*this).close();
+    if (connection_) connection_of(*this).close();
 }
 
 void Endpoint::abort() const {
     if (!connection_) return;
-    behind(*this).abort(detail::or_no_memory([this] {
+    connection_of(*this).abort(detail::or_no_memory([this] {
         return Error(std::errc::connection_aborted, "connection with " + peer_address() + ": aborted by this side");
     }));
 }
 
 void Endpoint::on_close(Completion closed) const {
-    behind(*this).on_close(closed);
+    connection_of(*this).on_close(closed);
 }
 
 bool Endpoint::is_open() const noexcept {
@@ -82,11 +82,11 @@ bool Endpoint::is_open() const noexcept {
 }
 
 std::size_t Endpoint::queued_bytes() const {
-    return behind(*this).queue_limits().queued_bytes();
+    return connection_of(*this).queue_limits().queued_bytes();
 }
 
 void Endpoint::fill_counters(void* counters, std::size_t end_of_fields) const {
-    const Counters now = behind(*this).counters();
+    const Counters now = connection_of(*this).counters();
     std::memcpy(counters, &now, std::min(end_of_fields, sizeof now));
 }
 
@@ -95,7 +95,7 @@ void Endpoint::log(const Error& error) const noexcept {
 }
 
 void Endpoint::take_back_loan() const noexcept {
-    behind(*this).abort_with_escaped(detail::or_no_memory([this] {
+    connection_of(*this).abort_with_escaped(detail::or_no_memory([this] {
         return Error(std::errc::connection_aborted,
                      "connection with " + peer_address() +
                          ": aborted, because an operation that lends memory was dropped unfinished: await it");
@@ -103,27 +103,27 @@ void Endpoint::take_back_loan() const noexcept {
 }
 
 Transport Endpoint::transport() const {
-    return behind(*this).description().transport;
+    return connection_of(*this).description().transport;
 }
 
 std::string Endpoint::device() const {
-    return behind(*this).description().link.device;
+    return connection_of(*this).description().link.device;
 }
 
 std::string Endpoint::fallback_reason() const {
-    return behind(*this).description().fallback_reason;
+    return connection_of(*this).description().fallback_reason;
 }
 
 std::string Endpoint::local_address() const {
-    return behind(*this).description().link.local.to_string();
+    return connection_of(*this).description().link.local.to_string();
 }
 
 std::string Endpoint::peer_address() const {
-    return behind(*this).description().link.peer.to_string();
+    return connection_of(*this).description().link.peer.to_string();
 }
 
 std::string Endpoint::private_data() const {
-    return behind(*this).description().private_data;
+    return connection_of(*this).description().private_data;
 }
 
 } // namespace uvrdma

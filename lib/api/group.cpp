@@ -5,7 +5,7 @@
 namespace uvrdma {
 namespace {
 
-detail::GroupMember& behind(const Group& group) {
+detail::GroupMember& member_of(const Group& group) {
     detail::GroupMember& member = detail::Internals::member(group);
     assert(member.is_on_thread() && "a Group belongs to its loop's thread");
     return member;
@@ -14,23 +14,23 @@ detail::GroupMember& behind(const Group& group) {
 } // namespace
 
 void Group::on_join(Completion joined) const {
-    behind(*this).on_join(joined);
+    member_of(*this).on_join(joined);
 }
 
 void Group::send(Payload message, Completion done) const {
-    behind(*this).send(detail::Internals::bytes(message), done);
+    member_of(*this).send(detail::Internals::bytes(message), done);
 }
 
 void Group::recv(Callback<void(Buffer, const std::string&)> on_message) const {
-    behind(*this).recv(on_message);
+    member_of(*this).recv(on_message);
 }
 
 void Group::leave() const {
-    if (member_) behind(*this).close();
+    if (member_) member_of(*this).close();
 }
 
 void Group::on_close(Completion closed) const {
-    behind(*this).on_close(closed);
+    member_of(*this).on_close(closed);
 }
 
 bool Group::is_open() const noexcept {
@@ -38,15 +38,15 @@ bool Group::is_open() const noexcept {
 }
 
 std::size_t Group::max_size() const {
-    return behind(*this).max_size();
+    return member_of(*this).max_size();
 }
 
 Transport Group::transport() const {
-    return behind(*this).transport();
+    return member_of(*this).transport();
 }
 
 std::string Group::fallback_reason() const {
-    return behind(*this).fallback_reason();
+    return member_of(*this).fallback_reason();
 }
 
 } // namespace uvrdma

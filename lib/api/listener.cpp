@@ -23,8 +23,9 @@ std::string Request::peer_address() const {
 }
 
 void Request::accept() const {
-    if (const detail::Acceptor* acceptor = Internals::handshake(*this).acceptor)
+    if (const detail::Acceptor* acceptor = Internals::handshake(*this).acceptor) {
         accept(acceptor->options().private_data);
+    }
 }
 
 void Request::accept(std::string_view private_data) const {

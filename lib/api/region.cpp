@@ -4,6 +4,14 @@
 #include <cassert>
 
 namespace uvrdma {
+namespace {
+
+Access access_for(detail::Rights rights) {
+    if (!rights.remote_write) return Access::read;
+    return rights.remote_read ? Access::read_write : Access::write;
+}
+
+} // namespace
 
 Region::Region() noexcept = default;
 Region::Region(Region&& other) noexcept = default;
@@ -22,11 +30,7 @@ RemoteKey Region::key(const Endpoint& peer) const {
         Link& link = connection.link();
         Registration& registration = range.open_to_peers(link.domain());
         registration.issue_to(link);
-        const Rights rights = range.exposed_rights();
-        const Access access = !rights.remote_write ? Access::read
-                              : rights.remote_read ? Access::read_write
-                                                   : Access::write;
-        return {registration.address, registration.rkey, range.bytes().size(), access};
+        return {registration.address, registration.rkey, range.bytes().size(), access_for(range.exposed_rights())};
     } catch (const Error& error) {
         throw in_context("key for " + peer.peer_address(), error);
     }

@@ -6,7 +6,7 @@ namespace uvrdma {
 namespace {
 
 // A copy, because the handle may be a capture of the callback that the call replaces.
-std::shared_ptr<detail::StreamState> behind(const std::shared_ptr<detail::StreamState>& state) {
+std::shared_ptr<detail::StreamState> state_of(const std::shared_ptr<detail::StreamState>& state) {
     return detail::Internals::checked(state.get(), "Stream").shared_from_this();
 }
 
@@ -17,19 +17,19 @@ Stream::Stream(const Endpoint& endpoint) : state_(std::make_shared<detail::Strea
 }
 
 void Stream::read_start(Callback<void(const Error&, Buffer)> on_data) const {
-    behind(state_)->read_start(std::move(on_data));
+    state_of(state_)->read_start(std::move(on_data));
 }
 
 void Stream::read_stop() const {
-    behind(state_)->read_stop();
+    state_of(state_)->read_stop();
 }
 
 void Stream::write(Payload data, Completion done) const {
-    behind(state_)->write(data, done);
+    state_of(state_)->write(data, done);
 }
 
 void Stream::shutdown(Completion done) const {
-    behind(state_)->shutdown(done);
+    state_of(state_)->shutdown(done);
 }
 
 void Stream::close() const {
@@ -47,11 +47,11 @@ void Stream::abort() const {
 }
 
 void Stream::on_close(Completion closed) const {
-    behind(state_)->on_close(std::move(closed));
+    state_of(state_)->on_close(std::move(closed));
 }
 
 Endpoint Stream::endpoint() const {
-    return behind(state_)->endpoint();
+    return state_of(state_)->endpoint();
 }
 
 } // namespace uvrdma

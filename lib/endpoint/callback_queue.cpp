@@ -18,13 +18,18 @@ bool may_follow(const Operation& earlier, const Operation& later) {
 void CallbackQueue::push_refusal(OperationPtr operation) noexcept {
     ++new_refusals_;
     Operation* last = operations_.back();
-    if (!last || !may_follow(*last, *operation)) return push(std::move(operation));
-
     std::unique_ptr<Operation::Follower> follower;
-    if (failure_of([&] { follower = std::make_unique<Operation::Follower>(); })) return push(std::move(operation));
-    follower->done = std::move(operation->done);
-    last->followers.push(std::move(follower));
-    ++size_;
+    if (last && may_follow(*last, *operation)) {
+        // Without memory for a follower, the operation itself takes its place in the queue.
+        failure_of([&] { follower = std::make_unique<Operation::Follower>(); });
+    }
+    if (follower) {
+        follower->done = std::move(operation->done);
+        last->followers.push(std::move(follower));
+        ++size_;
+    } else {
+        push(std::move(operation));
+    }
 }
 
 void CallbackQueue::call_first() {
@@ -32,7 +37,8 @@ void CallbackQueue::call_first() {
     if (Operation& first = *operations_.front(); !first.followers.empty()) {
         const Error error = first.error; // the callback may destroy the queue's contents
         Completion done = std::exchange(first.done, std::move(first.followers.pop()->done));
-        return done(error);
+        done(error);
+        return;
     }
     const OperationPtr operation = operations_.pop();
     if (operation->done) {

@@ -17,7 +17,8 @@ public:
         operations_.push(std::move(operation));
         ++size_;
     }
-    /// For one that never started. A run of like refusals keeps little more than its callbacks.
+    /// For an operation that never started. Of several refusals in a row that have the same cause, only the first
+    /// is kept whole, and the others keep just their callbacks.
     void push_refusal(OperationPtr operation) noexcept;
     /// Takes the first callback out and calls it. Throws what that throws.
     void call_first();
@@ -40,11 +41,11 @@ public:
             if (ready + delivered == 0) break;
             calls += ready + delivered;
         }
-        new_refusals_ = 0; // or a callback that is refused again and again would earn ever longer runs
+        new_refusals_ = 0; // else a callback that is refused again and again would make the runs ever longer
     }
 
 private:
-    // So that one busy endpoint or group leaves room for the rest of the loop.
+    // This limit makes one busy endpoint or group leave room for the rest of the loop.
     static constexpr std::size_t calls_per_run = 1024;
 
     OperationQueue operations_;

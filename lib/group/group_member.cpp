@@ -9,7 +9,7 @@ namespace uvrdma::detail {
 namespace {
 
 constexpr std::chrono::seconds time_to_leave{10};
-// So that a busy group leaves room for the rest of the loop.
+// This limit makes a busy group leave room for the rest of the loop.
 constexpr int max_sends_per_run = 256;
 
 Address parse_group(std::string_view text) {
@@ -121,9 +121,15 @@ void GroupMember::send(Bytes message, Completion& done) {
 void GroupMember::start_send(Bytes message, Completion& done) {
     auto operation = std::make_unique<Operation>(Operation::Kind::send);
     operation->done = std::move(done);
-    if (const Error error = check_send(message.size())) return complete(std::move(operation), error);
+    if (const Error error = check_send(message.size())) {
+        complete(std::move(operation), error);
+        return;
+    }
     operation->block = copy_to_block(message);
-    if (!operation->block) return complete(std::move(operation), out_of_memory(message.size()));
+    if (!operation->block) {
+        complete(std::move(operation), out_of_memory(message.size()));
+        return;
+    }
     operation->charge = Operation::fixed_cost + message.size();
     queued_bytes_ += operation->charge;
     const bool is_idle = waiting_.empty();
@@ -133,7 +139,10 @@ void GroupMember::start_send(Bytes message, Completion& done) {
 
 void GroupMember::send_waiting() {
     for (int step = 0; is_joined_ && !has_failed_ && !waiting_.empty(); ++step) {
-        if (step == max_sends_per_run) return wake();
+        if (step == max_sends_per_run) {
+            wake();
+            return;
+        }
         bool is_sent = false;
         const Error failure = failure_of([&] { is_sent = link_->try_send(waiting_.front()->block->bytes()); });
         if (!is_sent && !failure) return;
@@ -156,7 +165,10 @@ void GroupMember::complete(OperationPtr operation, const Error& error) {
 }
 
 void GroupMember::fail_send_without_callback(const Error& error) noexcept {
-    if (!is_open()) return log_and_note(error);
+    if (!is_open()) {
+        log_and_note(error);
+        return;
+    }
     outcome_.note(error);
     close();
 }
@@ -178,7 +190,10 @@ void GroupMember::close() noexcept {
                     "what was queued had not gone out " + describe_time(time_to_leave) + " after leave"});
         });
     });
-    if (failure) return on_end(failure);
+    if (failure) {
+        on_end(failure);
+        return;
+    }
     leaving_timer_->start(time_to_leave);
 }
 
@@ -211,9 +226,15 @@ template <class Call> void GroupMember::guard(Call&& call) noexcept {
 void GroupMember::run() noexcept {
     if (link_) send_waiting();
     call_user();
-    if (link_ && (has_failed_ || (is_leaving_ && waiting_.empty() && link_->is_drained()))) end();
-    if (!finished_.empty() || (link_ && on_message_ && !arrivals_.empty())) return wake();
-    if (!link_) run_last_callbacks();
+    const bool has_finished_leaving = link_ && is_leaving_ && waiting_.empty() && link_->is_drained();
+    if (has_finished_leaving || (link_ && has_failed_)) end();
+
+    const bool can_deliver = link_ && on_message_ && !arrivals_.empty();
+    if (can_deliver || !finished_.empty()) {
+        wake();
+    } else if (!link_) {
+        run_last_callbacks();
+    }
 }
 
 void GroupMember::call_user() {

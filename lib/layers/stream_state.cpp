@@ -34,7 +34,10 @@ std::shared_ptr<StreamState::Callbacks> StreamState::callbacks() {
 }
 
 void StreamState::read_start(OnData on_data) {
-    if (!on_data) return read_stop();
+    if (!on_data) {
+        read_stop();
+        return;
+    }
     if (is_read_to_end_) return;
     callbacks()->on_data = std::make_shared<OnData>(std::move(on_data));
     endpoint_.resume();
@@ -47,7 +50,10 @@ void StreamState::read_stop() {
 
 void StreamState::on_message(Callbacks& user, Buffer message) {
     if (is_read_to_end_) throw Error(std::errc::protocol_error, "the peer wrote after its end of file");
-    if (message.empty()) return tell_reader(user, end_of_stream());
+    if (message.empty()) {
+        tell_reader(user, end_of_stream());
+        return;
+    }
     if (const auto on_data = user.on_data) (*on_data)({}, std::move(message));
 }
 

@@ -39,12 +39,14 @@ public:
     /// Whether `amount` is there. If not, the peer hears of it with the next frame.
     bool covers(std::uint64_t amount) {
         if (amount <= available_) return true;
-        if (!std::exchange(starved_, true)) ++stalls_;
+        if (!starved_) ++stalls_;
+        starved_ = true;
         return false;
     }
 
     void spend(std::uint64_t amount) { available_ -= amount; }
     void grant(std::uint64_t amount) { available_ += amount; }
+    /// Whether `covers` has failed since the last call.
     bool take_starved() { return std::exchange(starved_, false); }
 
 private:
@@ -81,7 +83,7 @@ public:
     }
 
     /// Growth is earned by releasing half of the capacity, so a receiver that takes nothing gives no more room.
-    /// It comes one step at a time: the peer's wish says nothing about a bonus that it has not heard of.
+    /// It comes one step at a time: the peer's request for more says nothing about a bonus that it has not heard of.
     bool may_grow() const { return bonus_ == 0 && 2 * (released() - released_before_growth_) >= announced_; }
     void grow(std::size_t amount) {
         bonus_ += amount;
@@ -116,8 +118,9 @@ public:
 
     /// What the next frame grants.
     std::size_t take() {
-        if (is_shrinking_) [[unlikely]]
+        if (is_shrinking_) [[unlikely]] {
             withhold();
+        }
         repaid_ += owed_;
         const std::size_t granted = std::exchange(owed_, 0) + bonus_;
         announced_ += std::exchange(bonus_, 0);
@@ -137,11 +140,11 @@ private:
     }
 
     std::size_t initial_;
-    std::size_t announced_;
-    std::size_t unused_;
-    std::size_t owed_ = 0;
-    std::size_t bonus_ = 0;
-    std::uint64_t repaid_ = 0;
+    std::size_t announced_;    ///< The capacity that the peer knows of.
+    std::size_t unused_;       ///< What the peer may still use.
+    std::size_t owed_ = 0;     ///< Released, and not yet granted again.
+    std::size_t bonus_ = 0;    ///< Growth that the next frame will announce.
+    std::uint64_t repaid_ = 0; ///< All that was owed before.
     std::uint64_t released_before_growth_ = 0;
     bool is_shrinking_ = false;
 };

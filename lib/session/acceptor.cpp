@@ -23,18 +23,18 @@ void Acceptor::check_startable() const {
     if (!*on_endpoint_) throw Error(std::errc::invalid_argument, "the callback is empty");
 }
 
-void Acceptor::prepare_seat() {
+void Acceptor::prepare_recipient() {
     alarm_ = std::make_unique<Alarm>(*loop_, [this] { loop_->schedule(*this); });
-    seat_.alarm = alarm_.get();
+    recipient_.alarm = alarm_.get();
 }
 
 void Acceptor::listen(std::string_view address, const Options& options) try {
     check_startable();
     if (!options.source_address.empty()) throw Error(std::errc::invalid_argument, "source_address is for connect only");
     options_ = checked(options);
-    prepare_seat();
+    prepare_recipient();
     alarm_->unreference(); // the ports hold the loop
-    dealer_ = std::make_shared<Dealer>(seat_, options.max_handshakes);
+    distributor_ = std::make_shared<Distributor>(recipient_, options.max_handshakes);
     ports_ = std::make_unique<Ports>(*session_, address, *options_, static_cast<PortEvents&>(*this));
     address_ = ports_->address();
     port_ = ports_->number();
@@ -46,14 +46,14 @@ void Acceptor::listen(std::string_view address, const Options& options) try {
 void Acceptor::share(const Acceptor& other) try {
     check_startable();
     options_ = other.options_;
-    dealer_ = other.dealer_;
+    distributor_ = other.distributor_;
     address_ = other.address_;
     port_ = other.port_;
     is_share_ = true;
-    prepare_seat();
+    prepare_recipient();
     session_->members().join(shared_from_this());
     const Error failure = failure_of([this] {
-        if (!dealer_->sit(seat_)) throw Error(Errc::closed, "the listener is closed");
+        if (!distributor_->add_share(recipient_)) throw Error(Errc::closed, "the listener is closed");
     });
     if (!failure) return;
     session_->members().leave(*this);
@@ -65,7 +65,7 @@ void Acceptor::share(const Acceptor& other) try {
 void Acceptor::set_on_request(OnRequest decide) {
     if (!session_) return;
     const auto previous = std::exchange(on_request_, decide ? std::make_shared<OnRequest>(std::move(decide)) : nullptr);
-    dealer_->set_decides(seat_, on_request_ != nullptr);
+    distributor_->set_decides(recipient_, on_request_ != nullptr);
 }
 
 void Acceptor::set_on_close(Callback<void()> closed) {
@@ -81,26 +81,27 @@ void Acceptor::set_on_close(Callback<void()> closed) {
 void Acceptor::on_incoming(std::unique_ptr<Incoming> incoming) {
     ArrivalPtr arrival;
     if (const Error error = failure_of([&] { arrival = std::make_unique<Arrival>(); })) {
-        return turn_away(*incoming, Verdict::unable, error);
+        turn_away(*incoming, Verdict::unable, error);
+        return;
     }
     arrival->incoming = std::move(incoming);
-    deal(arrival);
+    assign(arrival);
     if (!arrival) return;
     arrivals_.push(std::move(arrival));
     loop_->schedule(*this);
 }
 
-void Acceptor::deal(ArrivalPtr& arrival) noexcept {
-    const Error error = failure_of([&] { dealer_->deal(arrival); });
-    if (error) log(arrival->incoming->peer(), error); // and serve it here
+void Acceptor::assign(ArrivalPtr& arrival) noexcept {
+    const Error error = failure_of([&] { distributor_->assign(arrival); });
+    if (error) log(arrival->incoming->peer(), error); // the client is then served here
 }
 
-void Acceptor::deal_returned_clients() {
+void Acceptor::assign_returned_clients() {
     Arrivals returned;
-    dealer_->collect(seat_, returned);
+    distributor_->collect_clients(recipient_, returned);
     while (!returned.empty()) {
         ArrivalPtr arrival = returned.pop();
-        deal(arrival);
+        assign(arrival);
         if (arrival) arrivals_.push(std::move(arrival));
     }
 }
@@ -127,19 +128,26 @@ void Acceptor::log(const Address& peer, const Error& error) noexcept {
 
 void Acceptor::run() noexcept {
     if (!session_) return;
-    if (!is_share_) deal_returned_clients();
-    if (is_share_ && !dealer_->collect(seat_, arrivals_)) return close();
-    while (!arrivals_.empty()) greet(arrivals_.pop()); // a callback that closes the listener empties them
+    if (!is_share_) assign_returned_clients();
+    if (is_share_ && !distributor_->collect_clients(recipient_, arrivals_)) {
+        close();
+        return;
+    }
+    while (!arrivals_.empty()) handle_arrival(arrivals_.pop()); // a callback that closes the listener empties them
 }
 
-void Acceptor::greet(ArrivalPtr arrival) noexcept {
-    // It was dealt before the listener had its `on_request`, or before this share gave up its own.
-    const bool lacks_a_decision = is_share_ && !on_request_ && !arrival->approval && dealer_->listener_decides();
-    if (lacks_a_decision) return pass_on(std::move(arrival));
+void Acceptor::handle_arrival(ArrivalPtr arrival) noexcept {
+    // It was assigned before the listener had its `on_request`, or before this share gave up its own.
+    const bool lacks_a_decision = is_share_ && !on_request_ && !arrival->approval && distributor_->listener_decides();
+    if (lacks_a_decision) {
+        pass_on(std::move(arrival));
+        return;
+    }
 
     std::shared_ptr<Handshake> handshake;
     if (const Error error = failure_of([&] { handshake = begin_handshake(arrival); })) {
-        return turn_away(*arrival->incoming, Verdict::unable, error);
+        turn_away(*arrival->incoming, Verdict::unable, error);
+        return;
     }
     if (handshake) decide_on(handshake);
 }
@@ -161,7 +169,7 @@ std::shared_ptr<Handshake> Acceptor::begin_handshake(ArrivalPtr& arrival) {
     }
     if (!has_room(0, true)) throw Error(std::errc::no_buffer_space, "too many handshakes at once (max_handshakes)");
 
-    if (!timer_) timer_ = std::make_unique<Timer>(*loop_, [this] { expire(); });
+    if (!timer_) timer_ = std::make_unique<Timer>(*loop_, [this] { end_overdue_handshakes(); });
     if (!timer_->is_running()) timer_->start(options_->timeout);
     auto handshake = std::make_shared<Handshake>();
     handshake->acceptor = this;
@@ -177,11 +185,17 @@ void Acceptor::decide_on(const std::shared_ptr<Handshake>& handshake) {
     const auto decide = on_request_;
     const std::optional<std::string>& approval = handshake->arrival->approval;
     const bool has_decided = approval && !is_share_;
-    if (!decide || has_decided) return open_connection(*handshake, approval ? *approval : options_->private_data);
+    if (!decide || has_decided) {
+        open_connection(*handshake, approval ? *approval : options_->private_data);
+        return;
+    }
 
     const Error error = failure_of([&] { (*decide)(Internals::request(handshake)); });
     if (!error) return;
-    if (handshake->connection) return give_up(*handshake, error);
+    if (handshake->connection) {
+        give_up(*handshake, error);
+        return;
+    }
     log(handshake->peer, error); // the application's own words are not for the client
     if (handshake->acceptor) reject(*handshake, {});
 }
@@ -203,7 +217,7 @@ void Acceptor::turn_away(Incoming& incoming, Verdict verdict, const Error& why, 
 
 /// For a client that will not be answered here. A share's goes back to its listener.
 void Acceptor::pass_on(ArrivalPtr arrival) noexcept {
-    dealer_->give_back(arrival);
+    distributor_->give_back(arrival);
     if (arrival) turn_away(*arrival->incoming, Verdict::unable, listener_closed());
 }
 
@@ -212,9 +226,15 @@ void Acceptor::accept(Handshake& handshake, std::string_view private_data) {
     if (!handshake.arrival) return;
     if (!is_share_) {
         const Error error = failure_of([&] { handshake.arrival->approval = private_data; });
-        if (error) return give_up(handshake, error);
-        deal(handshake.arrival);
-        if (!handshake.arrival) return forget(handshake);
+        if (error) {
+            give_up(handshake, error);
+            return;
+        }
+        assign(handshake.arrival);
+        if (!handshake.arrival) {
+            forget(handshake);
+            return;
+        }
     }
     open_connection(handshake, private_data);
 }
@@ -226,7 +246,10 @@ void Acceptor::open_connection(Handshake& handshake, std::string_view private_da
         handshake.connection->accept(session_->fabrics().get(incoming.transport()), incoming, private_data,
                                      [this, kept = *handshake.place](const Error& end) { on_opened(*kept, end); });
     });
-    if (!error) return handshake.arrival.reset();
+    if (!error) {
+        handshake.arrival.reset();
+        return;
+    }
     // A limit that the user can raise must not hide behind a fallback.
     const bool is_a_limit = error == Errc::locked_memory || error == std::errc::no_buffer_space;
     give_up(handshake, error, !is_a_limit && has_fallback_for(incoming));
@@ -237,8 +260,9 @@ void Acceptor::reject(Handshake& handshake, std::string_view private_data) {
     if (!handshake.arrival) return;
     const Error error = failure_of([&] {
         std::string answer(private_data);
-        if (options_->protocol == Protocol::framed)
+        if (options_->protocol == Protocol::framed) {
             answer = protocol::encode({.verdict = Verdict::rejected, .data = answer});
+        }
         // Some devices report a rejection without data just as they do a lost connection, and the client would try
         // again.
         if (answer.empty()) answer.push_back('\0');
@@ -251,7 +275,10 @@ void Acceptor::reject(Handshake& handshake, std::string_view private_data) {
 void Acceptor::on_opened(Handshake& handshake, const Error& error) {
     const std::shared_ptr<Connection> connection = handshake.connection;
     forget(handshake);
-    if (error) return log(handshake.peer, error);
+    if (error) {
+        log(handshake.peer, error);
+        return;
+    }
     const auto on_endpoint = on_endpoint_;
     connection->guard([&] { (*on_endpoint)(Internals::endpoint(connection)); });
 }
@@ -273,11 +300,14 @@ void Acceptor::forget(Handshake& handshake) {
     handshakes_.erase(handshake.place);
 }
 
-void Acceptor::expire() {
+void Acceptor::end_overdue_handshakes() {
     const auto now = loop_->now();
     while (!handshakes_.empty()) {
         const auto time_left = handshakes_.front()->began + options_->timeout - now;
-        if (time_left.count() > 0) return timer_->start(time_left);
+        if (time_left.count() > 0) {
+            timer_->start(time_left);
+            return;
+        }
         give_up(*handshakes_.front(),
                 {std::errc::timed_out, "the handshake was not finished within " + describe_time(options_->timeout)});
     }
@@ -286,11 +316,11 @@ void Acceptor::expire() {
 void Acceptor::stop() noexcept {
     ports_.reset();
     if (is_share_) {
-        dealer_->leave(seat_);
+        distributor_->remove_share(recipient_);
     } else {
-        dealer_->close();
+        distributor_->close();
     }
-    dealer_->collect(seat_, arrivals_);
+    distributor_->collect_clients(recipient_, arrivals_);
     alarm_.reset();
     timer_.reset();
     while (!handshakes_.empty()) {

@@ -56,10 +56,10 @@ private:
     void on_trouble(const Error& error) noexcept override;
 
     void check_startable() const;
-    void prepare_seat();
-    void deal(ArrivalPtr& arrival) noexcept;
-    void deal_returned_clients();
-    void greet(ArrivalPtr arrival) noexcept;
+    void prepare_recipient();
+    void assign(ArrivalPtr& arrival) noexcept;
+    void assign_returned_clients();
+    void handle_arrival(ArrivalPtr arrival) noexcept;
     std::shared_ptr<Handshake> begin_handshake(ArrivalPtr& arrival);
     void decide_on(const std::shared_ptr<Handshake>& handshake);
     void open_connection(Handshake& handshake, std::string_view private_data) noexcept;
@@ -70,7 +70,7 @@ private:
     void on_opened(Handshake& handshake, const Error& error);
     void give_up(Handshake& handshake, const Error& why, bool suggests_fallback = false) noexcept;
     void forget(Handshake& handshake);
-    void expire();
+    void end_overdue_handshakes();
     void log(const Address& peer, const Error& error) noexcept;
     void stop() noexcept;
 
@@ -79,10 +79,10 @@ private:
     std::shared_ptr<const Options> options_;
     std::string address_;
     std::uint16_t port_ = 0;
-    std::shared_ptr<Dealer> dealer_;
+    std::shared_ptr<Distributor> distributor_;
 
     std::unique_ptr<Ports> ports_;
-    Dealer::Seat seat_;
+    Distributor::Recipient recipient_;
     std::unique_ptr<Alarm> alarm_;
     bool is_share_ = false;
     Arrivals arrivals_;

@@ -27,20 +27,25 @@ void Connector::look_up(const Options& options) {
     session_->members().require_open_session();
     options_ = checked(options);
     const HostAndPort name = parse_address(address_);
-    if (name.host.empty())
-        throw Error(std::errc::invalid_argument, "bad address: the host is missing; write host:port");
-    if (name.port == 0) throw Error(std::errc::invalid_argument, "bad address: nothing listens on port 0");
+    require_argument(!name.host.empty(), "bad address: the host is missing; write host:port");
+    require_argument(name.port != 0, "bad address: nothing listens on port 0");
     if (!options.source_address.empty()) source_ = Address::parse_source(options.source_address).unmapped();
 
     Loop& loop = *session_->loop();
     deadline_ = loop.now() + options_->timeout;
     timer_ = std::make_unique<Timer>(loop, [this] { run_or_fail([this] { on_timeout(); }); });
-    if (const auto address = Address::numeric(name.host, name.port)) return start_connecting({*address});
+    if (const auto address = Address::numeric(name.host, name.port)) {
+        start_connecting({*address});
+        return;
+    }
     timer_->start(options_->timeout);
     lookup_ = std::make_unique<Lookup>(loop, name, [this](const Error& error, const std::vector<Address>& addresses) {
         lookup_.reset();
-        if (error) return fail(error);
-        run_or_fail([&] { start_connecting(addresses); });
+        if (error) {
+            fail(error);
+        } else {
+            run_or_fail([&] { start_connecting(addresses); });
+        }
     });
 }
 
@@ -62,8 +67,8 @@ void Connector::try_next_route() {
     const Route& route = routes_[failures_.size()];
     // A route that never answers must leave time for the others.
     const auto time_left = deadline_ - session_->loop()->now();
-    has_all_the_time_ = failures_.size() + 1 == routes_.size();
-    timer_->start(has_all_the_time_ ? time_left : time_left / 2);
+    is_timer_at_deadline_ = failures_.size() + 1 == routes_.size();
+    timer_->start(is_timer_at_deadline_ ? time_left : time_left / 2);
     connection_ = std::make_shared<Connection>(session_->parts(), options_);
     connection_->description().transport = route.transport;
     if (route.transport == fallback_transport()) connection_->description().fallback_reason = fallback_reason_;
@@ -77,19 +82,26 @@ void Connector::try_next_route() {
 }
 
 void Connector::on_opened(const Error& error) {
-    if (!error) return finish(error);
-    run_or_fail([&] { note_failure(error); });
+    if (error) {
+        run_or_fail([&] { note_failure(error); });
+    } else {
+        finish({});
+    }
 }
 
 void Connector::on_timeout() {
     const std::string in_full = "timed out after " + describe_time(options_->timeout);
-    if (lookup_) return fail({std::errc::timed_out, "the name lookup " + in_full});
-    if (!has_all_the_time_ && connection_->has_reached_peer()) {
-        // The listener is slow to decide. Another route would only ask it a second time.
-        has_all_the_time_ = true;
-        return timer_->start(deadline_ - session_->loop()->now());
+    if (lookup_) {
+        fail({std::errc::timed_out, "the name lookup " + in_full});
+        return;
     }
-    const Error error(std::errc::timed_out, has_all_the_time_ ? in_full : "timed out");
+    if (!is_timer_at_deadline_ && connection_->has_reached_peer()) {
+        // The listener is slow to decide. Another route would only ask it a second time.
+        is_timer_at_deadline_ = true;
+        timer_->start(deadline_ - session_->loop()->now());
+        return;
+    }
+    const Error error(std::errc::timed_out, is_timer_at_deadline_ ? in_full : "timed out");
     connection_->cancel(error);
     note_failure(error);
 }
@@ -104,15 +116,22 @@ bool Connector::is_final(const Error& error) const {
 }
 
 void Connector::note_failure(const Error& error) {
-    const bool is_passing = error == std::errc::resource_unavailable_try_again;
-    if (is_passing && repeats_++ < max_repeats) return try_next_route();
+    const bool is_transient = error == std::errc::resource_unavailable_try_again;
+    if (is_transient && repeats_ < max_repeats) {
+        ++repeats_;
+        try_next_route();
+        return;
+    }
     repeats_ = 0;
     if (can_fall_back(options_->transport, routes_[failures_.size()].transport)) {
         fallback_reason_ = error.message();
     }
-    failures_.push_back(is_passing ? Error(std::errc::connection_refused, error.message()) : error);
-    if (is_final(error) || failures_.size() == routes_.size()) return fail(describe_failures());
-    try_next_route();
+    failures_.push_back(is_transient ? Error(std::errc::connection_refused, error.message()) : error);
+    if (is_final(error) || failures_.size() == routes_.size()) {
+        fail(describe_failures());
+    } else {
+        try_next_route();
+    }
 }
 
 std::string Connector::describe_route(const Route& route) const {

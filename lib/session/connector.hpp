@@ -47,9 +47,9 @@ private:
     std::unique_ptr<Timer> timer_;
     std::unique_ptr<Lookup> lookup_;
     std::vector<Route> routes_;
-    std::vector<Error> failures_;   ///< One for each route that has been tried.
-    int repeats_ = 0;               ///< Of the current route.
-    bool has_all_the_time_ = false; ///< The timer runs to the deadline.
+    std::vector<Error> failures_;       ///< One for each route that has been tried.
+    int repeats_ = 0;                   ///< Of the current route.
+    bool is_timer_at_deadline_ = false; ///< If not, the current route has only half of the time that is left.
     std::string fallback_reason_;
     std::shared_ptr<Connection> connection_; ///< Of the current route; before the first, what a failure hands over.
     Error result_;

@@ -2,9 +2,9 @@
 
 namespace uvrdma::detail {
 
-void Dealer::deal(ArrivalPtr& arrival) {
+void Distributor::assign(ArrivalPtr& arrival) {
     const std::lock_guard lock(mutex_);
-    Seat* share = arrival->approval ? next_for_approved() : next_for_new();
+    Recipient* share = arrival->approval ? next_for_approved() : next_for_new();
     if (!share || share->mailbox.size() >= max_waiting_) return;
     arrival->incoming->detach();
     share->mailbox.push(std::move(arrival));
@@ -12,15 +12,15 @@ void Dealer::deal(ArrivalPtr& arrival) {
 }
 
 /// Null means the listener.
-Dealer::Seat* Dealer::next_for_new() {
+Distributor::Recipient* Distributor::next_for_new() {
     const std::size_t turn = turn_++ % (shares_.size() + 1);
     if (turn == shares_.size()) return nullptr;
-    Seat* share = shares_[turn];
+    Recipient* share = shares_[turn];
     return share->decides || !listener_decides_ ? share : nullptr;
 }
 
 /// Null means the listener. The shares that decide for themselves have had their part already.
-Dealer::Seat* Dealer::next_for_approved() {
+Distributor::Recipient* Distributor::next_for_approved() {
     while (true) {
         const std::size_t turn = approved_turn_++ % (shares_.size() + 1);
         if (turn == shares_.size()) return nullptr;
@@ -28,44 +28,44 @@ Dealer::Seat* Dealer::next_for_approved() {
     }
 }
 
-void Dealer::give_back(ArrivalPtr& arrival) {
+void Distributor::give_back(ArrivalPtr& arrival) {
     const std::lock_guard lock(mutex_);
     if (!listener_) return;
     listener_->mailbox.push(std::move(arrival));
     listener_->alarm->ring();
 }
 
-void Dealer::close() {
+void Distributor::close() {
     const std::lock_guard lock(mutex_);
     listener_ = nullptr;
-    for (Seat* share : shares_) share->alarm->ring();
+    for (Recipient* share : shares_) share->alarm->ring();
 }
 
-bool Dealer::sit(Seat& share) {
+bool Distributor::add_share(Recipient& share) {
     const std::lock_guard lock(mutex_);
     if (listener_) shares_.push_back(&share);
     return listener_ != nullptr;
 }
 
-void Dealer::leave(Seat& share) {
+void Distributor::remove_share(Recipient& share) {
     const std::lock_guard lock(mutex_);
     std::erase(shares_, &share);
 }
 
-void Dealer::set_decides(Seat& seat, bool decides) {
+void Distributor::set_decides(Recipient& recipient, bool decides) {
     const std::lock_guard lock(mutex_);
-    seat.decides = decides;
-    if (&seat == listener_) listener_decides_ = decides;
+    recipient.decides = decides;
+    if (&recipient == listener_) listener_decides_ = decides;
 }
 
-bool Dealer::listener_decides() {
+bool Distributor::listener_decides() {
     const std::lock_guard lock(mutex_);
     return listener_decides_;
 }
 
-bool Dealer::collect(Seat& seat, Arrivals& arrivals) {
+bool Distributor::collect_clients(Recipient& recipient, Arrivals& arrivals) {
     const std::lock_guard lock(mutex_);
-    while (!seat.mailbox.empty()) arrivals.push(seat.mailbox.pop());
+    while (!recipient.mailbox.empty()) arrivals.push(recipient.mailbox.pop());
     return listener_ != nullptr;
 }
 

@@ -38,42 +38,42 @@ private:
     std::size_t size_ = 0;
 };
 
-/// Deals a listener's clients out to the sessions that share it, in turn. Any thread may call it.
-class Dealer {
+/// Hands a listener's clients out to the sessions that share it, in turn. Any thread may call it.
+class Distributor {
 public:
-    /// The place of the listener, or of one of its shares. Once it is seated, only the dealer touches it.
-    struct Seat {
+    /// The listener, or one of its shares. Once it is added, only the distributor touches it.
+    struct Recipient {
         Alarm* alarm = nullptr;
         Arrivals mailbox;
         bool decides = false; ///< It has an `on_request`.
     };
 
     /// A share that has `max_waiting` clients in its mailbox is stuck, and is passed over.
-    Dealer(Seat& listener, std::size_t max_waiting) : listener_(&listener), max_waiting_(max_waiting) {}
+    Distributor(Recipient& listener, std::size_t max_waiting) : listener_(&listener), max_waiting_(max_waiting) {}
 
     /// Takes `arrival`, unless the listener is to serve it or must decide on it first. Throws an Error if it cannot
     /// be moved.
-    void deal(ArrivalPtr& arrival);
+    void assign(ArrivalPtr& arrival);
     /// Takes `arrival` from a share back to the listener, unless that has closed.
     void give_back(ArrivalPtr& arrival);
-    /// The listener has closed: rings every share.
+    /// The listener has closed: wakes every share.
     void close();
 
     /// False if the listener has closed.
-    bool sit(Seat& share);
-    void leave(Seat& share);
-    void set_decides(Seat& seat, bool decides);
+    bool add_share(Recipient& share);
+    void remove_share(Recipient& share);
+    void set_decides(Recipient& recipient, bool decides);
     bool listener_decides();
-    /// Moves the seat's mail to `arrivals`. False if the listener has closed.
-    bool collect(Seat& seat, Arrivals& arrivals);
+    /// Moves the clients in the recipient's mailbox to `arrivals`. False if the listener has closed.
+    bool collect_clients(Recipient& recipient, Arrivals& arrivals);
 
 private:
-    Seat* next_for_new();
-    Seat* next_for_approved();
+    Recipient* next_for_new();
+    Recipient* next_for_approved();
 
     std::mutex mutex_;
-    Seat* listener_; ///< Null once it has closed.
-    std::vector<Seat*> shares_;
+    Recipient* listener_; ///< Null once it has closed.
+    std::vector<Recipient*> shares_;
     std::size_t turn_ = 0;
     std::size_t approved_turn_ = 0;
     std::size_t max_waiting_;

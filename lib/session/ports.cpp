@@ -159,7 +159,10 @@ void Ports::move_fallback_port(Binding& binding) {
         }
     }
     try_or_note(not_serving_on(fallback_transport()), [&] {
-        if (held.empty()) return binding.port->move_to({binding.address});
+        if (held.empty()) {
+            binding.port->move_to({binding.address});
+            return;
+        }
         std::vector<Address> others;
         for (const auto& [name, address] : addresses_under(binding.address)) {
             if (!held.contains(name)) others.push_back(address);

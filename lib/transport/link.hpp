@@ -42,8 +42,8 @@ protected:
     ~LinkEvents() = default;
 };
 
-/// One byte that the peer may always read, in place of an empty read: siw answers one that finds it busy with
-/// the data of whatever it sent last.
+/// One byte that the peer may always read. A fence reads it in place of nothing, because Linux's siw, when it is
+/// busy, answers an empty read with the data that it sent last.
 struct Landmark {
     std::uint64_t address = 0;
     std::uint32_t rkey = 0;

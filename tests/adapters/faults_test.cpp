@@ -56,8 +56,9 @@ TEST_CASE_FIXTURE(FaultRig, "a completion with another opcode, length or id than
         spoil = [](ibv_wc& completion) { completion.wr_id += 1000; };
     }
     shim::faults().on_completion = [&](ibv_wc& completion) {
-        if (completion.status == IBV_WC_SUCCESS && completion.opcode == victim && spoil)
+        if (completion.status == IBV_WC_SUCCESS && completion.opcode == victim && spoil) {
             std::exchange(spoil, {})(completion);
+        }
     };
     if (victim == IBV_WC_RECV) {
         client.send("spoilt");
@@ -83,7 +84,11 @@ TEST_CASE_FIXTURE(FaultRig, "a request that the peer's host takes for a stale co
     bool is_on_verbs = false;
     listener.on_request([&](const Request& request) {
         const bool refuses = std::exchange(is_on_verbs, false) && refusals-- > 0;
-        refuses ? request.reject() : request.accept();
+        if (refuses) {
+            request.reject();
+        } else {
+            request.accept();
+        }
     });
     shim::faults().on_event = [&](rdma_cm_event& event) {
         if (event.event == RDMA_CM_EVENT_CONNECT_REQUEST) is_on_verbs = true;
@@ -157,9 +162,10 @@ TEST_CASE_FIXTURE(FaultRig, "a turn of the loop makes few queue pairs, however m
         uv_sleep(3);
         return 0;
     };
-    for (int count = 0; count < 20; ++count)
+    for (int count = 0; count < 20; ++count) {
         client_session->connect(
             listener.address(), [](const Error&, const Endpoint&) {}, client_options);
+    }
     run_until([&] {
         in_this_turn = 0;
         return accepted.size() == 20;

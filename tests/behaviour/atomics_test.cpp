@@ -43,7 +43,8 @@ TEST_CASE_FIXTURE(AtomicRig, "atomics give the old value and touch one number, o
     if (!has_atomics()) {
         check_error(add(key, 1).error, std::errc::not_supported, {"atomics"});
         check_error(swap(key, 0, 1).error, std::errc::not_supported);
-        return check_works(pair);
+        check_works(pair);
+        return;
     }
     constexpr std::uint64_t wide = 0x01020304ffffffff;
     CHECK(add(key, wide).old_value == 0);
@@ -66,7 +67,10 @@ TEST_CASE_FIXTURE(AtomicRig, "eight clients each add 1 to a counter 10,000 times
         const Pair own = connect(listener);
         for (std::size_t index = 0; index < each; ++index) {
             own.client.fetch_add(key, 1, [&](const Error& error, std::uint64_t old_value) {
-                if (error == std::errc::not_supported) return void(++refused);
+                if (error == std::errc::not_supported) {
+                    ++refused;
+                    return;
+                }
                 CHECK_SUCCESS(error);
                 REQUIRE(seen.insert(old_value).second);
             });

@@ -83,7 +83,10 @@ TEST_CASE_FIXTURE(CoroutineRig, "reads, writes and atomics can be awaited, sever
     std::array<std::uint64_t, 1> memory{};
     const Region region = server_session->expose(memory, Access::read_write);
     const Error error = finish(use_memory(coro::Endpoint(pair.client), region.key(pair.server)));
-    if (!setting().has_atomics()) return check_error(error, std::errc::not_supported);
+    if (!setting().has_atomics()) {
+        check_error(error, std::errc::not_supported);
+        return;
+    }
     CHECK_SUCCESS(error);
     CHECK(memory[0] == 9);
 }
@@ -109,7 +112,11 @@ TEST_CASE_FIXTURE(CoroutineRig, "closing an endpoint resumes all its waiters wit
         is_graceful = false;
     }
     for (const Error& error : {finish(first), finish(second), finish(receive(own))}) {
-        is_graceful ? check_error(error, Errc::closed) : check_error(error, std::errc::connection_aborted);
+        if (is_graceful) {
+            check_error(error, Errc::closed);
+        } else {
+            check_error(error, std::errc::connection_aborted);
+        }
     }
     CHECK(!finish(end) == is_graceful);
 }

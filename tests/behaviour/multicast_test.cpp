@@ -74,8 +74,9 @@ TEST_CASE_FIXTURE(GroupRig, "leaving a group sends what is queued, and runs each
     const Subscriber member(*this, join());
     const Group publisher = join_to_send();
     int sent = 0;
-    for (int count = 0; count < 100; ++count)
+    for (int count = 0; count < 100; ++count) {
         publisher.send("x", [&](const Error& error) { sent += error ? 1000 : 1; });
+    }
     bool is_closed = false;
     SUBCASE("by leave") {
         publisher.on_close([&](const Error& error) { is_closed = !error; });
@@ -120,7 +121,10 @@ TEST_CASE_FIXTURE(GroupRig, "a group's callback may throw an Error, or destroy t
         check_error(await(member.closed), std::errc::bad_message);
     }
     SUBCASE("destroy") {
-        member.recv([&](Buffer, const std::string&) { ++calls, server_session.reset(); });
+        member.recv([&](Buffer, const std::string&) {
+            ++calls;
+            server_session.reset();
+        });
         run_until([&] { return calls > 0; });
         run_for(20ms);
         CHECK(member.closed.calls() == 0);

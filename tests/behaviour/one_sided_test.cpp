@@ -158,7 +158,11 @@ TEST_CASE_FIXTURE(Rig, "when ~Region returns, nothing touches the memory") {
     }
     SUBCASE("while it is read") {}
     for (std::size_t index = 0; index < 25; ++index) {
-        is_writing ? client.write(key, std::string(key.size(), 'w')) : client.read(key, [](const Error&, Buffer) {});
+        if (is_writing) {
+            client.write(key, std::string(key.size(), 'w'));
+        } else {
+            client.read(key, [](const Error&, Buffer) {});
+        }
     }
     const Endpoint user = client;
     run_until([&] { return is_writing ? memory->front() == 'w' : user.counters().bytes_read > 0; });

@@ -49,8 +49,9 @@ TEST_CASE_FIXTURE(Rig, "a violation that only the owner can see ends that one co
     writer.client.write(for_writing, std::string(8, '!'));
     CHECK(await(writer.client.closed));
     CHECK(await(writer.server.closed));
-    if (setting().server == Transport::software)
+    if (setting().server == Transport::software) {
         check_error(writer.server.closed.error(), std::errc::permission_denied);
+    }
     if (!setting().is_lab()) check_error(writer.client.closed.error(), std::errc::permission_denied, {"Terminate"});
 
     const Pair reader = connect(listener);

@@ -24,7 +24,10 @@ int main(int argc, char** argv) try {
         client.recv([client](Buffer) { client.send(message); });
     });
     session.connect(listener.address(), [&](const Error& error, const Endpoint& server) {
-        if (error) return session.close();
+        if (error) {
+            session.close();
+            return;
+        }
         server.recv([&, server](Buffer) { --left > 0 ? server.send(message) : session.close(); });
         server.send(message);
     });

@@ -54,14 +54,21 @@ struct PingPong {
     }
 
     void on_read(uv_stream_t* socket, ssize_t size) {
-        if (size < 0) return uv_stop(socket->loop);
-        if ((received += static_cast<std::size_t>(size)) < message.size()) return;
+        if (size < 0) {
+            uv_stop(socket->loop);
+            return;
+        }
+        received += static_cast<std::size_t>(size);
+        if (received < message.size()) return;
         received = 0;
         if (!serves) {
             const std::uint64_t now_ns = uv_hrtime();
             round_trips.push_back(now_ns - began_ns);
             began_ns = now_ns;
-            if (now_ns > deadline_ns) return uv_stop(socket->loop);
+            if (now_ns > deadline_ns) {
+                uv_stop(socket->loop);
+                return;
+            }
         }
         send(socket);
     }
@@ -125,6 +132,10 @@ int main(int argc, char** argv) {
     if (std::string(argv[3]) == "uv-latency") {
         ping_pong(own, {serves, block, warm_ns + time_ns});
     } else {
-        serves ? drain(own, block, warm_ns) : pour(own, block, warm_ns + time_ns);
+        if (serves) {
+            drain(own, block, warm_ns);
+        } else {
+            pour(own, block, warm_ns + time_ns);
+        }
     }
 }

@@ -8,8 +8,9 @@ namespace {
 
 Child start_as_ordinary_user(std::size_t limit, const std::vector<std::string>& arguments) {
     std::vector<std::string> command = as_ordinary_user(limit);
-    for (std::string& word : on_transport(Transport::verbs, "tests/peer", arguments))
+    for (std::string& word : on_transport(Transport::verbs, "tests/peer", arguments)) {
         command.push_back(std::move(word));
+    }
     return Child(command);
 }
 

@@ -10,7 +10,8 @@ using namespace test;
 
 TEST_CASE_FIXTURE(WatchfulRig, "a link that silently drops everything ends its connections within keep_alive_timeout") {
     if (!in_own_process()) return;
-    const std::string device = !setting().is_lab() ? "" : setting().is_roce() ? "rxe" : "siw";
+    std::string device;
+    if (setting().is_lab()) device = setting().is_roce() ? "rxe" : "siw";
     const Cable cable({.near_device = device, .far_device = device});
     host = Cable::far;
     client_options.source_address = Cable::near;

@@ -94,13 +94,19 @@ Bytes take_bytes(Bytes& input) {
 void call(const Endpoint& endpoint, unsigned choice, int& pending) {
     static const std::string payload(200'000, 'x');
     const auto done = [&pending](const Error&) { --pending; };
-    if (choice < 20) {
+    if (choice < 19) {
         ++pending;
-        return choice == 19 ? endpoint.flush(done)
-                            : endpoint.send(borrow(std::span(payload).first(1U << choice >> 1)), done);
+        endpoint.send(borrow(std::span(payload).first(1U << choice >> 1)), done);
+    } else if (choice == 19) {
+        ++pending;
+        endpoint.flush(done);
+    } else if (choice < 24) {
+        endpoint.pause();
+    } else if (choice < 31) {
+        endpoint.resume();
+    } else {
+        endpoint.close();
     }
-    if (choice < 24) return endpoint.pause();
-    choice < 31 ? endpoint.resume() : endpoint.close();
 }
 
 } // namespace
@@ -127,9 +133,15 @@ void test::fuzz(Bytes input) {
     while (puppet.events && !input.empty()) {
         const unsigned choice = take_byte(input);
         core->loop()->dispatch([&] {
-            if (choice < 32) return endpoint == Endpoint() ? void() : call(endpoint, choice, pending);
-            if (choice < 64) return puppet.complete_all();
-            choice == 64 ? puppet.events->on_end({}) : puppet.receive(take_bytes(input), choice % 2 == 0);
+            if (choice < 32) {
+                if (endpoint != Endpoint()) call(endpoint, choice, pending);
+            } else if (choice < 64) {
+                puppet.complete_all();
+            } else if (choice == 64) {
+                puppet.events->on_end({});
+            } else {
+                puppet.receive(take_bytes(input), choice % 2 == 0);
+            }
         });
         while (virtual_loop::turn()) {}
     }

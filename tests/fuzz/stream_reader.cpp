@@ -79,7 +79,10 @@ void StreamReader::fill_in_keys(MutableBytes stream) const {
 }
 
 void StreamReader::feed(Bytes stream, std::uint64_t seed) {
-    if (seed == 0) return deframer_.feed(stream);
+    if (seed == 0) {
+        deframer_.feed(stream);
+        return;
+    }
     std::minstd_rand random(seed);
     while (!stream.empty()) {
         std::size_t size = std::min<std::size_t>(stream.size(), 1 + random() % (1U << random() % 10));

@@ -33,28 +33,36 @@ TEST_CASE_FIXTURE(FramedRig, "framed: a peer that passes a limit or breaks a rul
     std::string records;
     std::string cause;
     SUBCASE("a message over the limit") {
-        records = record(2, number(MiB + 1, 8)), cause = "max_message_size";
+        records = record(2, number(MiB + 1, 8));
+        cause = "max_message_size";
     }
     SUBCASE("more than the window") {
-        records = record(1, pattern(32 * KiB - 64)) + record(1, ""), cause = "window";
+        records = record(1, pattern(32 * KiB - 64)) + record(1, "");
+        cause = "window";
     }
     SUBCASE("more than was begun") {
-        records = record(2, number(1, 8)) + record(3, "xy"), cause = "not part of";
+        records = record(2, number(1, 8)) + record(3, "xy");
+        cause = "not part of";
     }
     SUBCASE("a message in another") {
-        records = record(2, number(1, 8)) + record(1, "x"), cause = "inside another";
+        records = record(2, number(1, 8)) + record(1, "x");
+        cause = "inside another";
     }
     SUBCASE("a message after the close") {
-        records = record(6, "") + record(1, "x"), cause = "after its close";
+        records = record(6, "") + record(1, "x");
+        cause = "after its close";
     }
     SUBCASE("taking what was not offered") {
-        records = record(5, number(1, 4)), cause = "not offered";
+        records = record(5, number(1, 4));
+        cause = "not offered";
     }
     SUBCASE("an unknown record") {
-        records = record(99, ""), cause = "unknown type";
+        records = record(99, "");
+        cause = "unknown type";
     }
     SUBCASE("a cut record") {
-        records = record(1, "xy").substr(0, 5), cause = "cut short";
+        records = record(1, "xy").substr(0, 5);
+        cause = "cut short";
     }
     put_frame(records);
     check_error(await(server().closed), std::errc::protocol_error, {cause});

@@ -39,13 +39,20 @@ TEST_CASE_FIXTURE(PlainRig, "a listener negotiates read depths, and speaks after
     std::string signal;
     std::uint32_t next_msn = 1;
     SUBCASE("write") {
-        asked = "8004 8fff", answered = "8080 8004", signal = tagged(wire::write, 1, 0, "");
+        asked = "8004 8fff";
+        answered = "8080 8004";
+        signal = tagged(wire::write, 1, 0, "");
     }
     SUBCASE("read") {
-        asked = "8004 4000", answered = "8001 4004", signal = reading(1, 1, 0, 0);
+        asked = "8004 4000";
+        answered = "8001 4004";
+        signal = reading(1, 1, 0, 0);
     }
     SUBCASE("send") {
-        asked = "c004 0002", answered = "c002 0004", signal = untagged({}, ""), next_msn = 2;
+        asked = "c004 0002";
+        answered = "c002 0004";
+        signal = untagged({}, "");
+        next_msn = 2;
     }
     RawPeer client(*this, listen().port());
     client.put(mpa_request(enhanced, 2, from_hex(asked) + "hi"));

@@ -37,19 +37,32 @@ void Actor::act() {
     --stage_.moves_left;
     const std::size_t move = stage_.dice.below(200);
     stage_.call([&] {
-        if (move < 1) return chain(max_overtakers + stage_.dice.below(100), stage_.dice.one_in(2));
-        if (move < 110) return send();
-        if (move < 130) return write();
-        if (move < 145) return read();
-        if (move < 155) return flush();
-        if (move < 165) return receive();
-        if (move < 180) return is_paused_ = true, endpoint_.pause();
-        if (move < 197) return is_paused_ = false, endpoint_.resume();
-        if (move < 198) return close();
-        if (!stage_.stormy) return;
-        if (move == 198) return stage_.upset();
-        has_closed_ = true;
-        require(Stage::survives([this] { endpoint_.abort(); }), "abort needs no memory");
+        if (move < 1) {
+            chain(max_overtakers + stage_.dice.below(100), stage_.dice.one_in(2));
+        } else if (move < 110) {
+            send();
+        } else if (move < 130) {
+            write();
+        } else if (move < 145) {
+            read();
+        } else if (move < 155) {
+            flush();
+        } else if (move < 165) {
+            receive();
+        } else if (move < 180) {
+            is_paused_ = true;
+            endpoint_.pause();
+        } else if (move < 197) {
+            is_paused_ = false;
+            endpoint_.resume();
+        } else if (move < 198) {
+            close();
+        } else if (stage_.stormy && move == 198) {
+            stage_.upset();
+        } else if (stage_.stormy) {
+            has_closed_ = true;
+            require(Stage::survives([this] { endpoint_.abort(); }), "abort needs no memory");
+        }
     });
 }
 

@@ -57,7 +57,11 @@ void BareEnd::wait_until(const std::function<bool()>& done) {
     const auto deadline = std::chrono::steady_clock::now() + 60s;
     while (!done()) {
         require(std::chrono::steady_clock::now() < deadline, "what the bare end waits for did not happen");
-        while_waiting_ ? while_waiting_() : std::this_thread::sleep_for(200us);
+        if (while_waiting_) {
+            while_waiting_();
+        } else {
+            std::this_thread::sleep_for(200us);
+        }
     }
 }
 

@@ -90,8 +90,9 @@ void Cable::relay() {
             const ssize_t size = recv(taps[from].fd, frame.data(), frame.size(), MSG_DONTWAIT);
             if (size <= 0) continue;
             const auto arrived = std::span(frame).first(static_cast<std::size_t>(size));
-            if (filter_(arrived.subspan(offload_header_size), from == 0))
+            if (filter_(arrived.subspan(offload_header_size), from == 0)) {
                 send(taps[1 - from].fd, arrived.data(), arrived.size(), 0);
+            }
         }
     }
 }

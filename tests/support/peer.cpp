@@ -33,9 +33,15 @@ public:
         : session(uv_default_loop(), {.keep_alive_timeout = role == "echo" ? 60s : 4s}), role_(std::move(role)) {}
 
     void start(const Endpoint& other) {
-        if (role_ == "echo") return echo(other);
+        if (role_ == "echo") {
+            echo(other);
+            return;
+        }
         other.on_close([this](const Error& error) { report(error); });
-        if (role_ == "sink") return take_after_a_pause(other);
+        if (role_ == "sink") {
+            take_after_a_pause(other);
+            return;
+        }
         other.recv([](Buffer message) {
             if (message.text() == "die") uv_kill(uv_os_getpid(), SIGKILL);
         });
@@ -55,7 +61,10 @@ private:
     }
 
     void send_next(const Endpoint& other) {
-        if (count_ == total_) return other.close();
+        if (count_ == total_) {
+            other.close();
+            return;
+        }
         other.send(pattern(size_of_message(count_), count_), [this, other](const Error& error) {
             if (!error) send_next(other);
         });
@@ -108,7 +117,10 @@ int main(int argc, char** argv) try {
         std::cout << "listening on " << listener.address() << std::endl;
     } else {
         const auto on_connect = [&](const Error& error, const Endpoint& other) {
-            if (error) return void(std::cout << "ended " << error.message() << std::endl);
+            if (error) {
+                std::cout << "ended " << error.message() << std::endl;
+                return;
+            }
             peer.start(other);
         };
         peer.session.connect(argv[2], on_connect, options);

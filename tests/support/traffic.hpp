@@ -28,10 +28,18 @@ private:
             if (!error) start_next();
         };
         switch (started_++ % 3) {
-        case 0: return endpoint_.send(borrow(data_), done);
-        case 1: return endpoint_.write(key_, borrow(data_), done);
-        default:
-            return endpoint_.read(key_.slice(0, data_.size()), [done](const Error& error, Buffer) { done(error); });
+        case 0: {
+            endpoint_.send(borrow(data_), done);
+            return;
+        }
+        case 1: {
+            endpoint_.write(key_, borrow(data_), done);
+            return;
+        }
+        default: {
+            endpoint_.read(key_.slice(0, data_.size()), [done](const Error& error, Buffer) { done(error); });
+            return;
+        }
         }
     }
 

@@ -103,8 +103,8 @@ void Framer::send_refund() {
 void Framer::finish_turn() {
     if (is_refund_requested_) send_refund();
     if (is_recall_requested_) send_recall();
-    if (!open_frame_ && (is_frame_requested_ || credits.own_window.is_due()) && may_open_control_frame())
-        try_open_frame(0);
+    const bool needs_frame = is_frame_requested_ || credits.own_window.is_due();
+    if (needs_frame && !open_frame_ && may_open_control_frame()) try_open_frame(0);
     if (open_frame_) {
         post_frame();
     } else if (credits.own_receives.is_due() && frames_in_flight_ < max_frames_in_flight) {

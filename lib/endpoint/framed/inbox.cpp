@@ -11,10 +11,6 @@ Record record_in(Block& block) {
     return {static_cast<RecordType>(block.tag), block.bytes()};
 }
 
-bool is_whole(const Block& block) {
-    return block.tag == static_cast<std::uint8_t>(RecordType::message);
-}
-
 [[noreturn]] void refuse_size(std::uint64_t size, std::uint64_t limit) {
     throw protocol_error("sent a message of " + describe_size(size) + ", and max_message_size is " +
                          describe_size(limit));
@@ -47,18 +43,25 @@ void Inbox::use_window(std::size_t body_size) {
 
 void Inbox::check(const Record& record) {
     const std::size_t size = record.body.size();
-    if (record.type == RecordType::fragment) return check_piece(size);
-    if (record.type == RecordType::offer) {
+    if (record.type == RecordType::fragment) {
+        check_piece(size);
+    } else if (record.type == RecordType::offer) {
         if (size != offer_size) throw protocol_error("sent a malformed offer");
         ++offers_open_;
-        return check_piece(Offer::decode(record.body.data()).size);
+        check_piece(Offer::decode(record.body.data()).size);
+    } else {
+        check_start_of_message(record);
     }
+}
+
+void Inbox::check_start_of_message(const Record& record) {
     if (bytes_to_come_ != 0) throw protocol_error("began a message inside another");
+    std::uint64_t message_size = record.body.size();
     if (record.type == RecordType::begin) {
-        bytes_to_come_ = size == begin_size ? load<std::uint64_t>(record.body.data()) : 0;
-        if (bytes_to_come_ == 0) throw protocol_error("sent a malformed begin");
+        message_size = record.body.size() == begin_size ? load<std::uint64_t>(record.body.data()) : 0;
+        if (message_size == 0) throw protocol_error("sent a malformed begin");
+        bytes_to_come_ = message_size;
     }
-    const std::uint64_t message_size = record.type == RecordType::begin ? bytes_to_come_ : size;
     if (message_size > max_message_size_) refuse_size(message_size, max_message_size_);
 }
 

@@ -47,9 +47,7 @@ public:
     /// Its short cut, for a message that came whole in one record.
     BlockPtr take_small_message() {
         const Block* first = waiting_.front();
-        if (!first || !is_wanted_ || assembly_ ||
-            first->tag != static_cast<std::uint8_t>(protocol::RecordType::message))
-            return nullptr;
+        if (!first || !is_wanted_ || assembly_ || !is_whole(*first)) return nullptr;
         window_.release(protocol::window_cost(first->size));
         return waiting_.pop();
     }
@@ -66,10 +64,15 @@ public:
     void clear_offers_taken() { offers_taken_ = 0; }
 
 private:
+    static bool is_whole(const Block& block) {
+        return block.tag == static_cast<std::uint8_t>(protocol::RecordType::message);
+    }
+
     void check_and_add(const protocol::Record& record);
     BlockPtr assemble_next_message();
     void use_window(std::size_t body_size);
     void check(const protocol::Record& record);
+    void check_start_of_message(const protocol::Record& record);
     void check_piece(std::uint64_t size);
     bool can_apply(protocol::RecordType type) const;
     void apply(const protocol::Record& record);

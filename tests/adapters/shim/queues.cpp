@@ -104,14 +104,16 @@ int objection_to(const Queues& queues, const ibv_send_wr& request) {
 /// Copies inline data that is too long for the device underneath into registered memory, which `piece` then names.
 int stage_inline_data(ibv_qp* qp, Queues& queues, ibv_send_wr& request, ibv_sge& piece) {
     const std::size_t slot_size = queues.granted.max_inline_data;
-    if (!queues.inline_slots)
+    if (!queues.inline_slots) {
         queues.inline_slots = std::make_unique<Locked>(qp->pd, slot_size * queues.granted.max_send_wr);
+    }
     if (!queues.inline_slots->mr()) return ENOMEM;
     char* slot = queues.inline_slots->data() + queues.next_inline_slot++ % queues.granted.max_send_wr * slot_size;
     piece = {reinterpret_cast<std::uintptr_t>(slot), static_cast<std::uint32_t>(size_of(request)),
              queues.inline_slots->mr()->lkey};
-    for (int index = 0; index < request.num_sge; ++index)
+    for (int index = 0; index < request.num_sge; ++index) {
         slot = std::ranges::copy(bytes_of(request.sg_list[index]), slot).out;
+    }
     request.sg_list = &piece;
     request.num_sge = 1;
     request.send_flags &= ~static_cast<unsigned>(IBV_SEND_INLINE);
@@ -190,7 +192,8 @@ void spoil(std::span<char> bytes) {
 void retire(Queues& queues, const ibv_wc& completion) {
     if ((completion.opcode & IBV_WC_RECV) != 0) {
         if (corrupts("recv")) spoil(queues.receives.front().first(completion.byte_len));
-        return queues.receives.pop_front();
+        queues.receives.pop_front();
+        return;
     }
     const auto done = std::ranges::find(queues.sends, completion.wr_id, &Posted::id);
     if (done == queues.sends.end()) return; // on siw, a later request has overtaken this read
