@@ -199,6 +199,8 @@ foreach name : ['check_excerpts', 'check_sample_size']
   test(name, find_program('docs' / name + '.py'), suite: 'docs')
 endforeach
 
+test('structure', find_program('structure/check_structure.py'), suite: 'structure')
+
 if doxygen.found()
   test('every declaration is documented', doxygen, args: doxyfile, suite: 'docs')
 endif
