@@ -1,15 +1,15 @@
 #include <iostream>
 #include <uvrdma/coro.hpp>
-
 int main(int argc, char** argv) {
-    if (argc != 3) return std::cerr << "usage: coro_client ADDRESS TEXT\n", 1;
     uvrdma::Session session(uv_default_loop());
-    const auto echo = [](uvrdma::Session& own, const char* address, const char* text) -> uvrdma::coro::Task<> {
-        const auto server = co_await uvrdma::coro::connect(own, address);
-        co_await server.send(text);
+    const auto echo = [](uvrdma::Session& own_session, int count, char** arguments) -> uvrdma::coro::Task<> {
+        if (count != 3) throw uvrdma::Error(std::errc::invalid_argument, "usage: coro_client ADDRESS TEXT");
+        const auto server = co_await uvrdma::coro::connect(own_session, arguments[1]);
+        co_await server.send(arguments[2]);
         std::cout << (co_await server.recv()).text() << '\n';
         server.close();
-    }(session, argv[1], argv[2]);
+    }(session, argc, argv);
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
-    return echo.error() ? (std::cerr << echo.error().message() << '\n', 1) : 0;
+    if (echo.error()) std::cerr << echo.error().message() << '\n';
+    return echo.error() ? 1 : 0;
 }

@@ -1,4 +1,4 @@
-// Reads and writes the memory of a memory_server, and checks the data.
+// Writes a note to the end of a memory_server's page, reads the page, and has the server confirm the note.
 #include <iostream>
 #include <uvrdma/uvrdma.hpp>
 
@@ -7,36 +7,42 @@ static void verify(const char* what, std::string_view found, std::string_view ex
     std::cout << "client: " << what << " verified: " << found << '\n';
 }
 
-static void use(const uvrdma::Endpoint& server, const uvrdma::RemoteKey& page, uvrdma::Error& result) {
-    static const std::string note = "written at " + std::to_string(uv_hrtime());
-    const uvrdma::RemoteKey end = page.slice(page.size() - note.size(), note.size());
-    server.write(end, note);
-    server.read(page, [server](const uvrdma::Error& error, uvrdma::Buffer copy) { // a read sees the write
+static void use_page(const uvrdma::Endpoint& server, const uvrdma::Buffer& key, uvrdma::Error& result) {
+    const uvrdma::RemoteKey page = uvrdma::RemoteKey::from_bytes(key);
+    const std::string note = "written at " + std::to_string(uv_hrtime());
+    server.write(page.slice(page.size() - note.size(), note.size()), note);
+    server.read(page, [server, note](const uvrdma::Error& error, uvrdma::Buffer copy) { // a read sees the write
         if (error) throw error;
         verify("read", copy.text().substr(0, 6), "uvrdma");
         verify("write", copy.text().substr(copy.size() - note.size()), note);
         server.send(note);
     });
-    server.recv([server, &result](uvrdma::Buffer reply) {
+    server.recv([server, note, &result](uvrdma::Buffer reply) {
         verify("send", reply.text(), note);
-        result = {};
+        result = uvrdma::Error(); // an empty Error means success
         server.close();
     });
 }
 
-int main(int argc, char** argv) try {
-    if (argc != 2) throw std::invalid_argument("usage: memory_client ADDRESS");
+int main(int argc, char** argv) {
+    if (argc != 2) {
+        std::cerr << "usage: memory_client ADDRESS\n";
+        return 1;
+    }
     uvrdma::Error result(std::errc::connection_reset, "the server closed early");
     uvrdma::Session session(uv_default_loop());
-    session.connect(argv[1], [&](const uvrdma::Error& error, const uvrdma::Endpoint& server) {
-        if (error) return void(result = error);
+    session.connect(argv[1], [&result](const uvrdma::Error& error, const uvrdma::Endpoint& server) {
+        if (error) {
+            result = error;
+            return;
+        }
         std::cout << "client: connected over " << to_string(server.transport()) << ' ' << server.device() << '\n';
-        server.on_close([&](const uvrdma::Error& cause) { result = cause ? cause : result; });
-        server.recv([&, server](uvrdma::Buffer key) { use(server, uvrdma::RemoteKey::from_bytes(key), result); });
+        server.on_close([&result](const uvrdma::Error& cause) { // also gets an Error that a callback throws
+            if (cause) result = cause;
+        });
+        server.recv([server, &result](uvrdma::Buffer key) { use_page(server, key, result); });
     });
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
-    return result ? throw uvrdma::Error(result) : 0;
-} catch (const std::exception& error) {
-    std::cerr << error.what() << '\n';
-    return 1;
+    if (result) std::cerr << result.message() << '\n';
+    return result ? 1 : 0;
 }

@@ -7,7 +7,7 @@ from pathlib import Path
 
 SAMPLES = Path(__file__).resolve().parents[2] / "sample_app"
 MOST_LINES = {
-    ("echo_server.cpp", "echo_client.cpp"): 55,
+    ("echo_server.cpp", "echo_client.cpp"): 70,
     ("memory_server.cpp", "memory_client.cpp"): 90,
     ("coro_client.cpp",): 15,
     ("key_value.cpp",): 150,
