@@ -9,7 +9,10 @@ internal static class MemoryClient
 {
     private static void Verify(string what, byte[] found, byte[] expected)
     {
-        if (found == null || !found.SequenceEqual(expected)) throw new Exception(what + " gave wrong data");
+        if (found == null || !found.SequenceEqual(expected))
+        {
+            throw new Exception(what + " gave wrong data");
+        }
         Console.WriteLine($"client: {what} verified: {Encoding.UTF8.GetString(found)}");
     }
 
@@ -20,20 +23,29 @@ internal static class MemoryClient
         using (Endpoint server = await session.ConnectAsync(address))
         {
             RemoteKey page = RemoteKey.FromBytes(await server.ReceiveAsync());
-            RemoteKey end = page.Slice(page.Size - note.Length, note.Length);
-            await server.WriteAsync(end, note);
-            Verify("write", await server.ReadAsync(end), note);
-            Verify("read", await server.ReadAsync(page.Slice(0, 6)), Encoding.UTF8.GetBytes("uvrdma"));
+            RemoteKey endOfPage = page.Slice(page.Size - note.Length, note.Length);
+            await server.WriteAsync(endOfPage, note);
+            byte[] written = await server.ReadAsync(endOfPage);
+            Verify("write", written, note);
+
+            byte[] startOfPage = await server.ReadAsync(page.Slice(0, 6));
+            Verify("read", startOfPage, Encoding.UTF8.GetBytes("uvrdma"));
+
             await server.SendAsync(note);
-            Verify("send", await server.ReceiveAsync(), note);
+            byte[] reply = await server.ReceiveAsync();
+            Verify("send", reply, note);
         }
     }
 
     private static int Main(string[] arguments)
     {
+        if (arguments.Length != 1)
+        {
+            Console.Error.WriteLine("usage: MemoryClient ADDRESS");
+            return 1;
+        }
         try
         {
-            if (arguments.Length != 1) throw new ArgumentException("usage: MemoryClient ADDRESS");
             Run(arguments[0]).GetAwaiter().GetResult();
             return 0;
         }

@@ -8,13 +8,22 @@ const addon = require(require.resolve('./uvrdma.node'));
 const request = promisify(addon.request);
 
 /** @param {string[]} words */
-async function main([address, ...texts]) {
-    if (texts.length === 0) throw new Error('usage: node client.js ADDRESS TEXT...');
-    const replies = await Promise.all(texts.map((text) => request(address, text)));
-    for (const reply of replies) console.log(`echo: ${reply}`);
+async function main(words) {
+    const [address, ...texts] = words;
+    if (texts.length === 0) {
+        throw new Error('usage: node client.js ADDRESS TEXT...');
+    }
+    const requests = texts.map((text) => request(address, text));
+    const replies = await Promise.all(requests);
+    for (const reply of replies) {
+        console.log(`echo: ${reply}`);
+    }
 }
 
-main(process.argv.slice(2)).catch((/** @type {Error} */ error) => {
+/** @param {Error} error */
+function reportFailure(error) {
     console.error(error.message);
     process.exitCode = 1;
-});
+}
+
+main(process.argv.slice(2)).catch(reportFailure);
