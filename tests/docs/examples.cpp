@@ -21,7 +21,10 @@ void echo_server() {
 
 void echo_client(uvrdma::Session& session) {
     session.connect("storage-1:7471", [](const uvrdma::Error& error, const uvrdma::Endpoint& server) {
-        if (error) return void(std::cerr << error.message() << '\n');
+        if (error) {
+            std::cerr << error.message() << '\n';
+            return;
+        }
         server.send("hello");
         server.recv([server](uvrdma::Buffer reply) {
             std::cout << reply.text() << '\n';
@@ -32,13 +35,20 @@ void echo_client(uvrdma::Session& session) {
 
 void choose_clients(const uvrdma::Listener& listener) {
     listener.on_request([](const uvrdma::Request& request) {
-        request.private_data() == "v2" ? request.accept() : request.reject("speak v2");
+        if (request.private_data() == "v2") {
+            request.accept();
+        } else {
+            request.reject("speak v2");
+        }
     });
 }
 
 void expose(uvrdma::Session& session, std::vector<std::uint64_t>& table) {
     const uvrdma::Region region = session.expose(table, uvrdma::Access::read_write);
-    session.listen(":7471", [&region](const uvrdma::Endpoint& peer) { peer.send(region.key(peer).to_bytes()); });
+    session.listen(":7471", [&region](const uvrdma::Endpoint& peer) {
+        const uvrdma::RemoteKey key = region.key(peer);
+        peer.send(key.to_bytes());
+    });
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
 }
 
@@ -47,10 +57,21 @@ void use_memory(const uvrdma::Endpoint& owner, const uvrdma::Buffer& message) {
     owner.write(key.slice(64, 6), "record");
     owner.write_and_notify(key.slice(128, 6), "record", "look at 128");
     owner.read(key.slice(64, 6), [](const uvrdma::Error& error, uvrdma::Buffer bytes) {
-        std::cout << (error ? error.message() : bytes.text()) << '\n';
+        if (error) {
+            std::cerr << error.message() << '\n';
+            return;
+        }
+        std::cout << bytes.text() << '\n';
     });
+}
+
+void take_ticket(const uvrdma::Endpoint& owner, const uvrdma::RemoteKey& key) {
     owner.fetch_add(key.slice(0, 8), 1, [](const uvrdma::Error& error, std::uint64_t ticket) {
-        if (!error) std::cout << "ticket " << ticket << '\n';
+        if (error) {
+            std::cerr << error.message() << '\n';
+            return;
+        }
+        std::cout << "ticket " << ticket << '\n';
     });
 }
 
@@ -58,9 +79,13 @@ void use_stream(const uvrdma::Endpoint& peer) {
     const uvrdma::Stream stream(peer);
     stream.write("GET /\n");
     stream.shutdown();
-    stream.read_start([stream](const uvrdma::Error& end, uvrdma::Buffer bytes) {
+    stream.read_start([stream](const uvrdma::Error& error, uvrdma::Buffer bytes) {
+        if (error) {
+            if (error != uvrdma::Errc::end_of_stream) std::cerr << error.message() << '\n';
+            stream.close();
+            return;
+        }
         std::cout << bytes.text();
-        if (end) stream.close(); // Errc::end_of_stream, or a failure
     });
 }
 
@@ -72,14 +97,16 @@ void use_group(uvrdma::Session& session) {
     group.send("hello, all");
 }
 
-void use_plain(uvrdma::Session& session, uvrdma::Callback<void(const uvrdma::Error&, uvrdma::Endpoint)> done) {
-    session.connect("legacy-1:7174", std::move(done), {.protocol = uvrdma::Protocol::plain, .receive_size = 64});
+void use_plain(uvrdma::Session& session, void (*on_connect)(const uvrdma::Error&, uvrdma::Endpoint)) {
+    const uvrdma::Options options{.protocol = uvrdma::Protocol::plain, .receive_size = 64};
+    session.connect("legacy-1:7174", on_connect, options);
 }
 
-void lend(const uvrdma::Endpoint& peer, std::string text, std::vector<std::byte>& block) {
-    peer.send(text);                                               // copied
-    peer.send(std::move(text));                                    // owned
-    peer.send(uvrdma::borrow(block), [](const uvrdma::Error&) {}); // lent until the callback
+void lend(const uvrdma::Endpoint& peer, std::string text, std::vector<std::byte>& block,
+          void (*on_sent)(const uvrdma::Error&)) {
+    peer.send(text);                           // copied
+    peer.send(std::move(text));                // owned
+    peer.send(uvrdma::borrow(block), on_sent); // lent until on_sent runs
 }
 
 void shut_down(uv_loop_t* loop, uvrdma::Session& session) {
@@ -100,10 +127,30 @@ std::thread add_a_core(const uvrdma::Listener& listener, void (*serve)(uvrdma::E
     return worker;
 }
 
+uvrdma::coro::Task<> request_echo(uvrdma::Session& session, std::string address) {
+    const uvrdma::coro::Endpoint server = co_await uvrdma::coro::connect(session, address);
+    co_await server.send("hello");
+    const uvrdma::Buffer reply = co_await server.recv();
+    std::cout << reply.text() << '\n';
+    server.close();
+}
+
+void run_coroutine(uvrdma::Session& session) {
+    const uvrdma::coro::Task<> task = request_echo(session, "storage-1:7471");
+    uv_run(uv_default_loop(), UV_RUN_DEFAULT);
+    if (task.error()) std::cerr << task.error().message() << '\n';
+}
+
 uvrdma::coro::Task<> echo_to(uvrdma::coro::Endpoint peer) {
-    while (true) co_await peer.send(co_await peer.recv());
+    while (true) {
+        uvrdma::Buffer message = co_await peer.recv();
+        co_await peer.send(std::move(message));
+    }
 }
 
 uvrdma::coro::Task<> accept_all(uvrdma::Session& session, uvrdma::coro::Listener listener) {
-    while (true) uvrdma::coro::spawn(session, echo_to(co_await listener.accept()));
+    while (true) {
+        const uvrdma::coro::Endpoint peer = co_await listener.accept();
+        uvrdma::coro::spawn(session, echo_to(peer));
+    }
 }
