@@ -14,7 +14,7 @@ struct Block;
 } // namespace detail
 
 /// Bytes that the holder owns: a message, the result of a read, or memory from `Session::allocate`.
-/// It may be kept for any time, used and destroyed on any thread, and outlives its session.
+/// You may keep it for any time, even past its session, and use and destroy it on any thread.
 class UVRDMA_API Buffer {
 public:
     /// An empty buffer.
@@ -35,7 +35,7 @@ public:
 
     /// The first byte, aligned for any standard type.
     std::byte* data() noexcept { return bytes_.data(); }
-    /// The same, read-only.
+    /// The first byte, read-only.
     const std::byte* data() const noexcept { return bytes_.data(); }
     /// The number of bytes.
     std::size_t size() const noexcept { return bytes_.size(); }
@@ -44,14 +44,14 @@ public:
 
     /// The contents, valid while the buffer lives. Moving the buffer does not move them.
     std::span<std::byte> bytes() noexcept { return bytes_; }
-    /// The same, read-only.
+    /// The contents, read-only.
     std::span<const std::byte> bytes() const noexcept { return bytes_; }
     /// The contents as characters, with no terminating zero.
     std::string_view text() const noexcept { return {reinterpret_cast<const char*>(data()), size()}; }
 
     /// The start of the range of bytes.
     std::byte* begin() noexcept { return data(); }
-    /// Its end.
+    /// The end of the range of bytes.
     std::byte* end() noexcept { return data() + size(); }
     /// The start, read-only.
     const std::byte* begin() const noexcept { return data(); }

@@ -19,7 +19,8 @@ namespace detail {
 class Connection;
 } // namespace detail
 
-/// Hears how something ended. It runs exactly once, from the loop, unless the session is destroyed first.
+/// A callback that is told how something ended. It runs exactly once, from the loop, unless the session is destroyed
+/// first.
 using Completion = Callback<void(const Error&)>;
 
 /// What an endpoint has done so far.
@@ -30,19 +31,19 @@ struct Counters {
     std::uint64_t bytes_received = 0;    ///< The bytes of `messages_received`.
     std::uint64_t bytes_written = 0;     ///< The bytes of finished writes.
     std::uint64_t bytes_read = 0;        ///< The bytes of finished reads.
-    std::uint64_t credit_stalls = 0;     ///< How often sending had to wait for the peer.
-    std::uint64_t registered_bytes = 0;  ///< Locked memory that it holds now, regions aside.
+    std::uint64_t credit_stalls = 0;     ///< How often sending had to wait until the peer had room.
+    std::uint64_t registered_bytes = 0;  ///< The locked memory that it holds now, not counting regions.
 };
 
 /// A handle to one connection. Copies name the same connection, and may be made and destroyed on any thread;
-/// all else belongs to the loop's thread. The session keeps the connection until it closes, so dropping the
-/// handles closes nothing, and a callback may capture its own.
+/// every other call belongs to the loop's thread. The session keeps the connection until it closes, so dropping the
+/// handles closes nothing, and a callback may capture its own endpoint.
 ///
 /// An operation that fails and has no callback closes the endpoint with that error. If the endpoint
 /// is closed already, the error goes to `Session::on_log`.
 class UVRDMA_API Endpoint {
 public:
-    /// A handle to nothing. It can be assigned to, closed and asked `is_open`; other calls throw `Error`.
+    /// A handle to nothing. It can be assigned to, closed and asked `is_open`. Most other calls throw `Error`.
     Endpoint() noexcept = default;
 
     /// Sends one message. `done` means that the payload's memory is free, not that the message has arrived.
@@ -52,19 +53,19 @@ public:
 
     /// Delivers every message to `on_message`, whole and in order. Until this is called, messages wait.
     void recv(Callback<void(Buffer)> on_message) const;
-    /// Stops delivery. Messages wait, and the sender is held back.
+    /// Stops delivery until `resume`. Messages wait, and on the framed protocol the sender is held back.
     void pause() const;
     /// Undoes `pause`.
     void resume() const;
 
-    /// Writes `data` to the start of the peer's memory `target`. A later message or read sees it.
+    /// Writes `data` to the start of the peer's memory `target`. A later message, read or atomic sees it.
     /// `done` means that the payload's memory is free.
     void write(const RemoteKey& target, Payload data, Completion done = {}) const;
     /// Borrowed memory needs a callback, which tells when the loan ends.
     template <class Byte> void write(const RemoteKey&, Borrowed<Byte>) const = delete;
 
     /// Writes, then sends a copy of `notice` as a message: when the peer receives it, the data is in place.
-    /// If either is refused, neither happens. `done` is that of the write.
+    /// If either is refused, neither happens. `done` means that the memory of `data` is free.
     void write_and_notify(const RemoteKey& target, Payload data, Payload notice, Completion done = {}) const;
     /// Borrowed memory needs a callback, which tells when the loan ends.
     template <class Byte> void write_and_notify(const RemoteKey&, Borrowed<Byte>, Payload) const = delete;
@@ -79,25 +80,27 @@ public:
     /// Fails with `std::errc::not_supported` if the device of either side has no atomics.
     void fetch_add(const RemoteKey& target, std::uint64_t amount,
                    Callback<void(const Error&, std::uint64_t)> done) const;
-    /// Atomically replaces that number by `desired` if it is `expected`. Otherwise like `fetch_add`.
+    /// Atomically replaces the `std::uint64_t` at the start of `target` by `desired`, if it equals `expected`.
+    /// `done` gets its old value in either case. The rules of `fetch_add` apply.
     void compare_swap(const RemoteKey& target, std::uint64_t expected, std::uint64_t desired,
                       Callback<void(const Error&, std::uint64_t)> done) const;
 
-    /// Calls `done` once the peer's library has every earlier message and write. Framed protocol only.
+    /// Calls `done` once the peer's library has every earlier message and write.
+    /// On the plain protocol it fails with `std::errc::not_supported`.
     void flush(Completion done) const;
 
     /// Stops delivery, sends all that is queued, then ends the connection. Later operations fail with
-    /// `Errc::closed`. After `Options::close_timeout` it aborts.
+    /// `Errc::closed`. If the close takes longer than `Options::close_timeout`, the connection is aborted.
     void close() const;
     /// Ends the connection now. Pending operations and `on_close` get `std::errc::connection_aborted`.
     void abort() const;
     /// Sets the endpoint's last callback. Its error is empty after a graceful close by either side.
-    /// It runs also if set after the end.
+    /// The callback runs even if you set it after the connection has ended.
     void on_close(Completion closed) const;
 
     /// Whether operations are still accepted.
     bool is_open() const noexcept;
-    /// The bytes of unfinished operations, plus a fixed cost for each.
+    /// The bytes of unfinished operations, plus a fixed cost for each. See `Options::max_queued_bytes`.
     std::size_t queued_bytes() const;
     /// What this endpoint has done so far.
     UVRDMA_PASSES_LAYOUT Counters counters() const {
@@ -106,17 +109,17 @@ public:
         return now;
     }
 
-    /// `Transport::verbs` or `Transport::software`.
+    /// What carries this connection: `Transport::verbs` or `Transport::software`.
     Transport transport() const;
-    /// The name of the RDMA device. Empty on the software transport.
+    /// The name of the RDMA device. It is empty on the software transport.
     std::string device() const;
-    /// Why `connect` did not use verbs, if it was free to choose and did not.
+    /// Why `connect` did not use verbs. It is empty if `connect` used verbs, or was not free to choose.
     std::string fallback_reason() const;
     /// This side's address, as `host:port`.
     std::string local_address() const;
     /// The peer's address, as `host:port`.
     std::string peer_address() const;
-    /// What the peer sent when it connected, accepted or rejected.
+    /// The private data that the peer sent when it connected, accepted or rejected.
     /// With the plain protocol, InfiniBand and RoCE pad it with zeros.
     std::string private_data() const;
 

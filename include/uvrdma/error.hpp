@@ -11,21 +11,21 @@ namespace uvrdma {
 
 /// The causes that `std::errc` has no exact name for. Each also compares equal to its nearest `std::errc`.
 enum class Errc {
-    closed = 1,    ///< The endpoint or session is closed. Also `not_connected`.
-    rejected,      ///< A listener answered, and said no. Also `connection_refused`.
-    unknown_host,  ///< The name has no address. Also `host_unreachable`.
-    locked_memory, ///< The locked-memory limit is too low. Also `not_enough_memory`.
-    end_of_stream, ///< The peer of a `Stream` will write no more. Also `no_message`.
+    closed = 1,    ///< The endpoint or session is closed. Equals `not_connected`.
+    rejected,      ///< A listener answered, and said no. Equals `connection_refused`.
+    unknown_host,  ///< The name has no address. Equals `host_unreachable`.
+    locked_memory, ///< The locked-memory limit is too low. Equals `not_enough_memory`.
+    end_of_stream, ///< The peer of a `Stream` will write no more. Equals `no_message`.
 };
 
 /// Lets an `Errc` stand wherever a `std::error_code` is expected.
 UVRDMA_API std::error_code make_error_code(Errc code) noexcept;
 
-/// The result of an operation: empty on success, else a code and a message that names the cause and the cure.
+/// The result of an operation. It is empty on success. On failure it has a code, and a message that names the cause.
 /// Callbacks receive it, and calls that finish at once throw it.
 class UVRDMA_API Error : public std::exception {
 public:
-    /// Success.
+    /// An empty error, which means success.
     Error() noexcept = default;
     /// A failure. `code` must not be zero.
     Error(std::error_code code, std::string message);

@@ -15,11 +15,11 @@ class Acceptor;
 struct Handshake;
 } // namespace detail
 
-/// A handle to a client that waits for an answer. It may be kept and answered later; after
-/// `Options::timeout` it is rejected. Only the first answer counts.
+/// A handle to a client that waits for an answer. You may keep it and answer later. A client that is not answered
+/// within `Options::timeout` is rejected. Only the first answer counts.
 class UVRDMA_API Request {
 public:
-    /// What the client sent with its request.
+    /// The client's `Options::private_data`.
     std::string private_data() const;
     /// The client's address, as `host:port`.
     std::string peer_address() const;
@@ -27,7 +27,7 @@ public:
     /// Lets the client in, with the listener's `Options::private_data`. Once the connection is up, its
     /// endpoint goes to the listener's callback.
     void accept() const;
-    /// The same, with other private data. Throws `Error` if that is too long.
+    /// Lets the client in, and sends it `private_data` instead. Throws `Error` if that is too long.
     void accept(std::string_view private_data) const;
     /// Turns the client away: its `connect` fails with `Errc::rejected`. Throws `Error` if the data is too long.
     void reject(std::string_view private_data = {}) const;
@@ -45,8 +45,8 @@ public:
     /// A handle to nothing. It can be assigned to and closed; other calls throw `Error`.
     Listener() noexcept = default;
 
-    /// Lets `decide` accept or reject each client. Without it, all are accepted; but for a share, the listener
-    /// that it shares then decides, on that listener's thread.
+    /// Lets `decide` accept or reject each client. Without it, all clients are accepted. A listener from
+    /// `Session::share` that has no `decide` leaves the decision to the original listener, on the original's thread.
     void on_request(Callback<void(Request)> decide) const;
 
     /// The address, as `host:port`, with the port that was chosen for port 0. The host is empty for all interfaces.
@@ -56,7 +56,8 @@ public:
 
     /// Stops listening and frees the port. Established endpoints go on.
     void close() const;
-    /// Sets the listener's last callback, which runs once it or its session has closed; also if set later.
+    /// Sets the listener's last callback, which runs once the listener or its session has closed.
+    /// The callback runs even if you set it after that.
     void on_close(Callback<void()> closed) const;
 
 private:

@@ -12,37 +12,38 @@ namespace uvrdma {
 
 /// What carries a connection.
 enum class Transport {
-    automatic, ///< What `UVRDMA_TRANSPORT` says; else verbs where a device serves the address, else software.
+    automatic, ///< What the variable `UVRDMA_TRANSPORT` says. If it is unset, verbs is tried first and then software.
     verbs,     ///< An RDMA device: InfiniBand, RoCE or iWARP.
-    software,  ///< iWARP on a TCP socket.
+    software,  ///< The library itself, which speaks iWARP on a TCP socket and needs no device.
 };
 
-/// "automatic", "verbs" or "software".
+/// The name of a transport: "automatic", "verbs" or "software".
 UVRDMA_API const char* to_string(Transport transport) noexcept;
 
 /// What is spoken on a connection. Both sides must choose the same.
 enum class Protocol {
-    framed, ///< Between uvrdma programs: flow control, messages of any size, graceful close, keep-alive.
-    /// With any verbs program: one `send` is one SEND, with no header. On iWARP, a client whose first operation gets
-    /// no answer also makes a few empty RDMA writes, which wake Linux's siw and which the peer's program does not see.
+    framed, ///< For two uvrdma programs. It adds flow control, large messages, a graceful close and keep-alive.
+    /// For a peer that does not use uvrdma. One `send` is one SEND operation, with no header. On iWARP, a client whose
+    /// first operation gets no answer also makes a few empty RDMA writes. They work around a fault of Linux's
+    /// Soft-iWARP driver, siw, and the peer's program does not see them.
     plain,
 };
 
 /// Settings of a session. Name the ones you want, in this order: `{.busy_poll = 1ms}`.
 struct SessionOptions {
-    /// How long to spin on an endpoint after its last activity, before the loop sleeps again.
+    /// How long to keep polling an endpoint after its last activity, before the loop sleeps again.
     std::chrono::microseconds busy_poll{0};
-    /// The time within which a peer's dead host or link is noticed. At least 4 s, or 0 for never.
+    /// The time within which a peer's dead host or link is noticed. It must be at least 4 s, or 0 for never.
     std::chrono::milliseconds keep_alive_timeout = std::chrono::seconds(30);
-    /// The sum of all endpoints' receive windows, and of the unread messages of peers that have gone, in bytes.
-    /// A connection that does not fit is refused.
+    /// How many bytes of unread messages all peers together may have waiting, including peers that have gone.
+    /// A framed connection takes at least 32 KiB of it, and a connection that does not fit is refused.
     std::size_t receive_budget = std::size_t{1} << 30;
 };
 
 /// Settings of `listen` and `connect`, and of the endpoints that they give.
 /// Name the ones you want, in this order: `{.transport = Transport::verbs, .timeout = 2s}`.
 struct Options {
-    /// Forces a transport, with an error in place of a fallback.
+    /// Forces a transport. If that one fails, no other is tried.
     Transport transport = Transport::automatic;
     /// What is spoken on the connection.
     Protocol protocol = Protocol::framed;
@@ -56,35 +57,37 @@ struct Options {
     std::uint64_t max_message_size = std::uint64_t{64} << 20;
     /// Operations fail while `queued_bytes()` is at least this.
     std::size_t max_queued_bytes = std::size_t{64} << 20;
-    /// `connect` only: the local IP address to connect from, with or without a port.
+    /// For `connect` only: the local IP address to connect from, with or without a port.
     std::string source_address{};
     /// The IP traffic class (DSCP and ECN bits), by which RoCE networks choose the lossless queue.
-    /// On InfiniBand and RoCE, a listener without one uses each client's.
+    /// On InfiniBand and RoCE, a listener without a class uses that of each client.
     std::optional<std::uint8_t> traffic_class{};
-    /// InfiniBand and RoCE: the wait for an acknowledgement before a retry, rounded up to 4.096 us * 2^n.
+    /// On InfiniBand and RoCE, how long the device waits for an acknowledgement before it repeats a packet.
+    /// It is rounded up to 4.096 us * 2^n.
     std::optional<std::chrono::microseconds> ack_timeout{};
-    /// Software transport: asks for a CRC32C on every segment. It is used if either side asks.
+    /// On the software transport, asks for a CRC32C checksum on all data. It is used if either side asks.
     /// Without it, the data has only TCP's checksum.
     bool crc = false;
-    /// `listen` only: how many connections may be in their handshake at once.
+    /// For `listen` only: how many connections may be in their handshake at once.
     std::size_t max_handshakes = 1024;
-    /// Plain protocol: the size of each posted receive, and so of the largest message.
+    /// On the plain protocol, the size of each receive buffer, and so of the largest message that may arrive.
     std::size_t receive_size = 4096;
-    /// Plain protocol: how many receives are posted.
+    /// On the plain protocol, the number of receive buffers, and of the messages that may wait during a pause.
     std::size_t receive_count = 16;
-    /// Plain protocol, `listen` only. iWARP has the accepting side wait for the first message. Set this if
-    /// clients expect the server to begin: it then waits no longer than this.
+    /// For `listen` on the plain protocol only. On iWARP, a server's operations wait for the client's first message.
+    /// If your clients expect the server to begin, set this to the longest time that it should wait.
     std::optional<std::chrono::milliseconds> speak_first_after{};
-    /// Software transport, `connect` only: asks for MPA's peer-to-peer mode, in which a plain server may speak first.
+    /// For `connect` on the software transport only. It asks for iWARP's peer-to-peer mode, in which a server on the
+    /// plain protocol may send first.
     /// Beware of a server on Linux's siw: its kernel fails if such a client hangs up during the handshake.
     bool peer_to_peer = false;
 };
 
 /// Settings of `Session::join`. Name the ones you want, in this order: `{.network_interface = "eth1"}`.
 struct GroupOptions {
-    /// Forces a transport. Software is UDP multicast, and the two do not hear each other.
+    /// Forces a transport. Software is UDP multicast. Members on different transports do not hear each other.
     Transport transport = Transport::automatic;
-    /// The name or an IP address of the interface to use. By default, the one that the route to the group names.
+    /// The name or an IP address of the interface to use. By default, the route to the group decides.
     std::string network_interface{};
     /// Joins only to send, so that the network brings this member no messages.
     bool send_only = false;

@@ -38,7 +38,7 @@ template <FlatRange Range> auto bytes_of(Range&& range) noexcept {
 
 } // namespace detail
 
-/// Memory on loan to one operation. Made by `borrow`.
+/// Memory on loan to one operation. `borrow` makes it.
 template <class Byte> struct Borrowed {
     std::span<Byte> bytes; ///< The memory.
 };
@@ -80,9 +80,9 @@ public:
 
     /// A moved string: the operation owns it, and frees it when done.
     Payload(std::string&& bytes) : owner_(own(std::move(bytes))) {}
-    /// A moved buffer, likewise.
+    /// A moved buffer: the operation owns it, and frees it when done.
     Payload(Buffer&& bytes) : owner_(own(std::move(bytes))) {}
-    /// A moved vector, likewise.
+    /// A moved vector: the operation owns it, and frees it when done.
     template <detail::ByteLike Byte> Payload(std::vector<Byte>&& bytes) : owner_(own(std::move(bytes))) {}
 
     /// Memory on loan: see `borrow`.

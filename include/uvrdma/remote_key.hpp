@@ -11,9 +11,9 @@ namespace uvrdma {
 
 /// What peers may do with exposed memory.
 enum class Access : std::uint8_t {
-    read = 1,       ///< Read it.
-    write = 2,      ///< Write it.
-    read_write = 3, ///< Both, and atomics.
+    read = 1,       ///< Peers may read it.
+    write = 2,      ///< Peers may write it.
+    read_write = 3, ///< Peers may read it, write it and use atomics on it.
 };
 
 /// Names a range of a peer's memory. It is a plain value: copy it, send it, keep it.
@@ -21,14 +21,14 @@ class UVRDMA_API RemoteKey {
 public:
     /// A key to nothing.
     RemoteKey() noexcept = default;
-    /// A key from its parts, as a program written on raw verbs announces them.
+    /// A key from its parts, for a peer that does not use uvrdma and announces keys in a format of its own.
     RemoteKey(std::uint64_t address, std::uint32_t rkey, std::uint64_t size,
               Access access = Access::read_write) noexcept
         : address_(address), size_(size), rkey_(rkey), access_(access) {}
 
     /// Reads what `to_bytes` wrote. Throws `Error` for anything else.
     static RemoteKey from_bytes(std::span<const std::byte> bytes);
-    /// The portable form, which every later release reads.
+    /// The form in which to send the key to a peer. Every later release reads it.
     std::array<std::byte, 24> to_bytes() const noexcept;
 
     /// The key to `size` bytes, from `offset` on. Throws `Error` if they are not all within this key.
@@ -36,7 +36,7 @@ public:
 
     /// The address that the owner's transport knows the first byte by.
     std::uint64_t address() const noexcept { return address_; }
-    /// The verbs remote key, or iWARP STag.
+    /// The number that the owner checks on each access. Verbs calls it the rkey, and iWARP the STag.
     std::uint32_t rkey() const noexcept { return rkey_; }
     /// The number of bytes.
     std::uint64_t size() const noexcept { return size_; }

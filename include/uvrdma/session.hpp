@@ -24,7 +24,7 @@ public:
     /// A handle to nothing.
     Attempt() noexcept = default;
 
-    /// Makes the callback run with `std::errc::operation_canceled`, unless it has run already.
+    /// Makes the callback of `connect` run with `std::errc::operation_canceled`, unless it has run already.
     void cancel() const;
 
 private:
@@ -32,8 +32,8 @@ private:
     std::weak_ptr<detail::Connector> connector_;
 };
 
-/// RDMA on one libuv loop: it owns the listeners and endpoints, and runs their callbacks on that loop.
-/// All calls belong to the loop's thread. For more cores, use one session per loop per thread.
+/// The library's state on one libuv loop. It owns the listeners, endpoints and groups, and runs their callbacks.
+/// All calls belong to the loop's thread. For more cores, give each thread a loop and a session of its own.
 ///
 /// An address is `host:port`, `[IPv6]:port` or, for `listen`, `:port` for all interfaces.
 class UVRDMA_API Session {
@@ -55,12 +55,13 @@ public:
     }
 
     /// Takes an equal share of the clients of another session's listener, which may live on another thread.
-    /// The new listener has that one's options, and closes when it does. Unless it is given an `on_request` of its
-    /// own, that one's decides for it. When it closes, the clients that it has not answered go to the others.
+    /// The new listener has the options of the original, and closes when the original does. Unless it is given an
+    /// `on_request` of its own, the original's decides for it. When it closes, the clients that it has not answered
+    /// go to the others.
     Listener share(const Listener& listener, Callback<void(Endpoint)> on_endpoint);
 
-    /// Connects, and gives `done` the endpoint. After an error, the endpoint is closed; its `private_data`
-    /// is that of the rejection, if there was one.
+    /// Connects, and gives `done` the endpoint. After an error, the endpoint is closed. If the listener rejected
+    /// the client, the endpoint's `private_data` is that of the rejection.
     UVRDMA_PASSES_LAYOUT Attempt connect(std::string_view address, Callback<void(const Error&, Endpoint)> done,
                                          const Options& options = {}) {
         return connect_with_layout(address, done, options, detail::end_of_fields(options));
@@ -73,7 +74,7 @@ public:
     }
 
     /// Lets peers that are given a key reach `memory`, a contiguous range that must outlive the region.
-    /// Throws `Error` if it is empty, or constant and to be written.
+    /// Throws `Error` if the memory is empty, or if it is constant and `access` allows writing.
     template <detail::FlatRange Range>
     requires std::ranges::borrowed_range<Range>
     [[nodiscard]] Region expose(Range&& memory, Access access) {
@@ -81,17 +82,17 @@ public:
         return expose(bytes, std::is_const_v<typename decltype(bytes)::element_type>, access);
     }
 
-    /// A buffer that stays registered once used, so that large transfers from and to it are cheapest.
-    /// Its registration ends with it, so keep it and lend it with `borrow`. Its contents are unspecified.
+    /// A buffer that stays registered with the RDMA device once it is used, which makes large transfers cheapest.
+    /// The registration ends with the buffer, so keep it and lend it with `borrow`. Its contents are unspecified.
     /// Throws `Error` if there is not enough memory.
     [[nodiscard]] Buffer allocate(std::size_t size);
 
     /// Gives `write_line` what no other callback hears of, such as a failed handshake or an `Error` that a
-    /// callback throws. By default it is dropped.
+    /// callback throws. Until you call this, such lines are dropped.
     void on_log(Callback<void(std::string_view)> write_line);
 
-    /// Closes all listeners, endpoints and groups gracefully, cancels attempts and runs every pending callback.
-    /// When `closed` runs, the session has no handle left on the loop.
+    /// Closes all listeners, endpoints and groups gracefully, cancels each `connect` in progress, and runs every
+    /// pending callback. When `closed` runs, the session has no libuv handle left on the loop.
     void close(Callback<void()> closed = {});
 
 private:

@@ -23,8 +23,8 @@ public:
     /// Stops reading. Bytes wait, and the writer is held back.
     void read_stop() const;
 
-    /// Writes bytes. `done` means that the payload's memory is free. A write that is refused, as when
-    /// `Options::max_queued_bytes` are queued, ends the stream, which so never has a gap.
+    /// Writes bytes. `done` means that the payload's memory is free. If a write is refused, as when
+    /// `Options::max_queued_bytes` are queued, the stream ends, so that it never has a gap.
     void write(Payload data, Completion done = {}) const;
     /// Borrowed memory needs a callback, which tells when the loan ends.
     template <class Byte> void write(Borrowed<Byte>) const = delete;
@@ -36,10 +36,11 @@ public:
     void close() const;
     /// Ends the connection now. The peer's reading ends with an error.
     void abort() const;
-    /// Hears the end of the connection, as `Endpoint::on_close` does. Bytes that wait to be read come first.
+    /// Sets the stream's last callback, as `Endpoint::on_close` does. After a graceful close by the peer, it runs
+    /// only once the bytes that wait have been read.
     void on_close(Completion closed) const;
 
-    /// The endpoint, for its addresses, its `queued_bytes` and one-sided operations.
+    /// The endpoint, for its addresses, its `queued_bytes` and its reads and writes of remote memory.
     Endpoint endpoint() const;
 
 private:

@@ -22,7 +22,7 @@
 extern "C" {
 #endif
 
-typedef struct uvrdma_session_s uvrdma_session_t;   ///< RDMA on one loop.
+typedef struct uvrdma_session_s uvrdma_session_t;   ///< The library's state on one loop.
 typedef struct uvrdma_listener_s uvrdma_listener_t; ///< A listening port.
 typedef struct uvrdma_endpoint_s uvrdma_endpoint_t; ///< One connection.
 typedef struct uvrdma_region_s uvrdma_region_t;     ///< Exposed memory.
@@ -30,43 +30,43 @@ typedef struct uvrdma_group_s uvrdma_group_t;       ///< The membership of a mul
 
 /// What carries a connection or a group.
 typedef enum {
-    UVRDMA_TRANSPORT_AUTOMATIC = 0, ///< Verbs where a device serves the address, else software.
+    UVRDMA_TRANSPORT_AUTOMATIC = 0, ///< What `UVRDMA_TRANSPORT` says, or else verbs first and then software.
     UVRDMA_TRANSPORT_VERBS = 1,     ///< An RDMA device.
-    UVRDMA_TRANSPORT_SOFTWARE = 2   ///< iWARP on TCP; for a group, UDP.
+    UVRDMA_TRANSPORT_SOFTWARE = 2   ///< The library itself, on TCP or, for a group, on UDP.
 } uvrdma_transport_t;
 
 /// What peers may do with exposed memory.
 typedef enum {
-    UVRDMA_ACCESS_READ = 1,      ///< Read it.
-    UVRDMA_ACCESS_WRITE = 2,     ///< Write it.
-    UVRDMA_ACCESS_READ_WRITE = 3 ///< Both, and atomics.
+    UVRDMA_ACCESS_READ = 1,      ///< Peers may read it.
+    UVRDMA_ACCESS_WRITE = 2,     ///< Peers may write it.
+    UVRDMA_ACCESS_READ_WRITE = 3 ///< Peers may read it, write it and use atomics on it.
 } uvrdma_access_t;
 
 /// Settings of a session. Write `{.struct_size = sizeof options, ...}`: a field that is zero has its default.
 /// A field that the running library does not know is refused, unless it is zero.
 typedef struct {
     size_t struct_size;            ///< Lets later releases add fields.
-    uint64_t busy_poll_us;         ///< How long to spin after activity.
-    int64_t keep_alive_timeout_ms; ///< The time to notice a dead peer; negative for never.
-    size_t receive_budget;         ///< The sum of all receive windows.
+    uint64_t busy_poll_us;         ///< How long to keep polling an endpoint after its last activity.
+    int64_t keep_alive_timeout_ms; ///< The time to notice a dead peer. A negative value means never.
+    size_t receive_budget;         ///< How many bytes of unread messages all peers together may have waiting.
 } uvrdma_session_options_t;
 
-/// Settings of `uvrdma_listen` and `uvrdma_connect`, written in the same way.
+/// Settings of `uvrdma_listen` and `uvrdma_connect`, written like those of a session.
 typedef struct {
     size_t struct_size;           ///< Lets later releases add fields.
     uvrdma_transport_t transport; ///< Forces a transport.
-    int plain;                    ///< Speaks the plain protocol, to any verbs program.
+    int plain;                    ///< Chooses the plain protocol, for a peer that does not use uvrdma.
     uint64_t timeout_ms;          ///< The time for setting up a connection.
     uint64_t close_timeout_ms;    ///< The time after which a close aborts.
     uint64_t max_message_size;    ///< The largest message that this side accepts.
     size_t max_queued_bytes;      ///< Operations fail while this much is queued.
     const char* source_address;   ///< The local IP address to connect from.
-    size_t receive_size;          ///< Plain protocol: the size of each receive.
-    size_t receive_count;         ///< Plain protocol: how many are posted.
+    size_t receive_size;          ///< On the plain protocol, the size of each receive buffer.
+    size_t receive_count;         ///< On the plain protocol, the number of receive buffers.
     uint8_t traffic_class;        ///< The IP traffic class.
 } uvrdma_options_t;
 
-/// Settings of `uvrdma_join`, written in the same way.
+/// Settings of `uvrdma_join`, written like those of a session.
 typedef struct {
     size_t struct_size;            ///< Lets later releases add fields.
     uvrdma_transport_t transport;  ///< Forces a transport.
@@ -80,18 +80,19 @@ typedef struct {
 typedef struct {
     uint64_t address;       ///< What the owner's transport calls the first byte.
     uint64_t size;          ///< The number of bytes.
-    uint32_t rkey;          ///< The verbs remote key, or iWARP STag.
+    uint32_t rkey;          ///< The number that the owner checks on each access.
     uvrdma_access_t access; ///< What the owner allows.
 } uvrdma_remote_key_t;
 
-/// The size of a key's portable form.
+/// The size of a key in the form that is sent to a peer.
 #define UVRDMA_REMOTE_KEY_SIZE 24
 
-/// Hears how something ended.
+/// Is told how something ended.
 typedef void (*uvrdma_done_cb)(int status, void* user);
-/// Gets a new endpoint, which must be closed in the end. After an error it is NULL.
+/// Gets a new endpoint, which you must close in the end. After an error, `endpoint` is NULL.
 typedef void (*uvrdma_endpoint_cb)(uvrdma_endpoint_t* endpoint, int status, void* user);
-/// Gets a message, which is valid during the call. The last call has none, and `UV_EOF` or an error.
+/// Gets a message, which is valid during the call. The last call has no message, and its status is `UV_EOF` or an
+/// error.
 typedef void (*uvrdma_recv_cb)(uvrdma_endpoint_t* endpoint, int status, const void* data, size_t size, void* user);
 /// Gets the old value of an atomic's target.
 typedef void (*uvrdma_atomic_cb)(int status, uint64_t old_value, void* user);
@@ -99,7 +100,7 @@ typedef void (*uvrdma_atomic_cb)(int status, uint64_t old_value, void* user);
 typedef void (*uvrdma_group_recv_cb)(uvrdma_group_t* group, int status, const void* data, size_t size,
                                      const char* sender, void* user);
 
-/// The cause and cure of the error that this thread was last given. Valid until the next one.
+/// The message of the error that this thread was last given. It is valid until the next error.
 UVRDMA_API const char* uvrdma_error_message(void);
 
 /// Makes a session on `loop`. Here and below, `options` may be NULL.
@@ -121,12 +122,12 @@ UVRDMA_API void uvrdma_listener_close(uvrdma_listener_t* listener);
 UVRDMA_API int uvrdma_connect(uvrdma_session_t* session, const char* address, const uvrdma_options_t* options,
                               uvrdma_endpoint_cb done, void* user);
 
-/// Sends one message. With `done`, the memory is lent until that runs. Without, it is copied, and a failure
-/// ends the connection.
+/// Sends one message. If you give `done`, the memory must stay valid and unchanged until it runs. If `done` is NULL,
+/// the memory is copied, and a failure ends the connection.
 UVRDMA_API int uvrdma_send(uvrdma_endpoint_t* endpoint, const void* data, size_t size, uvrdma_done_cb done, void* user);
-/// Delivers messages, and then the end of the connection.
+/// Gives `on_message` each message, and then the end of the connection.
 UVRDMA_API int uvrdma_recv_start(uvrdma_endpoint_t* endpoint, uvrdma_recv_cb on_message, void* user);
-/// Stops delivery. Messages wait, and the sender is held back.
+/// Stops delivery until the next `uvrdma_recv_start`. Messages wait, and so does the news of the connection's end.
 UVRDMA_API int uvrdma_recv_stop(uvrdma_endpoint_t* endpoint);
 /// Writes to the start of the peer's memory `target`. The memory is lent or copied, as for a send.
 UVRDMA_API int uvrdma_write(uvrdma_endpoint_t* endpoint, const uvrdma_remote_key_t* target, const void* data,
@@ -137,7 +138,7 @@ UVRDMA_API int uvrdma_read(uvrdma_endpoint_t* endpoint, const uvrdma_remote_key_
 /// Atomically adds to the aligned `uint64_t` at the start of `target`.
 UVRDMA_API int uvrdma_fetch_add(uvrdma_endpoint_t* endpoint, const uvrdma_remote_key_t* target, uint64_t amount,
                                 uvrdma_atomic_cb done, void* user);
-/// Atomically replaces it by `desired` if it is `expected`.
+/// Atomically replaces the aligned `uint64_t` at the start of `target` by `desired`, if it equals `expected`.
 UVRDMA_API int uvrdma_compare_swap(uvrdma_endpoint_t* endpoint, const uvrdma_remote_key_t* target, uint64_t expected,
                                    uint64_t desired, uvrdma_atomic_cb done, void* user);
 /// Calls `done` once the peer's library has every earlier message and write.
@@ -149,7 +150,7 @@ UVRDMA_API void uvrdma_close(uvrdma_endpoint_t* endpoint, uvrdma_done_cb closed,
 
 /// The bytes of unfinished operations, plus a fixed cost for each.
 UVRDMA_API size_t uvrdma_queued_bytes(const uvrdma_endpoint_t* endpoint);
-/// Verbs or software.
+/// What carries the connection, which is verbs or software.
 UVRDMA_API uvrdma_transport_t uvrdma_transport(const uvrdma_endpoint_t* endpoint);
 /// The peer's address, as `host:port`. Valid as long as the handle.
 UVRDMA_API const char* uvrdma_peer_address(const uvrdma_endpoint_t* endpoint);
@@ -162,9 +163,9 @@ UVRDMA_API int uvrdma_region_key(const uvrdma_region_t* region, const uvrdma_end
                                  uvrdma_remote_key_t* key);
 /// Revokes every key, and frees the handle at once. No peer touches the memory after this.
 UVRDMA_API void uvrdma_region_close(uvrdma_region_t* region);
-/// Writes the portable form, `UVRDMA_REMOTE_KEY_SIZE` bytes.
+/// Fills `bytes` with the form of `key` that is sent to a peer, which has `UVRDMA_REMOTE_KEY_SIZE` bytes.
 UVRDMA_API int uvrdma_remote_key_to_bytes(const uvrdma_remote_key_t* key, void* bytes);
-/// Reads the portable form.
+/// Reads what `uvrdma_remote_key_to_bytes` wrote.
 UVRDMA_API int uvrdma_remote_key_from_bytes(const void* bytes, size_t size, uvrdma_remote_key_t* key);
 
 /// Joins a multicast group. `joined`, if not NULL, runs once messages can reach this member.

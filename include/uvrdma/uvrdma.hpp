@@ -1,6 +1,6 @@
 #pragma once
 
-// Everything but coroutines, <uvrdma/coro.hpp>, and the escape hatch, <uvrdma/verbs.hpp>.
+// The whole C++ API, except for coroutines (<uvrdma/coro.hpp>) and direct access to verbs (<uvrdma/verbs.hpp>).
 
 #include <uvrdma/buffer.hpp>
 #include <uvrdma/callback.hpp>
