@@ -8,13 +8,13 @@
 
 namespace uvrdma::detail {
 
-/// The memory behind a Buffer: this header, then the bytes.
+/// The memory behind a Buffer. Its bytes follow this header.
 struct alignas(16) Block {
     Block* next = nullptr;
     std::size_t size = 0;
-    /// Set where the block did not come from `make_block`.
+    /// Frees a block that did not come from `make_block`. It is null in the others.
     void (*release)(Block*) noexcept = nullptr;
-    /// For the holder's own use.
+    /// Whoever holds the block may use this for anything.
     std::uint8_t tag = 0;
 
     std::byte* data() { return reinterpret_cast<std::byte*>(this + 1); }
@@ -23,18 +23,23 @@ struct alignas(16) Block {
 
 struct BlockDeleter {
     void operator()(Block* block) const noexcept {
-        if (block->release) return block->release(block);
-        pool_free(block, sizeof(Block) + block->size);
+        if (block->release) {
+            block->release(block);
+        } else {
+            pool_free(block, sizeof(Block) + block->size);
+        }
     }
 };
 
 using BlockPtr = std::unique_ptr<Block, BlockDeleter>;
 
-/// Uninitialized bytes, or null if there is no memory: peers choose sizes, so failure is an ordinary result.
+/// Returns uninitialized bytes, or null if there is no memory. Peers choose sizes, so failure is an ordinary result.
 inline BlockPtr make_block(std::uint64_t size) noexcept {
-    if (size > std::numeric_limits<std::size_t>::max() / 4) return nullptr;
+    constexpr std::size_t max_size = std::numeric_limits<std::size_t>::max() / 4;
+    if (size > max_size) return nullptr;
     void* memory = pool_allocate(sizeof(Block) + size);
-    return BlockPtr(memory ? new (memory) Block{.size = size} : nullptr);
+    if (!memory) return nullptr;
+    return BlockPtr(new (memory) Block{.size = size});
 }
 
 inline BlockPtr copy_to_block(Bytes bytes) noexcept {

@@ -42,7 +42,7 @@ template <std::unsigned_integral T> void store(std::byte* to, std::type_identity
     std::memcpy(to, &value, sizeof value);
 }
 
-/// Unlike memcpy, accepts the null pointer of an empty span.
+/// Unlike memcpy, this accepts the null pointer of an empty span.
 inline void copy_bytes(std::byte* to, Bytes from) {
     if (!from.empty()) std::memcpy(to, from.data(), from.size());
 }

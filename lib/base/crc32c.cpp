@@ -11,9 +11,11 @@ namespace {
 
 // MinGW-w64 distributions have no ISA-L. Every processor that runs a current Windows has this instruction.
 [[gnu::target("sse4.2")]] std::uint32_t extend(std::uint32_t state, Bytes bytes) {
-    for (std::uint64_t word = 0; bytes.size() >= sizeof word; bytes = bytes.subspan(sizeof word)) {
+    std::uint64_t word = 0;
+    while (bytes.size() >= sizeof word) {
         std::memcpy(&word, bytes.data(), sizeof word);
         state = static_cast<std::uint32_t>(__builtin_ia32_crc32di(state, word));
+        bytes = bytes.subspan(sizeof word);
     }
     for (const std::byte byte : bytes) state = __builtin_ia32_crc32qi(state, static_cast<unsigned char>(byte));
     return state;

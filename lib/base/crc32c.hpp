@@ -11,7 +11,7 @@ class Crc32c {
 public:
     Crc32c& add(Bytes bytes);
     std::uint32_t value() const { return ~state_; }
-    /// As it stands in an FPDU: the low byte first, unlike every other field.
+    /// Returns the CRC as an FPDU holds it. Its low byte comes first, unlike that of every other field.
     std::array<std::byte, 4> field() const;
 
 private:

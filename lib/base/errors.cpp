@@ -9,7 +9,7 @@ Error no_memory() noexcept {
     return error;
 }
 
-// Made when the library is loaded, while there is still memory.
+// This makes the error when the library is loaded, while there is still memory.
 [[maybe_unused]] static const Error first_no_memory = no_memory();
 
 Error in_context(std::string_view context, const Error& error) noexcept try {
@@ -34,13 +34,17 @@ Error out_of_memory(std::uint64_t size) noexcept {
 std::string describe_size(std::uint64_t bytes) {
     static constexpr std::array units{" bytes", " KiB", " MiB", " GiB"};
     std::size_t unit = 0;
-    for (; unit + 1 < units.size() && bytes != 0 && bytes % 1024 == 0; ++unit) bytes /= 1024;
+    while (unit + 1 < units.size() && bytes != 0 && bytes % 1024 == 0) {
+        bytes /= 1024;
+        ++unit;
+    }
     return std::to_string(bytes) + units[unit];
 }
 
 std::string describe_time(std::chrono::milliseconds time) {
-    const auto count = time.count();
-    return count % 1000 == 0 ? std::to_string(count / 1000) + " s" : std::to_string(count) + " ms";
+    const auto milliseconds = time.count();
+    if (milliseconds % 1000 == 0) return std::to_string(milliseconds / 1000) + " s";
+    return std::to_string(milliseconds) + " ms";
 }
 
 std::string printable(std::string_view bytes) {

@@ -10,10 +10,10 @@
 
 namespace uvrdma::detail {
 
-/// What `std::bad_alloc` becomes. It is made in advance, so it can be had when nothing else can.
+/// Returns the error that stands for `std::bad_alloc`. It is made in advance, so this call needs no memory.
 Error no_memory() noexcept;
 
-/// The error that `make` gives, or `no_memory()` if there is no memory to make it.
+/// Returns the error that `make` gives, or `no_memory()` if there is no memory to make it.
 template <class Make> Error or_no_memory(const Make& make) noexcept {
     try {
         return make();
@@ -22,7 +22,7 @@ template <class Make> Error or_no_memory(const Make& make) noexcept {
     }
 }
 
-/// Runs `step`. Gives the Error that it throws, `no_memory()` if it runs out of memory, or else no error.
+/// Runs `step`. Returns the Error that it throws, `no_memory()` if it runs out of memory, or else no error.
 template <class Step> Error failure_of(Step&& step) noexcept {
     try {
         step();
@@ -34,10 +34,10 @@ template <class Step> Error failure_of(Step&& step) noexcept {
     }
 }
 
-/// The same cause, told as "context: message". Without memory for that, it is `error` as it was.
+/// Returns an error with the same code and the text "context: message". Without memory for that, it returns `error`.
 Error in_context(std::string_view context, const Error& error) noexcept;
 
-/// For a setting of the user's: throws `rule` as `invalid_argument` unless it holds.
+/// Checks a setting of the user's. Unless it `holds`, this throws `invalid_argument` with `rule` as the message.
 void require_argument(bool holds, const std::string& rule);
 
 Error protocol_error(std::string_view what_the_peer_did);
@@ -46,7 +46,7 @@ Error out_of_memory(std::uint64_t size) noexcept;
 std::string describe_size(std::uint64_t bytes);
 std::string describe_time(std::chrono::milliseconds time);
 
-/// A peer's bytes, made safe to put in a message.
+/// Makes a peer's bytes safe to put in a message.
 std::string printable(std::string_view bytes);
 
 } // namespace uvrdma::detail

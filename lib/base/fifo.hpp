@@ -16,29 +16,35 @@ public:
     ~Fifo() { clear(); }
 
     bool empty() const { return first_ == nullptr; }
-    /// Null if empty.
+    /// Both return null if the queue is empty.
     Item* front() const { return first_; }
     Item* back() const { return first_ ? last_ : nullptr; }
 
     void push_front(Pointer item) {
         Item* added = item.release();
-        added->next = std::exchange(first_, added);
+        added->next = first_;
+        first_ = added;
         if (!added->next) last_ = added;
     }
 
     void push(Pointer item) {
         Item* added = item.release();
         added->next = nullptr;
-        (first_ ? last_->next : first_) = added;
+        link_at_back(added);
         last_ = added;
     }
 
-    Pointer pop() { return Pointer(std::exchange(first_, first_->next)); }
+    /// The queue must not be empty.
+    Pointer pop() {
+        Item* taken = first_;
+        first_ = taken->next;
+        return Pointer(taken);
+    }
 
     /// Moves all of `other` to the back.
     void append(Fifo& other) {
         if (other.empty()) return;
-        (first_ ? last_->next : first_) = std::exchange(other.first_, nullptr);
+        link_at_back(std::exchange(other.first_, nullptr));
         last_ = other.last_;
     }
 
@@ -47,6 +53,14 @@ public:
     }
 
 private:
+    void link_at_back(Item* item) {
+        if (first_) {
+            last_->next = item;
+        } else {
+            first_ = item;
+        }
+    }
+
     Item* first_ = nullptr;
     Item* last_ = nullptr;
 };

@@ -2,8 +2,6 @@
 
 #include "base/bytes.hpp"
 
-#include <utility>
-
 namespace uvrdma::detail {
 namespace {
 
@@ -11,16 +9,22 @@ void empty_cache() {
     for (std::size_t size_class = 0; size_class < thread_cache.spares.size(); ++size_class) {
         ThreadCache::Spare*& list = thread_cache.spares[size_class];
         while (list) {
-            std::free(std::exchange(list, list->next));
-            thread_cache.room_for(size_class) += ThreadCache::size_of(size_class);
+            ThreadCache::Spare* spare = list;
+            list = spare->next;
+            std::free(spare);
+            thread_cache.room_for(size_class) += ThreadCache::size_of_class(size_class);
         }
     }
 }
 
-struct CacheKeeper {
-    CacheKeeper() { thread_cache.rooms = {4 * mebibyte, 16 * mebibyte}; }
+constexpr std::ptrdiff_t room_for_small_pieces = 4 * mebibyte;
+constexpr std::ptrdiff_t room_for_large_pieces = 16 * mebibyte;
 
-    ~CacheKeeper() {
+/// Gives a thread's cache its room, and frees what it holds when the thread ends.
+struct CacheLifetime {
+    CacheLifetime() { thread_cache.rooms = {room_for_small_pieces, room_for_large_pieces}; }
+
+    ~CacheLifetime() {
         empty_cache();
         thread_cache.rooms = {};
     }
@@ -35,8 +39,9 @@ void* allocate_uncached(std::size_t size) noexcept {
 }
 
 void free_uncached(void* memory) noexcept {
-    if (!std::exchange(thread_cache.started, true)) {
-        thread_local const CacheKeeper keeper;
+    if (!thread_cache.started) {
+        thread_cache.started = true;
+        thread_local const CacheLifetime lifetime;
     }
     std::free(memory);
 }

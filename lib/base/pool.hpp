@@ -1,7 +1,7 @@
 #pragma once
 
-// Memory from a bounded cache that each thread has for itself: steady traffic needs neither malloc nor a lock,
-// and any thread may free what another took.
+// Each thread has a bounded cache of freed memory, so that steady traffic needs neither malloc nor a lock.
+// Any thread may free what another has allocated.
 
 #include <array>
 #include <bit>
@@ -19,8 +19,8 @@
 
 namespace uvrdma::detail {
 
-/// Sizes are rounded up to a power of two. It is trivial, so that it stays usable while the thread's other
-/// objects are destroyed.
+/// Keeps a list of spare pieces for each size class. The classes are the powers of two, and sizes are rounded up.
+/// The type is trivial, so that it stays usable while the thread's other objects are destroyed.
 struct ThreadCache {
 #ifdef UVRDMA_ADDRESS_SANITIZER
     static constexpr std::size_t largest = 0; // reuse would hide a use after free
@@ -30,22 +30,29 @@ struct ThreadCache {
     static constexpr std::size_t largest = 8 << 20;
 #endif
 
+    static constexpr std::size_t smallest = 64;
+    /// Class n holds pieces of 2^(n + 1) bytes, so the last class is that of 8 MiB.
+    static constexpr std::size_t class_count = 23;
+    /// Pieces of 256 KiB and more count as large.
+    static constexpr std::size_t first_large_class = 17;
+
     struct Spare {
         Spare* next;
     };
 
-    static std::size_t class_of(std::size_t size) {
-        return static_cast<std::size_t>(std::bit_width((size - 1) | 63)) - 1;
+    static std::size_t size_class_for(std::size_t size) {
+        return static_cast<std::size_t>(std::bit_width((size - 1) | (smallest - 1))) - 1;
     }
-    static std::ptrdiff_t size_of(std::size_t size_class) {
+    static std::ptrdiff_t size_of_class(std::size_t size_class) {
         return std::ptrdiff_t{2} << size_class;
     }
     /// Small and large sizes have separate limits, so that a few large messages cannot push the small objects out.
     std::ptrdiff_t& room_for(std::size_t size_class) {
-        return rooms[size_class < 17 ? 0 : 1];
+        return rooms[size_class < first_large_class ? 0 : 1];
     }
 
-    std::array<Spare*, 23> spares;
+    std::array<Spare*, class_count> spares;
+    /// How many more bytes the cache may keep in small pieces, and in large ones. Both are 0 until it has started.
     std::array<std::ptrdiff_t, 2> rooms;
     bool started;
 };
@@ -54,38 +61,44 @@ inline constinit thread_local ThreadCache thread_cache{};
 
 inline ThreadCache& own_cache() {
     ThreadCache* own = &thread_cache;
-    asm("" : "+r"(own)); // or GCC calls __tls_get_addr again for each use
+    asm("" : "+r"(own)); // without this, GCC calls __tls_get_addr again for each use
     return *own;
 }
 
-/// Allocates, and empties this thread's cache if it takes that. Null if there is still no memory.
+/// Calls malloc. If that fails, it empties this thread's cache and tries again. Returns null if that fails too.
 void* allocate_uncached(std::size_t size) noexcept;
-/// Frees, and starts this thread's cache if it has not been.
+/// Calls free. A thread's first call also starts its cache.
 void free_uncached(void* memory) noexcept;
 
-/// Null if there is no memory.
+/// Returns null if there is no memory.
 inline void* pool_allocate(std::size_t size) noexcept {
     if (size > ThreadCache::largest) return allocate_uncached(size);
     ThreadCache& own = own_cache();
-    const std::size_t size_class = ThreadCache::class_of(size);
+    const std::size_t size_class = ThreadCache::size_class_for(size);
     ThreadCache::Spare* spare = own.spares[size_class];
-    if (!spare) return allocate_uncached(static_cast<std::size_t>(ThreadCache::size_of(size_class)));
+    if (!spare) return allocate_uncached(static_cast<std::size_t>(ThreadCache::size_of_class(size_class)));
     own.spares[size_class] = spare->next;
-    own.room_for(size_class) += ThreadCache::size_of(size_class);
+    own.room_for(size_class) += ThreadCache::size_of_class(size_class);
     return spare;
 }
 
 inline void pool_free(void* memory, std::size_t size) noexcept {
-    if (size > ThreadCache::largest) return std::free(memory);
+    if (size > ThreadCache::largest) {
+        std::free(memory);
+        return;
+    }
     ThreadCache& own = own_cache();
-    const std::size_t size_class = ThreadCache::class_of(size);
-    const std::ptrdiff_t room_left = own.room_for(size_class) - ThreadCache::size_of(size_class);
-    if (room_left < 0) return free_uncached(memory);
+    const std::size_t size_class = ThreadCache::size_class_for(size);
+    const std::ptrdiff_t room_left = own.room_for(size_class) - ThreadCache::size_of_class(size_class);
+    if (room_left < 0) {
+        free_uncached(memory);
+        return;
+    }
     own.room_for(size_class) = room_left;
     own.spares[size_class] = new (memory) ThreadCache::Spare{own.spares[size_class]};
 }
 
-/// Base for small objects that come and go with each operation.
+/// A base class for the small objects that are made and freed with each operation.
 struct Pooled {
     // NOLINTNEXTLINE(misc-new-delete-overloads,cert-dcl54-cpp): the sized delete is its pair
     static void* operator new(std::size_t size) {
