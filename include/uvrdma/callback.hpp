@@ -28,7 +28,7 @@ public:
         if constexpr (std::is_pointer_v<std::remove_reference_t<Function>> || requires { &Stored::operator bool; }) {
             if (!function) return;
         }
-        if constexpr (fits<Stored>) {
+        if constexpr (fits_in_place<Stored>) {
             store<Stored>(std::forward<Function>(function));
         } else {
             store<Boxed<Stored>>(new Stored(std::forward<Function>(function)));
@@ -40,7 +40,7 @@ public:
     /// Destroys its own function, and takes that of `other`.
     Callback& operator=(Callback&& other) noexcept {
         if (this != &other) {
-            // Destroyed last, because the destructors of its captures may use this object.
+            // The old function is destroyed last, because the destructors of its captures may use this object.
             const Callback previous(std::move(*this));
             take(other);
         }
@@ -63,9 +63,10 @@ private:
 
     template <class Stored> static constexpr bool is_small = sizeof(Stored) <= capacity;
     template <class Stored>
-    static constexpr bool fits = is_small<Stored> &&
-                                 alignof(Stored) <= alignof(void*) && std::is_move_constructible_v<Stored>;
+    static constexpr bool fits_in_place = is_small<Stored> &&
+                                          alignof(Stored) <= alignof(void*) && std::is_move_constructible_v<Stored>;
 
+    /// Stands in for a function that does not fit in place, and owns it on the heap.
     template <class Stored> class Boxed {
     public:
         explicit Boxed(Stored* function) noexcept : function_(function) {}
@@ -79,6 +80,7 @@ private:
         Stored* function_;
     };
 
+    /// What a callback needs to know about the type of its function.
     struct Table {
         Result (*call)(void*, Arguments&&...);
         void (*relocate)(void* from, void* to) noexcept;

@@ -1,6 +1,7 @@
 #pragma once
 
-// Endpoints and listeners whose operations are awaited. Each starts at the call, and follows its callback's rules.
+// Endpoints and listeners whose operations are awaited. An operation starts when it is called, and follows the same
+// rules as its form with a callback.
 
 #include <uvrdma/coro_pending.hpp>
 #include <uvrdma/coro_task.hpp>
@@ -13,12 +14,13 @@
 namespace uvrdma::detail { // NOLINT(modernize-concat-nested-namespaces): Doxygen cannot read that form
 inline namespace layout2 {
 
-/// Pairs what arrives with the coroutines that ask for it, each in order.
+/// Hands arriving values to the coroutines that ask for them. The oldest value goes to the oldest waiter.
 template <class T> class Handover {
 public:
     using Finisher = typename coro::Pending<T>::Finisher;
 
-    /// Lives in the callback that tells the end. If that is destroyed uncalled, no waiter is left hanging.
+    /// Lives in the callback that reports the end. If that callback is destroyed without being called, this
+    /// abandons the waiters, so that their coroutines are freed.
     class Closer {
     public:
         explicit Closer(std::shared_ptr<Handover> handover) : handover_(std::move(handover)) {}
@@ -29,8 +31,8 @@ public:
             while (!handover_->waiters_.empty()) handover_->next_waiter();
         }
 
-        /// Resumes every waiter with `why`. What then ends a detached task goes to `log`, unless it is the
-        /// ordinary `Errc::closed`.
+        /// Resumes every waiter with `why`. An error that then ends a detached task goes to `log`, unless it is
+        /// the ordinary `Errc::closed`.
         template <class Log> void close(const Error& why, Log& log) {
             handover_->is_over_ = true;
             handover_->end_ = why;
@@ -55,19 +57,28 @@ public:
     }
 
     void put(T value) {
-        if (!has_waiter()) return values_.push_back(std::move(value));
-        next_waiter()(Error(), std::move(value));
+        if (has_waiter()) {
+            next_waiter()(Error(), std::move(value));
+        } else {
+            values_.push_back(std::move(value));
+        }
     }
 
     void take(Finisher waiter) {
-        if (values_.empty()) return is_over_ ? waiter(end_) : waiters_.push_back(std::move(waiter));
-        waiter(Error(), std::move(values_.front()));
-        values_.pop_front();
+        if (!values_.empty()) {
+            waiter(Error(), std::move(values_.front()));
+            values_.pop_front();
+        } else if (is_over_) {
+            waiter(end_);
+        } else {
+            waiters_.push_back(std::move(waiter));
+        }
     }
 
     bool is_over() const { return is_over_; }
 
-    /// Drops the waiting values that are `is_stale`, but only when many wait, and twice as many as the last time.
+    /// Drops the waiting values that are `is_stale`. To keep the cost low, it looks only when many wait, and at least
+    /// twice as many as were left the last time.
     template <class IsStale> void drop_stale(const IsStale& is_stale) {
         if (values_.size() < std::max(few_values, 2 * size_after_dropping_)) return;
         std::erase_if(values_, is_stale);
@@ -86,7 +97,7 @@ private:
     std::deque<T> values_;
     std::deque<Finisher> waiters_;
     std::size_t size_after_dropping_ = 0;
-    Error end_; ///< Empty if the session was destroyed.
+    Error end_; ///< It stays empty if the session was destroyed.
     bool is_over_ = false;
 };
 

@@ -11,7 +11,7 @@ class Endpoint;
 
 #if defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 12
 #pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wdangling-pointer" // a Finisher takes its address back when it goes
+#pragma GCC diagnostic ignored "-Wdangling-pointer" // a Finisher clears the pointer to itself when it is destroyed
 #endif
 
 /// An operation that has started. `co_await` gives its result, or throws its `Error`.
@@ -38,7 +38,10 @@ public:
         /// Resumes the coroutine with `error`, or else with the result.
         template <class... Result> void operator()(const Error& error, Result&&... result) {
             Pending* pending = release();
-            if (!pending) return log_unheard(error, result...);
+            if (!pending) {
+                log_unawaited_error(error, result...);
+                return;
+            }
             pending->error_ = error;
             if constexpr (std::is_void_v<T> || sizeof...(Result) > 0) {
                 if (!error) pending->value_.emplace(std::forward<Result>(result)...);
@@ -50,12 +53,13 @@ public:
         friend class Pending;
         explicit Finisher(Pending& pending) : pending_(&pending) { pending.finisher_ = this; }
 
+        /// Unlinks this and its `Pending` from each other. Returns the `Pending`, or null if it is gone.
         Pending* release() {
             if (pending_) pending_->finisher_ = nullptr;
             return std::exchange(pending_, nullptr);
         }
 
-        template <class... Result> void log_unheard(const Error& error, const Result&... result) {
+        template <class... Result> void log_unawaited_error(const Error& error, const Result&... result) {
             // The result of `connect` is an endpoint, also after a failure.
             if constexpr (std::is_constructible_v<uvrdma::Endpoint, const Result&...> && sizeof...(Result) == 1) {
                 endpoint_ = uvrdma::Endpoint(result...);
@@ -64,7 +68,7 @@ public:
         }
 
         Pending* pending_;
-        uvrdma::Endpoint endpoint_; ///< Set once its `Pending` is dropped.
+        uvrdma::Endpoint endpoint_; ///< Where an error is logged. It is set when the `Pending` is dropped.
     };
 
     /// Calls `start` with the callback. So any call that takes a callback can be awaited.
@@ -85,21 +89,25 @@ public:
     template <class Promise> void await_suspend(std::coroutine_handle<Promise> waiter) { waiter_.set(waiter); }
     /// For `co_await`.
     T await_resume() {
-        if (!value_) throw error_ ? Error(error_) : Error(Errc::closed, "the session is gone");
+        if (!value_) {
+            if (error_) throw Error(error_);
+            throw Error(Errc::closed, "the session is gone");
+        }
         if constexpr (!std::is_void_v<T>) return std::move(*value_);
     }
 
 private:
     friend class Endpoint;
 
-    /// An operation of `endpoint`.
+    /// Starts an operation of `endpoint`.
     template <class Start>
     explicit Pending(uvrdma::Endpoint endpoint, bool lends_memory, const Start& start)
         : endpoint_(std::move(endpoint)), lends_memory_(lends_memory) {
         start(Finisher(*this));
     }
 
-    void abandon() const { detail::Waiter(waiter_).abandon(); } // a copy, since this may be in the frame that goes
+    // It works on a copy, because this object may lie in the coroutine frame that is destroyed.
+    void abandon() const { detail::Waiter(waiter_).abandon(); }
 
     uvrdma::Endpoint endpoint_;
     bool lends_memory_ = false;

@@ -14,6 +14,7 @@
 
 namespace uvrdma::detail {
 
+/// Lets the coroutine classes reach private members of the classes that they build on.
 struct CoroutineAccess {
     static bool is_borrowed(const Payload& payload) noexcept { return payload.borrowed_; }
     static void log(const Endpoint& endpoint, const Error& error) noexcept { endpoint.log(error); }
@@ -24,7 +25,7 @@ struct CoroutineAccess {
 
 template <class T> using Stored = std::conditional_t<std::is_void_v<T>, std::monostate, T>;
 
-/// Where a detached task leaves the exception that ended it, while a callback is resuming it.
+/// While a callback resumes a coroutine, this points to where a detached task leaves the exception that ended it.
 inline thread_local std::exception_ptr* escape_route = nullptr;
 
 // One program may hold code from the headers of several releases. The name changes whenever a layout does.
@@ -36,7 +37,7 @@ public:
     template <class Promise> void set(std::coroutine_handle<Promise> coroutine);
     std::coroutine_handle<> handle() const { return handle_; }
 
-    /// Resumes it, and throws what ends a detached task meanwhile.
+    /// Resumes the coroutine. If an exception ends a detached task meanwhile, this throws it.
     void resume() const {
         if (!handle_) return;
         std::exception_ptr escaped;
@@ -46,7 +47,7 @@ public:
         if (escaped) std::rethrow_exception(escaped);
     }
 
-    /// It will never be resumed, nor will those that wait for it: their frames may go.
+    /// Notes that neither the coroutine nor those that wait for it will ever be resumed, so their frames may be freed.
     void abandon() const;
 
 private:
@@ -55,11 +56,15 @@ private:
 };
 
 struct TaskState {
+    /// Runs when a task has ended. It resumes the task's waiter or, if the task is detached, frees it.
     struct Ending {
         bool await_ready() const noexcept { return false; }
         template <class Promise> std::coroutine_handle<> await_suspend(std::coroutine_handle<Promise> ended) noexcept {
             TaskState& task = ended.promise();
-            if (!task.is_detached) return task.waiter.handle() ? task.waiter.handle() : std::noop_coroutine();
+            if (!task.is_detached) {
+                if (task.waiter.handle()) return task.waiter.handle();
+                return std::noop_coroutine();
+            }
             if (task.exception && escape_route) *escape_route = task.exception;
             task.log_failure();
             ended.destroy();
@@ -72,10 +77,13 @@ struct TaskState {
     Ending final_suspend() const noexcept { return {}; }
     void unhandled_exception() { exception = std::current_exception(); }
 
-    /// Logs what ended a spawned task. Throws what nobody else would hear of.
+    /// Logs the error that ended a spawned task. Throws any exception that nobody else would learn of.
     void log_failure() {
-        if (!exception || (!log && escape_route)) return;
-        if (!log) std::rethrow_exception(exception);
+        if (!exception) return;
+        if (!log) {
+            if (escape_route) return; // `Waiter::resume` throws it
+            std::rethrow_exception(exception);
+        }
         try {
             std::rethrow_exception(exception);
         } catch (const Error& error) {
@@ -100,7 +108,11 @@ template <class Promise> void Waiter::set(std::coroutine_handle<Promise> corouti
 inline void Waiter::abandon() const {
     if (!task_) return;
     task_->is_abandoned = true;
-    task_->is_detached ? handle_.destroy() : task_->waiter.abandon();
+    if (task_->is_detached) {
+        handle_.destroy();
+    } else {
+        task_->waiter.abandon();
+    }
 }
 
 template <class T> struct TaskResult : TaskState {
@@ -146,7 +158,8 @@ public:
     /// clients should use `spawn`.
     void detach() && {
         const Task dropped(std::move(*this));
-        if (const auto& exception = dropped.coroutine_.promise().exception) std::rethrow_exception(exception);
+        const std::exception_ptr& exception = dropped.coroutine_.promise().exception;
+        if (exception) std::rethrow_exception(exception);
     }
 
     /// Whether it has ended.
