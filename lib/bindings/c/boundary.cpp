@@ -8,28 +8,35 @@
 namespace uvrdma::c {
 namespace {
 
-// Not a string, which might fail to allocate just when an allocation has failed.
+// This is not a std::string, which might fail to allocate just when an allocation has failed.
 thread_local std::array<char, 1024> last_message;
 
-int remember(int status, std::string_view message) noexcept {
-    last_message[message.copy(last_message.data(), last_message.size() - 1)] = '\0';
-    return status;
+void set_last_message(std::string_view message) noexcept {
+    const std::size_t length = message.copy(last_message.data(), last_message.size() - 1);
+    last_message[length] = '\0';
 }
 
 } // namespace
 
 int report(const Error& error) noexcept {
     if (!error) return 0;
-    const int number = error.code().default_error_condition().value();
-    return remember(error == Errc::unknown_host ? UV_EAI_NONAME : detail::status_of(number), error.message());
+    set_last_message(error.message());
+    if (error == Errc::unknown_host) return UV_EAI_NONAME;
+    return detail::status_of(error.code().default_error_condition().value());
 }
 
-int report_current_exception() noexcept try { throw; } catch (const Error& error) {
-    return report(error);
-} catch (const std::bad_alloc&) {
-    return remember(UV_ENOMEM, "out of memory");
-} catch (const std::exception& error) {
-    return remember(UV_UNKNOWN, error.what());
+int report_current_exception() noexcept {
+    try {
+        throw;
+    } catch (const Error& error) {
+        return report(error);
+    } catch (const std::bad_alloc&) {
+        set_last_message("out of memory");
+        return UV_ENOMEM;
+    } catch (const std::exception& error) {
+        set_last_message(error.what());
+        return UV_UNKNOWN;
+    }
 }
 
 void refuse(const std::string& why) {
@@ -45,12 +52,13 @@ Transport from_c(uvrdma_transport_t transport) {
 }
 
 Access from_c(uvrdma_access_t access) {
-    if (static_cast<unsigned>(access) - 1 >= UVRDMA_ACCESS_READ_WRITE) refuse("the access is not a uvrdma_access_t");
+    const auto value = static_cast<unsigned>(access);
+    if (value < UVRDMA_ACCESS_READ || value > UVRDMA_ACCESS_READ_WRITE) refuse("the access is not a uvrdma_access_t");
     return static_cast<Access>(access);
 }
 
 RemoteKey from_c(const uvrdma_remote_key_t* key) {
-    given(key, "the key");
+    non_null(key, "the key");
     return {key->address, key->rkey, key->size, from_c(key->access)};
 }
 
@@ -58,8 +66,8 @@ uvrdma_remote_key_t to_c(const RemoteKey& key) {
     return {key.address(), key.size(), key.rkey(), static_cast<uvrdma_access_t>(key.access())};
 }
 
-std::span<std::byte> memory_at(const void* data, std::size_t size) {
-    if (size != 0) given(data, "the memory");
+std::span<std::byte> checked_span(const void* data, std::size_t size) {
+    if (size != 0) non_null(data, "the memory");
     return {static_cast<std::byte*>(const_cast<void*>(data)), size};
 }
 

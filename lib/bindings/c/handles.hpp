@@ -10,7 +10,7 @@ namespace uvrdma::c {
 
 struct Handle {
     virtual ~Handle() = default;
-    /// Frees this.
+    /// Takes this handle out of its session, which frees it.
     void release();
 
     uvrdma_session_t* owner = nullptr;
@@ -18,10 +18,12 @@ struct Handle {
 
 /// A handle that is freed by its last callback.
 struct ClosingHandle : Handle {
-    /// False if it was closing already.
+    /// Returns false if the handle was closing already.
     bool start_closing(uvrdma_done_cb closed, void* user) {
-        if (!is_closing) on_closed = completion(closed, user);
-        return !std::exchange(is_closing, true);
+        if (is_closing) return false;
+        on_closed = completion(closed, user);
+        is_closing = true;
+        return true;
     }
 
     void finish_closing(const Error& error) {
@@ -41,6 +43,7 @@ uvrdma_endpoint_t* adopt(uvrdma_session_t& session, const Endpoint& endpoint);
 struct uvrdma_session_s {
     uvrdma_session_s(uv_loop_t* loop, const uvrdma::SessionOptions& options) : session(loop, options) {}
 
+    /// Owns `handle` until it is released, or the session is freed.
     template <class Kind> Kind* keep(std::unique_ptr<Kind> handle) {
         Kind* kept = handle.get();
         kept->owner = this;
@@ -62,5 +65,5 @@ struct uvrdma_endpoint_s : uvrdma::c::ClosingHandle {
     std::string peer_address;
     uvrdma_recv_cb on_message = nullptr;
     void* user = nullptr;
-    bool has_told_end = false;
+    bool has_reported_end = false;
 };

@@ -9,7 +9,7 @@ namespace Uvrdma
     public sealed class Endpoint : IDisposable
     {
         private readonly Session session;
-        private readonly Native.ReceiveCallback receive;
+        private readonly Native.ReceiveCallback onMessage;
         private readonly Queue<TaskCompletionSource<byte[]>> receivers = new Queue<TaskCompletionSource<byte[]>>();
         private IntPtr handle;
         private bool hasEnded;
@@ -21,8 +21,8 @@ namespace Uvrdma
         {
             session = owner;
             handle = native;
-            receive = OnMessage;
-            session.Loop.Callbacks.Add(receive);
+            onMessage = OnMessage;
+            session.Loop.Callbacks.Add(onMessage);
             Transport = Native.uvrdma_transport(handle);
             PeerAddress = Marshal.PtrToStringAnsi(Native.uvrdma_peer_address(handle));
         }
@@ -34,32 +34,35 @@ namespace Uvrdma
 
         /// <summary>Sends one message.</summary>
         public Task SendAsync(byte[] message) =>
-            Lend(message, (own, data, size, done) => Native.uvrdma_send(own, data, size, done, IntPtr.Zero));
+            RunWithPinned(message,
+                (native, data, size, done) => Native.uvrdma_send(native, data, size, done, IntPtr.Zero));
 
         /// <summary>Writes to the start of the peer's memory. A later message or read sees it.</summary>
         public Task WriteAsync(RemoteKey target, byte[] bytes) =>
-            Lend(bytes, (own, data, size, done) => Native.uvrdma_write(own, ref target, data, size, done, IntPtr.Zero));
+            RunWithPinned(bytes,
+                (native, data, size, done) => Native.uvrdma_write(native, ref target, data, size, done, IntPtr.Zero));
 
         /// <summary>Reads all of the peer's memory that the key names.</summary>
         public Task<byte[]> ReadAsync(RemoteKey source) =>
-            Lend(new byte[source.Size],
-                (own, data, size, done) => Native.uvrdma_read(own, ref source, data, size, done, IntPtr.Zero));
+            RunWithPinned(new byte[source.Size],
+                (native, data, size, done) => Native.uvrdma_read(native, ref source, data, size, done, IntPtr.Zero));
 
         /// <summary>The next message, or null after a graceful close. Until asked, messages wait.</summary>
         public Task<byte[]> ReceiveAsync() => session.Loop.Start<byte[]>(result =>
         {
-            IntPtr own = HandleIn(session);
+            IntPtr native = HandleIn(session);
             receivers.Enqueue(result);
-            if (hasEnded) TellEnd();
-            else Native.uvrdma_recv_start(own, receive, IntPtr.Zero);
+            if (hasEnded) EndReceivers();
+            else Native.uvrdma_recv_start(native, onMessage, IntPtr.Zero);
         });
 
         /// <summary>Sends all that is queued and ends the connection. It fails unless the end is graceful.</summary>
-        public Task CloseAsync() => Lend(new byte[0], (own, data, size, done) => Close(done));
+        public Task CloseAsync() => RunWithPinned(new byte[0], (native, data, size, done) => Close(done));
 
         /// <summary>Closes, and does not wait.</summary>
         public void Dispose() => session.Loop.Post(() => Close(null));
 
+        /// <summary>The native handle. Throws if the endpoint is closed, or belongs to another session.</summary>
         internal IntPtr HandleIn(Session expected)
         {
             if (expected != session) throw new ArgumentException("the endpoint belongs to another session");
@@ -71,14 +74,15 @@ namespace Uvrdma
         {
             Native.uvrdma_close(handle, closed, IntPtr.Zero);
             handle = IntPtr.Zero;
-            session.Loop.Callbacks.Remove(receive);
-            TellEnd();
+            session.Loop.Callbacks.Remove(onMessage);
+            EndReceivers();
             return 0;
         }
 
-        private Task<byte[]> Lend(byte[] bytes, Operation start) => session.Loop.Start<byte[]>(result =>
+        /// <summary>Starts an operation on the loop, and keeps the array pinned until it is done.</summary>
+        private Task<byte[]> RunWithPinned(byte[] bytes, Operation start) => session.Loop.Start<byte[]>(result =>
         {
-            IntPtr own = HandleIn(session);
+            IntPtr native = HandleIn(session);
             var size = (UIntPtr)bytes.Length;
             GCHandle pin = GCHandle.Alloc(bytes, GCHandleType.Pinned);
             Native.DoneCallback done = null;
@@ -90,7 +94,7 @@ namespace Uvrdma
                 else result.SetResult(bytes);
             };
             session.Loop.Callbacks.Add(done);
-            int refusal = start(own, pin.AddrOfPinnedObject(), size, done);
+            int refusal = start(native, pin.AddrOfPinnedObject(), size, done);
             if (refusal < 0) done(refusal, IntPtr.Zero);
         });
 
@@ -99,7 +103,7 @@ namespace Uvrdma
             if (status < 0)
             {
                 if (status != Native.EndOfFile) failure = Native.Failure(status);
-                TellEnd();
+                EndReceivers();
                 return;
             }
             var message = new byte[(int)size];
@@ -108,7 +112,7 @@ namespace Uvrdma
             if (receivers.Count == 0) Native.uvrdma_recv_stop(endpoint);
         }
 
-        private void TellEnd()
+        private void EndReceivers()
         {
             hasEnded = true;
             while (receivers.Count > 0)

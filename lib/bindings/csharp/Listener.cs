@@ -8,7 +8,7 @@ namespace Uvrdma
     public sealed class Listener : IDisposable
     {
         private readonly Session session;
-        private readonly Native.EndpointCallback accept;
+        private readonly Native.EndpointCallback onClient;
         private readonly Queue<Endpoint> clients = new Queue<Endpoint>();
         private readonly Queue<TaskCompletionSource<Endpoint>> waiters = new Queue<TaskCompletionSource<Endpoint>>();
         private readonly IntPtr handle;
@@ -16,13 +16,13 @@ namespace Uvrdma
         internal Listener(Session owner, string address)
         {
             session = owner;
-            accept = (endpoint, status, _) =>
+            onClient = (endpoint, status, _) =>
             {
                 var client = new Endpoint(session, endpoint);
                 if (waiters.Count > 0) waiters.Dequeue().SetResult(client);
                 else clients.Enqueue(client);
             };
-            Native.Check(Native.uvrdma_listen(session.Handle, address, IntPtr.Zero, accept, IntPtr.Zero, out handle));
+            Native.Check(Native.uvrdma_listen(session.Handle, address, IntPtr.Zero, onClient, IntPtr.Zero, out handle));
             Port = Native.uvrdma_listener_port(handle);
             session.Closers.Add(Close);
         }

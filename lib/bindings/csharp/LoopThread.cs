@@ -7,11 +7,11 @@ using System.Threading.Tasks;
 
 namespace Uvrdma
 {
-    /// <summary>A libuv loop on a thread of its own, where all native calls are made. No user code runs on it.</summary>
+    /// <summary>A libuv loop on its own thread, where all native calls are made. No user code runs on it.</summary>
     internal sealed class LoopThread
     {
         private readonly IntPtr loop = Marshal.AllocHGlobal(Native.uv_loop_size());
-        private readonly IntPtr alarm = Marshal.AllocHGlobal(Native.uv_handle_size(Native.AsyncHandle));
+        private readonly IntPtr wakeUpHandle = Marshal.AllocHGlobal(Native.uv_handle_size(Native.AsyncHandle));
         private readonly List<Action> posted = new List<Action>();
         private readonly Native.HandleCallback wake;
         private readonly Thread thread;
@@ -20,8 +20,10 @@ namespace Uvrdma
         public LoopThread()
         {
             wake = _ => RunPosted();
-            if (Native.uv_loop_init(loop) < 0 || Native.uv_async_init(loop, alarm, wake) < 0)
+            if (Native.uv_loop_init(loop) < 0 || Native.uv_async_init(loop, wakeUpHandle, wake) < 0)
+            {
                 throw new IOException("cannot make a libuv loop");
+            }
             thread = new Thread(Run) { IsBackground = true, Name = "uvrdma" };
             thread.Start();
         }
@@ -37,16 +39,23 @@ namespace Uvrdma
             var result = new TaskCompletionSource<T>(TaskCreationOptions.RunContinuationsAsynchronously);
             bool isPosted = Post(() =>
             {
-                try { start(result); }
-                catch (Exception error) { result.TrySetException(error); }
+                try
+                {
+                    start(result);
+                }
+                catch (Exception error)
+                {
+                    result.TrySetException(error);
+                }
             });
             if (!isPosted) result.SetException(new ObjectDisposedException(nameof(Session)));
             return result.Task;
         }
 
+        /// <summary>Runs call on the loop, and waits for its result.</summary>
         public T Call<T>(Func<T> call) => Start<T>(result => result.SetResult(call())).GetAwaiter().GetResult();
 
-        /// <summary>False once the loop is ending.</summary>
+        /// <summary>Has the loop run action. Returns false once the loop is ending.</summary>
         public bool Post(Action action, bool isLast = false)
         {
             lock (posted)
@@ -54,15 +63,20 @@ namespace Uvrdma
                 if (isEnding) return false;
                 isEnding = isLast;
                 posted.Add(action);
-                Native.uv_async_send(alarm);
+                Native.uv_async_send(wakeUpHandle);
                 return true;
             }
         }
 
-        /// <summary>Runs last, and waits until the loop has nothing left to do.</summary>
+        /// <summary>Runs last as the loop's final action, and waits until the loop has nothing left to do.</summary>
         public void End(Action last)
         {
-            Post(() => { last(); Native.uv_close(alarm, null); }, isLast: true);
+            Action finish = () =>
+            {
+                last();
+                Native.uv_close(wakeUpHandle, null);
+            };
+            Post(finish, isLast: true);
             thread.Join();
         }
 
@@ -79,9 +93,9 @@ namespace Uvrdma
 
         private void Run()
         {
-            Native.uv_run(loop, 0);
+            Native.uv_run(loop, Native.RunDefault);
             Native.uv_loop_close(loop);
-            Marshal.FreeHGlobal(alarm);
+            Marshal.FreeHGlobal(wakeUpHandle);
             Marshal.FreeHGlobal(loop);
             GC.KeepAlive(this);
         }

@@ -9,9 +9,10 @@ namespace Uvrdma
         private const string Library = "uvrdma";
         private const string Libuv = "uv";
 
-        public const int EndOfFile = -4095;
-        public const int AsyncHandle = 1;
-        public const int KeySize = 24;
+        public const int EndOfFile = -4095; // UV_EOF
+        public const int AsyncHandle = 1; // UV_ASYNC
+        public const int RunDefault = 0; // UV_RUN_DEFAULT
+        public const int KeySize = 24; // UVRDMA_REMOTE_KEY_SIZE
 
         public delegate void DoneCallback(int status, IntPtr user);
         public delegate void EndpointCallback(IntPtr endpoint, int status, IntPtr user);
@@ -44,7 +45,8 @@ namespace Uvrdma
         public static extern int uvrdma_connect(
             IntPtr session, string address, IntPtr options, EndpointCallback done, IntPtr user);
         [DllImport(Library)]
-        public static extern int uvrdma_send(IntPtr endpoint, IntPtr data, UIntPtr size, DoneCallback done, IntPtr user);
+        public static extern int uvrdma_send(
+            IntPtr endpoint, IntPtr data, UIntPtr size, DoneCallback done, IntPtr user);
         [DllImport(Library)]
         public static extern int uvrdma_recv_start(IntPtr endpoint, ReceiveCallback receive, IntPtr user);
         [DllImport(Library)]

@@ -32,8 +32,18 @@ namespace Uvrdma
         /// <summary>Revokes every key. Once this returns, no peer touches the memory.</summary>
         public void Dispose()
         {
-            try { session.Loop.Call(() => { Close(); return true; }); }
-            catch (ObjectDisposedException) { } // the session has closed it
+            try
+            {
+                session.Loop.Call(() =>
+                {
+                    Close();
+                    return true;
+                });
+            }
+            catch (ObjectDisposedException)
+            {
+                // The session has closed the region already.
+            }
         }
 
         private void Close()

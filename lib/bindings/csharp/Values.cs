@@ -67,7 +67,9 @@ namespace Uvrdma
         public RemoteKey Slice(long offset, long length)
         {
             if (offset < 0 || length < 0 || length > Size - offset)
+            {
                 throw new ArgumentOutOfRangeException(nameof(length), "the slice does not fit the key");
+            }
             RemoteKey part = this;
             part.address += (ulong)offset;
             part.size = (ulong)length;
