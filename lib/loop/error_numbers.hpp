@@ -1,6 +1,6 @@
 #pragma once
 
-// Between errno values and libuv's statuses, which are their negatives everywhere but on Windows.
+// Converts between errno values and libuv's statuses, which are their negatives everywhere but on Windows.
 
 #include <uv.h>
 
@@ -58,8 +58,8 @@ inline int status_of(int number) {
 }
 
 inline int errno_of_winsock(int code) {
-    if (code == WSAECONNABORTED) return ECONNRESET; // ours means that this side's user aborted
-    if (code == WSAENETRESET) return ETIMEDOUT;     // a failed keep-alive, which libuv does not translate
+    if (code == WSAECONNABORTED) return ECONNRESET; // our ECONNABORTED means that this side's user aborted
+    if (code == WSAENETRESET) return ETIMEDOUT;     // libuv does not translate a failed keep-alive
     return code == 0 ? 0 : errno_of(uv_translate_sys_error(code));
 }
 

@@ -16,9 +16,11 @@ void check_room_to_watch([[maybe_unused]] const uv_loop_t& loop, [[maybe_unused]
 #ifndef _WIN32
     const auto number = static_cast<std::size_t>(descriptor);
     if (number < loop.nwatchers) return;
-    // The rest is for what is allocated before the first `watch`.
+    // libuv keeps two entries beyond the descriptors, and rounds up to a power of two.
     const std::size_t table_size = std::bit_ceil(number + 3) * sizeof(void*);
-    ::operator delete(::operator new(2 * table_size + 4096));
+    // The trial asks for more than the table, to cover what is allocated before the first `watch`.
+    constexpr std::size_t margin = 4096;
+    ::operator delete(::operator new(2 * table_size + margin));
 #endif
 }
 
@@ -29,7 +31,7 @@ Idle::Idle(Loop& loop, Handler handler) : Handle(loop, std::move(handler)) {
 }
 
 void Idle::start() {
-    uv_idle_start(get(), fire);
+    uv_idle_start(get(), dispatch);
 }
 
 void Idle::stop() {
@@ -43,16 +45,17 @@ Timer::Timer(Loop& loop, Handler handler) : Handle(loop, std::move(handler)) {
 void Timer::start(std::chrono::milliseconds delay) {
     // The loop's time stands still during a slow callback, which would shorten the delay.
     uv_update_time(get()->loop);
-    uv_timer_start(get(), fire_or_retry, static_cast<std::uint64_t>(std::max<std::int64_t>(delay.count(), 1)), 0);
+    const auto delay_ms = static_cast<std::uint64_t>(std::max<std::int64_t>(delay.count(), 1));
+    uv_timer_start(get(), dispatch_or_retry, delay_ms, 0);
 }
 
-void Timer::fire_or_retry(uv_timer_t* timer) {
+void Timer::dispatch_or_retry(uv_timer_t* timer) {
     loop_of(timer).dispatch([timer] {
         try {
             handler_of(timer)();
         } catch (const std::bad_alloc&) {
             const bool is_destroyed = uv_is_closing(reinterpret_cast<uv_handle_t*>(timer)) != 0;
-            if (!is_destroyed) uv_timer_start(timer, fire_or_retry, retry_delay_ms, 0);
+            if (!is_destroyed) uv_timer_start(timer, dispatch_or_retry, retry_delay_ms, 0);
         }
     });
 }
@@ -66,7 +69,7 @@ bool Timer::is_running() const {
 }
 
 Alarm::Alarm(Loop& loop, Handler handler) : Handle(loop, std::move(handler)) {
-    if (const int status = uv_async_init(loop.uv(), get(), fire)) throw libuv_error(status, "uv_async_init");
+    if (const int status = uv_async_init(loop.uv(), get(), dispatch)) throw libuv_error(status, "uv_async_init");
 }
 
 void Alarm::ring() {
@@ -79,11 +82,12 @@ Watcher::Watcher(Loop& loop, uv_os_sock_t descriptor, Handler handler) : Handle(
 }
 
 void Watcher::watch(int events) {
-    if (std::exchange(events_, events) == events) return;
+    if (events == events_) return;
+    events_ = events;
     if (events == 0) {
         uv_poll_stop(get());
     } else {
-        uv_poll_start(get(), events, fire);
+        uv_poll_start(get(), events, dispatch);
     }
 }
 
@@ -99,7 +103,7 @@ FolderWatcher::FolderWatcher(Loop& loop, Handler handler) : Handle(loop, std::mo
 
 void FolderWatcher::watch(const char* folder) {
     const StandardDescriptorGuard guard;
-    uv_fs_event_start(get(), fire, folder, 0);
+    uv_fs_event_start(get(), dispatch, folder, 0);
 }
 
 void run_in_pool(Loop& loop, Callback<void()> blocking, Callback<void()> done) {
@@ -111,12 +115,12 @@ void run_in_pool(Loop& loop, Callback<void()> blocking, Callback<void()> done) {
     };
     auto* job = new Job{{}, Loop::Hold(loop), std::move(blocking), std::move(done)};
     job->request.data = job;
-    uv_queue_work(
-        loop.uv(), &job->request, [](uv_work_t* request) { static_cast<Job*>(request->data)->blocking(); },
-        [](uv_work_t* request, int) {
-            const std::unique_ptr<Job> finished(static_cast<Job*>(request->data));
-            finished->hold.loop().dispatch(finished->done);
-        });
+    const auto on_pool_thread = [](uv_work_t* request) { static_cast<Job*>(request->data)->blocking(); };
+    const auto on_loop_thread = [](uv_work_t* request, int /*status*/) {
+        const std::unique_ptr<Job> finished(static_cast<Job*>(request->data));
+        finished->hold.loop().dispatch(finished->done);
+    };
+    uv_queue_work(loop.uv(), &job->request, on_pool_thread, on_loop_thread);
 }
 
 } // namespace uvrdma::detail

@@ -23,16 +23,19 @@ protected:
     }
 
     ~Handle() {
-        if (box_->handle.type == UV_UNKNOWN_HANDLE) {
+        const bool is_initialized = box_->handle.type != UV_UNKNOWN_HANDLE;
+        if (!is_initialized) {
             delete box_;
-        } else if (uv_is_closing(base()) == 0) { // else the user's uv_walk closed it, and libuv may still need it
-            uv_close(base(), [](uv_handle_t* handle) { delete static_cast<Box*>(handle->data); });
+            return;
         }
+        // If the user's uv_walk has closed the handle, libuv may still need its memory.
+        if (uv_is_closing(base()) != 0) return;
+        uv_close(base(), [](uv_handle_t* handle) { delete static_cast<Box*>(handle->data); });
     }
 
     UvHandle* get() const { return &box_->handle; }
 
-    static void fire(UvHandle* handle, Arguments... arguments) {
+    static void dispatch(UvHandle* handle, Arguments... arguments) {
         loop_of(handle).dispatch([&] { handler_of(handle)(arguments...); });
     }
 
@@ -67,7 +70,7 @@ public:
     bool is_running() const;
 
 private:
-    static void fire_or_retry(uv_timer_t* timer);
+    static void dispatch_or_retry(uv_timer_t* timer);
 };
 
 /// Wakes the loop from any thread.
@@ -90,11 +93,11 @@ private:
     int events_ = 0;
 };
 
-/// Hears when an entry of a folder comes or goes. The handler gets its name, the events and a status.
+/// Reports when an entry of a folder comes or goes. The handler gets its name, the events and a status.
 class FolderWatcher : public Handle<uv_fs_event_t, const char*, int, int> {
 public:
     FolderWatcher(Loop& loop, Handler handler);
-    /// Starts, unless it has. It hears nothing while the system has no watch to spare.
+    /// Starts watching, unless it has already. Nothing is reported while the system has no watch to spare.
     void watch(const char* folder);
 };
 

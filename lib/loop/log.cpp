@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t max_waiting_lines = 65'536;
 
-/// Whether one is a copy of the other, as opposed to a like error of another time.
+/// Whether one is a copy of the other, and not just a separate error with the same text.
 bool is_same(const Error& one, const Error& other) {
     return &one.message() == &other.message();
 }
@@ -19,6 +19,7 @@ bool is_same(const Error& one, const Error& other) {
 
 void Log::set_writer(Writer write_line) {
     auto next = write_line ? std::make_shared<Writer>(std::move(write_line)) : nullptr;
+    // The old writer is destroyed last, because the destructors of its captures may use the log.
     const auto previous = std::exchange(write_line_, std::move(next));
 }
 
@@ -26,23 +27,33 @@ void Log::add(const Error& error) noexcept {
     // A writer that sends its lines to a closed endpoint would otherwise feed itself for ever.
     if (!write_line_ || is_writing_) return;
     // The user may have closed the loop by now.
-    if (loop_.has_retired()) return write(error.message());
+    if (loop_.has_retired()) {
+        write(error.message());
+        return;
+    }
     // What ends a spawned task comes here twice: from the task, and from the endpoint that resumed it.
     if (!waiting_.empty() && is_same(waiting_.back(), error)) return;
 
     const bool is_full = waiting_.size() == max_waiting_lines;
-    if (is_full || failure_of([&] { waiting_.push_back(error); })) ++dropped_;
+    if (is_full) {
+        ++dropped_;
+    } else {
+        const Error lack_of_memory = failure_of([&] { waiting_.push_back(error); });
+        if (lack_of_memory) ++dropped_;
+    }
     loop_.schedule(*this, loop_.shared_from_this());
 }
 
 void Log::run() noexcept {
     for (const Error& error : std::exchange(waiting_, {})) write(error.message());
-    if (dropped_ == 0) return;
-    std::array<char, 80> line{}; // not a string, since a lack of memory may be the reason
+    if (dropped_ != 0) write_dropped_count();
+}
+
+void Log::write_dropped_count() noexcept {
+    std::array<char, 80> line{}; // a string would need memory, whose lack may be why lines were dropped
     const auto count = static_cast<unsigned long long>(std::exchange(dropped_, 0));
-    if (std::snprintf(line.data(), line.size(), "%llu more lines were dropped for lack of room", count) > 0) {
-        write(line.data());
-    }
+    const int length = std::snprintf(line.data(), line.size(), "%llu more lines were dropped for lack of room", count);
+    if (length > 0) write(line.data());
 }
 
 void Log::write(std::string_view line) noexcept {

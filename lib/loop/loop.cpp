@@ -10,7 +10,7 @@ namespace uvrdma::detail {
 namespace {
 
 // Both bound how long the user's other handles wait.
-constexpr int task_rounds = 4;
+constexpr int max_task_rounds = 4;
 constexpr std::uint64_t spin_slice_ns = 250'000;
 
 constexpr std::size_t passes_per_clock_reading = 32;
@@ -19,30 +19,34 @@ constexpr std::size_t passes_per_clock_reading = 32;
 constexpr std::uint64_t quiet_after_ns = 1'000'000;
 constexpr std::size_t passes_per_quiet_source = 8;
 
+/// A time that is too long for the result is cut.
+std::uint64_t to_nanoseconds(std::chrono::microseconds time) {
+    return std::min<std::uint64_t>(static_cast<std::uint64_t>(time.count()), UINT64_MAX / 1000) * 1000;
+}
+
 } // namespace
 
-Pollable::Pollable(Loop& loop) : poller_(loop) {
-    if (loop.hot_.capacity() == loop.sources_) loop.hot_.reserve(2 * loop.sources_ + 1);
-    ++loop.sources_;
+Pollable::Pollable(Loop& loop) : polling_loop_(loop) {
+    if (loop.polled_.capacity() == loop.source_count_) loop.polled_.reserve(2 * loop.source_count_ + 1);
+    ++loop.source_count_;
 }
 
 Pollable::~Pollable() {
-    poller_.forget(*this);
-    --poller_.sources_;
+    polling_loop_.stop_polling(*this);
+    --polling_loop_.source_count_;
 }
 
 Loop::Hold::Hold(Loop& loop) : loop_(loop.shared_from_this()) {
-    ++loop_->holds_;
+    ++loop_->hold_count_;
 }
 
 Loop::Hold::~Hold() {
-    if (--loop_->holds_ == 0) loop_->announce_retirement();
+    --loop_->hold_count_;
+    if (loop_->hold_count_ == 0) loop_->announce_retirement();
 }
 
 Loop::Loop(uv_loop_t* loop, std::chrono::microseconds busy_poll)
-    : uv_(loop),
-      busy_poll_ns_(std::min<std::uint64_t>(static_cast<std::uint64_t>(busy_poll.count()), UINT64_MAX / 1000) * 1000),
-      log_(std::make_unique<Log>(*this)) {}
+    : uv_(loop), busy_poll_ns_(to_nanoseconds(busy_poll)), log_(std::make_unique<Log>(*this)) {}
 
 Loop::~Loop() = default;
 
@@ -75,133 +79,168 @@ std::shared_ptr<Task> Loop::make_task(Callback<void()> call) {
     return std::make_shared<Call>(*this, std::move(call));
 }
 
+// A round runs the tasks that were queued when it began. Those that they schedule make the next round.
 [[gnu::always_inline]] inline void Loop::run_tasks() {
-    const Task* last = last_task_;
-    for (int rounds = 0; first_task_ && --tasks_left_ >= 0;) {
-        Task* task = std::exchange(first_task_, first_task_->next_);
+    const Task* last_of_round = last_task_;
+    int rounds = 0;
+    while (first_task_) {
+        --tasks_left_;
+        if (tasks_left_ < 0) return;
+        Task* task = first_task_;
+        first_task_ = task->next_;
         {
+            // The task may be freed at the end of this block.
             task->is_scheduled_ = false;
             std::shared_ptr<void> owner = std::move(task->owner_);
             task->run();
             if (task->keeps_owner_) task->owner_.swap(owner);
         }
-        if (task != last) continue;
-        if (++rounds == task_rounds) return;
-        last = last_task_;
+        if (task != last_of_round) continue;
+        ++rounds;
+        if (rounds == max_task_rounds) return;
+        last_of_round = last_task_;
     }
 }
 
-void Loop::enter() {
-    dispatching_ = true;
+void Loop::begin_dispatch() {
+    is_dispatching_ = true;
     if (thread_ == std::thread::id()) thread_ = std::this_thread::get_id();
 }
 
-void Loop::leave() {
+void Loop::end_dispatch() {
     run_tasks();
-    dispatching_ = false;
-    if (stopped_) return;
-    if (first_task_ || !hot_.empty()) return keep_awake();
-    if (std::exchange(awake_, false)) idle_->stop();
-    if (retired_) idle_.reset();
+    is_dispatching_ = false;
+    if (is_stopped_) return;
+    if (first_task_ || !polled_.empty()) {
+        keep_awake();
+        return;
+    }
+    if (is_awake_) {
+        is_awake_ = false;
+        idle_->stop();
+    }
+    if (is_retiring_) idle_.reset();
 }
 
 void Loop::prepare() {
-    if (!idle_ && !stopped_) idle_ = std::make_unique<Idle>(*this, [this] { spin(); });
+    if (!idle_ && !is_stopped_) idle_ = std::make_unique<Idle>(*this, [this] { poll_for_a_slice(); });
 }
 
 void Loop::keep_awake() noexcept {
-    if (awake_ || stopped_) return;
+    if (is_awake_ || is_stopped_) return;
     // Only a session with no member can lack the handle. Its tasks then wait for the next call.
     if (failure_of([this] { prepare(); })) return;
     idle_->start();
-    awake_ = true;
+    is_awake_ = true;
 }
 
-void Loop::heat_up(Pollable& source) {
-    source.hot_ = true;
-    source.index_ = hot_.size();
-    hot_.push_back(&source);
-    if (!dispatching_) keep_awake();
+void Loop::start_polling(Pollable& source) {
+    source.is_polled_ = true;
+    source.index_ = polled_.size();
+    polled_.push_back(&source);
+    if (!is_dispatching_) keep_awake();
 }
 
-void Loop::forget(Pollable& source) {
-    if (!std::exchange(source.hot_, false)) return;
-    Pollable* last = hot_.back();
+void Loop::stop_polling(Pollable& source) {
+    if (!source.is_polled_) return;
+    source.is_polled_ = false;
+    Pollable* last = polled_.back();
     last->index_ = source.index_;
-    hot_[source.index_] = last;
-    hot_.pop_back();
+    polled_[source.index_] = last;
+    polled_.pop_back();
 }
 
-[[gnu::always_inline]] inline bool Loop::poll_hot_sources(std::size_t first) {
+/// Polls the sources from index `first` on. Returns whether any task was waiting meanwhile.
+[[gnu::always_inline]] inline bool Loop::poll_sources(std::size_t first) {
     bool worked = false;
-    // Backwards, so that a task that removes a source makes no other miss its turn.
-    for (std::size_t index = hot_.size(); index-- > first;) {
-        hot_[index]->poll();
+    // It goes backwards, so that a task that removes a source makes no other source miss its turn.
+    std::size_t index = polled_.size();
+    while (index > first) {
+        --index;
+        polled_[index]->poll();
         if (!first_task_) continue;
         worked = true;
-        // A reply need not wait for the other sources. Among many, an endless task must not run after each.
-        if (index >= first + max_spinning) continue;
+        // Tasks run at once, so that a reply need not wait for the other sources. Among many sources, only the last
+        // ones of a pass do that, or a task that always schedules itself again would run after each of them.
+        if (index >= first + max_busy_polled) continue;
         run_tasks();
-        index = std::min(index, hot_.size());
+        index = std::min(index, polled_.size());
     }
     return worked;
 }
 
-void Loop::spin() {
-    tasks_left_ = tasks_per_turn;
-    if (hot_.empty()) return;
-    const bool spinning = busy_poll_ns_ != 0;
-    std::uint64_t now_ns = spinning ? uv_hrtime() : 0;
-    const std::uint64_t end_ns = now_ns + std::min(spin_slice_ns, busy_poll_ns_);
-    for (Pollable* source : hot_) {
-        if (std::exchange(source->active_, false)) source->last_active_ns_ = now_ns;
+/// Returns how many sources are quiet. If all are, it returns 0, since none needs to be polled less than another.
+[[gnu::always_inline]] inline std::size_t Loop::move_quiet_sources_to_front(std::uint64_t now_ns) {
+    for (Pollable* source : polled_) {
+        if (!source->had_traffic_) continue;
+        source->had_traffic_ = false;
+        source->last_active_ns_ = now_ns;
     }
-    const auto lively = std::partition(hot_.begin(), hot_.end(), [now_ns](const Pollable* source) {
+    const auto is_quiet = [now_ns](const Pollable* source) {
         return now_ns - source->last_active_ns_ >= quiet_after_ns;
-    });
-    for (std::size_t index = 0; index < hot_.size(); ++index) hot_[index]->index_ = index;
-    const auto quiet = lively == hot_.end() ? 0 : static_cast<std::size_t>(lively - hot_.begin());
+    };
+    const auto first_lively = std::partition(polled_.begin(), polled_.end(), is_quiet);
+    for (std::size_t index = 0; index < polled_.size(); ++index) polled_[index]->index_ = index;
+    if (first_lively == polled_.end()) return 0;
+    return static_cast<std::size_t>(first_lively - polled_.begin());
+}
+
+/// Runs once in each turn of libuv's loop. Without busy polling, it makes a single pass over the sources.
+void Loop::poll_for_a_slice() {
+    tasks_left_ = tasks_per_turn;
+    if (polled_.empty()) return;
+    const bool is_busy_polling = busy_poll_ns_ != 0;
+    std::uint64_t now_ns = is_busy_polling ? uv_hrtime() : 0;
+    const std::uint64_t end_ns = now_ns + std::min(spin_slice_ns, busy_poll_ns_);
+    const std::size_t quiet_count = move_quiet_sources_to_front(now_ns);
     std::size_t passes = 0;
     std::size_t next_full_pass = 0;
     do {
         tasks_left_ = tasks_per_turn; // the clock bounds the passes
-        const bool is_full = passes++ == next_full_pass;
-        if (is_full) next_full_pass += quiet * passes_per_quiet_source;
-        const bool worked = poll_hot_sources(is_full ? 0 : quiet);
-        if (spinning && (worked || passes % passes_per_clock_reading == 0)) now_ns = uv_hrtime();
-    } while (now_ns < end_ns && !hot_.empty());
-    cool_idle_sources(now_ns);
+        const bool is_full_pass = passes == next_full_pass;
+        ++passes;
+        if (is_full_pass) next_full_pass += quiet_count * passes_per_quiet_source;
+        const bool worked = poll_sources(is_full_pass ? 0 : quiet_count);
+        if (is_busy_polling && (worked || passes % passes_per_clock_reading == 0)) now_ns = uv_hrtime();
+    } while (now_ns < end_ns && !polled_.empty());
+    stop_polling_idle_sources(now_ns);
 }
 
-void Loop::cool_idle_sources(std::uint64_t now_ns) {
-    for (std::size_t index = hot_.size(); index-- > 0;) {
-        Pollable& source = *hot_[index];
+void Loop::stop_polling_idle_sources(std::uint64_t now_ns) {
+    std::size_t index = polled_.size();
+    while (index > 0) {
+        --index;
+        Pollable& source = *polled_[index];
+        if (source.had_traffic_) continue;
         const std::uint64_t idle_ns = now_ns - source.last_active_ns_;
-        const bool gives_way = hot_.size() >= max_spinning && idle_ns >= quiet_after_ns;
-        if (source.active_ || (idle_ns < busy_poll_ns_ && !gives_way)) continue;
-        forget(source);
-        source.cool_down();
+        const bool gives_way = polled_.size() >= max_busy_polled && idle_ns >= quiet_after_ns;
+        if (idle_ns < busy_poll_ns_ && !gives_way) continue;
+        stop_polling(source);
+        source.on_polling_stopped();
     }
 }
 
 void Loop::retire(std::list<Callback<void()>>& callbacks) {
-    retired_ = true;
+    is_retiring_ = true;
     on_retired_.splice(on_retired_.end(), callbacks);
 }
 
 void Loop::announce_retirement() {
     for (auto& done : std::exchange(on_retired_, {})) {
-        if (stopped_) return;
+        if (is_stopped_) return;
         if (const Error error = failure_of(done)) log(error);
     }
 }
 
 void Loop::stop() {
-    stopped_ = true;
+    is_stopped_ = true;
     idle_.reset();
-    std::exchange(on_retired_, {});
+    // The destructors of the user's captures may use this loop, so each owner is unlinked before it is destroyed.
+    std::exchange(on_retired_, {}).clear();
     while (first_task_) {
-        const std::shared_ptr<void> owner = std::move(std::exchange(first_task_, first_task_->next_)->owner_);
+        Task* task = first_task_;
+        first_task_ = task->next_;
+        const std::shared_ptr<void> dropped = std::move(task->owner_);
     }
 }
 

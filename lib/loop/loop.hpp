@@ -27,9 +27,9 @@ public:
 protected:
     ~Task() = default;
 
-    /// Keeps the owner between runs too, which saves a busy task two atomic operations for each.
+    /// Keeps the owner alive between runs too, which saves a busy task two atomic operations for each run.
     void keep_owner() { keeps_owner_ = true; }
-    /// Ends that, or the task would never be freed. Something else must own it during the call.
+    /// Undoes `keep_owner`, without which the task would never be freed. Something else must own it during the call.
     void release_owner() {
         keeps_owner_ = false;
         if (!is_scheduled_) owner_.reset();
@@ -51,10 +51,8 @@ public:
 
     /// Handles what is ready, and tells the loop if there was anything.
     virtual void poll() = 0;
-    /// The loop stops asking: make the descriptor signal again.
-    virtual void cool_down() {}
-
-    bool is_hot() const { return hot_; }
+    /// The loop has stopped calling `poll`, so the source must make its descriptor signal again.
+    virtual void on_polling_stopped() {}
 
 protected:
     /// Takes the memory that the loop needs for it now, so that polling never has to.
@@ -63,10 +61,10 @@ protected:
 
 private:
     friend class Loop;
-    Loop& poller_;
-    std::size_t index_ = 0; ///< Among the hot sources.
-    bool hot_ = false;
-    bool active_ = false;
+    Loop& polling_loop_;
+    std::size_t index_ = 0; ///< Its place in `Loop::polled_`.
+    bool is_polled_ = false;
+    bool had_traffic_ = false; ///< Whether it has had traffic since `last_active_ns_` was set.
     std::uint64_t last_active_ns_ = 0;
 };
 
@@ -90,17 +88,17 @@ public:
     ~Loop();
 
     uv_loop_t* uv() const { return uv_; }
-    /// The time now, which a slow callback puts ahead of the loop's own.
+    /// Returns the current time. During a slow callback, that is later than the time that libuv has cached.
     std::chrono::milliseconds now() const;
-    bool is_stopped() const { return stopped_; }
+    bool is_stopped() const { return is_stopped_; }
     /// A session may be set up on one thread and run on another, so the thread is the one that runs it first.
     bool is_on_thread() const { return thread_ == std::thread::id() || thread_ == std::this_thread::get_id(); }
 
     /// Whether the session has closed, and has no handle left.
-    bool has_retired() const { return retired_ && holds_ == 0; }
+    bool has_retired() const { return is_retiring_ && hold_count_ == 0; }
     bool has_tasks() const { return first_task_ != nullptr; }
 
-    /// Tells the user's `on_log`, if there is one.
+    /// Passes `error` to the user's `on_log`, if there is one.
     void log(const Error& error) noexcept;
     void set_log_writer(Callback<void(std::string_view)> write_line);
 
@@ -108,45 +106,50 @@ public:
     void prepare();
     /// Runs `task` before the loop next sleeps, and keeps `owner` alive until then.
     void schedule(Task& task, std::shared_ptr<void>&& owner) {
-        if (stopped_ || task.is_scheduled_) return;
+        if (is_stopped_ || task.is_scheduled_) return;
         task.owner_ = std::move(owner);
         enqueue(task);
     }
 
+    /// Does the same for a task that is its own owner.
     template <class Owner> void schedule(Owner& owner) {
         Task& task = owner;
         if (task.is_scheduled_) return;
-        task.owner_ ? enqueue(task) : schedule(task, owner.shared_from_this());
+        if (task.owner_) {
+            enqueue(task);
+        } else {
+            schedule(task, owner.shared_from_this());
+        }
     }
 
     /// Makes a task of `call`, to be scheduled later. An Error that it throws goes to the log.
     std::shared_ptr<Task> make_task(Callback<void()> call);
-    /// The running task has done as much work as `tasks` ordinary ones.
+    /// Notes that the running task has done as much work as `tasks` ordinary ones.
     void note_effort(int tasks) { tasks_left_ -= tasks; }
 
     /// Every libuv callback goes through here, so that the tasks it causes run right behind it.
     template <class Handler> void dispatch(Handler&& handler) noexcept {
-        enter();
+        begin_dispatch();
         try {
             handler();
         } catch (const std::bad_alloc&) {
             log_lack_of_memory(); // a descriptor that is still ready brings the handler back
         }
-        leave();
+        end_dispatch();
     }
 
-    /// `source` had traffic: with busy polling, spin on it for a while.
+    /// Notes that `source` had traffic. With busy polling, the loop then polls it for a while.
     void note_activity(Pollable& source) {
-        source.active_ = true;
-        if (!source.hot_ && busy_poll_ns_ != 0 && hot_.size() < max_spinning) heat_up(source);
+        source.had_traffic_ = true;
+        if (!source.is_polled_ && busy_poll_ns_ != 0 && polled_.size() < max_busy_polled) start_polling(source);
     }
     /// Polls `source` again before the loop sleeps.
-    void revisit(Pollable& source) {
-        source.active_ = true;
-        if (!source.hot_) heat_up(source);
+    void poll_again(Pollable& source) {
+        source.had_traffic_ = true;
+        if (!source.is_polled_) start_polling(source);
     }
-    /// Stops polling `source`.
-    void forget(Pollable& source);
+    /// Stops polling `source`, and does not call its `on_polling_stopped`.
+    void stop_polling(Pollable& source);
 
     /// Takes the callbacks, and calls them once no handle or request is left. Must be called from a task.
     void retire(std::list<Callback<void()>>& callbacks);
@@ -158,44 +161,49 @@ private:
 
     // More tasks than this wait for the loop's next turn, so that the user's timers and sockets keep theirs.
     static constexpr int tasks_per_turn = 256;
-    // Spinning costs a call for each source. The others still go through the loop's own poll.
-    static constexpr std::size_t max_spinning = 32;
+    // Busy polling costs a call for each source. Sources beyond this number go through libuv's own poll.
+    static constexpr std::size_t max_busy_polled = 32;
 
     void enqueue(Task& task) {
         task.is_scheduled_ = true;
         task.next_ = nullptr;
-        (first_task_ ? last_task_->next_ : first_task_) = &task;
+        if (first_task_) {
+            last_task_->next_ = &task;
+        } else {
+            first_task_ = &task;
+        }
         last_task_ = &task;
-        if (!dispatching_) keep_awake();
+        if (!is_dispatching_) keep_awake();
     }
 
-    void enter();
-    void leave();
+    void begin_dispatch();
+    void end_dispatch();
     void run_tasks();
-    void heat_up(Pollable& source);
+    void start_polling(Pollable& source);
     void keep_awake() noexcept;
     void log_lack_of_memory() noexcept;
-    bool poll_hot_sources(std::size_t first);
-    void spin();
-    void cool_idle_sources(std::uint64_t now_ns);
+    bool poll_sources(std::size_t first);
+    void poll_for_a_slice();
+    std::size_t move_quiet_sources_to_front(std::uint64_t now_ns);
+    void stop_polling_idle_sources(std::uint64_t now_ns);
     void announce_retirement();
 
     uv_loop_t* uv_;
     std::uint64_t busy_poll_ns_;
     Task* first_task_ = nullptr;
     Task* last_task_ = nullptr;
-    std::vector<Pollable*> hot_;
-    std::unique_ptr<Idle> idle_;
+    std::vector<Pollable*> polled_;
+    std::unique_ptr<Idle> idle_; ///< While it is started, libuv does not sleep.
     std::unique_ptr<Log> log_;
     std::list<Callback<void()>> on_retired_;
     std::thread::id thread_;
-    std::size_t holds_ = 0;
-    std::size_t sources_ = 0;
+    std::size_t hold_count_ = 0;
+    std::size_t source_count_ = 0;
     int tasks_left_ = tasks_per_turn;
-    bool dispatching_ = false;
-    bool awake_ = false;
-    bool retired_ = false;
-    bool stopped_ = false;
+    bool is_dispatching_ = false;
+    bool is_awake_ = false;
+    bool is_retiring_ = false;
+    bool is_stopped_ = false;
 };
 
 } // namespace uvrdma::detail

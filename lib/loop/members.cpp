@@ -9,7 +9,8 @@ void Members::join(std::shared_ptr<Member> member) {
 }
 
 void Members::leave(Member& member) {
-    if (const auto place = std::exchange(member.place_, {})) members_.erase(*place);
+    const auto place = std::exchange(member.place_, std::nullopt);
+    if (place) members_.erase(*place);
     if (are_all_closed()) on_all_closed_();
 }
 

@@ -12,7 +12,7 @@ class Member {
 public:
     /// Ends it gracefully. It leaves the session once its callbacks have run.
     virtual void close() noexcept = 0;
-    /// The session is being destroyed: let go of the transport and of the session, and call nobody.
+    /// The session is being destroyed. The member must let go of the transport and of the session, and call nobody.
     virtual void abandon() noexcept = 0;
     /// Follows `abandon`. The destructors of the user's captures may do anything, so they come last.
     virtual void drop_callbacks() noexcept = 0;

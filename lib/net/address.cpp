@@ -11,6 +11,9 @@ namespace uvrdma::detail {
 namespace {
 
 constexpr std::size_t longest_host = 253;
+constexpr std::uint32_t ipv4_loopback_network = 127; // 127.0.0.0/8
+constexpr std::uint32_t ipv4_multicast_prefix = 0xe; // 224.0.0.0/4
+constexpr std::size_t mapped_ipv4_offset = 12;       // in ::ffff:a.b.c.d
 
 [[noreturn]] void refuse(const std::string& why) {
     throw Error(std::errc::invalid_argument, "bad address: " + why);
@@ -26,18 +29,19 @@ std::uint16_t parse_port(std::string_view text) {
     return port;
 }
 
-void check_name(const std::string& host) {
+void check_host_name(const std::string& host) {
     if (host.size() > longest_host) refuse("the host name is too long");
     if (host.find_first_not_of("0123456789.") == std::string::npos) {
         // The resolver would take "10.1" or "010.0.0.1" for some other address.
         if (!host.empty() && !Address::numeric(host, 0)) refuse("\"" + host + "\" is not an IPv4 address");
         return;
     }
-    const auto is_foreign = [](unsigned char character) {
-        return character < 0x80 && std::isalnum(character) == 0 && character != '.' && character != '-' &&
-               character != '_';
+    const auto is_forbidden = [](unsigned char character) {
+        const bool is_ascii = character < 0x80;
+        const bool is_separator = character == '.' || character == '-' || character == '_';
+        return is_ascii && !is_separator && std::isalnum(character) == 0;
     };
-    if (std::any_of(host.begin(), host.end(), is_foreign)) refuse("\"" + printable(host) + "\" is not a host name");
+    if (std::any_of(host.begin(), host.end(), is_forbidden)) refuse("\"" + printable(host) + "\" is not a host name");
 }
 
 HostAndPort parse_bracketed(std::string_view text) {
@@ -46,8 +50,9 @@ HostAndPort parse_bracketed(std::string_view text) {
     std::string host(trim(text.substr(1, bracket - 1)));
     const auto address = Address::numeric(host, 0);
     if (!address || address->family() != AF_INET6) {
+        const bool has_scope = host.find('%') != std::string::npos;
         refuse("\"" + printable(host) + "\" is not an IPv6 address" +
-               (host.find('%') == std::string::npos ? "" : " with an interface of this machine"));
+               (has_scope ? " with an interface of this machine" : ""));
     }
     const std::string_view rest = trim(text.substr(bracket + 1));
     if (!rest.starts_with(':')) refuse("the port is missing; write [address]:port");
@@ -57,12 +62,15 @@ HostAndPort parse_bracketed(std::string_view text) {
 std::optional<std::uint32_t> parse_scope(const std::string& scope) {
     std::uint32_t index = 0;
     const char* end = scope.data() + scope.size();
-    if (std::from_chars(scope.data(), end, index).ptr != end) {
+    const bool is_number = std::from_chars(scope.data(), end, index).ptr == end;
+    if (!is_number) {
+        // libuv looks up the name of an interface while it parses an address.
         sockaddr_in6 scoped{};
         uv_ip6_addr(("::%" + scope).c_str(), 0, &scoped);
         index = scoped.sin6_scope_id;
     }
-    return index == 0 ? std::nullopt : std::optional(index);
+    if (index == 0) return std::nullopt;
+    return index;
 }
 
 } // namespace
@@ -83,7 +91,7 @@ HostAndPort parse_address(std::string_view text) {
     if (colon != text.rfind(':')) refuse("an IPv6 address goes in brackets, as in [::1]:7471");
     std::string host(trim(text.substr(0, colon)));
     if (host == "*") host.clear();
-    check_name(host);
+    check_host_name(host);
     return {std::move(host), parse_port(trim(text.substr(colon + 1)))};
 }
 
@@ -109,7 +117,8 @@ std::optional<Address> Address::numeric(const std::string& host, std::uint16_t p
 Address Address::parse_source(std::string_view text) {
     text = trim(text);
     const bool bracketed = text.starts_with('[') && text.ends_with(']');
-    if (auto bare = numeric(std::string(bracketed ? text.substr(1, text.size() - 2) : text), 0)) return *bare;
+    const std::string_view host = bracketed ? text.substr(1, text.size() - 2) : text;
+    if (auto without_port = numeric(std::string(host), 0)) return *without_port;
     if (text.find(':') != std::string_view::npos) {
         const HostAndPort parts = parse_address(text);
         if (auto with_port = numeric(parts.host, parts.port)) return *with_port;
@@ -131,22 +140,27 @@ std::uint16_t Address::port() const {
 
 Address Address::with_port(std::uint16_t port) const {
     Address changed = *this;
-    (family() == AF_INET ? changed.storage_.v4.sin_port : changed.storage_.v6.sin6_port) = htons(port);
+    if (family() == AF_INET) {
+        changed.storage_.v4.sin_port = htons(port);
+    } else {
+        changed.storage_.v6.sin6_port = htons(port);
+    }
     return changed;
 }
 
 bool Address::is_any() const {
-    return family() == AF_INET ? storage_.v4.sin_addr.s_addr == 0 : IN6_IS_ADDR_UNSPECIFIED(&storage_.v6.sin6_addr);
+    if (family() == AF_INET) return storage_.v4.sin_addr.s_addr == 0;
+    return IN6_IS_ADDR_UNSPECIFIED(&storage_.v6.sin6_addr);
 }
 
 bool Address::is_loopback() const {
-    return family() == AF_INET ? ntohl(storage_.v4.sin_addr.s_addr) >> 24 == 127
-                               : IN6_IS_ADDR_LOOPBACK(&storage_.v6.sin6_addr);
+    if (family() == AF_INET) return (ntohl(storage_.v4.sin_addr.s_addr) >> 24) == ipv4_loopback_network;
+    return IN6_IS_ADDR_LOOPBACK(&storage_.v6.sin6_addr);
 }
 
 bool Address::is_multicast() const {
-    return family() == AF_INET ? ntohl(storage_.v4.sin_addr.s_addr) >> 28 == 0xe
-                               : IN6_IS_ADDR_MULTICAST(&storage_.v6.sin6_addr);
+    if (family() == AF_INET) return (ntohl(storage_.v4.sin_addr.s_addr) >> 28) == ipv4_multicast_prefix;
+    return IN6_IS_ADDR_MULTICAST(&storage_.v6.sin6_addr);
 }
 
 bool Address::lacks_scope() const {
@@ -167,7 +181,7 @@ void Address::check_scope() const {
 Address Address::unmapped() const {
     if (family() != AF_INET6 || !IN6_IS_ADDR_V4MAPPED(&storage_.v6.sin6_addr)) return *this;
     Address plain = any(AF_INET, port());
-    std::memcpy(&plain.storage_.v4.sin_addr, &storage_.v6.sin6_addr.s6_addr[12], sizeof(in_addr));
+    std::memcpy(&plain.storage_.v4.sin_addr, &storage_.v6.sin6_addr.s6_addr[mapped_ipv4_offset], sizeof(in_addr));
     return plain;
 }
 
@@ -180,12 +194,14 @@ std::string Address::host_without_scope() const {
 
 std::string Address::host() const {
     const std::uint32_t scope = family() == AF_INET6 ? storage_.v6.sin6_scope_id : 0;
-    return host_without_scope() + (scope == 0 ? "" : "%" + std::to_string(scope));
+    if (scope == 0) return host_without_scope();
+    return host_without_scope() + "%" + std::to_string(scope);
 }
 
 std::string Address::to_string() const {
     if (family() == AF_UNSPEC) return "";
-    return (family() == AF_INET6 ? "[" + host() + "]" : host()) + ":" + std::to_string(port());
+    if (family() == AF_INET6) return "[" + host() + "]:" + std::to_string(port());
+    return host() + ":" + std::to_string(port());
 }
 
 } // namespace uvrdma::detail

@@ -15,7 +15,7 @@ struct HostAndPort {
     std::uint16_t port = 0;
 };
 
-/// `text` without the blanks around it.
+/// Returns `text` without the blanks around it.
 std::string_view trim(std::string_view text);
 
 /// Splits `host:port`, `[IPv6]:port` or `:port`. Throws an Error that says what is wrong.
@@ -27,14 +27,14 @@ public:
     Address() = default;
     explicit Address(const sockaddr* address);
 
-    /// Null unless `host` is a number, and so needs no lookup.
+    /// Returns null unless `host` is a number, and so needs no lookup.
     static std::optional<Address> numeric(const std::string& host, std::uint16_t port);
-    /// A numeric address with or without a port. Throws an Error for anything else.
+    /// Parses a numeric address with or without a port. Throws an Error for anything else.
     static Address parse_source(std::string_view text);
     static Address any(int family, std::uint16_t port);
 
     const sockaddr* get() const { return &storage_.any; }
-    /// For C calls that lack a const.
+    /// This one is for C calls that fill the address in, or that lack a const.
     sockaddr* get() { return &storage_.any; }
     socklen_t size() const;
     int family() const { return storage_.any.sa_family; }
@@ -46,11 +46,11 @@ public:
     bool is_multicast() const;
     /// Whether it is a link-local IPv6 address that does not say on which interface.
     bool lacks_scope() const;
-    /// The same address on the interface of `other`, if it lacks a scope.
+    /// Returns this address, with the interface of `other` if it lacks a scope.
     Address scoped_like(const Address& other) const;
     /// Throws an Error if it lacks a scope.
     void check_scope() const;
-    /// The IPv4 address that ::ffff:a.b.c.d stands for; any other address as it is.
+    /// Returns the IPv4 address that ::ffff:a.b.c.d stands for, and any other address as it is.
     Address unmapped() const;
 
     std::string host() const;

@@ -46,9 +46,9 @@ bool take_notices(const Descriptor& socket) {
     std::array<char, 2048> notice;
     for (int count = 0; count < notices_per_turn; ++count) {
         const ssize_t size = recv(socket.get(), notice.data(), notice.size(), 0);
-        if (size < 0) return matters || errno == ENOBUFS; // some were lost
+        if (size < 0) return matters || errno == ENOBUFS; // ENOBUFS means that notices were lost
         const std::string_view text(notice.data(), static_cast<std::size_t>(size));
-        matters = matters || text.find("infiniband") != std::string_view::npos;
+        if (text.find("infiniband") != std::string_view::npos) matters = true;
     }
     return matters;
 }

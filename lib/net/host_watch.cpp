@@ -10,27 +10,29 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A device is announced before it has its node and its addresses, so the looks after a notice grow apart.
+// A device is announced before it has its node and its addresses, so a notice starts several rounds of checks,
+// at growing intervals.
 constexpr std::chrono::milliseconds first_delay = 20ms;
 constexpr int delay_growth = 3;
-constexpr std::chrono::milliseconds troubled_delay = 1s;
-constexpr std::chrono::milliseconds quiet_delay = 5s;
-constexpr int looks_per_turn = 32;
+constexpr std::chrono::milliseconds delay_after_trouble = 1s;
+constexpr std::chrono::milliseconds longest_delay = 5s;
+constexpr int checks_per_turn = 32;
 
 } // namespace
 
-HostWatch::Subscription::Subscription(std::shared_ptr<HostWatch> watch, Look look)
-    : watch_(std::move(watch)), place_(watch_->looks_.insert(watch_->looks_.begin(), std::move(look))) {
-    ++watch_->looks_due_;
-    watch_->look_soon();
+HostWatch::Subscription::Subscription(std::shared_ptr<HostWatch> watch, Check check)
+    : watch_(std::move(watch)), place_(watch_->checks_.insert(watch_->checks_.begin(), std::move(check))) {
+    ++watch_->checks_due_;
+    watch_->schedule_checks();
 }
 
 HostWatch::Subscription::~Subscription() {
-    watch_->looks_.erase(place_);
-    watch_->looks_due_ = std::min(watch_->looks_due_, watch_->looks_.size());
+    watch_->checks_.erase(place_);
+    watch_->checks_due_ = std::min(watch_->checks_due_, watch_->checks_.size());
 }
 
-HostWatch::HostWatch(Loop& loop) : loop_(loop), timer_(loop, [this] { look(); }), delay_(quiet_delay) {}
+HostWatch::HostWatch(Loop& loop)
+    : loop_(loop), timer_(loop, [this] { run_due_checks(); }), round_delay_(longest_delay) {}
 
 void HostWatch::open_sources() {
     const Error error = failure_of([this] {
@@ -45,33 +47,35 @@ void HostWatch::open_sources() {
 }
 
 void HostWatch::on_notice(Source& source) {
-    source.watcher->restart(); // an overflow counts as an error
+    source.watcher->restart(); // libuv takes an overflow for an error, and stops watching
     if (!take_notices(source.socket)) return;
-    delay_ = first_delay;
+    round_delay_ = first_delay;
     next_round_ = {};
-    look_soon();
+    schedule_checks();
 }
 
-void HostWatch::look_soon() {
-    if (!std::exchange(is_due_, true)) timer_.start(0ms);
+void HostWatch::schedule_checks() {
+    if (is_scheduled_) return;
+    is_scheduled_ = true;
+    timer_.start(0ms);
 }
 
-void HostWatch::look() {
-    is_due_ = false;
+void HostWatch::run_due_checks() {
+    is_scheduled_ = false;
     const std::chrono::milliseconds now = loop_.now();
     if (now >= next_round_) {
         if (sources_.empty()) open_sources();
-        looks_due_ = looks_.size();
-        next_round_ = now + delay_;
-        delay_ = std::min(delay_ * delay_growth, quiet_delay);
+        checks_due_ = checks_.size();
+        next_round_ = now + round_delay_;
+        round_delay_ = std::min(round_delay_ * delay_growth, longest_delay);
     }
-    for (int looked = 0; looked < looks_per_turn && looks_due_ > 0; ++looked) {
-        const bool is_troubled = looks_.front()();
-        if (is_troubled) next_round_ = std::min(next_round_, now + troubled_delay);
-        looks_.splice(looks_.end(), looks_, looks_.begin());
-        --looks_due_;
+    for (int checked = 0; checked < checks_per_turn && checks_due_ > 0; ++checked) {
+        const bool is_troubled = checks_.front()();
+        if (is_troubled) next_round_ = std::min(next_round_, now + delay_after_trouble);
+        checks_.splice(checks_.end(), checks_, checks_.begin());
+        --checks_due_;
     }
-    timer_.start(looks_due_ > 0 ? 0ms : next_round_ - now);
+    timer_.start(checks_due_ > 0 ? 0ms : next_round_ - now);
 }
 
 } // namespace uvrdma::detail

@@ -11,20 +11,20 @@ namespace uvrdma::detail {
 /// has reported a change, and now and then for changes that it does not report, as in a container.
 class HostWatch {
 public:
-    /// Looks, and returns whether something is amiss that calls for another look soon.
-    using Look = Callback<bool()>;
+    /// Looks at the machine. Returns whether something is amiss that calls for another check soon.
+    using Check = Callback<bool()>;
 
-    /// Its first look comes in the loop's next turn.
+    /// The check is run again and again while this lives, for the first time in the loop's next turn.
     class Subscription {
     public:
-        Subscription(std::shared_ptr<HostWatch> watch, Look look);
+        Subscription(std::shared_ptr<HostWatch> watch, Check check);
         Subscription(const Subscription&) = delete;
         Subscription& operator=(const Subscription&) = delete;
         ~Subscription();
 
     private:
         std::shared_ptr<HostWatch> watch_;
-        std::list<Look>::iterator place_;
+        std::list<Check>::iterator place_;
     };
 
     explicit HostWatch(Loop& loop);
@@ -37,17 +37,17 @@ private:
 
     void open_sources();
     void on_notice(Source& source);
-    void look_soon();
-    void look();
+    void schedule_checks();
+    void run_due_checks();
 
     Loop& loop_;
-    std::list<Look> looks_;     ///< In the order of their turns.
-    std::size_t looks_due_ = 0; ///< Counted from the first.
+    std::list<Check> checks_;    ///< The next one to run is first.
+    std::size_t checks_due_ = 0; ///< How many of them this round has yet to run.
     std::list<Source> sources_;
     Timer timer_;
-    std::chrono::milliseconds next_round_{}; ///< When all will be due.
-    std::chrono::milliseconds delay_;        ///< From that round to the one after it.
-    bool is_due_ = false;
+    std::chrono::milliseconds next_round_{}; ///< When all checks will be due again.
+    std::chrono::milliseconds round_delay_;  ///< The time from that round to the one after it.
+    bool is_scheduled_ = false;
 };
 
 } // namespace uvrdma::detail

@@ -24,8 +24,8 @@ NetworkInterface find_interface(const std::string& name_or_address, int family) 
     const std::vector<NetworkInterface> all = network_interfaces();
     const auto address = Address::numeric(name_or_address, 0);
     const auto named = std::find_if(all.begin(), all.end(), [&](const NetworkInterface& entry) {
-        return address ? entry.address.host_without_scope() == address->host_without_scope()
-                       : entry.name == name_or_address;
+        if (address) return entry.address.host_without_scope() == address->host_without_scope();
+        return entry.name == name_or_address;
     });
     if (named == all.end()) {
         throw Error(std::errc::address_not_available,

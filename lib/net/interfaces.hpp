@@ -14,7 +14,7 @@ struct NetworkInterface {
 
 std::vector<NetworkInterface> network_interfaces();
 
-/// The interface with this name or IP address, with an address of `family`. Throws an Error.
+/// Finds the interface with this name or IP address, with an address of `family`. Throws an Error.
 NetworkInterface find_interface(const std::string& name_or_address, int family);
 
 } // namespace uvrdma::detail

@@ -10,7 +10,7 @@ struct Lookup::Job {
     Loop::Hold hold;
     HostAndPort name;
     Handler handler;
-    Lookup* owner;
+    Lookup* owner; ///< It is null once the lookup has been cancelled.
 
     static void finish(uv_getaddrinfo_t* request, int status, addrinfo* found) {
         const std::unique_ptr<Job> job(static_cast<Job*>(request->data));

@@ -22,8 +22,8 @@ std::vector<Address> take_addresses(addrinfo* found, std::uint16_t port) {
     std::vector<Address> addresses;
     for (const addrinfo* entry = found; entry; entry = entry->ai_next) {
         const Address address = Address(entry->ai_addr).with_port(port);
-        const auto same = [&](const Address& known) { return known.host() == address.host(); };
-        if (std::none_of(addresses.begin(), addresses.end(), same)) addresses.push_back(address);
+        const auto is_same_host = [&](const Address& known) { return known.host() == address.host(); };
+        if (std::none_of(addresses.begin(), addresses.end(), is_same_host)) addresses.push_back(address);
     }
     uv_freeaddrinfo(found);
     return addresses;

@@ -12,16 +12,16 @@ public:
     /// `handler` gets what libuv's receive callback does.
     explicit UdpSocket(Loop& loop, Handler handler = {});
 
-    /// The interface that the route to `group` names.
+    /// Returns the interface through which the route to `group` leads.
     static NetworkInterface way_to(Loop& loop, const Address& group);
 
     /// Tells the network that this host wants the group's traffic.
-    void join(const Address& group, const NetworkInterface& way);
+    void join(const Address& group, const NetworkInterface& via);
     /// Joins, and receives the messages to the group's port.
-    void listen(const Address& group, const NetworkInterface& way);
+    void listen(const Address& group, const NetworkInterface& via);
 
-    void prepare_sending(const NetworkInterface& way, int hop_limit);
-    /// False if there is no room now.
+    void prepare_sending(const NetworkInterface& via, int hop_limit);
+    /// Returns false if the socket has no room now.
     bool try_send(Bytes message, const Address& group);
 };
 

@@ -30,7 +30,7 @@ void close_later(Loop& loop, Socket socket) {
 } // namespace
 
 void TcpLink::destroy() noexcept {
-    context_.loop.forget(*this);
+    context_.loop.stop_polling(*this);
     if (socket_ && resets_on_close_) socket_.reset_on_close();
     watcher_.reset();
     if (socket_ && state_ <= State::awaiting_reply) {
@@ -166,7 +166,7 @@ void TcpLink::transmit() {
 void TcpLink::disconnect() {
     if (state_ != State::open) return;
     state_ = State::draining;
-    context_.loop.revisit(*this);
+    context_.loop.poll_again(*this);
 }
 
 // TCP_USER_TIMEOUT would do this, but it also gives up on a peer whose window is closed because its loop is busy.
@@ -183,7 +183,7 @@ void TcpLink::check_alive(const std::optional<Landmark>& /*peers_landmark*/) {
 void TcpLink::fail_later(const Error& error) {
     if (!failure_) failure_ = error;
     blocked_ = true;
-    context_.loop.revisit(*this);
+    context_.loop.poll_again(*this);
 }
 
 void TcpLink::terminate(const Violation& violation) {

@@ -71,7 +71,7 @@ LinkPtr TcpLink::accept(Context& context, Socket& socket, const Address& peer, c
     if (agreed.ready == ReadySignal::none) {
         link->facts_.must_hear_first = true;
         link->state_ = State::accepted;
-        context.loop.revisit(*link);
+        context.loop.poll_again(*link);
     }
     return owner;
 }

@@ -143,7 +143,7 @@ void VerbsGroup::finish_joining(rdma_ud_param group) {
 }
 
 void VerbsGroup::release() {
-    context_->loop().forget(*this);
+    context_->loop().stop_polling(*this);
     if (!device_) return;
     device_->remove(*this);
     if (has_asked_to_join_) rdma_leave_multicast(id_.get(), group_.get());
@@ -202,7 +202,7 @@ bool VerbsGroup::try_send(Bytes message) {
 
 void VerbsGroup::on_completion_event() {
     queues_->on_event();
-    context_->loop().revisit(*this);
+    context_->loop().poll_again(*this);
     poll();
 }
 
@@ -219,12 +219,12 @@ void VerbsGroup::poll() try {
     for (const ibv_wc& completion : std::span(batch).first(static_cast<std::size_t>(count))) on_completion(completion);
     if (const int error = receives_ ? receives_->repost(queues_->get()) : 0)
         events_.on_end(system_error(error, "ibv_post_recv"));
-    context_->loop().revisit(*this);
+    context_->loop().poll_again(*this);
 } catch (const std::bad_alloc&) {
     events_.on_end(no_memory());
 }
 
-void VerbsGroup::cool_down() {
+void VerbsGroup::on_polling_stopped() {
     if (const int error = queues_->arm()) return events_.on_end(system_error(error, "ibv_req_notify_cq"));
     poll(); // what came before the arming raises no event
 }

@@ -39,7 +39,7 @@ private:
     void on_alarm() override;
     void on_device_lost(const Error& why) override { events_.on_end(why); }
     void poll() override;
-    void cool_down() override;
+    void on_polling_stopped() override;
     void on_completion(const ibv_wc& completion);
 
     Context::Use context_;

@@ -14,7 +14,7 @@ constexpr int effort_of_teardown = 32;
 } // namespace
 
 void VerbsLink::destroy() noexcept {
-    loop_.forget(*this);
+    loop_.stop_polling(*this);
     loop_.note_effort(effort_of_teardown);
     if (device_) device_->remove(*this);
     if (id_) id_.set_handler(nullptr);
@@ -82,7 +82,7 @@ std::size_t VerbsLink::add_receives(std::size_t count) try {
 void VerbsLink::disconnect() {
     if (state_ != State::open) return;
     state_ = State::draining;
-    loop_.revisit(*this);
+    loop_.poll_again(*this);
 }
 
 void VerbsLink::check_alive(const std::optional<Landmark>& peers_landmark) {
@@ -107,8 +107,8 @@ void VerbsLink::on_completion_event() {
     if (!context_) return;
     // On InfiniBand a message can overtake the handshake's last packet.
     if (state_ == State::accepting && !is_iwarp_) rdma_notify(id(), IBV_EVENT_COMM_EST);
-    // The queue is armed again in `cool_down`, after the reply has gone out.
-    loop_.revisit(*this);
+    // The queue is armed again in `on_polling_stopped`, after the reply has gone out.
+    loop_.poll_again(*this);
     poll();
 }
 
@@ -189,7 +189,7 @@ void VerbsLink::on_failed_completion(const ibv_wc& completion) {
 [[gnu::noinline]] void VerbsLink::poll() try {
     if (state_ != State::open && state_ != State::draining) return;
     if (poll_batch()) {
-        loop_.revisit(*this);
+        loop_.poll_again(*this);
         if (sends_->has_waiting()) push();
     }
     if (state_ != State::open || is_stopping_) [[unlikely]]
@@ -205,7 +205,7 @@ void VerbsLink::on_failed_completion(const ibv_wc& completion) {
     if (is_stopping_ || is_drained) finish();
 }
 
-void VerbsLink::cool_down() {
+void VerbsLink::on_polling_stopped() {
     if (state_ != State::open && state_ != State::draining) return;
     if (const int error = queues_->arm()) return end(system_error(error, "ibv_req_notify_cq"));
     poll(); // what came before the arming raises no event
@@ -226,7 +226,7 @@ Error VerbsLink::diagnosed(const Error& error) const {
 
 void VerbsLink::stop_soon() {
     is_stopping_ = true;
-    loop_.revisit(*this);
+    loop_.poll_again(*this);
 }
 
 void VerbsLink::finish() {

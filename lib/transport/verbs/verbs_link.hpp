@@ -70,7 +70,7 @@ private:
     void on_alarm() override;
     void on_device_lost(const Error& why) override;
     void poll() override;
-    void cool_down() override;
+    void on_polling_stopped() override;
     bool poll_batch();
     void on_other_completion(const ibv_wc& completion);
     void on_receive_without_message(const ibv_wc& completion);

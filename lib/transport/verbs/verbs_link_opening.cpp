@@ -181,7 +181,7 @@ void VerbsLink::establish(const CmEvent& event) {
     facts_.max_reads = settled_read_depth(*device_, *queues_, opening->read_depth, event, is_connector, is_framed_);
     state_ = State::open;
     events_.on_established(is_connector ? as_bytes(event.private_data) : Bytes());
-    loop_.revisit(*this); // completions can come before this event
+    loop_.poll_again(*this); // completions can come before this event
 }
 
 } // namespace uvrdma::detail::verbs
