@@ -16,7 +16,7 @@ struct AtomicRequest {
     std::uint32_t stag = 0;
     std::uint64_t offset = 0;
     std::uint64_t value = 0;
-    /// In an addition, the bits that carry into no other. In a swap, the bits that change.
+    /// In an addition, it marks the bits that carry into no other. In a swap, it marks the bits that change.
     std::uint64_t value_mask = 0;
     std::uint64_t expected = 0;
     std::uint64_t expected_mask = UINT64_MAX;

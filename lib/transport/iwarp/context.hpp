@@ -17,10 +17,12 @@ struct Context {
     Loop& loop;
     std::chrono::milliseconds keep_alive_timeout;
     StagTable stags;
-    /// Responders that took revision 2 only in peer-to-peer mode, as `host:port`, so that the next call dials once.
+    /// The responders, as `host:port`, that took revision 2 only in peer-to-peer mode. The next connection to one of
+    /// them needs no second try.
     std::unordered_set<std::string> peer_to_peer_responders;
     /// Every link reads into this and empties it before it returns, so an idle link has no buffer at all.
     alignas(64) std::array<std::byte, scratch_size> scratch;
+    /// Every link gathers its output in this.
     std::array<Bytes, Socket::max_parts> parts;
 };
 

@@ -16,6 +16,11 @@ std::size_t size_of_fpdu(const std::byte* start) {
     return fpdu_size(load<std::uint16_t>(start));
 }
 
+bool starts_with_whole_fpdu(Bytes bytes) {
+    return bytes.size() >= length_size && bytes.size() >= size_of_fpdu(bytes.data());
+}
+
+/// Removes up to `most` bytes from the front of `bytes`, and returns them.
 Bytes take(Bytes& bytes, std::size_t most) {
     const Bytes taken = bytes.first(std::min(most, bytes.size()));
     bytes = bytes.subspan(taken.size());
@@ -30,10 +35,10 @@ void Deframer::feed(Bytes bytes) {
             const Bytes part = take(bytes, target_.size());
             copy_bytes(target().data(), part);
             fill(part.size());
-        } else if (in_fpdu_) {
+        } else if (is_in_fpdu_) {
             trailer_left_ -= take(bytes, trailer_left_).size();
-            if (trailer_left_ == 0) finish();
-        } else if (collected_ == 0 && bytes.size() >= length_size && bytes.size() >= size_of_fpdu(bytes.data())) {
+            if (trailer_left_ == 0) finish_fpdu();
+        } else if (collected_ == 0 && starts_with_whole_fpdu(bytes)) {
             place_whole(take(bytes, size_of_fpdu(bytes.data())));
         } else {
             collect_start(bytes);
@@ -43,7 +48,7 @@ void Deframer::feed(Bytes bytes) {
 
 void Deframer::fill(std::size_t size) {
     target_ = target_.subspan(size);
-    if (target_.empty() && trailer_left_ == 0) finish();
+    if (target_.empty() && trailer_left_ == 0) finish_fpdu();
 }
 
 void Deframer::collect_start(Bytes& bytes) {
@@ -57,32 +62,39 @@ void Deframer::collect_start(Bytes& bytes) {
 
     const Bytes start(start_.data(), std::exchange(collected_, 0));
     const std::size_t size = size_of_fpdu(start.data());
-    start.size() == size ? place_whole(start) : begin(start, size);
+    if (start.size() == size) {
+        place_whole(start);
+    } else {
+        begin_fpdu(start, size);
+    }
 }
 
-void Deframer::begin(Bytes start, std::size_t size) {
-    in_fpdu_ = true;
+void Deframer::begin_fpdu(Bytes start, std::size_t size) {
+    is_in_fpdu_ = true;
     if (checks_crc) {
         unchecked_ = make_block(size);
         if (!unchecked_) throw out_of_memory(size);
         copy_bytes(unchecked_->data(), start);
         target_ = unchecked_->bytes().subspan(start.size());
     } else {
-        note_size(size);
+        track_bulk_traffic(size);
         target_ = placement_.begin(start);
     }
     trailer_left_ = size - start.size() - target_.size();
 }
 
-void Deframer::finish() {
-    in_fpdu_ = false;
-    if (!checks_crc) return placement_.end();
-    const BlockPtr fpdu = std::move(unchecked_);
-    place_whole(fpdu->bytes());
+void Deframer::finish_fpdu() {
+    is_in_fpdu_ = false;
+    if (checks_crc) {
+        const BlockPtr fpdu = std::move(unchecked_);
+        place_whole(fpdu->bytes());
+    } else {
+        placement_.end();
+    }
 }
 
 void Deframer::place_whole(Bytes fpdu) {
-    note_size(fpdu.size());
+    track_bulk_traffic(fpdu.size());
     if (checks_crc) {
         const auto expected = Crc32c().add(fpdu.first(fpdu.size() - crc_size)).field();
         if (!std::ranges::equal(expected, fpdu.last(crc_size))) throw Violation(Fault::bad_crc);
@@ -91,11 +103,11 @@ void Deframer::place_whole(Bytes fpdu) {
     placement_.end();
 }
 
-void Deframer::note_size(std::size_t size) {
+void Deframer::track_bulk_traffic(std::size_t size) {
     if (size >= bulk_size) {
-        bulk_ = small_segments_in_bulk;
-    } else if (bulk_ > 0) {
-        --bulk_;
+        bulk_segments_left_ = small_segments_in_bulk;
+    } else if (bulk_segments_left_ > 0) {
+        --bulk_segments_left_;
     }
 }
 

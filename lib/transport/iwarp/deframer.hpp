@@ -15,36 +15,36 @@ public:
 
     void feed(Bytes bytes);
 
-    /// Where the next bytes of the stream will end up, so that the socket can put them there; or nothing.
+    /// Returns where the next bytes of the stream belong, so that the socket can put them there. It may be empty.
     MutableBytes target() const {
         placement_.check_target();
         return target_;
     }
-    /// So many bytes were put at the start of `target()`.
+    /// Notes that `size` bytes were put at the start of `target()`.
     void fill(std::size_t size);
 
     /// Whether large segments have been coming, whose payload is better read straight to its target.
-    bool is_in_bulk() const { return bulk_ > 0; }
-    bool is_between_fpdus() const { return !in_fpdu_ && collected_ == 0; }
+    bool is_in_bulk() const { return bulk_segments_left_ > 0; }
+    bool is_between_fpdus() const { return !is_in_fpdu_ && collected_ == 0; }
 
     /// An FPDU is started once this much of it is there: its headers, and enough for `LinkEvents::direct_target`.
     static constexpr std::size_t start_size = 40;
 
 private:
     void collect_start(Bytes& bytes);
-    void begin(Bytes start, std::size_t size);
-    void finish();
+    void begin_fpdu(Bytes start, std::size_t size);
+    void finish_fpdu();
     void place_whole(Bytes fpdu);
-    void note_size(std::size_t size);
+    void track_bulk_traffic(std::size_t size);
 
     Placement& placement_;
     std::array<std::byte, start_size> start_{};
-    std::size_t collected_ = 0;
+    std::size_t collected_ = 0; ///< How much of `start_` is filled.
     MutableBytes target_;
-    std::size_t trailer_left_ = 0;
-    BlockPtr unchecked_;
-    std::uint8_t bulk_ = 0;
-    bool in_fpdu_ = false;
+    std::size_t trailer_left_ = 0; ///< The padding and CRC bytes that are still to be skipped.
+    BlockPtr unchecked_;           ///< The FPDU that is being collected for its CRC check.
+    std::uint8_t bulk_segments_left_ = 0;
+    bool is_in_fpdu_ = false;
 };
 
 } // namespace uvrdma::detail::iwarp

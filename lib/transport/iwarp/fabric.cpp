@@ -9,7 +9,7 @@ namespace uvrdma::detail::iwarp {
 namespace {
 
 // A frame is one segment, and receives cost nothing here.
-constexpr std::size_t frame_size = (max_segment_size - untagged_header_size) & ~std::size_t{3};
+constexpr std::size_t frame_size = round_down_to_words(max_segment_size - untagged_header_size);
 constexpr std::size_t frame_receive_count = 256;
 
 class TcpFabric final : public Fabric {
@@ -47,7 +47,9 @@ LinkPtr TcpIncoming::accept(Fabric& fabric, const LinkSettings& settings, LinkEv
 void TcpIncoming::reject(Bytes private_data) {
     MpaFrame reply = make_reply(request_, false, private_data);
     reply.rejected = true;
-    if (socket_) std::exchange(socket_, {}).send(as_bytes(encode(reply)));
+    if (!socket_) return;
+    Socket closing = std::move(socket_);
+    closing.send(as_bytes(encode(reply)));
 }
 
 std::unique_ptr<Fabric> make_fabric(Loop& loop, const SessionOptions& options) {

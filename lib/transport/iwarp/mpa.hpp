@@ -21,9 +21,10 @@ enum class ReadySignal : std::uint8_t { none, write, read, send };
 struct MpaFrame {
     enum class Kind : std::uint8_t { request, reply };
 
+    /// What RFC 6581 puts in front of the private data.
     struct Enhancement {
-        std::uint16_t ird = 0;
-        std::uint16_t ord = 0;
+        std::uint16_t ird = 0; ///< How many reads the sender of the frame serves at once.
+        std::uint16_t ord = 0; ///< How many it issues at once.
         bool peer_to_peer = false;
         bool ready_by_send = false;
         bool ready_by_write = false;
@@ -45,7 +46,7 @@ struct MpaFrame {
 
 std::string encode(const MpaFrame& frame);
 
-/// Decodes the frame at the start of `bytes` and takes it off; null while it is incomplete.
+/// Decodes the frame at the start of `bytes` and takes it off. Returns null while the frame is incomplete.
 /// Throws an Error as soon as the bytes cannot become a frame of this kind.
 std::optional<MpaFrame> take_mpa_frame(MpaFrame::Kind kind, Bytes& bytes);
 

@@ -7,7 +7,7 @@
 namespace uvrdma::detail::iwarp {
 namespace {
 
-// The control word, the quoted length and the quoted headers, with room for the longer ones of later RFCs.
+// A Terminate holds a control word, a quoted length and quoted headers. This leaves room for those of later RFCs.
 constexpr std::size_t max_terminate_size = 256;
 
 Queue queue_of(Opcode opcode) {
@@ -17,6 +17,14 @@ Queue queue_of(Opcode opcode) {
     case Opcode::terminate: return terminate_queue;
     case Opcode::atomic_response: return atomic_response_queue;
     default: return send_queue;
+    }
+}
+
+Opcode opcode_of(ReadySignal signal) {
+    switch (signal) {
+    case ReadySignal::write: return Opcode::write;
+    case ReadySignal::read: return Opcode::read_request;
+    default: return Opcode::send;
     }
 }
 
@@ -30,8 +38,9 @@ MutableBytes Placement::begin(Bytes start) {
     quote_size_ = 0;
     const std::size_t length = load<std::uint16_t>(start.data());
     const std::byte* segment = start.data() + length_size;
-    if (length < tagged_header_size || length < SegmentHeader::size_of(segment))
+    if (length < tagged_header_size || length < SegmentHeader::size_of(segment)) {
         throw Violation(Fault::malformed_segment);
+    }
     header_ = SegmentHeader::decode(segment);
     payload_size_ = length - header_.size();
     quote_size_ = length_size + header_.size();
@@ -55,17 +64,16 @@ void Placement::check_header() const {
     if (!is_known(header_.opcode) || header_.tagged != must_be_tagged) throw Violation(Fault::unexpected_opcode);
     if (header_.tagged) return;
     if (header_.queue != queue_of(header_.opcode)) throw Violation(Fault::invalid_queue);
-    // A Terminate is heard out whatever its numbers: it explains more than a complaint about them would.
+    // A Terminate is accepted whatever its numbers, since it explains more than a complaint about them would.
     if (header_.opcode == Opcode::terminate) return;
     if (header_.msn != queues_[header_.queue].msn) throw Violation(Fault::invalid_msn);
     if (header_.offset != queues_[header_.queue].offset) throw Violation(Fault::invalid_offset);
 }
 
 void Placement::check_ready_signal() {
-    const Opcode expected = settings.awaited == ReadySignal::write  ? Opcode::write
-                            : settings.awaited == ReadySignal::read ? Opcode::read_request
-                                                                    : Opcode::send;
-    if (header_.opcode != expected || (expected != Opcode::read_request && payload_size_ != 0)) {
+    const Opcode expected = opcode_of(settings.awaited);
+    const bool has_stray_payload = expected != Opcode::read_request && payload_size_ != 0;
+    if (header_.opcode != expected || has_stray_payload) {
         throw Violation(Fault::no_matching_ready_signal, "did not begin with the agreed ready-to-receive signal");
     }
 }
@@ -79,8 +87,9 @@ MutableBytes Placement::begin_write() {
 
 MutableBytes Placement::begin_response() {
     const Work* read = sender_.oldest_read();
-    if (!read || read->kind != WorkKind::read)
+    if (!read || read->kind != WorkKind::read) {
         throw Violation(Fault::unexpected_opcode, "answered a read that was not made");
+    }
     const std::size_t missing = read->body.size() - response_offset_;
     if (payload_size_ != 0) {
         if (header_.stag != sender_.settings.sink_stag) throw Violation(Fault::invalid_stag);
@@ -116,12 +125,14 @@ MutableBytes Placement::begin_send(Bytes payload) {
     message_ = payload;
     if (is_whole && payload.size() == payload_size_) return {};
 
-    if (const MutableBytes direct_target = is_whole ? events_.direct_target(payload, payload_size_) : MutableBytes();
-        !direct_target.empty()) {
-        placed_ = direct_target.size();
-        message_ = payload.first(payload_size_ - placed_);
-        copy_bytes(direct_target.data(), payload.subspan(message_.size()));
-        return direct_target.subspan(payload.size() - message_.size());
+    if (is_whole) {
+        const MutableBytes direct_target = events_.direct_target(payload, payload_size_);
+        if (!direct_target.empty()) {
+            placed_ = direct_target.size();
+            message_ = payload.first(payload_size_ - placed_);
+            copy_bytes(direct_target.data(), payload.subspan(message_.size()));
+            return direct_target.subspan(payload.size() - message_.size());
+        }
     }
     if (offset == 0) {
         const std::size_t capacity = is_whole ? payload_size_ : settings.receive_size;
@@ -136,23 +147,24 @@ MutableBytes Placement::begin_send(Bytes payload) {
 void Placement::end() {
     target_.reset();
     if (header_.opcode == Opcode::read_response) {
-        response_offset_ = header_.last ? 0 : response_offset_ + payload_size_;
-        if (header_.last) sender_.finish_read();
+        response_offset_ += payload_size_;
+        if (header_.last) {
+            response_offset_ = 0;
+            sender_.finish_read();
+        }
     } else if (!header_.tagged) {
         QueueState& queue = queues_[header_.queue];
         queue.offset += payload_size_;
         if (!header_.last) return;
-        if (header_.queue == terminate_queue) {
-            const bool has_cause = queue.offset >= sizeof(Fault);
-            throw terminated_by_peer(has_cause ? Fault{load<std::uint16_t>(assembly_->data())} : Fault::local_failure);
-        }
+        if (header_.queue == terminate_queue) throw terminated_by_peer(received_fault());
         switch (header_.opcode) {
         case Opcode::read_request: end_read_request(); break;
         case Opcode::atomic_request: end_atomic_request(); break;
         case Opcode::atomic_response: end_atomic_response(); break;
         default: end_send();
         }
-        queue = {queue.msn + 1, 0};
+        ++queue.msn;
+        queue.offset = 0;
     }
     if (is_ready_signal_ && header_.last) {
         settings.awaited = ReadySignal::none;
@@ -161,11 +173,20 @@ void Placement::end() {
     quote_size_ = 0;
 }
 
+/// Returns the cause in the Terminate that has just arrived.
+Fault Placement::received_fault() const {
+    if (queues_[terminate_queue].offset < sizeof(Fault)) return Fault::local_failure;
+    return Fault{load<std::uint16_t>(assembly_->data())};
+}
+
 void Placement::end_send() {
     if (header_.opcode == Opcode::send_invalidate || header_.opcode == Opcode::send_solicited_invalidate) {
         stags_.invalidate(header_.stag, settings.stream);
     }
-    if (!is_ready_signal_ && events_.on_receive(message_, placed_)) turn_wanted_ = true;
+    if (!is_ready_signal_) {
+        const bool wants_to_run = events_.on_receive(message_, placed_);
+        if (wants_to_run) owner_wants_to_run_ = true;
+    }
     assembly_.reset();
 }
 
@@ -174,20 +195,25 @@ void Placement::check_read_depth() const {
 }
 
 void Placement::end_read_request() {
-    if (queues_[read_queue].offset != ReadRequest::encoded_size)
+    if (queues_[read_queue].offset != ReadRequest::encoded_size) {
         throw Violation(Fault::broken_stream, "sent a short read request");
+    }
     copy_bytes(quote_.data() + quote_size_, Bytes(request_).first(ReadRequest::encoded_size));
     quote_size_ += ReadRequest::encoded_size;
     check_read_depth();
     const auto request = ReadRequest::decode(request_.data());
-    if (request.size == 0) return sender_.respond(request, {}); // RFC 5040 section 5.2.1: its STag is not checked
+    if (request.size == 0) {
+        sender_.respond(request, {}); // RFC 5040 section 5.2.1: its STag is not checked
+        return;
+    }
     if (is_ready_signal_) throw Violation(Fault::no_matching_ready_signal);
     sender_.respond(request, stags_.for_reading(request.source_stag, request.source_offset, request.size));
 }
 
 void Placement::end_atomic_request() {
-    if (queues_[read_queue].offset != request_.size())
+    if (queues_[read_queue].offset != request_.size()) {
         throw Violation(Fault::broken_stream, "sent a short atomic request");
+    }
     check_read_depth();
     const auto request = AtomicRequest::decode(request_.data());
     if (request.opcode != AtomicRequest::fetch_add && request.opcode != AtomicRequest::compare_swap) {
@@ -195,7 +221,7 @@ void Placement::end_atomic_request() {
     }
     const auto slice = stags_.for_reading(request.stag, request.offset, sizeof(std::uint64_t));
     if (!slice.exposure->rights.remote_write) throw Violation(Fault::access_rights);
-    // An offset is aligned as its memory is.
+    // The address in a key is aligned as its memory is, so the offset tells whether the target is.
     if (request.offset % sizeof(std::uint64_t) != 0) throw Violation(Fault::broken_stream, "sent a misaligned atomic");
     auto* target = reinterpret_cast<std::uint64_t*>(const_cast<std::byte*>(slice.bytes.data()));
     sender_.respond({request.id, request.apply(*target)});
@@ -204,8 +230,9 @@ void Placement::end_atomic_request() {
 void Placement::end_atomic_response() {
     const Work* atomic = sender_.oldest_read();
     const auto response = AtomicResponse::decode(atomic_response_.data());
-    if (!atomic || atomic->kind != WorkKind::atomic)
+    if (!atomic || atomic->kind != WorkKind::atomic) {
         throw Violation(Fault::unexpected_opcode, "answered an atomic that was not made");
+    }
     if (queues_[atomic_response_queue].offset != atomic_response_.size() || response.id != sender_.oldest_read_id()) {
         throw Violation(Fault::broken_stream, "sent a malformed atomic response");
     }

@@ -24,17 +24,17 @@ public:
     /// Starts a segment. `start` is the beginning of its FPDU: the header, and as much of the payload as is there.
     /// Returns where the rest of the payload goes.
     MutableBytes begin(Bytes start);
-    /// Must precede each later step of filling in that memory.
+    /// Throws if that memory has been revoked. It must be called before each later step of filling it in.
     void check_target() const {
         if (target_ && target_->revoked) throw Violation(Fault::invalid_stag);
     }
-    /// The whole segment has arrived.
+    /// Acts on the segment, all of which has arrived.
     void end();
 
-    /// The headers of the segment in hand, for a Terminate to quote.
+    /// Returns the headers of the current segment, for a Terminate to quote.
     Bytes offence() const { return {quote_.data(), quote_size_}; }
-    /// Whether the link's owner asked to run, since this was last called.
-    bool take_turn_wanted() { return std::exchange(turn_wanted_, false); }
+    /// Returns whether the link's owner has asked to run since the last call.
+    bool take_owner_wants_to_run() { return std::exchange(owner_wants_to_run_, false); }
     bool is_between_messages() const { return queues_[send_queue].offset == 0; }
 
 private:
@@ -49,6 +49,7 @@ private:
     MutableBytes begin_response();
     MutableBytes begin_send(Bytes payload);
     MutableBytes begin_untagged(Bytes payload);
+    Fault received_fault() const;
     void end_send();
     void check_read_depth() const;
     void end_read_request();
@@ -62,16 +63,16 @@ private:
     std::size_t payload_size_ = 0;
     std::array<QueueState, 4> queues_;
     std::size_t response_offset_ = 0;
-    std::shared_ptr<const Exposure> target_;
-    BlockPtr assembly_;
-    Bytes message_; ///< What `on_receive` will be given.
-    std::size_t placed_ = 0;
+    std::shared_ptr<const Exposure> target_; ///< The memory that the current segment writes to.
+    BlockPtr assembly_;                      ///< Collects a send or a Terminate that arrives in pieces.
+    Bytes message_;                          ///< What `on_receive` will be given.
+    std::size_t placed_ = 0;                 ///< How much more of that message went to the owner's direct target.
     std::array<std::byte, AtomicRequest::encoded_size> request_{};
     std::array<std::byte, AtomicResponse::encoded_size> atomic_response_{};
     std::array<std::byte, length_size + untagged_header_size + ReadRequest::encoded_size> quote_{};
     std::size_t quote_size_ = 0;
     bool is_ready_signal_ = false;
-    bool turn_wanted_ = false;
+    bool owner_wants_to_run_ = false;
 };
 
 } // namespace uvrdma::detail::iwarp

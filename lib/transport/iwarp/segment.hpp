@@ -29,8 +29,15 @@ enum class Opcode : std::uint8_t {
 
 enum Queue : std::uint32_t { send_queue = 0, read_queue = 1, terminate_queue = 2, atomic_response_queue = 3 };
 
+/// An FPDU is a whole number of words of this size.
+constexpr std::size_t word_size = 4;
+
+constexpr std::size_t round_down_to_words(std::size_t size) {
+    return size - size % word_size;
+}
+
 constexpr std::size_t padding_after(std::size_t segment_size) {
-    return (0 - (length_size + segment_size)) & 3;
+    return (word_size - (length_size + segment_size)) % word_size; // the subtraction may wrap, which does no harm
 }
 
 constexpr std::size_t fpdu_size(std::size_t segment_size) {
@@ -38,6 +45,14 @@ constexpr std::size_t fpdu_size(std::size_t segment_size) {
 }
 
 struct SegmentHeader {
+    // DDP's control byte.
+    static constexpr int tagged_flag = 0x80;
+    static constexpr int last_flag = 0x40;
+    static constexpr int ddp_version_mask = 0x03;
+    // RDMAP's control byte.
+    static constexpr int rdmap_version_shift = 6;
+    static constexpr int opcode_mask = 0x0f;
+
     bool tagged = false;
     bool last = true;
     std::uint8_t ddp_version = 1;
@@ -49,7 +64,7 @@ struct SegmentHeader {
     std::uint32_t msn = 0;
 
     static std::size_t size_of(const std::byte* at) {
-        return (load<std::uint8_t>(at) & 0x80) != 0 ? tagged_header_size : untagged_header_size;
+        return (load<std::uint8_t>(at) & tagged_flag) != 0 ? tagged_header_size : untagged_header_size;
     }
 
     std::size_t size() const { return tagged ? tagged_header_size : untagged_header_size; }
@@ -57,11 +72,11 @@ struct SegmentHeader {
     static SegmentHeader decode(const std::byte* at) {
         const auto ddp = load<std::uint8_t>(at);
         const auto rdmap = load<std::uint8_t>(at + 1);
-        SegmentHeader header{.tagged = (ddp & 0x80) != 0,
-                             .last = (ddp & 0x40) != 0,
-                             .ddp_version = static_cast<std::uint8_t>(ddp & 3),
-                             .rdmap_version = static_cast<std::uint8_t>(rdmap >> 6),
-                             .opcode = static_cast<Opcode>(rdmap & 0x0f),
+        SegmentHeader header{.tagged = (ddp & tagged_flag) != 0,
+                             .last = (ddp & last_flag) != 0,
+                             .ddp_version = static_cast<std::uint8_t>(ddp & ddp_version_mask),
+                             .rdmap_version = static_cast<std::uint8_t>(rdmap >> rdmap_version_shift),
+                             .opcode = static_cast<Opcode>(rdmap & opcode_mask),
                              .stag = load<std::uint32_t>(at + 2)};
         if (header.tagged) {
             header.offset = load<std::uint64_t>(at + 6);
@@ -74,13 +89,18 @@ struct SegmentHeader {
     }
 
     void encode(std::byte* at) const {
-        store<std::uint8_t>(at, static_cast<std::uint8_t>((tagged ? 0x80 : 0) | (last ? 0x40 : 0) | ddp_version));
-        store<std::uint8_t>(at + 1, static_cast<std::uint8_t>(rdmap_version << 6 | static_cast<int>(opcode)));
+        const int ddp = (tagged ? tagged_flag : 0) | (last ? last_flag : 0) | ddp_version;
+        const int rdmap = (rdmap_version << rdmap_version_shift) | static_cast<int>(opcode);
+        store<std::uint8_t>(at, static_cast<std::uint8_t>(ddp));
+        store<std::uint8_t>(at + 1, static_cast<std::uint8_t>(rdmap));
         store<std::uint32_t>(at + 2, stag);
-        if (tagged) return store<std::uint64_t>(at + 6, offset);
-        store<std::uint32_t>(at + 6, queue);
-        store<std::uint32_t>(at + 10, msn);
-        store<std::uint32_t>(at + 14, static_cast<std::uint32_t>(offset));
+        if (tagged) {
+            store<std::uint64_t>(at + 6, offset);
+        } else {
+            store<std::uint32_t>(at + 6, queue);
+            store<std::uint32_t>(at + 10, msn);
+            store<std::uint32_t>(at + 14, static_cast<std::uint32_t>(offset));
+        }
     }
 };
 
@@ -94,8 +114,11 @@ struct ReadRequest {
     std::uint64_t source_offset = 0;
 
     static ReadRequest decode(const std::byte* at) {
-        return {load<std::uint32_t>(at), load<std::uint64_t>(at + 4), load<std::uint32_t>(at + 12),
-                load<std::uint32_t>(at + 16), load<std::uint64_t>(at + 20)};
+        return {.sink_stag = load<std::uint32_t>(at),
+                .sink_offset = load<std::uint64_t>(at + 4),
+                .size = load<std::uint32_t>(at + 12),
+                .source_stag = load<std::uint32_t>(at + 16),
+                .source_offset = load<std::uint64_t>(at + 20)};
     }
 
     void encode(std::byte* at) const {

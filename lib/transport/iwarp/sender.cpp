@@ -8,7 +8,8 @@
 namespace uvrdma::detail::iwarp {
 namespace {
 
-// Cutting far ahead of the socket makes responses wait. Calls of 1 MiB are also a quarter slower on some processors.
+// To cut is to divide a message into segments. Cutting far ahead of the socket makes responses wait. Send calls of
+// 1 MiB are also a quarter slower on some processors.
 constexpr std::size_t max_segments_cut = 128;
 constexpr std::size_t max_bytes_cut = 256 * kibibyte;
 
@@ -17,13 +18,19 @@ constexpr std::uint16_t quotes_length_and_header = 0xc000;
 constexpr std::uint16_t quotes_read_request = 0x2000;
 
 std::size_t max_payload(std::size_t segment_size, const SegmentHeader& header) {
-    return (segment_size - header.size()) & ~std::size_t{3};
+    return round_down_to_words(segment_size - header.size());
 }
 
-/// The part of `bytes` that lies in [from, to).
-Bytes overlap(Bytes bytes, std::size_t from, std::size_t to) {
+/// Returns the part of `bytes` that lies in [from, to).
+Bytes slice_of(Bytes bytes, std::size_t from, std::size_t to) {
     from = std::min(from, bytes.size());
     return bytes.subspan(from, std::min(to, bytes.size()) - from);
+}
+
+/// Returns the header for the part of a send or a write that begins at `offset`.
+SegmentHeader header_for(const Work& work, std::size_t offset, std::uint32_t send_msn) {
+    if (work.kind == WorkKind::send) return {.offset = offset, .msn = send_msn};
+    return {.tagged = true, .opcode = Opcode::write, .stag = work.rkey, .offset = work.remote_address + offset};
 }
 
 void check_source(const std::shared_ptr<const Exposure>& source) {
@@ -35,7 +42,7 @@ void check_source(const std::shared_ptr<const Exposure>& source) {
 void Sender::post_signal(WorkKind kind) {
     WorkPtr work = make_work(kind);
     work->owner = this;
-    work->rkey = 1;
+    work->rkey = 1; // some adapters reserve 0
     post(std::move(work));
 }
 
@@ -66,42 +73,52 @@ void Sender::complete(WorkPtr work) {
     if (work->owner != this) events_.on_complete(std::move(work));
 }
 
-void Sender::cut() {
+void Sender::cut_segments() {
     while (segment_count_ < max_segments_cut && bytes_cut_ < max_bytes_cut) {
-        // The two take turns, a whole message each: siw cannot have a write and a response interleaved.
+        // Responses and work take turns, a whole message each: siw cannot have a write and a response interleaved.
         if (offset_ == 0) {
             if (responses_.empty() && !can_start_work()) return;
-            responding_ = !responses_.empty() && (!responding_ || !can_start_work());
+            is_responding_ = !responses_.empty() && (!is_responding_ || !can_start_work());
         }
-        responding_ ? cut_response() : cut_work();
+        if (is_responding_) {
+            cut_response();
+        } else {
+            cut_work();
+        }
     }
 }
 
 void Sender::cut_work() {
+    switch (works_.front()->kind) {
+    case WorkKind::read: cut_read_request(); break;
+    case WorkKind::atomic: cut_atomic_request(); break;
+    default: cut_send_or_write();
+    }
+}
+
+void Sender::cut_send_or_write() {
     Work& work = *works_.front();
-    if (work.kind == WorkKind::read) return cut_read_request();
-    if (work.kind == WorkKind::atomic) return cut_atomic_request();
-    SegmentHeader header =
-        work.kind == WorkKind::send
-            ? SegmentHeader{.offset = offset_, .msn = send_msn_}
-            : SegmentHeader{
-                  .tagged = true, .opcode = Opcode::write, .stag = work.rkey, .offset = work.remote_address + offset_};
+    SegmentHeader header = header_for(work, offset_, send_msn_);
     const std::size_t end = std::min(work.size(), offset_ + max_payload(settings.segment_size, header));
     header.last = end == work.size();
     const auto in_body = [&](std::size_t offset) { return offset - std::min<std::size_t>(offset, work.head_size); };
     Segment& segment =
-        add_segment(header, overlap(work.head(), offset_, end), overlap(work.body, in_body(offset_), in_body(end)));
+        add_segment(header, slice_of(work.head(), offset_, end), slice_of(work.body, in_body(offset_), in_body(end)));
     offset_ = header.last ? 0 : end;
     if (!header.last) return;
     if (work.kind == WorkKind::send) ++send_msn_;
-    segment.finishes = works_.pop();
+    segment.finished_work = works_.pop();
 }
 
 void Sender::cut_read_request() {
     const Work& work = *works_.front();
     std::array<std::byte, ReadRequest::encoded_size> request{};
-    ReadRequest{settings.sink_stag, 0, static_cast<std::uint32_t>(work.body.size()), work.rkey, work.remote_address}
-        .encode(request.data());
+    const ReadRequest fields{.sink_stag = settings.sink_stag,
+                             .sink_offset = 0,
+                             .size = static_cast<std::uint32_t>(work.body.size()),
+                             .source_stag = work.rkey,
+                             .source_offset = work.remote_address};
+    fields.encode(request.data());
     add_request(Opcode::read_request, request);
 }
 
@@ -109,14 +126,14 @@ void Sender::cut_atomic_request() {
     const Work& work = *works_.front();
     const auto& [value, expected] = work.operands();
     std::array<std::byte, AtomicRequest::encoded_size> request{};
-    AtomicRequest{.opcode = expected ? AtomicRequest::compare_swap : AtomicRequest::fetch_add,
-                  .id = read_msn_,
-                  .stag = work.rkey,
-                  .offset = work.remote_address,
-                  .value = value,
-                  .value_mask = expected ? UINT64_MAX : 0,
-                  .expected = expected.value_or(0)}
-        .encode(request.data());
+    const AtomicRequest fields{.opcode = expected ? AtomicRequest::compare_swap : AtomicRequest::fetch_add,
+                               .id = read_msn_,
+                               .stag = work.rkey,
+                               .offset = work.remote_address,
+                               .value = value,
+                               .value_mask = expected ? UINT64_MAX : 0,
+                               .expected = expected.value_or(0)};
+    fields.encode(request.data());
     add_request(Opcode::atomic_request, request);
 }
 
@@ -131,24 +148,32 @@ void Sender::cut_atomic_response() {
     responses_.pop()->atomic->encode(response.data());
     const SegmentHeader header{
         .opcode = Opcode::atomic_response, .queue = atomic_response_queue, .msn = atomic_response_msn_++};
-    add_segment(header, response, {}).ends_response = true;
+    Segment& segment = add_segment(header, response, {});
+    segment.ends_response = true;
 }
 
 void Sender::cut_response() {
     const Response& response = *responses_.front();
-    if (response.atomic) return cut_atomic_response();
+    if (response.atomic) {
+        cut_atomic_response();
+        return;
+    }
     check_source(response.source.exposure);
     SegmentHeader header{.tagged = true,
                          .opcode = Opcode::read_response,
                          .stag = response.request.sink_stag,
                          .offset = response.request.sink_offset + offset_};
-    const Bytes body = overlap(response.source.bytes, offset_, offset_ + max_payload(settings.segment_size, header));
+    const Bytes body = slice_of(response.source.bytes, offset_, offset_ + max_payload(settings.segment_size, header));
     header.last = offset_ + body.size() == response.source.bytes.size();
     Segment& segment = add_segment(header, {}, body);
-    if (segment.parts[2].data() == body.data()) segment.source = response.source.exposure;
+    const bool points_into_source = segment.parts[Segment::body_part].data() == body.data();
+    if (points_into_source) segment.source = response.source.exposure;
     segment.ends_response = header.last;
-    offset_ = header.last ? 0 : offset_ + body.size();
-    if (header.last) responses_.pop();
+    offset_ += body.size();
+    if (header.last) {
+        offset_ = 0;
+        responses_.pop();
+    }
 }
 
 Sender::Segment& Sender::add_segment(const SegmentHeader& header, Bytes head, Bytes body) {
@@ -161,13 +186,14 @@ Sender::Segment& Sender::add_segment(const SegmentHeader& header, Bytes head, By
     store<std::uint16_t>(start, static_cast<std::uint16_t>(length));
     header.encode(start + length_size);
     std::size_t used = length_size + header.size();
-    const auto absorb = [&](Bytes& part) {
+    const auto copy_if_small = [&](Bytes& part) {
         if (used + part.size() + segment->trailer.size() > segment->start.size()) return false;
         copy_bytes(start + used, part);
-        used += std::exchange(part, {}).size();
+        used += part.size();
+        part = {};
         return true;
     };
-    const bool is_small = absorb(head) && absorb(body);
+    const bool is_small = copy_if_small(head) && copy_if_small(body);
     if (settings.crc && !body.empty()) {
         // Exposed memory may change before the socket takes it, and the CRC must still hold.
         segment->snapshot = copy_to_block(body);
@@ -178,7 +204,9 @@ Sender::Segment& Sender::add_segment(const SegmentHeader& header, Bytes head, By
     std::byte* const trailer = is_small ? start + used : segment->trailer.data();
     std::memset(trailer, 0, segment->trailer.size());
     if (settings.crc) {
-        copy_bytes(trailer + padding, Crc32c().add({start, used}).add(head).add(body).add({trailer, padding}).field());
+        Crc32c crc;
+        crc.add({start, used}).add(head).add(body).add({trailer, padding});
+        copy_bytes(trailer + padding, crc.field());
     }
     if (is_small) {
         segment->parts[0] = {start, segment->size};
@@ -193,12 +221,12 @@ Sender::Segment& Sender::add_segment(const SegmentHeader& header, Bytes head, By
     return added;
 }
 
-Bytes Sender::frame_alone(std::byte* fpdu, std::size_t size) {
+Bytes Sender::frame_lone_send(std::byte* fpdu, std::size_t size) {
     const std::size_t length = untagged_header_size + size;
     const std::size_t covered = fpdu_size(length) - crc_size;
     store<std::uint16_t>(fpdu, static_cast<std::uint16_t>(length));
     SegmentHeader{.msn = send_msn_++}.encode(fpdu + length_size);
-    store<std::uint64_t>(fpdu + lone_payload_offset + size, 0);
+    store<std::uint64_t>(fpdu + lone_payload_offset + size, 0); // this clears the padding and the CRC field
     if (settings.crc) copy_bytes(fpdu + covered, Crc32c().add({fpdu, covered}).field());
     return {fpdu, covered + crc_size};
 }
@@ -207,15 +235,16 @@ void Sender::keep_unsent(Bytes fpdu, std::size_t sent) {
     auto segment = std::make_unique_for_overwrite<Segment>();
     static_assert(fpdu_size(max_lone_segment) <= sizeof segment->start);
     copy_bytes(segment->start.data(), fpdu);
-    segment->size = bytes_cut_ = fpdu.size();
+    segment->size = fpdu.size();
     segment->parts[0] = Bytes(segment->start).first(fpdu.size());
     segments_.push(std::move(segment));
     segment_count_ = 1;
+    bytes_cut_ = fpdu.size();
     sent_ = sent;
 }
 
 std::size_t Sender::gather(std::span<Bytes> parts) {
-    cut();
+    cut_segments();
     std::size_t count = 0;
     std::size_t skip = sent_;
     for (const Segment* segment = segments_.front(); segment; segment = segment->next) {
@@ -224,7 +253,9 @@ std::size_t Sender::gather(std::span<Bytes> parts) {
         for (const Bytes part : segment->parts) {
             const std::size_t skipped = std::min(skip, part.size());
             skip -= skipped;
-            if (skipped < part.size()) parts[count++] = part.subspan(skipped);
+            if (skipped == part.size()) continue;
+            parts[count] = part.subspan(skipped);
+            ++count;
         }
     }
     return count;
@@ -238,21 +269,24 @@ void Sender::consume(std::size_t size) {
         bytes_cut_ -= segment->size;
         --segment_count_;
         if (segment->ends_response) --responses_owed_;
-        if (segment->finishes) complete(std::move(segment->finishes));
+        if (segment->finished_work) complete(std::move(segment->finished_work));
     }
 }
 
 bool Sender::terminate(Fault fault, Bytes offence) {
-    // Work is parked, not freed, because the segment that stays may point into it.
+    // Work is parked among the reads and not freed, because a half-sent segment may point into it.
     reads_.append(works_);
     responses_.clear();
     offset_ = 0;
     auto half_sent = sent_ > 0 ? segments_.pop() : nullptr;
     while (!segments_.empty()) {
-        if (WorkPtr work = std::move(segments_.pop()->finishes)) reads_.push(std::move(work));
+        const auto segment = segments_.pop();
+        if (segment->finished_work) reads_.push(std::move(segment->finished_work));
     }
-    if (half_sent && half_sent->source && half_sent->source->revoked) return false;
-    if (half_sent) segments_.push(std::move(half_sent));
+    if (half_sent) {
+        if (half_sent->source && half_sent->source->revoked) return false;
+        segments_.push(std::move(half_sent));
+    }
 
     std::array<std::byte, terminate_control_size> control{};
     store<std::uint16_t>(control.data(), static_cast<std::uint16_t>(fault));

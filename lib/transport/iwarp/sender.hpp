@@ -16,7 +16,7 @@ public:
         bool crc = false;
         std::size_t segment_size = max_segment_size;
         std::size_t ord = 1;
-        std::uint32_t sink_stag = 1; ///< Under which the responses to our reads come, each from offset 0.
+        std::uint32_t sink_stag = 1; ///< The responses to our reads come under it, each from offset 0.
     };
 
     explicit Sender(LinkEvents& events) : events_(events) {}
@@ -30,7 +30,7 @@ public:
     void respond(const AtomicResponse& answer);
     std::size_t responses_owed() const { return responses_owed_; }
 
-    /// The read or atomic whose response is due next, or null.
+    /// Returns the read or atomic whose response is due next, or null.
     Work* oldest_read() const { return reads_.front(); }
     /// An atomic's identifier is the sequence number of its request.
     std::uint32_t oldest_read_id() const { return read_msn_ - static_cast<std::uint32_t>(reads_outstanding_); }
@@ -46,19 +46,19 @@ public:
         return is_drained() && untagged_header_size + size <= std::min(settings.segment_size, max_lone_segment);
     }
     static constexpr std::size_t lone_payload_offset = length_size + untagged_header_size;
-    /// Completes that FPDU round its payload.
-    Bytes frame_alone(std::byte* fpdu, std::size_t size);
-    /// Keeps a copy of it, since the socket has taken only `sent` bytes.
+    /// Writes the rest of that FPDU around its payload, and returns all of it.
+    Bytes frame_lone_send(std::byte* fpdu, std::size_t size);
+    /// Queues a copy of that FPDU, of which the socket has taken only `sent` bytes.
     void keep_unsent(Bytes fpdu, std::size_t sent);
 
     /// Puts the next bytes of the stream in `parts`, and returns how many of them it used.
     /// Throws a Violation if a region is revoked while a peer reads it.
     std::size_t gather(std::span<Bytes> parts);
-    /// So many of the gathered bytes have left.
+    /// Notes that `size` of the gathered bytes have been sent.
     void consume(std::size_t size);
 
     /// Replaces all output by a Terminate that quotes `offence`: the start of an FPDU, then its read request if it
-    /// was one. False if an FPDU is half sent and cannot be finished.
+    /// was one. Returns false if an FPDU is half sent and cannot be finished.
     bool terminate(Fault fault, Bytes offence);
 
 private:
@@ -66,30 +66,33 @@ private:
 
     /// One FPDU. A small one is all in `start`.
     struct Segment : Pooled {
+        static constexpr std::size_t body_part = 2;
+
         Segment* next = nullptr;
         std::size_t size = 0;
-        std::array<Bytes, 4> parts;
-        WorkPtr finishes;
+        std::array<Bytes, 4> parts; ///< The start, the head, the body and the trailer.
+        WorkPtr finished_work;      ///< It completes once this segment is sent.
         bool ends_response = false;
-        std::shared_ptr<const Exposure> source;
-        BlockPtr snapshot;
-        std::array<std::byte, 8> trailer;
-        std::array<std::byte, 320> start;
+        std::shared_ptr<const Exposure> source; ///< The exposed memory that the body points into, if any.
+        BlockPtr snapshot;                      ///< The copy of the body that the CRC was taken of.
+        std::array<std::byte, 8> trailer;       ///< The padding and the CRC field.
+        std::array<std::byte, 320> start;       ///< The length, the header, and any payload that fits.
     };
 
     struct Response : Pooled {
         Response* next = nullptr;
         ReadRequest request;
         StagTable::Slice source;
-        std::optional<AtomicResponse> atomic; ///< In place of the other two.
+        std::optional<AtomicResponse> atomic; ///< If it is set, `request` and `source` are not used.
     };
 
     bool can_start_work() const {
         return !works_.empty() && (!is_answered(works_.front()->kind) || reads_outstanding_ < settings.ord);
     }
 
-    void cut();
+    void cut_segments();
     void cut_work();
+    void cut_send_or_write();
     void cut_read_request();
     void cut_atomic_request();
     void add_request(Opcode opcode, Bytes request);
@@ -106,14 +109,14 @@ private:
     Fifo<Segment> segments_;
     std::size_t segment_count_ = 0;
     std::size_t bytes_cut_ = 0;
-    std::size_t sent_ = 0;   ///< Of the first segment.
-    std::size_t offset_ = 0; ///< In the message being cut.
+    std::size_t sent_ = 0;   ///< How much of the first segment has been sent.
+    std::size_t offset_ = 0; ///< How much of the current message has been cut.
     std::size_t reads_outstanding_ = 0;
     std::size_t responses_owed_ = 0;
     std::uint32_t send_msn_ = 1;
     std::uint32_t read_msn_ = 1;
     std::uint32_t atomic_response_msn_ = 1;
-    bool responding_ = false; ///< Whether the message being cut, or last cut, is a response.
+    bool is_responding_ = false; ///< Whether the message being cut, or last cut, is a response.
 };
 
 } // namespace uvrdma::detail::iwarp

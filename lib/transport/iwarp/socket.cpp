@@ -8,7 +8,7 @@ namespace uvrdma::detail::iwarp {
 
 Socket Socket::listen(const Address& address) {
     Socket socket = open(address.family());
-    if (address.family() == AF_INET6) socket.set(IPPROTO_IPV6, IPV6_V6ONLY, 1);
+    if (address.family() == AF_INET6) socket.set_option(IPPROTO_IPV6, IPV6_V6ONLY, 1);
     socket.bind(address);
     if (::listen(socket.descriptor(), SOMAXCONN) != 0) throw system_error(last_error());
     return socket;
@@ -22,8 +22,9 @@ void Socket::bind(const Address& address) {
         throw Error(std::errc::address_not_available, address.host() + " is not an address of this machine");
     }
     if (error == EINVAL) address.check_scope();
-    if (error == EACCES && address.port() < 1024)
+    if (error == EACCES && address.port() < 1024) {
         throw Error(std::errc::permission_denied, "a port below 1024 needs privileges");
+    }
     throw system_error(error);
 }
 
@@ -38,7 +39,7 @@ void Socket::start_connecting(const Address& peer) {
 }
 
 int Socket::take_error() {
-    return as_errno(get(SOL_SOCKET, SO_ERROR));
+    return as_errno(get_option(SOL_SOCKET, SO_ERROR));
 }
 
 Address Socket::local_address() const {
@@ -48,11 +49,11 @@ Address Socket::local_address() const {
     return address;
 }
 
-bool Socket::set(int level, int option, int value) {
+bool Socket::set_option(int level, int option, int value) {
     return setsockopt(descriptor(), level, option, reinterpret_cast<const char*>(&value), sizeof value) == 0;
 }
 
-int Socket::get(int level, int option) const {
+int Socket::get_option(int level, int option) const {
     int value = 0;
     socklen_t size = sizeof value;
     getsockopt(descriptor(), level, option, reinterpret_cast<char*>(&value), &size);
@@ -60,9 +61,9 @@ int Socket::get(int level, int option) const {
 }
 
 void Socket::set_traffic_class(int family, std::uint8_t traffic_class) {
-    if (!(family == AF_INET ? set(IPPROTO_IP, IP_TOS, traffic_class) : set(IPPROTO_IPV6, IPV6_TCLASS, traffic_class))) {
-        throw system_error(last_error(), "setting the traffic class");
-    }
+    const int level = family == AF_INET ? IPPROTO_IP : IPPROTO_IPV6;
+    const int option = family == AF_INET ? IP_TOS : IPV6_TCLASS;
+    if (!set_option(level, option, traffic_class)) throw system_error(last_error(), "setting the traffic class");
 }
 
 void Socket::reset_on_close() {

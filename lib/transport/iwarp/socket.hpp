@@ -32,14 +32,14 @@ public:
 
     void bind(const Address& address);
     void start_connecting(const Address& peer);
-    /// Why connecting failed, as an errno value, or 0.
+    /// Returns why connecting failed, as an errno value, or 0.
     int take_error();
     /// Returns 0, or an errno value.
     int accept(Socket& accepted, Address& peer);
     Address local_address() const;
 
     void set_traffic_class(int family, std::uint8_t traffic_class);
-    /// Sends at once, and lets TCP give up on a silent idle peer after `keep_alive_timeout`, unless that is 0.
+    /// Makes TCP send without delay, and give up on a silent idle peer after `keep_alive_timeout`, unless that is 0.
     void tune(std::chrono::milliseconds keep_alive_timeout);
 
     std::ptrdiff_t send(std::span<const Bytes> parts);
@@ -49,17 +49,17 @@ public:
 
     std::size_t max_segment_size() const;
     Delivery delivery() const;
-    /// From now on it is writable only when all data has left.
+    /// From now on the socket is writable only when all data has left.
     void watch_unsent_data();
     void shut_down_sending();
     /// Makes closing send a reset, and drop what is unsent.
     void reset_on_close();
 
 private:
-    bool set(int level, int option, int value);
-    /// 0 if it cannot be had.
-    int get(int level, int option) const;
-    /// The errno value for the last call's failure.
+    bool set_option(int level, int option, int value);
+    /// Returns 0 if the option cannot be read.
+    int get_option(int level, int option) const;
+    /// Returns the errno value for the last call's failure.
     static int last_error();
     static int as_errno(int system_code);
     /// Lets a listener restart on its port at once, and nobody else take it meanwhile.

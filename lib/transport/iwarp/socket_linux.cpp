@@ -15,13 +15,15 @@
 namespace uvrdma::detail::iwarp {
 namespace {
 
+constexpr int fewest_keep_alive_probes = 2;
 constexpr int most_keep_alive_probes = 3;
 constexpr int longest_keep_alive_interval_s = 32767;
 constexpr int tcp_rto_max_ms = 44; // TCP_RTO_MAX_MS, since Linux 6.15
 constexpr int longest_rto_ms = 120'000;
 
 std::ptrdiff_t count_or_error(ssize_t result) {
-    return result >= 0 ? result : errno == EINTR ? -EAGAIN : -errno;
+    if (result >= 0) return result;
+    return errno == EINTR ? -EAGAIN : -errno;
 }
 
 } // namespace
@@ -35,7 +37,7 @@ int Socket::as_errno(int system_code) {
 }
 
 void Socket::allow_restart() {
-    set(SOL_SOCKET, SO_REUSEADDR, 1);
+    set_option(SOL_SOCKET, SO_REUSEADDR, 1);
 }
 
 Socket Socket::open(int family) {
@@ -56,17 +58,18 @@ int Socket::accept(Socket& accepted, Address& peer) {
 }
 
 void Socket::tune(std::chrono::milliseconds keep_alive_timeout) {
-    set(IPPROTO_TCP, TCP_NODELAY, 1);
+    set_option(IPPROTO_TCP, TCP_NODELAY, 1);
     if (keep_alive_timeout.count() == 0) return;
     const std::int64_t time_s = keep_alive_timeout.count() / 8 * 7 / 1000; // kernel timers run up to an eighth late
     const auto interval_s = static_cast<int>(
         std::clamp<std::int64_t>(time_s / (most_keep_alive_probes + 1), 1, longest_keep_alive_interval_s));
-    set(SOL_SOCKET, SO_KEEPALIVE, 1);
-    set(IPPROTO_TCP, TCP_KEEPIDLE, interval_s);
-    set(IPPROTO_TCP, TCP_KEEPINTVL, interval_s);
-    set(IPPROTO_TCP, TCP_KEEPCNT, time_s > most_keep_alive_probes ? most_keep_alive_probes : 2);
+    set_option(SOL_SOCKET, SO_KEEPALIVE, 1);
+    set_option(IPPROTO_TCP, TCP_KEEPIDLE, interval_s);
+    set_option(IPPROTO_TCP, TCP_KEEPINTVL, interval_s);
+    const int probes = time_s > most_keep_alive_probes ? most_keep_alive_probes : fewest_keep_alive_probes;
+    set_option(IPPROTO_TCP, TCP_KEEPCNT, probes);
     // Otherwise the probes of a closed window back off to two minutes, and a death in between goes unnoticed.
-    set(IPPROTO_TCP, tcp_rto_max_ms, std::min(interval_s * 1000, longest_rto_ms));
+    set_option(IPPROTO_TCP, tcp_rto_max_ms, std::min(interval_s * 1000, longest_rto_ms));
 }
 
 std::ptrdiff_t Socket::send(Bytes bytes) {
@@ -95,7 +98,7 @@ std::ptrdiff_t Socket::receive(MutableBytes first, MutableBytes second) {
 }
 
 std::size_t Socket::max_segment_size() const {
-    return static_cast<std::size_t>(get(IPPROTO_TCP, TCP_MAXSEG));
+    return static_cast<std::size_t>(get_option(IPPROTO_TCP, TCP_MAXSEG));
 }
 
 Socket::Delivery Socket::delivery() const {
@@ -105,11 +108,13 @@ Socket::Delivery Socket::delivery() const {
     if (ioctl(descriptor(), SIOCOUTQ, &queued) != 0 || queued == 0) return {};
     getsockopt(descriptor(), IPPROTO_TCP, TCP_INFO, &info, &size);
     const bool sent_since_ack = info.tcpi_unacked > 0 && info.tcpi_last_data_sent <= info.tcpi_last_ack_recv;
-    return {true, sent_since_ack || info.tcpi_probes > 0, std::chrono::milliseconds(info.tcpi_last_ack_recv)};
+    return {.has_backlog = true,
+            .is_unanswered = sent_since_ack || info.tcpi_probes > 0,
+            .silence = std::chrono::milliseconds(info.tcpi_last_ack_recv)};
 }
 
 void Socket::watch_unsent_data() {
-    set(IPPROTO_TCP, TCP_NOTSENT_LOWAT, 1);
+    set_option(IPPROTO_TCP, TCP_NOTSENT_LOWAT, 1);
 }
 
 void Socket::shut_down_sending() {

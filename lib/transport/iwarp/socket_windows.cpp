@@ -52,17 +52,18 @@ Socket Socket::open(int family) {
 int Socket::accept(Socket& accepted, Address& peer) {
     int size = sizeof peer;
     accepted.descriptor_ = Descriptor(::accept(descriptor(), peer.get(), &size));
-    return accepted && make_private_and_non_blocking(accepted.descriptor()) ? 0 : last_error();
+    if (!accepted || !make_private_and_non_blocking(accepted.descriptor())) return last_error();
+    return 0;
 }
 
 void Socket::tune(std::chrono::milliseconds keep_alive_timeout) {
-    set(IPPROTO_TCP, TCP_NODELAY, 1);
+    set_option(IPPROTO_TCP, TCP_NODELAY, 1);
     if (keep_alive_timeout.count() == 0) return;
     const auto time_ms = static_cast<ULONG>(std::min<std::int64_t>(keep_alive_timeout.count(), INT32_MAX));
     tcp_keepalive probing{1, time_ms / 3, time_ms / 2 / keep_alive_probes};
     DWORD unused = 0;
     WSAIoctl(descriptor(), SIO_KEEPALIVE_VALS, &probing, sizeof probing, nullptr, 0, &unused, nullptr, nullptr);
-    set(IPPROTO_TCP, tcp_max_retransmission_time, static_cast<int>(time_ms / 1000));
+    set_option(IPPROTO_TCP, tcp_max_retransmission_time, static_cast<int>(time_ms / 1000));
 }
 
 std::ptrdiff_t Socket::send(Bytes bytes) {
@@ -73,8 +74,8 @@ std::ptrdiff_t Socket::send(std::span<const Bytes> parts) {
     std::array<WSABUF, max_parts> buffers;
     std::transform(parts.begin(), parts.end(), buffers.begin(), as_buffer);
     DWORD sent = 0;
-    if (WSASend(descriptor(), buffers.data(), static_cast<DWORD>(parts.size()), &sent, 0, nullptr, nullptr) != 0)
-        return -last_error();
+    const auto count = static_cast<DWORD>(parts.size());
+    if (WSASend(descriptor(), buffers.data(), count, &sent, 0, nullptr, nullptr) != 0) return -last_error();
     return static_cast<std::ptrdiff_t>(sent);
 }
 
@@ -83,8 +84,8 @@ std::ptrdiff_t Socket::receive(MutableBytes first, MutableBytes second) {
     const DWORD skipped = first.empty() ? 1 : 0;
     DWORD received = 0;
     DWORD flags = 0;
-    if (WSARecv(descriptor(), &buffers[skipped], 2 - skipped, &received, &flags, nullptr, nullptr) != 0)
-        return -last_error();
+    const DWORD count = 2 - skipped;
+    if (WSARecv(descriptor(), &buffers[skipped], count, &received, &flags, nullptr, nullptr) != 0) return -last_error();
     return static_cast<std::ptrdiff_t>(received);
 }
 
@@ -92,7 +93,7 @@ std::size_t Socket::max_segment_size() const {
     return ethernet_segment_size;
 }
 
-// TCP_MAXRT gives up on unacknowledged data here.
+// Nothing needs to be known here, since TCP_MAXRT makes Windows itself give up on unacknowledged data.
 Socket::Delivery Socket::delivery() const {
     return {};
 }

@@ -7,6 +7,9 @@
 
 namespace uvrdma::detail::iwarp {
 
+/// No STag that this side hands out is lower, so the index in its upper 24 bits is never 0.
+constexpr std::uint32_t lowest_stag = 0x100;
+
 /// Memory that has an STag. A transfer in progress holds on to this, and looks at `revoked` before each step.
 struct Exposure {
     Bytes bytes;
@@ -42,7 +45,7 @@ public:
     /// Throws a Violation unless `stream` alone was given the key (RFC 5040 section 8.1.1).
     void invalidate(std::uint32_t stag, std::uint64_t stream);
 
-    /// A number that no other stream of this table has.
+    /// Returns a number that no other stream of this table has.
     std::uint64_t new_stream() { return ++streams_; }
     std::uint32_t random();
 

@@ -34,38 +34,49 @@ public:
     std::size_t registered_bytes() const override { return 0; }
 
 private:
-    enum class State : std::uint8_t { dialing, awaiting_reply, accepted, open, draining, flushing, shut_down, ended };
+    /// A link only moves down this list, so states are compared by their order. Only a new try to connect goes back.
+    enum class State : std::uint8_t {
+        connecting,     ///< TCP's handshake is under way.
+        awaiting_reply, ///< The MPA request has been sent.
+        accepted,       ///< The MPA reply has been sent, and the owner has not been told yet.
+        open,
+        draining,  ///< The owner has asked to disconnect, and work is still going out.
+        flushing,  ///< All work is with the socket, which has yet to send it.
+        shut_down, ///< Nothing more is sent.
+        ended,
+    };
 
     /// What only the connecting side needs, and only until it has the reply.
-    struct Dial {
+    struct ConnectAttempt {
         std::optional<Address> source;
         std::optional<std::uint8_t> traffic_class;
         MpaFrame request;
         std::string reply;
-        std::chrono::milliseconds began{}; ///< Of the latest try.
-        bool was_late = false;             ///< Its request went out long after that.
+        std::chrono::milliseconds began{}; ///< When the latest try began.
+        bool was_late = false;             ///< Whether its request went out long after that.
         int late_tries = 0;
-        bool tries_peer_to_peer = false; ///< Although the user did not ask for it.
+        bool tries_peer_to_peer = false; ///< Whether it tries that mode although the user did not ask for it.
     };
 
     TcpLink(Context& context, const Address& peer, const LinkSettings& settings, LinkEvents& events);
     ~TcpLink() = default;
 
     // tcp_link_opening.cpp
-    void prepare(Socket& socket, std::optional<std::uint8_t> traffic_class);
-    void dial();
+    void prepare_socket(Socket& socket, std::optional<std::uint8_t> traffic_class);
+    void start_connecting();
     void send_request();
     void read_reply();
-    void dial_again(bool was_reset);
-    bool dials_again_after_delay();
+    void reconnect_after_hang_up(bool was_reset);
+    bool reconnect_if_request_was_late();
     void on_reply(const MpaFrame& reply);
     void start_stream(const Agreement& agreed);
 
     // tcp_link.cpp
     void poll() override;
     void on_ready(int status, int events);
-    template <class Step> void guarded(Step&& step);
-    void receive(bool to_the_end);
+    void on_writable();
+    template <class Step> void end_on_failure(Step&& step);
+    void receive(bool until_empty);
     void on_input_end(std::ptrdiff_t result);
     void transmit();
     void fail_later(const Error& error);
@@ -77,17 +88,17 @@ private:
     LinkFacts facts_;
     Socket socket_;
     std::unique_ptr<Watcher> watcher_;
-    std::unique_ptr<Dial> dial_;
+    std::unique_ptr<ConnectAttempt> attempt_;
     Sender sender_;
     Placement placement_;
     Deframer deframer_;
-    Error failure_; ///< Found inside a call from the owner, which must not hear of it there.
-    State state_ = State::dialing;
+    Error failure_; ///< It was found inside a call from the owner, who must not be told during that call.
+    State state_ = State::connecting;
     bool is_plain_;
     bool has_negotiated_reads_ = false;
-    bool blocked_ = false;
-    bool may_have_backlog_ = false;
-    bool was_unanswered_ = false;
+    bool is_blocked_ = false;       ///< Output waits until the socket is reported writable.
+    bool may_have_backlog_ = false; ///< The socket may hold data that the peer has not acknowledged.
+    bool was_unanswered_ = false;   ///< What the last keep-alive check found.
     bool resets_on_close_ = true;
 };
 

@@ -19,10 +19,18 @@ void send_whole(Socket& socket, const MpaFrame& frame) {
     if (sent < 0) throw system_error(static_cast<int>(-sent));
 }
 
+void remember_peer_to_peer_responder(Context& context, const Address& peer) {
+    auto& responders = context.peer_to_peer_responders;
+    if (responders.size() == max_remembered_responders) responders.clear();
+    responders.insert(peer.to_string());
+}
+
 WorkKind work_for(ReadySignal signal) {
-    return signal == ReadySignal::write  ? WorkKind::write
-           : signal == ReadySignal::read ? WorkKind::read
-                                         : WorkKind::send;
+    switch (signal) {
+    case ReadySignal::write: return WorkKind::write;
+    case ReadySignal::read: return WorkKind::read;
+    default: return WorkKind::send;
+    }
 }
 
 } // namespace
@@ -33,14 +41,15 @@ TcpLink::TcpLink(Context& context, const Address& peer, const LinkSettings& sett
       is_plain_(settings.options.protocol == Protocol::plain) {
     facts_.peer = peer;
     facts_.serial = context.stags.new_stream();
-    facts_.max_transfer = facts_.max_head = max_work_size;
+    facts_.max_transfer = max_work_size;
+    facts_.max_head = max_work_size;
     facts_.has_atomics = true;
     facts_.reads_need_remote_write = true;
     facts_.devices_name_landmarks = true;
     facts_.peer_may_overlook_start = true;
     placement_.settings.receive_size = settings.receives.size;
     placement_.settings.stream = facts_.serial;
-    sender_.settings.sink_stag = context.stags.random() | 0x100;
+    sender_.settings.sink_stag = context.stags.random() | lowest_stag;
 }
 
 LinkPtr TcpLink::connect(Context& context, const Address& peer, const std::optional<Address>& source,
@@ -51,8 +60,8 @@ LinkPtr TcpLink::connect(Context& context, const Address& peer, const std::optio
     const bool needs_peer_to_peer = context.peer_to_peer_responders.contains(peer.to_string());
     const MpaFrame request = make_request(2, options.crc, options.peer_to_peer || needs_peer_to_peer,
                                           as_bytes(settings.make_private_data(link->facts_)));
-    link->dial_ = std::make_unique<Dial>(Dial{source, options.traffic_class, request, {}});
-    link->dial();
+    link->attempt_ = std::make_unique<ConnectAttempt>(ConnectAttempt{source, options.traffic_class, request, {}});
+    link->start_connecting();
     return owner;
 }
 
@@ -63,7 +72,7 @@ LinkPtr TcpLink::accept(Context& context, Socket& socket, const Address& peer, c
     const MpaFrame reply =
         make_reply(request, settings.options.crc, as_bytes(settings.make_private_data(link->facts_)));
     const Agreement agreed = responders_agreement(reply);
-    link->prepare(socket, settings.options.traffic_class);
+    link->prepare_socket(socket, settings.options.traffic_class);
     send_whole(socket, reply);
     link->socket_ = std::move(socket);
     link->start_stream(agreed);
@@ -76,30 +85,31 @@ LinkPtr TcpLink::accept(Context& context, Socket& socket, const Address& peer, c
     return owner;
 }
 
-void TcpLink::prepare(Socket& socket, std::optional<std::uint8_t> traffic_class) {
+void TcpLink::prepare_socket(Socket& socket, std::optional<std::uint8_t> traffic_class) {
     socket.tune(context_.keep_alive_timeout);
     if (traffic_class) socket.set_traffic_class(facts_.peer.family(), *traffic_class);
     watcher_ = std::make_unique<Watcher>(context_.loop, socket.descriptor(),
                                          [this](int status, int events) { on_ready(status, events); });
 }
 
-void TcpLink::dial() {
+void TcpLink::start_connecting() {
     watcher_.reset();
     socket_ = Socket::open(facts_.peer.family());
-    prepare(socket_, dial_->traffic_class);
-    if (dial_->source) socket_.bind(*dial_->source);
+    prepare_socket(socket_, attempt_->traffic_class);
+    if (attempt_->source) socket_.bind(*attempt_->source);
     socket_.start_connecting(facts_.peer);
-    dial_->began = context_.loop.now();
-    state_ = State::dialing;
+    attempt_->began = context_.loop.now();
+    state_ = State::connecting;
     watcher_->watch(UV_WRITABLE);
 }
 
 void TcpLink::send_request() {
-    dial_->was_late = context_.loop.now() - dial_->began >= late_request_delay;
+    attempt_->was_late = context_.loop.now() - attempt_->began >= late_request_delay;
     const int error = socket_.take_error();
-    if ((error == ECONNRESET || error == EPIPE) && dials_again_after_delay()) return;
+    const bool has_hung_up = error == ECONNRESET || error == EPIPE;
+    if (has_hung_up && reconnect_if_request_was_late()) return;
     if (error != 0) throw system_error(error);
-    send_whole(socket_, dial_->request);
+    send_whole(socket_, attempt_->request);
     state_ = State::awaiting_reply;
     watcher_->watch(UV_READABLE);
 }
@@ -108,57 +118,59 @@ void TcpLink::read_reply() {
     const MutableBytes room = MutableBytes(context_.scratch).first(mpa_header_size + max_mpa_private_data);
     const std::ptrdiff_t size = socket_.receive({}, room);
     if (size == -EAGAIN) return;
-    if (size <= 0) return dial_again(size == -ECONNRESET);
-    dial_->reply += as_string(room.first(static_cast<std::size_t>(size)));
-    Bytes rest = as_bytes(dial_->reply);
+    if (size <= 0) {
+        reconnect_after_hang_up(size == -ECONNRESET);
+        return;
+    }
+    attempt_->reply += as_string(room.first(static_cast<std::size_t>(size)));
+    Bytes rest = as_bytes(attempt_->reply);
     const auto reply = take_mpa_frame(MpaFrame::Kind::reply, rest);
     if (!reply) return;
     on_reply(*reply);
     if (state_ == State::open) deframer_.feed(rest);
-    dial_.reset();
+    attempt_.reset();
 }
 
 /// A hang-up on a request that came late says nothing of what the responder speaks, so the same one is sent again.
-bool TcpLink::dials_again_after_delay() {
-    if (!dial_->was_late || !dial_->reply.empty() || dial_->late_tries == max_late_tries) return false;
-    ++dial_->late_tries;
-    dial();
+/// Returns whether a new try has begun.
+bool TcpLink::reconnect_if_request_was_late() {
+    if (!attempt_->was_late || !attempt_->reply.empty() || attempt_->late_tries == max_late_tries) return false;
+    ++attempt_->late_tries;
+    start_connecting();
     return true;
 }
 
 // A responder of revision 1 hangs up on revision 2 (RFC 6581 section 10). Some adapters reset a request of
 // revision 2 unless it is in peer-to-peer mode, which is worth a try: revision 1 allows only one read at a time.
-void TcpLink::dial_again(bool was_reset) {
-    if (dials_again_after_delay()) return;
-    const MpaFrame& last = dial_->request;
-    if (!dial_->reply.empty() || !last.enhancement) {
+void TcpLink::reconnect_after_hang_up(bool was_reset) {
+    if (reconnect_if_request_was_late()) return;
+    const MpaFrame& last = attempt_->request;
+    if (!attempt_->reply.empty() || !last.enhancement) {
         throw Error(std::errc::connection_reset, "the peer hung up without an iWARP reply: it is another kind of "
                                                  "server, or an adapter that speaks only an MPA revision of its own");
     }
     context_.peer_to_peer_responders.erase(facts_.peer.to_string());
-    dial_->tries_peer_to_peer = was_reset && !last.enhancement->peer_to_peer;
-    const std::uint8_t revision = dial_->tries_peer_to_peer ? 2 : 1;
-    dial_->request = make_request(revision, last.crc, dial_->tries_peer_to_peer, as_bytes(last.private_data));
-    dial();
+    attempt_->tries_peer_to_peer = was_reset && !last.enhancement->peer_to_peer;
+    const std::uint8_t revision = attempt_->tries_peer_to_peer ? 2 : 1;
+    attempt_->request = make_request(revision, last.crc, attempt_->tries_peer_to_peer, as_bytes(last.private_data));
+    start_connecting();
 }
 
 void TcpLink::on_reply(const MpaFrame& reply) {
-    if (dial_->tries_peer_to_peer) {
-        auto& responders = context_.peer_to_peer_responders;
-        if (responders.size() == max_remembered_responders) responders.clear();
-        responders.insert(facts_.peer.to_string());
-    }
+    if (attempt_->tries_peer_to_peer) remember_peer_to_peer_responder(context_, facts_.peer);
     if (reply.rejected) {
         state_ = State::ended;
         watcher_->watch(0);
-        return events_.on_rejected(as_bytes(reply.private_data));
+        events_.on_rejected(as_bytes(reply.private_data));
+        return;
     }
-    sender_.settings.crc = reply.crc || dial_->request.crc; // for a Terminate
-    const Agreement agreed = initiators_agreement(dial_->request, reply);
+    // A reply that cannot be agreed to is answered with a Terminate, which needs this setting already.
+    sender_.settings.crc = reply.crc || attempt_->request.crc;
+    const Agreement agreed = initiators_agreement(attempt_->request, reply);
     start_stream(agreed);
     if (agreed.ready != ReadySignal::none) sender_.post_signal(work_for(agreed.ready));
     events_.on_established(as_bytes(reply.private_data));
-    if (dial_->request.revision == 1 && facts_.max_reads == 1) {
+    if (attempt_->request.revision == 1 && facts_.max_reads == 1) {
         events_.on_trouble({std::errc::not_supported, "connection with " + facts_.peer.to_string() +
                                                           ": the peer hung up on MPA revision 2, and revision 1 "
                                                           "allows only one read at a time"});
@@ -167,12 +179,14 @@ void TcpLink::on_reply(const MpaFrame& reply) {
 
 void TcpLink::start_stream(const Agreement& agreed) {
     facts_.local = socket_.local_address();
-    facts_.max_reads = sender_.settings.ord = agreed.ord;
+    facts_.max_reads = agreed.ord;
+    sender_.settings.ord = agreed.ord;
     has_negotiated_reads_ = agreed.is_negotiated;
-    deframer_.checks_crc = sender_.settings.crc = agreed.crc;
+    sender_.settings.crc = agreed.crc;
+    deframer_.checks_crc = agreed.crc;
     placement_.settings.ird = agreed.ird;
     // RFC 5044 section 4.5: an adapter does best with FPDUs that fit one TCP segment.
-    const std::size_t tcp_segment = std::max(socket_.max_segment_size() & ~std::size_t{3}, 2 * min_segment_size);
+    const std::size_t tcp_segment = std::max(round_down_to_words(socket_.max_segment_size()), 2 * min_segment_size);
     sender_.settings.segment_size = std::min(tcp_segment - length_size - crc_size, max_segment_size);
     state_ = State::open;
     watcher_->watch(UV_READABLE);
@@ -183,7 +197,7 @@ void TcpLink::note_framed_peer(bool has_device) {
     if (has_device) return;
     sender_.settings.segment_size = max_segment_size;
     if (!has_negotiated_reads_) {
-        // Our own kind serves this many, whichever revision a mishap has made it speak.
+        // uvrdma's software transport serves this many, even if a failed first try has made it speak revision 1.
         sender_.settings.ord = max_read_depth;
         facts_.max_reads = max_read_depth;
     }

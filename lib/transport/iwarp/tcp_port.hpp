@@ -2,6 +2,7 @@
 
 #include "loop/handles.hpp"
 #include "transport/fabric.hpp"
+#include "transport/iwarp/mpa.hpp"
 #include "transport/iwarp/socket.hpp"
 
 #include <list>
@@ -18,39 +19,43 @@ public:
     void move_to(const std::vector<Address>& addresses) override;
 
 private:
-    struct Door {
+    struct ListeningSocket {
         Socket socket;
         std::unique_ptr<Watcher> watcher;
     };
 
-    struct Caller {
+    /// An accepted connection whose MPA request has not all arrived.
+    struct Client {
         Socket socket;
         Address peer;
-        std::chrono::milliseconds began{};
+        std::chrono::milliseconds accepted_at{};
         std::string received;
         std::unique_ptr<Watcher> watcher;
     };
-    using CallerRef = std::list<Caller>::iterator;
+    using ClientRef = std::list<Client>::iterator;
 
-    Address open_door(const Address& address);
-    void accept_callers(Door& door);
+    /// Returns the address that it is bound to.
+    Address listen_on(const Address& address);
+    void accept_clients(ListeningSocket& listening);
     bool make_room();
-    void rest();
-    void listen_again();
-    void hear(CallerRef caller);
-    void drop_unless_heard(const Error& why);
-    void drop(CallerRef caller, const Error& why);
-    void expire();
+    void pause_accepting();
+    void resume_accepting();
+    void read_request(ClientRef client);
+    void wait_for_request(ClientRef client);
+    void announce(ClientRef client, MpaFrame request);
+    void drop_oldest_if_silent(const Error& why);
+    void drop(ClientRef client, const Error& why);
+    void drop_expired_clients();
 
     Loop& loop_;
     PortEvents& events_;
     Address address_;
     std::chrono::milliseconds timeout_;
     std::optional<std::uint8_t> traffic_class_;
-    std::map<std::string, Door> doors_; ///< By host.
-    std::list<Caller> callers_;         ///< Oldest first.
-    Timer expiry_;
-    Timer rest_;
+    std::map<std::string, ListeningSocket> listening_sockets_; ///< By host.
+    std::list<Client> clients_;                                ///< Oldest first.
+    Timer expiry_timer_;
+    Timer pause_timer_;
     bool is_short_of_resources_ = false;
 };
 

@@ -7,7 +7,7 @@
 namespace uvrdma::detail::iwarp {
 namespace {
 
-/// What the side at fault did.
+/// Says what the side at fault did.
 const char* describe(Fault fault) {
     switch (fault) {
     case Fault::source_invalid_stag:
@@ -40,7 +40,11 @@ const char* describe(Fault fault) {
 
 std::errc cause_of(Fault fault) {
     if (fault == Fault::too_long) return std::errc::message_size;
-    const bool is_protection = (static_cast<unsigned>(fault) & 0x0f00) == 0x0100 && fault != Fault::tagged_version;
+    // RDMAP's remote protection errors and DDP's tagged buffer errors have the same error type.
+    constexpr unsigned error_type_mask = 0x0f00;
+    constexpr unsigned protection_error_type = 0x0100;
+    const unsigned error_type = static_cast<unsigned>(fault) & error_type_mask;
+    const bool is_protection = error_type == protection_error_type && fault != Fault::tagged_version;
     return is_protection ? std::errc::permission_denied : std::errc::protocol_error;
 }
 
