@@ -6,15 +6,15 @@
 namespace uvrdma::detail::verbs {
 namespace {
 
-// The program may have queues of its own on the device, whose context pointers are not boxes.
-struct OpenBoxes {
+// The program may have queues of its own on the device, whose context pointers are not mailboxes.
+struct OpenMailboxes {
     std::mutex mutex;
     std::unordered_map<void*, Alarm*> alarms;
 };
 
-OpenBoxes& open_boxes() {
-    static auto* const boxes = new OpenBoxes; // never freed: a static Session may be destroyed after it
-    return *boxes;
+OpenMailboxes& open_mailboxes() {
+    static auto* const mailboxes = new OpenMailboxes; // never freed: a static Session may be destroyed after it
+    return *mailboxes;
 }
 
 void* failed_queue_of(const ibv_async_event& event) {
@@ -29,19 +29,31 @@ void* failed_queue_of(const ibv_async_event& event) {
 
 } // namespace
 
-void FailureBox::open(Alarm& alarm) {
-    const std::lock_guard lock(open_boxes().mutex);
-    open_boxes().alarms[this] = &alarm;
+void FailureMailbox::open(Alarm& alarm) {
+    const std::lock_guard lock(open_mailboxes().mutex);
+    open_mailboxes().alarms[this] = &alarm;
 }
 
-void FailureBox::close() {
-    const std::lock_guard lock(open_boxes().mutex);
-    open_boxes().alarms.erase(this);
+void FailureMailbox::close() {
+    const std::lock_guard lock(open_mailboxes().mutex);
+    open_mailboxes().alarms.erase(this);
 }
 
-std::optional<ibv_event_type> FailureBox::failure() const {
+std::optional<ibv_event_type> FailureMailbox::failure() const {
     const int event = event_;
-    return event == none ? std::nullopt : std::optional(static_cast<ibv_event_type>(event));
+    if (event == none) return std::nullopt;
+    return static_cast<ibv_event_type>(event);
+}
+
+void FailureMailbox::deliver(const ibv_async_event& event) {
+    OpenMailboxes& mailboxes = open_mailboxes();
+    const std::lock_guard lock(mailboxes.mutex);
+    const auto found = mailboxes.alarms.find(failed_queue_of(event));
+    if (found == mailboxes.alarms.end()) return;
+    auto* mailbox = static_cast<FailureMailbox*>(found->first);
+    int expected = none; // only the first failure is kept
+    mailbox->event_.compare_exchange_strong(expected, event.event_type);
+    found->second->ring();
 }
 
 bool drain_async_events(ibv_context* context) {
@@ -49,15 +61,7 @@ bool drain_async_events(ibv_context* context) {
     ibv_async_event event{};
     while (ibv_get_async_event(context, &event) == 0) {
         if (event.event_type == IBV_EVENT_DEVICE_FATAL) is_healthy = false;
-        {
-            OpenBoxes& boxes = open_boxes();
-            const std::lock_guard lock(boxes.mutex);
-            if (const auto found = boxes.alarms.find(failed_queue_of(event)); found != boxes.alarms.end()) {
-                int expected = FailureBox::none;
-                static_cast<FailureBox*>(found->first)->event_.compare_exchange_strong(expected, event.event_type);
-                found->second->ring();
-            }
-        }
+        FailureMailbox::deliver(event);
         ibv_ack_async_event(&event);
     }
     return is_healthy;

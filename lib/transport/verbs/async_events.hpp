@@ -11,27 +11,29 @@
 
 namespace uvrdma::detail::verbs {
 
-/// Where the failure of a queue is left, by whichever thread reads it. It is the queue's context pointer.
-class FailureBox {
+/// Holds the failure of a queue, which any thread may have read from the device. It is the queue's context pointer.
+class FailureMailbox {
 public:
-    FailureBox() = default;
-    FailureBox(const FailureBox&) = delete;
-    FailureBox& operator=(const FailureBox&) = delete;
-    ~FailureBox() { close(); }
+    FailureMailbox() = default;
+    FailureMailbox(const FailureMailbox&) = delete;
+    FailureMailbox& operator=(const FailureMailbox&) = delete;
+    ~FailureMailbox() { close(); }
 
     /// From now on a failure rings `alarm`.
     void open(Alarm& alarm);
     void close();
     std::optional<ibv_event_type> failure() const;
 
+    /// If `event` is the failure of a queue whose mailbox is open, leaves it there and rings the alarm.
+    static void deliver(const ibv_async_event& event);
+
 private:
-    friend bool drain_async_events(ibv_context* context);
     static constexpr int none = -1;
 
     std::atomic<int> event_ = none;
 };
 
-/// Passes on all waiting events. False if the device itself has failed.
+/// Passes on all waiting events. Returns false if the device itself has failed.
 bool drain_async_events(ibv_context* context);
 
 } // namespace uvrdma::detail::verbs

@@ -10,7 +10,7 @@
 namespace uvrdma::detail::verbs {
 namespace {
 
-// Large enough to make registrations rare, small enough to waste little of a low limit.
+// This is large enough to make registrations rare, and small enough to waste little of a low limit.
 constexpr std::size_t usual_slab_size = 256 * kibibyte;
 
 } // namespace
@@ -39,7 +39,7 @@ bool ChunkPool::add_slab(std::size_t count, Need need) {
     slab.lkey = slab.registration->lkey;
     slab.count = count;
     slab.free.reserve(count);
-    for (std::size_t index = count; index-- > 0;) slab.free.push_back(slab.memory.data() + index * chunk_size_);
+    for (std::size_t left = count; left > 0; --left) slab.free.push_back(slab.memory.data() + (left - 1) * chunk_size_);
     count_ += count;
     free_count_ += count;
     unused_.splice(unused_.begin(), made);
@@ -53,7 +53,7 @@ bool ChunkPool::reserve(std::size_t count, Need need) {
     try {
         if (usual > missing && add_slab(usual, need)) return true;
     } catch (const Error&) {
-        // Less may still fit.
+        // A slab with only the missing chunks may still fit.
     }
     return add_slab(missing, need);
 }

@@ -34,7 +34,8 @@ public:
         bool is_from(const ChunkPool& pool) const { return slab_->pool == &pool; }
 
         void reset() {
-            if (Slab* slab = std::exchange(slab_, nullptr)) slab->pool->put_back(*slab, data_);
+            Slab* slab = std::exchange(slab_, nullptr);
+            if (slab) slab->pool->put_back(*slab, data_);
         }
 
     private:
@@ -54,14 +55,14 @@ public:
 
     /// Makes sure that `count` chunks are free. Throws an Error if they are essential and not to be had.
     bool reserve(std::size_t count, Need need);
-    /// Empty if optional and not to be had.
+    /// Returns an empty chunk if it is optional and not to be had.
     Chunk take(Need need);
     /// Gives unused slabs back to the system.
     void trim() { drop_unused(unused_.size()); }
-    /// The same for as many as have been unused ever since the last call. Returns whether any are left.
+    /// Gives back as many slabs as have been unused ever since the last call. Returns whether unused ones are left.
     bool trim_idle();
 
-    /// Called when a slab comes to be unused, and none was.
+    /// It is called when a slab becomes unused, and no other was.
     Callback<void()> on_unused;
 
 private:

@@ -33,16 +33,19 @@ template <class Value> void set_option(rdma_cm_id* id, int option, Value value, 
     if (rdma_set_option(id, RDMA_OPTION_ID, option, &value, sizeof value) != 0) throw system_error(errno, name);
 }
 
-/// The least n for which 4.096 us * 2^n is at least `timeout`. 0 would mean never.
+/// Returns the least n for which 4.096 us * 2^n is at least `timeout`. It is never 0, which would mean no timeout.
 std::uint8_t ack_timeout_exponent(std::chrono::microseconds timeout) {
-    const auto microseconds = std::min<std::uint64_t>(static_cast<std::uint64_t>(timeout.count()), UINT64_MAX / 2000);
-    const std::uint64_t units = (microseconds * 1000 + 4095) / 4096;
-    return static_cast<std::uint8_t>(std::clamp<std::uint64_t>(std::bit_width(units - 1), 1, 31));
+    constexpr std::uint64_t unit_ns = 4096;
+    constexpr std::uint64_t max_exponent = 31;
+    constexpr std::uint64_t max_microseconds = UINT64_MAX / 2000; // more could overflow below
+    const auto microseconds = std::min(static_cast<std::uint64_t>(timeout.count()), max_microseconds);
+    const std::uint64_t units = (microseconds * 1000 + unit_ns - 1) / unit_ns;
+    return static_cast<std::uint8_t>(std::clamp<std::uint64_t>(std::bit_width(units - 1), 1, max_exponent));
 }
 
 } // namespace
 
-// Both delegate, so that the destructor frees the id if they throw.
+// Both constructors delegate, so that the destructor frees the id if they throw.
 CmId::CmId(std::shared_ptr<CmChannel> channel, CmHandler* handler, rdma_port_space space) : CmId() {
     channel_ = std::move(channel);
     if (rdma_create_id(channel_->get(), &id_, handler, space) != 0) throw system_error(errno, "rdma_create_id");
@@ -64,7 +67,7 @@ CmId& CmId::operator=(CmId&& other) noexcept {
 
 void CmId::swap(CmId& other) noexcept {
     std::swap(channel_, other.channel_);
-    std::swap(stopover_, other.stopover_);
+    std::swap(temporary_channel_, other.temporary_channel_);
     std::swap(id_, other.id_);
 }
 
@@ -74,7 +77,7 @@ void CmId::reset() {
     if (!channel_->is_inherited()) channel_->follow_process();
     channel_->remove(id_);
     rdma_destroy_id(std::exchange(id_, nullptr));
-    stopover_.reset();
+    temporary_channel_.reset();
     channel_.reset();
 }
 
@@ -93,7 +96,8 @@ void CmId::bind(Address address) {
     const int error = errno;
     // librdmacm notes the address once the kernel has bound it, and then opens the device.
     if (error == ENODEV && local_address().family() != AF_UNSPEC) explain_missing_device();
-    // Linux gives this for an address that is not there, and also for a port that clashes with a wildcard.
+    // Linux gives EADDRNOTAVAIL for an address that is not there, and also for a port that clashes with a wildcard.
+    // A trial with any port throws in the first case.
     if (error == EADDRNOTAVAIL && address.port() != 0) {
         CmId(channel_, static_cast<CmHandler*>(nullptr)).bind(address.with_port(0));
         throw system_error(EADDRINUSE);
@@ -106,8 +110,9 @@ void CmId::bind(Address address) {
 }
 
 void CmId::apply(const Options& options) {
-    if (options.traffic_class)
+    if (options.traffic_class) {
         set_option(get(), RDMA_OPTION_ID_TOS, *options.traffic_class, "setting the traffic class");
+    }
     if (options.ack_timeout) {
         set_option(get(), RDMA_OPTION_ID_ACK_TIMEOUT, ack_timeout_exponent(*options.ack_timeout),
                    "setting the ACK timeout");
@@ -139,8 +144,8 @@ void CmId::call_in_pool(Loop& loop, Callback<int(rdma_cm_id*)> call, Callback<vo
 // After setuid each thread has credentials of its own, so the pool's threads are locked out of the loop's channel.
 int CmId::move_to_own_thread() try {
     if (!is_locked_out_of(id_->channel->fd)) return 0;
-    stopover_ = open_event_channel();
-    return rdma_migrate_id(id_, stopover_.get()) == 0 ? 0 : errno;
+    temporary_channel_ = open_event_channel();
+    return rdma_migrate_id(id_, temporary_channel_.get()) == 0 ? 0 : errno;
 } catch (const Error& error) {
     return error.code().value();
 } catch (const std::bad_alloc&) {
@@ -148,9 +153,9 @@ int CmId::move_to_own_thread() try {
 }
 
 int CmId::move_back() try {
-    if (!stopover_) return 0;
+    if (!temporary_channel_) return 0;
     if (rdma_migrate_id(id_, channel_->get()) != 0) return errno;
-    stopover_.reset();
+    temporary_channel_.reset();
     channel_->notice_moved_events();
     return 0;
 } catch (const Error& error) {

@@ -25,7 +25,7 @@ public:
     rdma_cm_id* get() const { return id_; }
     void reset();
 
-    /// Without one, its events are dropped.
+    /// The events of an id without a handler are dropped.
     void set_handler(CmHandler* handler) { id_->context = handler; }
     void move_to(std::shared_ptr<CmChannel> channel);
     void bind(Address address);
@@ -46,11 +46,11 @@ private:
     int move_back();
 
     std::shared_ptr<CmChannel> channel_;
-    EventChannel stopover_; ///< Where the id is while a thread that is locked out of its channel works on it.
+    EventChannel temporary_channel_; ///< Where the id is while a thread that is locked out of its channel works on it.
     rdma_cm_id* id_ = nullptr;
 };
 
-/// The local address of `id`. A request to a link-local address comes without its interface, which this finds.
+/// Returns the local address of `id`. A request to a link-local address comes without its interface, which this finds.
 Address scoped_local_address(const std::shared_ptr<CmChannel>& channel, const CmId& id);
 
 /// Makes librdmacm close the devices that are gone. Until then the kernel cannot finish removing them.

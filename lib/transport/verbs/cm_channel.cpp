@@ -42,7 +42,7 @@ rdma_event_channel* CmChannel::get() {
 }
 
 void CmChannel::follow_process() noexcept {
-    // The handlers have heard of a failure, and the next `get` tries again.
+    // A failure has been reported to the handlers already, and the next `get` tries again.
     if (current_) failure_of([this] { get(); });
 }
 
@@ -53,10 +53,10 @@ void CmChannel::remove(rdma_cm_id* id) {
 
 void CmChannel::reopen() {
     const char* change = is_inherited() ? "the process has forked" : "the process has changed its user or rights";
-    origin_ = {};
-    EventChannel fresh;
+    fork_detector_ = {};
+    EventChannel new_channel;
     try {
-        fresh = open_event_channel();
+        new_channel = open_event_channel();
     } catch (const Error& error) {
         // Left open, the channel would keep its listeners' clients waiting for an answer that cannot come.
         lost_.merge(ids_);
@@ -67,11 +67,11 @@ void CmChannel::reopen() {
     // The kernel checks only the new channel's owner when an id moves.
     const bool had_events = current_ && has_waiting_events(*current_);
     for (rdma_cm_id* id : ids_) {
-        if (rdma_migrate_id(id, fresh.get()) != 0) lost_.insert(id);
+        if (rdma_migrate_id(id, new_channel.get()) != 0) lost_.insert(id);
     }
     for (rdma_cm_id* id : lost_) ids_.erase(id);
     close_current();
-    current_ = std::move(fresh);
+    current_ = std::move(new_channel);
     if (loop_) start_watcher();
     for (rdma_cm_id* id : ids_) {
         if (had_events && handler_of(id)) handler_of(id)->on_requests_lost();
@@ -83,13 +83,14 @@ void CmChannel::close_current() {
     watcher_.reset();
     if (!current_) return;
     close(std::exchange(current_->fd, -1));
-    former_.push_back(std::move(current_));
+    closed_channels_.push_back(std::move(current_));
 }
 
 void CmChannel::report_lost_ids(const Error& why) {
-    // One at a time, since a handler may destroy any of them.
+    // The ids are taken one at a time, since a handler may destroy any of them.
     while (!lost_.empty()) {
-        if (CmHandler* handler = handler_of(lost_.extract(lost_.begin()).value())) handler->on_id_lost(why);
+        rdma_cm_id* id = lost_.extract(lost_.begin()).value();
+        if (CmHandler* handler = handler_of(id)) handler->on_id_lost(why);
     }
 }
 
@@ -115,13 +116,21 @@ void CmChannel::notice_moved_events() {
 
 void CmChannel::hold_loop(bool holds) {
     holds_loop_ = holds;
-    if (watcher_) holds ? watcher_->reference() : watcher_->unreference();
+    if (!watcher_) return;
+    if (holds) {
+        watcher_->reference();
+    } else {
+        watcher_->unreference();
+    }
 }
 
 void CmChannel::on_readable() {
     const StandardDescriptorGuard guard; // librdmacm opens a device when it first sees an event on it
     const std::uint64_t began_ns = uv_hrtime();
-    while (current_ && dispatch_one() && uv_hrtime() - began_ns < dispatch_time_per_turn_ns) {}
+    while (current_) {
+        if (!dispatch_one()) return;
+        if (uv_hrtime() - began_ns >= dispatch_time_per_turn_ns) return;
+    }
 }
 
 /// Returns whether another event may be taken in this turn.
@@ -150,7 +159,8 @@ bool CmChannel::dispatch_one() {
     } else if (handler) {
         handler->on_cm_event(event);
     }
-    return event.type != RDMA_CM_EVENT_CONNECT_REQUEST; // its queue pair is made afterwards, by a task
+    // A request ends the turn, since a task has yet to make its queue pair.
+    return event.type != RDMA_CM_EVENT_CONNECT_REQUEST;
 }
 
 } // namespace uvrdma::detail::verbs

@@ -20,7 +20,7 @@ struct CmEvent {
     rdma_ud_param datagram{}; ///< In a multicast join, how to reach the group.
 };
 
-/// The context pointer of an id.
+/// Receives the events of an id, whose context pointer it is.
 class CmHandler {
 public:
     virtual void on_cm_event(const CmEvent& event) = 0;
@@ -48,12 +48,12 @@ public:
     /// Throws an Error, as `open_event_channel` does.
     CmChannel() : current_(open_event_channel()) {}
 
-    /// The channel, fit for commands from this thread. Throws an Error.
+    /// Returns the channel, after reopening it if this thread is locked out of it. Throws an Error.
     rdma_event_channel* get();
-    /// Does what `get` does. A failure goes only to the handlers of the ids that it costs.
+    /// Reopens the channel as `get` does. A failure is reported only to the handlers of the ids that are lost by it.
     void follow_process() noexcept;
     /// A child that merely cleans up after a fork must not take the ids away from its parent.
-    bool is_inherited() const { return origin_.has_forked(); }
+    bool is_inherited() const { return fork_detector_.has_forked(); }
 
     void add(rdma_cm_id* id) { ids_.insert(id); }
     void remove(rdma_cm_id* id);
@@ -61,9 +61,9 @@ public:
     /// Passes the events to the handlers of their ids, from now on. Throws an Error.
     void watch(Loop& loop);
     void stop_watching();
-    /// The kernel wakes nobody for the events that an id brings along when it moves here.
+    /// Call this after an id has moved here, since the kernel wakes nobody for the events that it brings along.
     void notice_moved_events();
-    /// Whether watching keeps `uv_run` from returning.
+    /// Sets whether watching keeps `uv_run` from returning.
     void hold_loop(bool holds);
 
 private:
@@ -75,11 +75,11 @@ private:
     bool dispatch_one();
 
     EventChannel current_;
-    /// Closed, but the ids that could not move still point to them.
-    std::vector<EventChannel> former_;
+    /// They are kept because the ids that could not move still point to them.
+    std::vector<EventChannel> closed_channels_;
     std::unordered_set<rdma_cm_id*> ids_;
     std::unordered_set<rdma_cm_id*> lost_;
-    ForkSensor origin_;
+    ForkDetector fork_detector_;
     Loop* loop_ = nullptr;
     std::unique_ptr<Watcher> watcher_;
     bool holds_loop_ = false;

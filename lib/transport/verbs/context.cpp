@@ -15,19 +15,21 @@ unsigned next_session_number() {
 } // namespace
 
 Context::Use::Use(Context& context) : context_(context) {
-    if (context_.uses_++ == 0) context_.channel_->hold_loop(true);
+    ++context_.use_count_;
+    if (context_.use_count_ == 1) context_.channel_->hold_loop(true);
 }
 
 Context::Use::~Use() {
-    if (--context_.uses_ == 0) context_.channel_->hold_loop(false);
+    --context_.use_count_;
+    if (context_.use_count_ == 0) context_.channel_->hold_loop(false);
 }
 
 Context::Context(Loop& loop)
     : loop_(loop), channel_(std::make_shared<CmChannel>()),
-      nodes_(loop, [this](const char* name, int, int) { on_node_changed(name); }), probes_(loop, channel_),
-      number_(next_session_number()) {
-    nodes_.unreference();
-    nodes_.watch(device_node_folder);
+      node_watcher_(loop, [this](const char* name, int, int) { on_node_changed(name); }), probes_(loop, channel_),
+      session_number_(next_session_number()) {
+    node_watcher_.unreference();
+    node_watcher_.watch(device_node_folder);
     channel_->watch(loop);
     // Before Linux 5.12, a fork would take registered pages away from under the device.
     if (ibv_is_fork_initialized() == IBV_FORK_DISABLED) ibv_fork_init();
@@ -45,12 +47,12 @@ std::shared_ptr<Device> Context::device_of(const CmId& id) {
         device->retire_if_unused();
     }
     const StandardDescriptorGuard guard;
-    nodes_.watch(device_node_folder); // in case there was no descriptor for it before
-    return devices_.emplace_back(
-        std::make_shared<Device>(loop_, channel_, id, number_, [this](const Device* lost) { forget(lost); }));
+    node_watcher_.watch(device_node_folder); // in case there was no descriptor for it before
+    return devices_.emplace_back(std::make_shared<Device>(loop_, channel_, id, session_number_,
+                                                          [this](const Device* lost) { forget_device(lost); }));
 }
 
-void Context::forget(const Device* device) {
+void Context::forget_device(const Device* device) {
     std::erase_if(devices_, [device](const auto& kept) { return kept.get() == device; });
 }
 
@@ -58,10 +60,10 @@ void Context::forget(const Device* device) {
 void Context::on_node_changed(const char* name) {
     if (!name || has_device_node(name)) return;
     for (const auto& device : std::vector(devices_)) {
-        if (!has_device_node(device->context()->device->dev_name)) device->lose();
+        if (!has_device_node(device->context()->device->dev_name)) device->end_as_lost();
     }
     probes_.clear();
-    for (auto& holder : on_removal) holder.second();
+    for (auto& [holder, notify] : on_removal) notify();
     release_removed_devices();
 }
 

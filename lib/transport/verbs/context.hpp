@@ -33,24 +33,24 @@ public:
     Loop& loop() const { return loop_; }
     const std::shared_ptr<CmChannel>& channel() const { return channel_; }
     HostProbes& probes() { return probes_; }
-    /// The device that `id` is bound to. Throws an Error.
+    /// Returns the device that `id` is bound to. Throws an Error.
     std::shared_ptr<Device> device_of(const CmId& id);
 
-    /// Those that hold an id on a device but no Device. Each is told when any device is being removed.
+    /// Whoever holds an id on a device, but no Device, adds a callback here. All are called when any device is removed.
     std::map<const void*, Callback<void()>> on_removal;
 
 private:
     void on_node_changed(const char* name);
-    void forget(const Device* device);
+    void forget_device(const Device* device);
 
     Loop& loop_;
     std::shared_ptr<CmChannel> channel_;
-    FolderWatcher nodes_;
+    FolderWatcher node_watcher_;
     HostProbes probes_;
     /// A device is here twice while links go on that were made before the process changed its credentials.
     std::vector<std::shared_ptr<Device>> devices_;
-    unsigned number_; ///< Among the process's sessions.
-    std::size_t uses_ = 0;
+    unsigned session_number_; ///< It tells this session from the process's others.
+    std::size_t use_count_ = 0;
 };
 
 } // namespace uvrdma::detail::verbs

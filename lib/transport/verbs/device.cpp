@@ -14,13 +14,18 @@ namespace {
 constexpr std::size_t completion_events_per_turn = 64;
 constexpr std::chrono::milliseconds trim_interval{500};
 
+int choose_completion_vector(const ibv_context& context, unsigned session_number) {
+    const unsigned count = std::max(1U, static_cast<unsigned>(context.num_comp_vectors));
+    return static_cast<int>(session_number % count);
+}
+
 Device::Staging make_staging(Domain& domain, Rights rights) {
     return {{domain, small_chunk_size, rights}, {domain, large_chunk_size, rights}};
 }
 
 } // namespace
 
-Device::Anchor::Anchor(const std::shared_ptr<CmChannel>& channel, CmHandler* handler, const CmId& on_device)
+Device::AnchorId::AnchorId(const std::shared_ptr<CmChannel>& channel, CmHandler* handler, const CmId& on_device)
     : CmId(channel, handler) {
     bind(scoped_local_address(channel, on_device).with_port(0));
     if (get()->verbs != on_device.get()->verbs) {
@@ -28,8 +33,8 @@ Device::Anchor::Anchor(const std::shared_ptr<CmChannel>& channel, CmHandler* han
     }
 }
 
-Device::Anchor::~Anchor() {
-    if (is_removed) DeviceHandle::let_go_if_last(get()->verbs);
+Device::AnchorId::~AnchorId() {
+    if (is_removed) DeviceHandle::release_if_last_device(get()->verbs);
     reset();
     if (is_removed) release_removed_devices();
 }
@@ -37,9 +42,8 @@ Device::Anchor::~Anchor() {
 Device::Device(Loop& loop, const std::shared_ptr<CmChannel>& channel, const CmId& on_device, unsigned session_number,
                Callback<void(const Device*)> on_lost)
     : anchor_(channel, this, on_device), handle_(anchor_.get()->verbs), name_(ibv_get_device_name(context()->device)),
-      completion_vector_(
-          static_cast<int>(session_number % std::max(1U, static_cast<unsigned>(context()->num_comp_vectors)))),
-      domain_(context()), outgoing_(make_staging(domain_, {.local_write = true})),
+      completion_vector_(choose_completion_vector(*context(), session_number)), domain_(context()),
+      outgoing_(make_staging(domain_, {.local_write = true})),
       read_sinks_(make_staging(domain_, {.local_write = true, .remote_write = is_iwarp()})),
       on_lost_(std::move(on_lost)) {
     if (const int error = ibv_query_device(context(), &limits_)) throw system_error(error, "ibv_query_device");
@@ -49,15 +53,15 @@ Device::Device(Loop& loop, const std::shared_ptr<CmChannel>& channel, const CmId
     // A loop allows one watcher for each descriptor number, and two sessions may share a loop.
     async_descriptor_ = Descriptor(fcntl(context()->async_fd, F_DUPFD_CLOEXEC, 0));
     if (!async_descriptor_) throw system_error(errno, "dup");
+    start_watching(loop);
+}
 
+void Device::start_watching(Loop& loop) {
     completion_watcher_ =
         std::make_unique<Watcher>(loop, completions_->fd, [this](int status, int) { on_completion_events(status); });
     async_watcher_ =
         std::make_unique<Watcher>(loop, async_descriptor_.get(), [this](int status, int) { on_async_events(status); });
-    alarm_ = std::make_unique<Alarm>(loop, [this] {
-        if (has_failed_) return lose();
-        for (DeviceUser* user : users_) user->on_alarm();
-    });
+    alarm_ = std::make_unique<Alarm>(loop, [this] { on_alarm(); });
     for (Watcher* watcher : {completion_watcher_.get(), async_watcher_.get()}) {
         watcher->watch(UV_READABLE);
         watcher->unreference();
@@ -65,7 +69,7 @@ Device::Device(Loop& loop, const std::shared_ptr<CmChannel>& channel, const CmId
     alarm_->unreference();
     trim_timer_ = std::make_unique<Timer>(loop, [this] { trim_idle_memory(); });
     trim_timer_->unreference();
-    for (ChunkPool* pool : pools()) pool->on_unused = [this] { watch_unused_memory(); };
+    for (ChunkPool* pool : pools()) pool->on_unused = [this] { start_trim_timer(); };
 }
 
 Device::~Device() = default;
@@ -81,7 +85,7 @@ void Device::remove(DeviceUser& user) {
 }
 
 Landmark Device::landmark() {
-    // A page to itself, which no fork hides from a child that needs its neighbours.
+    // The byte has a page to itself. A fork may hide a registered page from the child, which then loses nothing else.
     alignas(4096) static std::array<std::byte, 4096> page;
     if (!landmark_) landmark_ = domain_.register_memory(Bytes(page).first(1), {.remote_read = true}, Need::essential);
     return {landmark_->address, landmark_->rkey};
@@ -95,39 +99,52 @@ void Device::trim() {
     for (ChunkPool* pool : pools()) pool->trim();
 }
 
-void Device::watch_unused_memory() {
+void Device::start_trim_timer() {
     pools_thread_.store(std::this_thread::get_id(), std::memory_order_relaxed);
     if (trim_timer_ && !trim_timer_->is_running()) trim_timer_->start(trim_interval);
 }
 
 void Device::trim_idle_memory() {
-    if (origin_.has_forked()) return; // the registrations are the parent's
+    if (fork_detector_.has_forked()) return; // the registrations are the parent's
     for (ChunkPool* pool : pools()) {
         if (pool->trim_idle()) trim_timer_->start(trim_interval);
     }
 }
 
-// The sessions of other threads have to wait for the timer.
-void Device::give_way() {
+// A session on another thread that needs the memory has to wait for the timer.
+void Device::trim_if_on_own_thread() {
     if (pools_thread_.load(std::memory_order_relaxed) == std::this_thread::get_id()) trim();
 }
 
+void Device::on_alarm() {
+    if (has_failed_) {
+        end_as_lost();
+        return;
+    }
+    for (DeviceUser* user : users_) user->on_alarm();
+}
+
 void Device::on_completion_events(int status) {
-    if (status < 0) return lose();
+    if (status < 0) {
+        end_as_lost();
+        return;
+    }
     // Each queue has at most one event waiting, so a lone link needs no second call to find the channel empty.
-    for (std::size_t left = std::clamp<std::size_t>(users_.size(), 1, completion_events_per_turn); left > 0; --left) {
+    const std::size_t max_events = std::clamp<std::size_t>(users_.size(), 1, completion_events_per_turn);
+    for (std::size_t taken = 0; taken < max_events; ++taken) {
         ibv_cq* queue = nullptr;
-        void* box = nullptr;
-        if (ibv_get_cq_event(completions_.get(), &queue, &box) != 0) {
-            if (errno != EAGAIN && errno != EINTR) lose();
+        void* mailbox = nullptr;
+        if (ibv_get_cq_event(completions_.get(), &queue, &mailbox) != 0) {
+            if (errno != EAGAIN && errno != EINTR) end_as_lost();
             return;
         }
-        static_cast<DeviceUser*>(static_cast<FailureBox*>(box))->on_completion_event();
+        static_cast<DeviceUser*>(static_cast<FailureMailbox*>(mailbox))->on_completion_event();
     }
 }
 
 void Device::on_async_events(int status) {
-    if (status < 0 || !drain_async_events(context()) || errno == EIO) lose();
+    // After the draining, errno is that of the read that ended it.
+    if (status < 0 || !drain_async_events(context()) || errno == EIO) end_as_lost();
 }
 
 void Device::collect_failures() {
@@ -137,10 +154,10 @@ void Device::collect_failures() {
 }
 
 void Device::on_cm_event(const CmEvent& event) {
-    if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL) lose();
+    if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL) end_as_lost();
 }
 
-void Device::lose() {
+void Device::end_as_lost() {
     anchor_.is_removed = true;
     end(or_no_memory([this] {
         return Error(std::errc::no_such_device, "the RDMA device " + name_ + " was removed, or has failed");
@@ -148,7 +165,7 @@ void Device::lose() {
 }
 
 void Device::retire_if_unused() {
-    if (origin_.has_forked() || users_.empty()) end(forked_error());
+    if (fork_detector_.has_forked() || users_.empty()) end(forked_error());
 }
 
 void Device::end(const Error& why) {
@@ -158,7 +175,8 @@ void Device::end(const Error& why) {
         user->on_device_lost(why);
     }
     shut_down();
-    std::exchange(on_lost_, {})(this);
+    Callback<void(const Device*)> on_lost = std::move(on_lost_);
+    on_lost(this); // this may destroy the device
 }
 
 void Device::shut_down() {

@@ -22,11 +22,11 @@ constexpr std::size_t small_chunk_size = 4 * kibibyte;
 constexpr std::size_t large_chunk_size = 64 * kibibyte;
 constexpr std::uint32_t max_inline_size = 128;
 
-/// A link, as its device sees it. Its completion queue has this box as its context.
-class DeviceUser : public FailureBox {
+/// A link or a group, as its device sees it. Its completion queue has this mailbox as its context.
+class DeviceUser : public FailureMailbox {
 public:
     virtual void on_completion_event() = 0;
-    /// Some user's box has a failure in it.
+    /// The mailbox of this user, or of another one, has a failure in it.
     virtual void on_alarm() = 0;
     virtual void on_device_lost(const Error& why) = 0;
 
@@ -51,23 +51,23 @@ public:
 
     ibv_context* context() const { return handle_.get(); }
     bool carries(const CmId& id) const { return id.get()->verbs->device == context()->device; }
-    /// False once the process has forked or changed its credentials.
+    /// Returns false once the process has forked or changed its credentials.
     bool is_usable() const { return !is_locked_out_of(context()->cmd_fd); }
     const std::string& name() const { return name_; }
     const ibv_device_attr& limits() const { return limits_; }
     bool is_iwarp() const { return context()->device->transport_type == IBV_TRANSPORT_IWARP; }
     ibv_comp_channel* completion_channel() const { return completions_.get(); }
-    /// Each has an interrupt of its own, so sessions on different cores take different ones.
+    /// Each vector has an interrupt of its own, so sessions on different cores take different ones.
     int completion_vector() const { return completion_vector_; }
 
     ProtectionDomain& domain() { return domain_; }
     /// Its small chunks are also the receives.
     Staging& outgoing() { return outgoing_; }
-    /// Kept apart, because on iWARP the peer can write to the target of a read.
+    /// These chunks are kept apart, because on iWARP the peer can write to the target of a read.
     Staging& read_sinks() { return read_sinks_; }
     /// Unlocks the staging memory that no link uses now.
     void trim();
-    /// Throws an Error.
+    /// Returns the byte that peers read to probe this side, and registers it on the first call. Throws an Error.
     Landmark landmark();
 
     /// Devices do not tell how much they can inline: queue pairs are tried with less until one is made.
@@ -77,8 +77,8 @@ public:
     void remove(DeviceUser& user);
     /// Reads the async events that wait now, so that a failed link can learn the cause.
     void collect_failures();
-    /// The device is gone: ends its links.
-    void lose();
+    /// Ends the links of a device that is gone.
+    void end_as_lost();
     /// Lets go of a device that is no longer usable, unless links of this process still work on it.
     void retire_if_unused();
     /// Leaves the loop, and revokes all registrations.
@@ -90,26 +90,28 @@ private:
     };
 
     /// Holds librdmacm's context open, and hears of the device's removal while there is no link.
-    class Anchor : public CmId {
+    class AnchorId : public CmId {
     public:
-        Anchor(const std::shared_ptr<CmChannel>& channel, CmHandler* handler, const CmId& on_device);
-        ~Anchor();
+        AnchorId(const std::shared_ptr<CmChannel>& channel, CmHandler* handler, const CmId& on_device);
+        ~AnchorId();
         bool is_removed = false;
     };
 
     void on_cm_event(const CmEvent& event) override;
     void on_id_lost(const Error& /*why*/) override {}
+    void start_watching(Loop& loop);
     std::array<ChunkPool*, 4> pools();
-    void watch_unused_memory();
+    void start_trim_timer();
     void trim_idle_memory();
-    void give_way();
+    void trim_if_on_own_thread();
     void end(const Error& why);
+    void on_alarm();
     void on_completion_events(int status);
     void on_async_events(int status);
 
-    Anchor anchor_;
+    AnchorId anchor_;
     DeviceHandle handle_;
-    ForkSensor origin_;
+    ForkDetector fork_detector_;
     std::string name_;
     int completion_vector_;
     ibv_device_attr limits_{};
@@ -126,8 +128,8 @@ private:
     Callback<void(const Device*)> on_lost_;
     bool has_failed_ = false;
     std::unique_ptr<Timer> trim_timer_;
-    std::atomic<std::thread::id> pools_thread_; ///< The only one that may trim them.
-    SpareMemory spare_memory_{[this] { give_way(); }};
+    std::atomic<std::thread::id> pools_thread_; ///< The only thread that may trim the pools.
+    SpareMemory spare_memory_{[this] { trim_if_on_own_thread(); }};
 };
 
 } // namespace uvrdma::detail::verbs

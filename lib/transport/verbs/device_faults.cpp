@@ -37,7 +37,8 @@ std::string node_of(const std::string& device) {
     const fs::path folder = "/sys/class/infiniband_verbs";
     for (const std::string& node : entries_of(folder)) {
         std::string owner;
-        if (std::ifstream(folder / node / "ibdev") >> owner && owner == device) return node;
+        std::ifstream file(folder / node / "ibdev");
+        if (file >> owner && owner == device) return node;
     }
     return {};
 }
@@ -75,7 +76,8 @@ std::string fault_of_connection_manager() {
 std::string fault_of_device(const std::string& name) {
     std::string fault = fault_of_node(node_of(name), "ib_uverbs");
     if (fault.empty() && !has_provider(name)) fault = "no provider library drives it: install ibverbs-providers";
-    return fault.empty() ? fault : name + ": " + fault;
+    if (fault.empty()) return {};
+    return name + ": " + fault;
 }
 
 void require_spare_descriptors() {
@@ -87,13 +89,16 @@ void require_spare_descriptors() {
 }
 
 void explain_missing_device() {
-    if (access(device_folder, F_OK) == 0) require_spare_descriptors(); // without one, it would seem empty
+    // Without a spare descriptor to read it with, the folder would seem empty.
+    if (access(device_folder, F_OK) == 0) require_spare_descriptors();
     const std::set<std::string> devices = kernel_devices();
     if (devices.empty()) {
         throw Error(std::errc::no_such_device, "this machine has no RDMA device (\"rdma link\" lists them)");
     }
     std::string fault = fault_of_connection_manager();
-    for (auto name = devices.begin(); fault.empty() && name != devices.end(); ++name) fault = fault_of_device(*name);
+    for (const std::string& name : devices) {
+        if (fault.empty()) fault = fault_of_device(name);
+    }
     if (fault.empty()) fault = "its driver refuses to open it (see dmesg)";
     throw UnusableDevice("this process cannot use the RDMA device: " + fault);
 }

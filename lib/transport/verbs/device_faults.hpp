@@ -1,6 +1,6 @@
 #pragma once
 
-// Why a process cannot use the RDMA devices that the kernel has. rdma-core says "no such device" for every cause.
+// Finds out why a process cannot use the kernel's RDMA devices. rdma-core says "no such device" for every cause.
 
 #include <set>
 #include <string>
@@ -15,7 +15,7 @@ bool has_device_node(const char* name);
 /// The names of the kernel's devices, whether they can be used or not.
 std::set<std::string> kernel_devices();
 
-// Each gives the fault with its cure, or nothing.
+// Each returns the fault with its cure, or an empty string.
 std::string fault_of_connection_manager();
 std::string fault_of_device(const std::string& name);
 

@@ -51,12 +51,13 @@ DeviceHandle::DeviceHandle(ibv_context* shared) : context_(shared) {
     }
     const std::lock_guard lock(uses().mutex);
     Use& use = uses().by_context[context_];
-    if (use.handles++ == 0 && needs_spacer(*context_->device)) {
+    ++use.handles;
+    if (use.handles == 1 && needs_spacer(*context_->device)) {
         use.spacer = ibv_create_cq(context_, spacer_entries, nullptr, nullptr, 0);
     }
 }
 
-void DeviceHandle::let_go_if_last(ibv_context* shared) {
+void DeviceHandle::release_if_last_device(ibv_context* shared) {
     const std::lock_guard lock(uses().mutex);
     if (uses().by_context.contains(shared) || has_device_node(shared->device->dev_name)) return;
     int count = 0;
@@ -70,8 +71,10 @@ void DeviceHandle::let_go_if_last(ibv_context* shared) {
 DeviceHandle::~DeviceHandle() {
     const std::lock_guard lock(uses().mutex);
     const auto entry = uses().by_context.find(context_);
-    if (--entry->second.handles > 0) return;
-    if (entry->second.spacer) ibv_destroy_cq(entry->second.spacer);
+    Use& use = entry->second;
+    --use.handles;
+    if (use.handles > 0) return;
+    if (use.spacer) ibv_destroy_cq(use.spacer);
     uses().by_context.erase(entry);
 }
 

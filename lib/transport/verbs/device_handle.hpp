@@ -22,7 +22,7 @@ public:
 
     /// Lets the kernel finish removing the machine's last device, which librdmacm would keep open for good.
     /// The caller must still hold an id on it. It does nothing for another device, or while a handle uses this one.
-    static void let_go_if_last(ibv_context* shared);
+    static void release_if_last_device(ibv_context* shared);
 
 private:
     std::unique_ptr<ibv_context, int (*)(ibv_context*)> own_{nullptr, ibv_close_device};

@@ -12,7 +12,7 @@ namespace uvrdma::detail::verbs {
 /// Throws an Error if `link`, which is on `transport`, is not one of ours.
 rdma_cm_id* id_of(Link& link, Transport transport);
 
-/// The body of a foreign work: the request, then its scatter list. Throws an Error if it cannot be posted.
+/// Makes the body of a foreign work: the request, then its scatter list. Throws an Error if it cannot be posted.
 BlockPtr copy_request(const ibv_send_wr& request);
 
 } // namespace uvrdma::detail::verbs

@@ -7,7 +7,7 @@
 namespace uvrdma::detail::verbs {
 namespace {
 
-// Few at first, so that 8 MiB of locked memory hold over a hundred connections.
+// A link has few receives at first, so that 8 MiB of locked memory hold over a hundred connections.
 constexpr std::size_t first_frame_receives = 4;
 constexpr std::size_t most_frame_receives = 64;
 

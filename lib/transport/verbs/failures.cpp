@@ -15,7 +15,7 @@ constexpr int stale_connection = 10;
 constexpr int invalid_path_mtu = 26;
 constexpr int consumer_reject = 28;
 
-// What fits an Ethernet frame of 1500 bytes, and so any path.
+// A packet of this size fits an Ethernet frame of 1500 bytes, and so any path.
 constexpr std::size_t safe_mtu = 1024;
 
 Error describe_refusal(int reason) {
@@ -46,27 +46,31 @@ Error describe_unresolved_address(const CmEvent& event) try {
 } // namespace
 
 Error describe_failure(ibv_wc_status status, bool is_atomic) {
-    const auto told = [status](std::errc cause, const std::string& meaning) {
+    const auto with_status = [status](std::errc cause, const std::string& meaning) {
         return Error(cause, meaning + " (" + ibv_wc_status_str(status) + ")");
     };
     if (is_atomic && (status == IBV_WC_REM_ACCESS_ERR || status == IBV_WC_REM_INV_REQ_ERR)) {
         const std::errc cause =
             status == IBV_WC_REM_ACCESS_ERR ? std::errc::permission_denied : std::errc::protocol_error;
-        return told(cause,
-                    "the peer refused an atomic: its device has none, or the key is wrong, revoked or out of bounds");
+        return with_status(
+            cause, "the peer refused an atomic: its device has none, or the key is wrong, revoked or out of bounds");
     }
     switch (status) {
     case IBV_WC_REM_ACCESS_ERR:
-        return told(std::errc::permission_denied, "the peer refused a key that is wrong, revoked or out of bounds");
+        return with_status(std::errc::permission_denied,
+                           "the peer refused a key that is wrong, revoked or out of bounds");
     case IBV_WC_LOC_ACCESS_ERR:
-        return told(std::errc::permission_denied, "the peer used a key that is wrong, revoked or out of bounds");
+        return with_status(std::errc::permission_denied, "the peer used a key that is wrong, revoked or out of bounds");
     case IBV_WC_LOC_LEN_ERR:
-        return told(std::errc::message_size, "the peer sent a message longer than the posted receive (receive_size)");
+        return with_status(std::errc::message_size,
+                           "the peer sent a message longer than the posted receive (receive_size)");
     case IBV_WC_REM_INV_REQ_ERR:
-        return told(std::errc::protocol_error, "the peer refused a request, such as a message longer than its receive");
-    case IBV_WC_LOC_PROT_ERR: return told(std::errc::bad_address, "local memory lost its registration while in use");
-    case IBV_WC_RETRY_EXC_ERR: return told(std::errc::timed_out, "the peer's adapter has stopped answering");
-    default: return told(std::errc::io_error, "the queue pair failed");
+        return with_status(std::errc::protocol_error,
+                           "the peer refused a request, such as a message longer than its receive");
+    case IBV_WC_LOC_PROT_ERR:
+        return with_status(std::errc::bad_address, "local memory lost its registration while in use");
+    case IBV_WC_RETRY_EXC_ERR: return with_status(std::errc::timed_out, "the peer's adapter has stopped answering");
+    default: return with_status(std::errc::io_error, "the queue pair failed");
     }
 }
 
@@ -100,11 +104,11 @@ Error describe_failure(const CmEvent& event) {
 Error describe_failed_post(int result, const char* call) {
     // Drivers return an errno value, its negative, or -1 with the value in errno.
     const int number = result == -1 ? errno : std::abs(result);
-    // A software device takes each post as a command.
+    // A software device takes each post as a command, which the kernel refuses after a change of credentials.
     return number == EACCES ? changed_credentials_error() : system_error(number, call);
 }
 
-Error describe_stray(const ibv_wc& completion) {
+Error describe_stray_completion(const ibv_wc& completion) {
     return {std::errc::io_error, "the device reported a completion that fits no request (opcode " +
                                      std::to_string(completion.opcode) + ", " + describe_size(completion.byte_len) +
                                      ")"};
@@ -132,11 +136,13 @@ Error with_likely_cause(const Error& error, const rdma_cm_id& id, std::size_t lo
 
 std::optional<ibv_port_attr> query_port(const rdma_cm_id& id) {
     ibv_port_attr port{};
-    return ibv_query_port(id.verbs, id.port_num, &port) == 0 ? std::optional(port) : std::nullopt;
+    if (ibv_query_port(id.verbs, id.port_num, &port) != 0) return std::nullopt;
+    return port;
 }
 
 std::size_t path_mtu(const rdma_cm_id& id) {
-    return id.route.num_paths > 0 ? bytes_of(static_cast<ibv_mtu>(id.route.path_rec->mtu)) : 0;
+    if (id.route.num_paths <= 0) return 0;
+    return bytes_of(static_cast<ibv_mtu>(id.route.path_rec->mtu));
 }
 
 } // namespace uvrdma::detail::verbs

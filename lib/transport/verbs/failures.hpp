@@ -1,6 +1,6 @@
 #pragma once
 
-// What the device and the connection manager report, in the user's terms.
+// Puts what the device and the connection manager report into the user's terms.
 
 #include "transport/verbs/cm.hpp"
 
@@ -12,10 +12,10 @@ Error describe_failure(ibv_wc_status status, bool is_atomic = false);
 Error describe_failure(ibv_event_type event);
 /// `resource_unavailable_try_again` means that a new attempt is likely to work.
 Error describe_failure(const CmEvent& event);
-/// For what a post has just returned.
+/// Describes the `result` that a post has just returned.
 Error describe_failed_post(int result, const char* call);
-/// For a successful completion that fits nothing that was posted.
-Error describe_stray(const ibv_wc& completion);
+/// Describes a successful completion that fits nothing that was posted.
+Error describe_stray_completion(const ibv_wc& completion);
 
 /// Whether a failed connection attempt was turned down by the listening application.
 bool is_rejection(const CmEvent& event, bool is_framed);
@@ -25,7 +25,7 @@ bool is_rejection(const CmEvent& event, bool is_framed);
 Error with_likely_cause(const Error& error, const rdma_cm_id& id, std::size_t longest_unfinished);
 
 std::optional<ibv_port_attr> query_port(const rdma_cm_id& id);
-/// The most payload in a packet of the id's path; 0 on iWARP.
+/// Returns the most payload that a packet on the id's path holds, or 0 on iWARP.
 std::size_t path_mtu(const rdma_cm_id& id);
 
 inline std::size_t bytes_of(ibv_mtu mtu) {

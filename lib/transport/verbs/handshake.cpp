@@ -36,7 +36,8 @@ rdma_conn_param request_parameters(const Device& device, const std::string& priv
     parameters.private_data_len = static_cast<std::uint8_t>(private_data.size());
     parameters.responder_resources = static_cast<std::uint8_t>(std::min(wanted_read_depth, limits.max_qp_rd_atom));
     parameters.initiator_depth = static_cast<std::uint8_t>(std::min(wanted_read_depth, limits.max_qp_init_rd_atom));
-    parameters.retry_count = parameters.rnr_retry_count = most_retries;
+    parameters.retry_count = most_retries;
+    parameters.rnr_retry_count = most_retries;
     return parameters;
 }
 

@@ -6,9 +6,9 @@
 
 namespace uvrdma::detail::verbs {
 
-/// For `rdma_connect`. They point into `private_data`.
+/// Returns the parameters for `rdma_connect`. They point into `private_data`.
 rdma_conn_param request_parameters(const Device& device, const std::string& private_data);
-/// For `rdma_accept`.
+/// Does the same for `rdma_accept`.
 rdma_conn_param reply_parameters(const Device& device, const std::string& private_data, const CmEvent& request);
 
 /// How many reads this side may have outstanding, once the handshake in which it asked for `asked` is over.
@@ -17,7 +17,7 @@ std::size_t settled_read_depth(const Device& device, const QueuePair& queues, st
 
 // These are for InfiniBand and RoCE.
 
-/// Why the port cannot take the packets that the client of a request would send, if it cannot.
+/// Returns an error if the port cannot take the packets that the client of a request would send.
 Error check_path_mtu(const rdma_cm_id& request);
 /// Throws an Error.
 void accept_request(rdma_cm_id* id, rdma_conn_param parameters, std::optional<std::uint8_t> traffic_class);

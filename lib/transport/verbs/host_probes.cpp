@@ -8,7 +8,7 @@ using namespace std::chrono_literals;
 constexpr std::size_t probes_before_silence = 8;
 constexpr std::size_t max_hosts = 4096;
 constexpr int resolve_timeout_ms = 2000;
-// Long enough for every waiting link to look.
+// An answer is remembered long enough for every waiting link to see it.
 constexpr auto answer_memory = 1s;
 // A host that was only overloaded answers late, or answers the kernel's repeat after 4.3 s.
 constexpr auto time_for_late_answers = 5s;
@@ -46,15 +46,24 @@ private:
     }
 
     void on_cm_event(const CmEvent& event) override {
-        rdma_conn_param nothing{};
         const bool is_refusal = event.type == RDMA_CM_EVENT_UNREACHABLE && event.status > 0;
         if (is_refusal || event.type == RDMA_CM_EVENT_ESTABLISHED) {
             note_answer();
-        } else if (finding_ != Finding::unknown) {
             return;
-        } else if (event.type == RDMA_CM_EVENT_ADDR_RESOLVED) {
+        }
+        if (finding_ != Finding::unknown) return;
+        if (event.type == RDMA_CM_EVENT_ADDR_RESOLVED) {
             if (rdma_resolve_route(event.id, resolve_timeout_ms) != 0) give_up();
-        } else if (event.type == RDMA_CM_EVENT_ROUTE_RESOLVED && rdma_connect(event.id, &nothing) == 0) {
+        } else if (event.type == RDMA_CM_EVENT_ROUTE_RESOLVED) {
+            send_request(event.id);
+        } else {
+            give_up();
+        }
+    }
+
+    void send_request(rdma_cm_id* id) {
+        rdma_conn_param no_parameters{};
+        if (rdma_connect(id, &no_parameters) == 0) {
             timer_.start(interval_);
         } else {
             give_up();
@@ -109,7 +118,8 @@ void HostProbes::probe(const Path& path, std::chrono::milliseconds interval) {
 }
 
 void HostProbes::note_answer(const Path& path) {
-    if (const auto found = hosts_.find(key_of(path)); found != hosts_.end()) found->second->note_answer();
+    const auto found = hosts_.find(key_of(path));
+    if (found != hosts_.end()) found->second->note_answer();
 }
 
 void HostProbes::clear() {

@@ -25,9 +25,9 @@ public:
     ~HostProbes();
 
     Finding finding(const Path& path) const;
-    /// Sends a probe now and at each `interval`, unless the host is being probed or has been found out.
+    /// Sends a probe now and at each `interval`, unless the host is being probed or the finding is known.
     void probe(const Path& path, std::chrono::milliseconds interval);
-    /// The host has answered something else.
+    /// Notes that the host has answered something other than a probe.
     void note_answer(const Path& path);
     /// Forgets everything, and lets go of the devices.
     void clear();
@@ -40,7 +40,7 @@ private:
     std::map<std::string, std::unique_ptr<Host>> hosts_;
 };
 
-/// For a host that was found to be silent.
+/// Returns the error for a host that was found to be silent.
 Error silent_host_error();
 
 } // namespace uvrdma::detail::verbs

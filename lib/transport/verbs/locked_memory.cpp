@@ -37,7 +37,8 @@ std::size_t in_whole_pages(Bytes memory) {
 bool has_locking_capability() {
     __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
     std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
-    return syscall(SYS_capget, &header, sets.data()) == 0 && (sets[0].effective & 1U << CAP_IPC_LOCK) != 0;
+    if (syscall(SYS_capget, &header, sets.data()) != 0) return false;
+    return (sets[0].effective & (1U << CAP_IPC_LOCK)) != 0;
 }
 
 bool is_in_user_namespace() {
@@ -52,7 +53,7 @@ rlimit current_limit() {
     return limit;
 }
 
-/// What Linux holds against the limit. Null without /proc, or without a descriptor to read it with.
+/// Returns what Linux counts against the limit. That is null without /proc, or without a descriptor to read it with.
 std::optional<std::size_t> pinned_bytes() {
     std::array<char, 4096> status{};
     const Descriptor file(open("/proc/self/status", O_RDONLY | O_CLOEXEC));
@@ -67,17 +68,17 @@ std::string describe_limit(rlim_t limit) {
     return limit == RLIM_INFINITY ? "unlimited" : describe_size(limit);
 }
 
-/// The error of a call that failed with `number`, if locking `size` more bytes would pass the limit.
+/// Returns the error for a call that failed with `number`, if locking `size` more bytes would pass the limit.
 Error limit_error(int number, std::size_t size, const char* bound) {
     if (number != ENOMEM && number != EPERM) return {};
     recount_locked_memory();
     const rlimit limit = current_limit();
     const std::size_t needed = essential_bytes + optional_bytes + other_bytes + size;
     if (limit.rlim_cur == RLIM_INFINITY || needed <= limit.rlim_cur) return {};
-    const char* aside = has_locking_capability() ? " (in a user namespace, CAP_IPC_LOCK does not lift it)" : "";
+    const char* hint = has_locking_capability() ? " (in a user namespace, CAP_IPC_LOCK does not lift it)" : "";
     return {Errc::locked_memory, "locked-memory limit is " + describe_limit(limit.rlim_cur) + " (hard " +
                                      describe_limit(limit.rlim_max) + "), " + bound + describe_size(needed) +
-                                     " needed: raise it in limits.conf or LimitMEMLOCK=" + aside};
+                                     " needed: raise it in limits.conf or LimitMEMLOCK=" + hint};
 }
 
 Error provider_error(int number, const char* call, const char* scarce) {
@@ -105,7 +106,10 @@ bool LockedShare::allows_optional(std::size_t size) {
 void recount_locked_memory() {
     known_limit = current_limit().rlim_cur;
     if (known_limit == RLIM_INFINITY) return;
-    if (const auto pinned = pinned_bytes()) other_bytes = *pinned - std::min(*pinned, essential_bytes + optional_bytes);
+    const std::optional<std::size_t> pinned = pinned_bytes();
+    if (!pinned) return;
+    const std::size_t in_shares = essential_bytes + optional_bytes;
+    other_bytes = *pinned - std::min(*pinned, in_shares);
 }
 
 Error registration_error(int number, Bytes memory) {

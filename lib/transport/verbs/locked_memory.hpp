@@ -27,7 +27,7 @@ void recount_locked_memory();
 
 /// Explains why registering `memory` failed with the errno value `number`.
 Error registration_error(int number, Bytes memory);
-/// The same for `call`, which makes queues whose rings may lock up to `ring_size` bytes.
+/// Does the same for `call`, which makes queues whose rings may lock up to `ring_size` bytes.
 Error queue_error(int number, const char* call, std::size_t ring_size);
 
 } // namespace uvrdma::detail::verbs

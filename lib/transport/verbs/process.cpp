@@ -14,7 +14,7 @@ bool is_locked_out_of(int descriptor) {
     return write(descriptor, "", 0) < 0 && errno == EACCES;
 }
 
-ForkSensor::ForkSensor() {
+ForkDetector::ForkDetector() {
     [[maybe_unused]] static const int once = pthread_atfork(nullptr, nullptr, [] { ++forks_; });
 }
 

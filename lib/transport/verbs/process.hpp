@@ -13,14 +13,14 @@ namespace uvrdma::detail::verbs {
 bool is_locked_out_of(int descriptor);
 
 /// Tells whether this process is a fork of the one that made it. It is cheap enough to ask for each message.
-class ForkSensor {
+class ForkDetector {
 public:
-    ForkSensor();
-    bool has_forked() const { return forks_.load(std::memory_order_relaxed) != forks_at_birth_; }
+    ForkDetector();
+    bool has_forked() const { return forks_.load(std::memory_order_relaxed) != forks_at_creation_; }
 
 private:
     static inline std::atomic<unsigned> forks_;
-    unsigned forks_at_birth_ = forks_;
+    unsigned forks_at_creation_ = forks_;
 };
 
 Error forked_error();

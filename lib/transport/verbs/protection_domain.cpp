@@ -11,6 +11,18 @@
 #include <utility>
 
 namespace uvrdma::detail::verbs {
+namespace {
+
+unsigned access_flags(Rights rights, bool has_atomics) {
+    unsigned access = 0;
+    if (rights.local_write || rights.remote_write) access |= IBV_ACCESS_LOCAL_WRITE;
+    if (rights.remote_write) access |= IBV_ACCESS_REMOTE_WRITE;
+    if (rights.remote_read) access |= IBV_ACCESS_REMOTE_READ;
+    if (rights.remote_read && rights.remote_write && has_atomics) access |= IBV_ACCESS_REMOTE_ATOMIC;
+    return access;
+}
+
+} // namespace
 
 class ProtectionDomain::Entry final : public Registration {
 public:
@@ -52,11 +64,7 @@ ProtectionDomain::~ProtectionDomain() {
 
 RegistrationPtr ProtectionDomain::register_memory(Bytes memory, Rights rights, Need need) {
     if (need == Need::optional && !LockedShare::allows_optional(memory.size())) return nullptr;
-    unsigned access = 0;
-    if (rights.local_write || rights.remote_write) access |= IBV_ACCESS_LOCAL_WRITE;
-    if (rights.remote_write) access |= IBV_ACCESS_REMOTE_WRITE;
-    if (rights.remote_read) access |= IBV_ACCESS_REMOTE_READ;
-    if (rights.remote_read && rights.remote_write && has_atomics) access |= IBV_ACCESS_REMOTE_ATOMIC;
+    const unsigned access = access_flags(rights, has_atomics);
     const auto try_to_register = [&] {
         errno = 0;
         return ibv_reg_mr(pd_, const_cast<std::byte*>(memory.data()), memory.size(), access);
@@ -64,7 +72,8 @@ RegistrationPtr ProtectionDomain::register_memory(Bytes memory, Rights rights, N
     ibv_mr* mr = try_to_register();
     if (!mr && need == Need::optional) return nullptr;
     if (!mr) {
-        SpareMemory::make_all_give_way(); // drivers differ in how they say that the limit is reached
+        // This is tried whatever errno is, since drivers differ in how they say that the limit is reached.
+        SpareMemory::make_all_give_way();
         mr = try_to_register();
     }
     if (!mr) throw registration_error(errno, memory);

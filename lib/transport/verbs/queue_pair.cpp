@@ -19,11 +19,14 @@ constexpr std::uint32_t inline_step = 16;
 
 /// No device tells how large its rings will be. This is on the generous side of what drivers take.
 std::size_t most_ring_bytes(const ibv_qp_cap& sizes) {
-    return std::bit_ceil(sizes.max_send_wr) * std::size_t{768} + std::bit_ceil(sizes.max_recv_wr) * std::size_t{256} +
-           16 * kibibyte;
+    constexpr std::size_t bytes_per_send = 768;
+    constexpr std::size_t bytes_per_receive = 256;
+    constexpr std::size_t fixed_bytes = 16 * kibibyte;
+    return std::bit_ceil(sizes.max_send_wr) * bytes_per_send + std::bit_ceil(sizes.max_recv_wr) * bytes_per_receive +
+           fixed_bytes;
 }
 
-Error too_few_receives(const Device& device, std::size_t most) {
+Error receive_limit_error(const Device& device, std::size_t most) {
     return {std::errc::invalid_argument, "the device " + device.name() + " takes no more than " + std::to_string(most) +
                                              " receives (receive_count)"};
 }
@@ -37,9 +40,12 @@ QueuePair::QueuePair(Device& device, rdma_cm_id* id, DeviceUser& user, std::size
     const auto max_completions = static_cast<std::size_t>(device.limits().max_cqe);
     const std::size_t sends = std::min({wanted_send_depth, max_requests, max_completions / 2});
     const std::size_t receives = std::min({max_receives, max_requests, max_completions - sends});
-    if (receives < min_receives) throw too_few_receives(device, receives);
-    const ibv_qp_cap wanted{static_cast<std::uint32_t>(sends), static_cast<std::uint32_t>(receives), 1, 1,
-                            device.inline_size};
+    if (receives < min_receives) throw receive_limit_error(device, receives);
+    const ibv_qp_cap wanted{.max_send_wr = static_cast<std::uint32_t>(sends),
+                            .max_recv_wr = static_cast<std::uint32_t>(receives),
+                            .max_send_sge = 1,
+                            .max_recv_sge = 1,
+                            .max_inline_data = device.inline_size};
 
     try {
         create_queues(device, &user, wanted);
@@ -51,37 +57,45 @@ QueuePair::QueuePair(Device& device, rdma_cm_id* id, DeviceUser& user, std::size
     }
     if (capacity_.max_recv_wr < min_receives) {
         rdma_destroy_qp(id_);
-        throw too_few_receives(device, capacity_.max_recv_wr);
+        throw receive_limit_error(device, capacity_.max_recv_wr);
     }
     recount_locked_memory();
 }
 
-void QueuePair::create_queues(Device& device, FailureBox* box, const ibv_qp_cap& wanted) {
+void QueuePair::create_queues(Device& device, FailureMailbox* mailbox, const ibv_qp_cap& wanted) {
     // Unsignalled requests complete too when the queue pair fails, so there is room for all.
     const auto completions = static_cast<int>(wanted.max_send_wr + wanted.max_recv_wr);
     errno = 0;
     cq_.reset(
-        ibv_create_cq(device.context(), completions, box, device.completion_channel(), device.completion_vector()));
+        ibv_create_cq(device.context(), completions, mailbox, device.completion_channel(), device.completion_vector()));
     if (!cq_) throw queue_error(errno, "ibv_create_cq", most_ring_bytes(wanted));
-    create(device, box, wanted);
+    create_queue_pair(device, mailbox, wanted);
 }
 
 // A driver that cannot inline so much may fail with any errno value or none, or succeed and grant less.
-void QueuePair::create(Device& device, FailureBox* box, const ibv_qp_cap& wanted) {
+void QueuePair::create_queue_pair(Device& device, FailureMailbox* mailbox, const ibv_qp_cap& wanted) {
     bool was_short_of_memory = false;
     for (ibv_qp_cap asked = wanted;; asked.max_inline_data -= inline_step) {
-        ibv_qp_init_attr attributes{box, cq_.get(), cq_.get(), nullptr, asked, id_->qp_type, 0};
+        ibv_qp_init_attr attributes{.qp_context = mailbox,
+                                    .send_cq = cq_.get(),
+                                    .recv_cq = cq_.get(),
+                                    .srq = nullptr,
+                                    .cap = asked,
+                                    .qp_type = id_->qp_type,
+                                    .sq_sig_all = 0};
         errno = 0;
         if (rdma_create_qp(id_, device.domain().get(), &attributes) == 0) {
             const ibv_qp_cap& granted = attributes.cap;
-            capacity_ = {std::min(asked.max_send_wr, granted.max_send_wr),
-                         std::min(asked.max_recv_wr, granted.max_recv_wr), 1, 1,
-                         std::min(asked.max_inline_data, granted.max_inline_data)};
+            capacity_ = {.max_send_wr = std::min(asked.max_send_wr, granted.max_send_wr),
+                         .max_recv_wr = std::min(asked.max_recv_wr, granted.max_recv_wr),
+                         .max_send_sge = 1,
+                         .max_recv_sge = 1,
+                         .max_inline_data = std::min(asked.max_inline_data, granted.max_inline_data)};
             if (!was_short_of_memory) device.inline_size = asked.max_inline_data;
             return;
         }
         if (asked.max_inline_data == 0) throw queue_error(errno, "rdma_create_qp", most_ring_bytes(wanted));
-        was_short_of_memory = was_short_of_memory || errno == ENOMEM;
+        if (errno == ENOMEM) was_short_of_memory = true;
     }
 }
 
@@ -108,14 +122,17 @@ bool QueuePair::has_stopped() const {
 }
 
 int QueuePair::arm() {
-    return std::exchange(armed_, true) ? 0 : std::abs(ibv_req_notify_cq(cq_.get(), 0));
+    if (is_armed_) return 0;
+    is_armed_ = true;
+    return std::abs(ibv_req_notify_cq(cq_.get(), 0));
 }
 
 void QueuePair::on_event() {
-    armed_ = false;
-    if (++unacknowledged_events_ == events_per_acknowledgement) {
-        ibv_ack_cq_events(cq_.get(), std::exchange(unacknowledged_events_, 0));
-    }
+    is_armed_ = false;
+    ++unacknowledged_events_;
+    if (unacknowledged_events_ < events_per_acknowledgement) return;
+    ibv_ack_cq_events(cq_.get(), unacknowledged_events_);
+    unacknowledged_events_ = 0;
 }
 
 } // namespace uvrdma::detail::verbs

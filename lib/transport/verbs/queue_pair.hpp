@@ -7,7 +7,7 @@ namespace uvrdma::detail::verbs {
 /// A queue pair and the completion queue that is its alone, so that no completion outlives its link.
 class QueuePair {
 public:
-    /// The sizes are cut to the device's limits, but for `min_receives`. Throws an Error.
+    /// The sizes are cut to the device's limits, but not below `min_receives`. Throws an Error.
     QueuePair(Device& device, rdma_cm_id* id, DeviceUser& user, std::size_t min_receives, std::size_t max_receives);
     QueuePair(const QueuePair&) = delete;
     QueuePair& operator=(const QueuePair&) = delete;
@@ -17,7 +17,7 @@ public:
     ibv_cq* completions() const { return cq_.get(); }
     /// What was both asked for and granted.
     const ibv_qp_cap& capacity() const { return capacity_; }
-    /// What the device says of it now. Drivers leave at 0 what they do not report.
+    /// Asks the device for its current attributes. Drivers leave at 0 what they do not report.
     ibv_qp_attr query() const;
     /// Whether the device has taken it out of service, as when the peer has closed.
     bool has_stopped() const;
@@ -44,15 +44,15 @@ private:
         ibv_context* former_;
     };
 
-    void create_queues(Device& device, FailureBox* box, const ibv_qp_cap& wanted);
-    void create(Device& device, FailureBox* box, const ibv_qp_cap& wanted);
+    void create_queues(Device& device, FailureMailbox* mailbox, const ibv_qp_cap& wanted);
+    void create_queue_pair(Device& device, FailureMailbox* mailbox, const ibv_qp_cap& wanted);
 
     rdma_cm_id* id_;
     ContextLoan loan_;
     std::unique_ptr<ibv_cq, DestroyQueue> cq_;
     ibv_qp_cap capacity_{};
     unsigned unacknowledged_events_ = 0;
-    bool armed_ = false;
+    bool is_armed_ = false;
 };
 
 } // namespace uvrdma::detail::verbs

@@ -1,6 +1,6 @@
 #pragma once
 
-// The addresses that no RDMA device serves, whatever devices there are. Each gives the reason, or null.
+// Some addresses are served by no RDMA device, whatever devices there are. Each function returns the reason, or null.
 
 #include "net/address.hpp"
 

@@ -5,12 +5,18 @@
 #include <algorithm>
 
 namespace uvrdma::detail::verbs {
+namespace {
+
+/// Returns null if the device's small chunks are large enough.
+std::unique_ptr<ChunkPool> make_own_pool(Device& device, std::size_t size) {
+    if (size <= small_chunk_size) return nullptr;
+    return std::make_unique<ChunkPool>(device.domain(), size, Rights{.local_write = true});
+}
+
+} // namespace
 
 ReceiveQueue::ReceiveQueue(Device& device, std::size_t size)
-    : size_(size), own_pool_(size > small_chunk_size
-                                 ? std::make_unique<ChunkPool>(device.domain(), size, Rights{.local_write = true})
-                                 : nullptr),
-      pool_(own_pool_ ? *own_pool_ : device.outgoing().small),
+    : size_(size), own_pool_(make_own_pool(device, size)), pool_(own_pool_ ? *own_pool_ : device.outgoing().small),
       extra_pool_(device.domain(), pool_.chunk_size(), Rights{.local_write = true}) {}
 
 void ReceiveQueue::post_first(ibv_qp* qp, std::size_t count) {
@@ -30,15 +36,15 @@ void ReceiveQueue::post(ibv_qp* qp, ChunkPool& pool, std::size_t count) {
     for (std::size_t index = 0; count > 0; ++index) {
         if (index == receives_.size()) {
             receives_.push_back(std::make_unique<Receive>());
-            id_limit_ += 2;
+            id_limit_ += 2; // receives have every second id
         }
         Receive& receive = *receives_[index];
         if (receive.chunk) continue;
         receive.chunk = pool.take(Need::essential);
         receive.piece = {reinterpret_cast<std::uintptr_t>(receive.chunk.data()), static_cast<std::uint32_t>(size_),
                          receive.chunk.lkey()};
-        receive.request = {index << 1 | 1, nullptr, &receive.piece, 1};
-        chain(receive);
+        receive.request = {id_of(index), nullptr, &receive.piece, 1};
+        queue_for_repost(receive);
         ++count_;
         --count;
     }
@@ -46,10 +52,12 @@ void ReceiveQueue::post(ibv_qp* qp, ChunkPool& pool, std::size_t count) {
 }
 
 void ReceiveQueue::free_retired() {
-    for (ibv_recv_wr* next = std::exchange(unposted_, nullptr); next;) {
-        Receive& receive = *receives_[std::exchange(next, next->next)->wr_id >> 1];
+    ibv_recv_wr* next = std::exchange(unposted_, nullptr);
+    while (next) {
+        Receive& receive = receive_with(next->wr_id);
+        next = next->next;
         if (retired_ == 0 || !receive.chunk.is_from(extra_pool_)) {
-            chain(receive);
+            queue_for_repost(receive);
             continue;
         }
         receive.chunk.reset();

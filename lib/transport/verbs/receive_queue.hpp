@@ -10,9 +10,10 @@ public:
     /// The queue pair must be destroyed before this.
     ReceiveQueue(Device& device, std::size_t size);
 
+    /// The ids of receives are odd, and those of the send queue's requests are even.
     static bool is_receive(std::uint64_t id) { return (id & 1) != 0; }
 
-    /// Without those that are retired.
+    /// The count leaves out those that are retired.
     std::size_t count() const { return count_ - retired_; }
     std::size_t registered_bytes() const { return count_ * pool_.chunk_size(); }
 
@@ -20,7 +21,7 @@ public:
     void post_first(ibv_qp* qp, std::size_t count);
     /// Adds `count` extra ones, if there is locked memory to spare. Returns how many. Throws an Error.
     std::size_t add(ibv_qp* qp, std::size_t count);
-    /// So many extra ones are freed, in place of being posted again.
+    /// Has `count` extra ones freed when their messages have been taken, and not posted again.
     void retire(std::size_t count) { retired_ += count; }
     bool has_retired() const { return retired_ != 0; }
 
@@ -32,24 +33,27 @@ public:
     bool was_used_by_write(const ibv_wc& completion) const {
         return completion.opcode == IBV_WC_RECV_RDMA_WITH_IMM && is_own(completion);
     }
-    /// From now on it owns no completion. After one was lost, the next message would have a gap before it.
-    void give_up() { id_limit_ = 0; }
-    /// Gives such a receive to the next `repost`.
-    void skip(const ibv_wc& completion) { chain(*receives_[completion.wr_id >> 1]); }
+    /// Takes no later completion for its own. After one was lost, the next message would have a gap before it.
+    void disown_completions() { id_limit_ = 0; }
+    /// Gives a receive that a write has used to the next `repost`.
+    void skip(const ibv_wc& completion) { queue_for_repost(receive_with(completion.wr_id)); }
 
-    /// The message of a completion that has one. It stays valid until `repost`.
+    /// Returns the message of a completion that has one. It stays valid until `repost`.
     Bytes take(const ibv_wc& completion) {
-        Receive& receive = *receives_[completion.wr_id >> 1];
-        chain(receive);
+        Receive& receive = receive_with(completion.wr_id);
+        queue_for_repost(receive);
         return {receive.chunk.data(), completion.byte_len};
     }
 
     /// Posts all that were taken, as one chain. Returns an errno value.
     int repost(ibv_qp* qp) {
-        if (retired_ != 0) [[unlikely]]
+        if (retired_ != 0) [[unlikely]] {
             free_retired();
+        }
+        if (!unposted_) return 0;
+        ibv_recv_wr* first = std::exchange(unposted_, nullptr);
         ibv_recv_wr* failed = nullptr;
-        return unposted_ ? std::abs(ibv_post_recv(qp, std::exchange(unposted_, nullptr), &failed)) : 0;
+        return std::abs(ibv_post_recv(qp, first, &failed));
     }
 
 private:
@@ -59,21 +63,26 @@ private:
         Chunk chunk; ///< Empty once it has been freed.
     };
 
+    static std::uint64_t id_of(std::size_t index) { return (index << 1) | 1; }
+    Receive& receive_with(std::uint64_t id) const { return *receives_[id >> 1]; }
     bool is_own(const ibv_wc& completion) const {
-        return completion.wr_id < id_limit_ && receives_[completion.wr_id >> 1]->chunk;
+        return completion.wr_id < id_limit_ && receive_with(completion.wr_id).chunk;
     }
     void post(ibv_qp* qp, ChunkPool& pool, std::size_t count);
     void free_retired();
-    void chain(Receive& receive) { receive.request.next = std::exchange(unposted_, &receive.request); }
+    void queue_for_repost(Receive& receive) {
+        receive.request.next = unposted_;
+        unposted_ = &receive.request;
+    }
 
     std::size_t size_;
     std::unique_ptr<ChunkPool> own_pool_; ///< For receives larger than the device's chunks.
     ChunkPool& pool_;
-    ChunkPool extra_pool_; ///< Apart, so that no other link's chunk keeps its memory locked.
+    ChunkPool extra_pool_; ///< It is the link's own, so that no other link's chunk keeps its memory locked.
     std::vector<std::unique_ptr<Receive>> receives_;
     std::size_t count_ = 0;
     std::size_t retired_ = 0;
-    std::uint64_t id_limit_ = 0;
+    std::uint64_t id_limit_ = 0; ///< Every receive has a lower id.
     ibv_recv_wr* unposted_ = nullptr;
 };
 

@@ -11,10 +11,12 @@ constexpr std::size_t min_registered_size = 128 * kibibyte;
 constexpr std::size_t min_always_signalled_size = 4 * kibibyte;
 
 ibv_wr_opcode opcode_of(WorkKind kind) {
-    return kind == WorkKind::send ? IBV_WR_SEND : kind == WorkKind::write ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ;
+    if (kind == WorkKind::send) return IBV_WR_SEND;
+    if (kind == WorkKind::write) return IBV_WR_RDMA_WRITE;
+    return IBV_WR_RDMA_READ;
 }
 
-/// Null for the rarer requests that only the escape hatch can post.
+/// Returns null for the rarer requests that only the escape hatch can post.
 std::optional<ibv_wc_opcode> completion_for(ibv_wr_opcode opcode) {
     switch (opcode) {
     case IBV_WR_SEND:
@@ -37,10 +39,10 @@ void make_atomic(ibv_send_wr& request, const Work& work) {
 
 } // namespace
 
-SendQueue::SendQueue(Device& device, const QueuePair& queues, LinkEvents& events, bool confirms)
+SendQueue::SendQueue(Device& device, const QueuePair& queues, LinkEvents& events, bool confirms_all)
     : device_(device), qp_(queues.get()), events_(events),
       depth_(std::min<std::size_t>(queues.capacity().max_send_wr, ring_size)),
-      inline_size_(std::min(queues.capacity().max_inline_data, max_inline_size)), confirms_(confirms),
+      inline_size_(std::min(queues.capacity().max_inline_data, max_inline_size)), confirms_all_(confirms_all),
       is_iwarp_(device.is_iwarp()), outgoing_(device.outgoing()), read_sinks_(device.read_sinks()) {
     lone_send_.sg_list = &lone_piece_;
     lone_send_.num_sge = 1;
@@ -50,31 +52,38 @@ SendQueue::SendQueue(Device& device, const QueuePair& queues, LinkEvents& events
 void SendQueue::post_probe(const std::optional<Landmark>& landmark) {
     WorkPtr probe = make_work(WorkKind::read);
     probe->owner = this;
-    aim_fence(*probe, landmark, probed_);
+    aim_fence(*probe, landmark, probe_sink_);
     post(std::move(probe));
     is_probing_ = true;
 }
 
 void SendQueue::push() {
-    while (!waiting_.empty() && next_ - first_ < depth_ && add_request(*waiting_.front())) {
+    while (!waiting_.empty() && has_free_slot()) {
+        if (!add_request(*waiting_.front())) break;
         if (chain_length_ == max_chain) post_chain();
     }
     if (chain_length_ > 0) post_chain();
 }
 
+/// Chains a request for all of `work`, or for its next part. Returns false if the work has to wait for a completion.
 bool SendQueue::add_request(Work& work) {
-    const std::size_t size = work.size();
-    const bool is_one_piece = work.head_size == 0 || work.body.empty();
     if (work.kind == WorkKind::foreign) {
         add_foreign(work);
-    } else if (!is_answered(work.kind) && size != 0 && size <= inline_size_ && is_one_piece) {
-        add_inline(work, work.body.empty() ? work.head() : work.body);
-    } else if (work.lkey) {
-        add_in_place(work, *work.lkey, nullptr);
-    } else {
-        return size > small_chunk_size && offset_ == 0 ? add_large(work) : add_staged(work);
+        return true;
     }
-    return true;
+    const std::size_t size = work.size();
+    const bool is_one_piece = work.head_size == 0 || work.body.empty();
+    const bool fits_inline = size != 0 && size <= inline_size_ && is_one_piece;
+    if (fits_inline && !is_answered(work.kind)) {
+        add_inline(work, work.body.empty() ? work.head() : work.body);
+        return true;
+    }
+    if (work.lkey) {
+        add_in_place(work, *work.lkey, nullptr);
+        return true;
+    }
+    if (size > small_chunk_size && offset_ == 0) return add_large(work);
+    return add_staged(work);
 }
 
 bool SendQueue::add_large(Work& work) {
@@ -99,12 +108,12 @@ bool SendQueue::add_large(Work& work) {
 }
 
 void SendQueue::add_inline(Work& work, Bytes bytes) {
-    chain(work, bytes.data(), bytes.size(), 0, IBV_SEND_INLINE);
+    append_to_chain(work, bytes.data(), bytes.size(), 0, IBV_SEND_INLINE);
     copied_.push(waiting_.pop());
 }
 
 void SendQueue::add_in_place(Work& work, std::uint32_t lkey, RegistrationPtr registration) {
-    Request& request = chain(work, work.body.data(), work.body.size(), lkey, IBV_SEND_SIGNALED);
+    Request& request = append_to_chain(work, work.body.data(), work.body.size(), lkey, IBV_SEND_SIGNALED);
     if (registration) pinned_bytes_ += request.size;
     request.registration = std::move(registration);
     request.work = waiting_.pop();
@@ -127,8 +136,8 @@ bool SendQueue::add_staged(Work& work) {
     }
 
     // A send or write can overtake a read on siw, so each read needs a completion of its own.
-    const bool signals = is_read || size >= min_always_signalled_size;
-    Request& request = chain(work, chunk.data(), size, chunk.lkey(), signals ? IBV_SEND_SIGNALED : 0);
+    const bool is_signalled = is_read || size >= min_always_signalled_size;
+    Request& request = append_to_chain(work, chunk.data(), size, chunk.lkey(), is_signalled ? IBV_SEND_SIGNALED : 0);
     request.chunk = std::move(chunk);
     if (work.kind == WorkKind::atomic) {
         make_atomic(chain_[chain_length_ - 1], work);
@@ -136,8 +145,11 @@ bool SendQueue::add_staged(Work& work) {
     }
     request.copy_to = is_read ? work.sink() + offset_ : nullptr;
     chain_holds_chunk_ = true;
-    offset_ = size == rest ? 0 : offset_ + size;
-    if (size < rest) return true;
+    if (size < rest) {
+        offset_ += size;
+        return true;
+    }
+    offset_ = 0;
     if (is_read) {
         request.work = waiting_.pop();
     } else {
@@ -147,7 +159,7 @@ bool SendQueue::add_staged(Work& work) {
 }
 
 void SendQueue::add_foreign(Work& work) {
-    Request& request = chain(work, nullptr, 0, 0, IBV_SEND_SIGNALED);
+    Request& request = append_to_chain(work, nullptr, 0, 0, IBV_SEND_SIGNALED);
     ibv_send_wr& posted = chain_[chain_length_ - 1];
     const std::uint64_t id = posted.wr_id;
     std::memcpy(&posted, work.body.data(), sizeof posted);
@@ -158,15 +170,15 @@ void SendQueue::add_foreign(Work& work) {
     request.work = waiting_.pop();
 }
 
-SendQueue::Request& SendQueue::chain(const Work& work, const std::byte* data, std::size_t size, std::uint32_t lkey,
-                                     unsigned flags) {
-    if (takes_turn_to_signal()) flags |= IBV_SEND_SIGNALED;
+SendQueue::Request& SendQueue::append_to_chain(const Work& work, const std::byte* data, std::size_t size,
+                                               std::uint32_t lkey, unsigned flags) {
+    if (count_towards_signal()) flags |= IBV_SEND_SIGNALED;
     if ((flags & IBV_SEND_SIGNALED) != 0) unsignalled_ = 0;
 
     ibv_sge& piece = pieces_[chain_length_];
     piece = {reinterpret_cast<std::uintptr_t>(data), static_cast<std::uint32_t>(size), lkey};
     ibv_send_wr& posted = chain_[chain_length_];
-    posted.wr_id = next_ << 1;
+    posted.wr_id = id_of(next_);
     posted.next = nullptr;
     posted.sg_list = &piece;
     // InfiniBand takes an empty piece for one of 2 GiB; iWARP needs one to name the target of a read.
@@ -178,22 +190,25 @@ SendQueue::Request& SendQueue::chain(const Work& work, const std::byte* data, st
     if (chain_length_ > 0) chain_[chain_length_ - 1].next = &posted;
     ++chain_length_;
 
-    Request& request = ring_[next_++ % ring_size];
+    Request& request = slot(next_);
+    ++next_;
     request.size = size;
     request.opcode = posted.opcode;
     request.is_read = is_answered(work.kind);
     request.awaits_completion = (flags & IBV_SEND_SIGNALED) != 0;
     if (request.is_read) ++reads_;
-    last_holder_ = next_;
+    holders_end_ = next_;
     return request;
 }
 
 void SendQueue::post_chain() {
-    if (std::exchange(chain_holds_chunk_, false) || confirms_) {
+    // Only a completion frees a chunk, so a chain that holds one must end in a signalled request.
+    if (chain_holds_chunk_ || confirms_all_) {
         chain_[chain_length_ - 1].send_flags |= IBV_SEND_SIGNALED;
-        ring_[(next_ - 1) % ring_size].awaits_completion = true;
+        slot(next_ - 1).awaits_completion = true;
         unsignalled_ = 0;
     }
+    chain_holds_chunk_ = false;
     chain_length_ = 0;
     ibv_send_wr* failed = nullptr;
     if (const int error = ibv_post_send(qp_, chain_.data(), &failed)) {
@@ -203,13 +218,16 @@ void SendQueue::post_chain() {
 }
 
 const SendQueue::Request* SendQueue::find(std::uint64_t id) const {
-    const std::uint64_t number = id >> 1;
-    return number >= first_ && number < next_ ? &ring_[number % ring_size] : nullptr;
+    const std::uint64_t number = number_of(id);
+    if (number < first_ || number >= next_) return nullptr;
+    return &slot(number);
 }
 
 bool SendQueue::expects(const ibv_wc& completion) const {
     const Request* request = find(completion.wr_id);
-    if (!request || completion.opcode != completion_for(request->opcode).value_or(completion.opcode)) return false;
+    if (!request) return false;
+    const std::optional<ibv_wc_opcode> expected_opcode = completion_for(request->opcode);
+    if (expected_opcode && completion.opcode != *expected_opcode) return false;
     // Verbs defines a length only for what fills local memory. A driver that does not report it leaves it 0.
     const bool has_length = request->opcode == IBV_WR_RDMA_READ || is_atomic(completion.wr_id);
     return !has_length || completion.byte_len == request->size || completion.byte_len == 0;
@@ -223,19 +241,25 @@ bool SendQueue::is_atomic(std::uint64_t id) const {
 std::size_t SendQueue::longest_unfinished() const {
     std::size_t longest = 0;
     for (std::uint64_t number = first_; number < next_; ++number) {
-        longest = std::max(longest, ring_[number % ring_size].size);
+        longest = std::max(longest, slot(number).size);
     }
     return longest;
 }
 
 bool SendQueue::on_completion(std::uint64_t id) {
-    const std::uint64_t number = id >> 1;
-    Request& completed = ring_[number % ring_size];
+    const std::uint64_t number = number_of(id);
+    Request& completed = slot(number);
     const bool was_read = completed.is_read;
     completed.awaits_completion = false;
-    covered_ = std::max(covered_, number + 1);
-    if (last_holder_ <= first_ && first_ < covered_) first_ = covered_;
-    while (first_ < covered_ && !ring_[first_ % ring_size].awaits_completion) retire(ring_[first_++ % ring_size]);
+    completed_end_ = std::max(completed_end_, number + 1);
+    // Lone sends hold nothing, so a run of them is passed over in one step.
+    const bool holds_nothing = holders_end_ <= first_;
+    if (holds_nothing && first_ < completed_end_) first_ = completed_end_;
+    while (first_ < completed_end_ && !slot(first_).awaits_completion) {
+        Request& done = slot(first_);
+        ++first_;
+        retire(done);
+    }
     return was_read;
 }
 
@@ -243,7 +267,8 @@ void SendQueue::retire(Request& request) {
     if (request.is_read) --reads_;
     if (request.chunk) {
         if (request.is_read) copy_bytes(request.copy_to, {request.chunk.data(), request.size});
-        (request.is_read ? read_sinks_ : outgoing_).give_back(request.chunk);
+        Stager& stager = request.is_read ? read_sinks_ : outgoing_;
+        stager.give_back(request.chunk);
     }
     if (request.registration) {
         pinned_bytes_ -= request.size;
@@ -254,8 +279,12 @@ void SendQueue::retire(Request& request) {
 }
 
 void SendQueue::complete(WorkPtr work) {
-    if (work->owner != this) return events_.on_complete(std::move(work));
-    is_probing_ = false;
+    const bool is_probe = work->owner == this;
+    if (is_probe) {
+        is_probing_ = false;
+    } else {
+        events_.on_complete(std::move(work));
+    }
 }
 
 } // namespace uvrdma::detail::verbs

@@ -12,34 +12,36 @@ namespace uvrdma::detail::verbs {
 /// registered, and through staging chunks otherwise. Work that was copied completes at once.
 class SendQueue {
 public:
-    /// With `confirms`, every request is followed by a completion, so that `is_drained` can become true.
+    /// With `confirms_all`, every request is followed by a completion, so that `is_drained` can become true.
     /// The queue pair must be destroyed before this. Throws an Error.
-    SendQueue(Device& device, const QueuePair& queues, LinkEvents& events, bool confirms);
+    SendQueue(Device& device, const QueuePair& queues, LinkEvents& events, bool confirms_all);
 
     void post(WorkPtr work) { waiting_.push(std::move(work)); }
     /// Posts a read of the link's own, whose completion is not reported.
     void post_probe(const std::optional<Landmark>& landmark);
     /// Hands the device as much as it has room for. Throws an Error.
     void push();
-    /// Room for an inline send that can start at once, or null.
+    /// Returns room for an inline send that can start at once, or null.
     std::byte* room_to_send(std::size_t size) {
-        return size <= inline_size_ && waiting_.empty() && next_ - first_ < depth_ ? inline_room_.data() : nullptr;
+        const bool can_start = size <= inline_size_ && waiting_.empty() && has_free_slot();
+        return can_start ? inline_room_.data() : nullptr;
     }
-    /// Returns what the driver does.
+    /// Sends the first `size` bytes of that room as a lone send, which has no work. Returns the driver's result.
     int send_at_once(std::size_t size) {
-        Request& request = ring_[next_ % ring_size];
+        Request& request = slot(next_);
         request.is_read = false;
         request.opcode = IBV_WR_SEND;
-        request.awaits_completion = takes_turn_to_signal();
+        request.awaits_completion = count_towards_signal();
         lone_piece_.length = static_cast<std::uint32_t>(size);
-        lone_send_.wr_id = next_++ << 1;
+        lone_send_.wr_id = id_of(next_);
+        ++next_;
         lone_send_.send_flags = request.awaits_completion ? IBV_SEND_INLINE | IBV_SEND_SIGNALED : IBV_SEND_INLINE;
         ibv_send_wr* failed = nullptr;
         return ibv_post_send(qp_, &lone_send_, &failed);
     }
     /// Whether a successful completion has the id, opcode and length of a request that waits for one.
     bool expects(const ibv_wc& completion) const;
-    /// Takes one that it expects. Returns whether it proves the peer alive on any device.
+    /// Takes a completion that it expects. Returns whether it proves the peer alive on any device.
     bool on_completion(std::uint64_t id);
     /// Whether the request with this id, which has failed, is an atomic.
     bool is_atomic(std::uint64_t id) const;
@@ -70,9 +72,18 @@ private:
     static constexpr std::size_t ring_size = 128;
     static constexpr std::size_t max_chain = 16;
 
-    /// A request keeps its slot until a later one is seen to complete.
-    bool takes_turn_to_signal() {
-        if (++unsignalled_ < depth_ / 4) return false;
+    /// The ids are even, which tells them from those of receives.
+    static std::uint64_t id_of(std::uint64_t number) { return number << 1; }
+    static std::uint64_t number_of(std::uint64_t id) { return id >> 1; }
+    Request& slot(std::uint64_t number) { return ring_[number % ring_size]; }
+    const Request& slot(std::uint64_t number) const { return ring_[number % ring_size]; }
+    bool has_free_slot() const { return next_ - first_ < depth_; }
+
+    /// Counts a new request, and returns whether it must be signalled. An unsignalled request keeps its slot until a
+    /// later one is seen to complete, so one in each quarter of the queue is signalled.
+    bool count_towards_signal() {
+        ++unsignalled_;
+        if (unsignalled_ < depth_ / 4) return false;
         unsignalled_ = 0;
         return true;
     }
@@ -84,7 +95,8 @@ private:
     void add_in_place(Work& work, std::uint32_t lkey, RegistrationPtr registration);
     bool add_staged(Work& work);
     void add_foreign(Work& work);
-    Request& chain(const Work& work, const std::byte* data, std::size_t size, std::uint32_t lkey, unsigned flags);
+    Request& append_to_chain(const Work& work, const std::byte* data, std::size_t size, std::uint32_t lkey,
+                             unsigned flags);
     void post_chain();
     void retire(Request& request);
     void complete(WorkPtr work);
@@ -94,20 +106,21 @@ private:
     LinkEvents& events_;
     std::size_t depth_;
     std::size_t inline_size_;
-    bool confirms_;
+    bool confirms_all_;
     bool is_iwarp_;
     Stager outgoing_;
     Stager read_sinks_;
 
     WorkQueue waiting_;
     std::size_t offset_ = 0; ///< How much of the first waiting work has been staged.
-    WorkQueue copied_;       ///< Complete once the chain is posted.
+    WorkQueue copied_;       ///< These works complete once the chain is posted.
 
     std::array<Request, ring_size> ring_;
-    std::uint64_t first_ = 0; ///< Requests are numbered from the link's start.
+    // Requests are numbered from the link's start.
+    std::uint64_t first_ = 0; ///< The oldest one that still has its slot.
     std::uint64_t next_ = 0;
-    std::uint64_t covered_ = 0;     ///< Unsignalled requests before this one are done.
-    std::uint64_t last_holder_ = 0; ///< Requests from this one on hold nothing.
+    std::uint64_t completed_end_ = 0; ///< Unsignalled requests before this one are done.
+    std::uint64_t holders_end_ = 0;   ///< Requests from this one on hold nothing.
     std::size_t unsignalled_ = 0;
     std::size_t reads_ = 0;
     std::size_t pinned_bytes_ = 0;
@@ -116,7 +129,7 @@ private:
     std::array<ibv_sge, max_chain> pieces_{};
     std::size_t chain_length_ = 0;
     bool chain_holds_chunk_ = false;
-    std::byte probed_{};
+    std::byte probe_sink_{};
     bool is_probing_ = false;
 
     std::array<std::byte, max_inline_size> inline_room_{};

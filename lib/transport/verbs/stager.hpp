@@ -11,14 +11,15 @@ public:
     /// Throws an Error if there is no memory for the link's own chunk.
     explicit Stager(Device::Staging& staging) : staging_(staging), own_(staging.small.take(Need::essential)) {}
 
-    /// A chunk for `size` bytes, or for the first of them. Empty only while some of this link's are in use.
+    /// Returns a chunk for `size` bytes, or for the first of them. It can be empty only while this link uses others.
     Chunk take(std::size_t size) {
+        const bool is_small = size <= small_chunk_size;
         Chunk chunk;
-        if (size > small_chunk_size && bytes_in_use_ < max_bytes_in_use) chunk = staging_.large.take(Need::optional);
-        if (!chunk && own_ && (size <= small_chunk_size || bytes_in_use_ < large_chunk_size)) chunk = std::move(own_);
-        if (!chunk && bytes_in_use_ < (size <= small_chunk_size ? max_bytes_in_use : large_chunk_size)) {
-            chunk = staging_.small.take(Need::optional);
-        }
+        if (!is_small && bytes_in_use_ < max_bytes_in_use) chunk = staging_.large.take(Need::optional);
+        // Large data goes through small chunks only while the link holds less than one large chunk's worth.
+        if (!chunk && own_ && (is_small || bytes_in_use_ < large_chunk_size)) chunk = std::move(own_);
+        const std::size_t limit_for_small_chunks = is_small ? max_bytes_in_use : large_chunk_size;
+        if (!chunk && bytes_in_use_ < limit_for_small_chunks) chunk = staging_.small.take(Need::optional);
         if (chunk) bytes_in_use_ += chunk.size();
         return chunk;
     }

@@ -12,6 +12,12 @@ namespace {
 
 /// Every receive begins with the packet's routing header.
 constexpr std::size_t header_size = sizeof(ibv_grh);
+// Where the IP header's fields lie in it.
+constexpr std::size_t ipv4_header_offset = 20;
+constexpr std::size_t ipv4_source_offset = 32;
+constexpr std::size_t ipv4_destination_offset = 36;
+constexpr std::size_t ipv6_source_offset = 8;
+
 constexpr std::size_t max_sends_in_flight = 32;
 constexpr int completions_per_batch = 32;
 constexpr std::uint32_t multicast_queue_pair = 0xffffff;
@@ -25,31 +31,46 @@ ibv_gid gid_of(const Address& address) {
     return gid;
 }
 
-std::uint8_t index_of(const rdma_cm_id& id, const ibv_gid& own) {
+std::uint8_t gid_index_of(const rdma_cm_id& id, const ibv_gid& own) {
     for (std::uint32_t index = 0; index <= UINT8_MAX; ++index) {
         ibv_gid_entry entry{};
-        if (ibv_query_gid_ex(id.verbs, id.port_num, index, &entry, 0) == 0 && entry.gid_type == IBV_GID_TYPE_ROCE_V2 &&
-            std::memcmp(&entry.gid, &own, sizeof own) == 0) {
-            return static_cast<std::uint8_t>(index);
-        }
+        if (ibv_query_gid_ex(id.verbs, id.port_num, index, &entry, 0) != 0) continue;
+        const bool is_own = std::memcmp(&entry.gid, &own, sizeof own) == 0;
+        if (is_own && entry.gid_type == IBV_GID_TYPE_ROCE_V2) return static_cast<std::uint8_t>(index);
     }
     throw Error(std::errc::address_not_available, "the device has no RoCE v2 GID for the interface's address");
 }
 
+bool has_ipv4_checksum(Bytes header) {
+    std::uint32_t sum = 0;
+    for (std::size_t offset = ipv4_header_offset; offset < header_size; offset += 2) {
+        sum += load<std::uint16_t>(&header[offset]);
+    }
+    return sum % 0xffff == 0;
+}
+
 /// RoCE v2 on IPv4 puts the IP header in the last 20 bytes, and leaves the first ones undefined.
 bool is_ipv4(Bytes header) {
-    std::uint32_t sum = 0;
-    for (std::size_t offset = 20; offset < header_size; offset += 2) sum += load<std::uint16_t>(&header[offset]);
-    const bool is_plausible = header[20] == std::byte{0x45} && load<std::uint8_t>(&header[36]) >> 4 == 0xe;
-    return is_plausible && (load<std::uint8_t>(header.data()) >> 4 != 6 || sum % 0xffff == 0);
+    constexpr std::byte ipv4_without_options{0x45};
+    constexpr int ipv4_multicast_prefix = 0xe;
+    const bool is_to_group = (load<std::uint8_t>(&header[ipv4_destination_offset]) >> 4) == ipv4_multicast_prefix;
+    if (header[ipv4_header_offset] != ipv4_without_options || !is_to_group) return false;
+    const bool may_be_ipv6 = (load<std::uint8_t>(header.data()) >> 4) == 6;
+    return !may_be_ipv6 || has_ipv4_checksum(header);
 }
 
 std::string sender_of(Bytes header, std::uint32_t queue_pair) {
     std::array<char, INET6_ADDRSTRLEN> host{};
-    const bool is_short = is_ipv4(header);
-    uv_inet_ntop(is_short ? AF_INET : AF_INET6, &header[is_short ? 32 : 8], host.data(), host.size());
-    std::string sender = is_short ? "" : "[";
-    return sender.append(host.data()).append(is_short ? ":" : "]:").append(std::to_string(queue_pair));
+    std::string sender;
+    if (is_ipv4(header)) {
+        uv_inet_ntop(AF_INET, &header[ipv4_source_offset], host.data(), host.size());
+        sender.append(host.data());
+    } else {
+        uv_inet_ntop(AF_INET6, &header[ipv6_source_offset], host.data(), host.size());
+        sender.append("[").append(host.data()).append("]");
+    }
+    sender.append(":").append(std::to_string(queue_pair));
+    return sender;
 }
 
 } // namespace
@@ -87,12 +108,15 @@ void VerbsGroup::open(const GroupSettings& settings) {
     stager_.emplace(device_->outgoing());
     const std::size_t count = options.send_only ? 1 : options.receive_count;
     queues_.emplace(*device_, id_.get(), static_cast<DeviceUser&>(*this), count, count);
-    if (!options.send_only) receives_.emplace(*device_, header_size + max_size_).post_first(queues_->get(), count);
+    if (!options.send_only) {
+        receives_.emplace(*device_, header_size + max_size_);
+        receives_->post_first(queues_->get(), count);
+    }
     if (const int error = queues_->arm()) throw system_error(error, "ibv_req_notify_cq");
 
     if (ask_to_join()) return;
     if (errno != kernel_lacks_support || group_.family() != AF_INET6) throw system_error(errno, "rdma_join_multicast");
-    join_by_hand(settings);
+    join_without_cm(settings);
 }
 
 bool VerbsGroup::ask_to_join() {
@@ -105,37 +129,44 @@ bool VerbsGroup::ask_to_join() {
 
 // InfiniBand drops all memberships when its subnet manager changes, and the new one may take a while to answer.
 void VerbsGroup::rejoin() {
-    if (--*rejoins_left_ < 0) {
-        return events_.on_end({std::errc::network_reset, "the network dropped the multicast membership, and did not "
-                                                         "grant it again: check that a subnet manager runs"});
+    *rejoins_left_ -= 1;
+    if (*rejoins_left_ < 0) {
+        events_.on_end({std::errc::network_reset, "the network dropped the multicast membership, and did not "
+                                                  "grant it again: check that a subnet manager runs"});
+        return;
     }
     context_->channel()->follow_process();
-    if (std::exchange(has_asked_to_join_, false)) rdma_leave_multicast(id_.get(), group_.get());
-    // The path is replaced on joining, so no send may still use it.
+    if (has_asked_to_join_) {
+        has_asked_to_join_ = false;
+        rdma_leave_multicast(id_.get(), group_.get());
+    }
+    // The address handle is replaced on joining, so no send may still use it.
     if (!in_flight_.empty() || !ask_to_join()) rejoin_timer_.start(rejoin_delay);
 }
 
 // Linux's connection manager has no IPv6 groups on RoCE v2. There the group's address is its GID, and any socket
 // can announce the membership to the network.
-void VerbsGroup::join_by_hand(const GroupSettings& settings) {
-    ibv_ah_attr way{};
-    way.grh.dgid = gid_of(group_);
-    way.grh.sgid_index = index_of(*id_.get(), gid_of(settings.way_out.address));
-    way.is_global = 1;
-    way.port_num = id_.get()->port_num;
+void VerbsGroup::join_without_cm(const GroupSettings& settings) {
+    ibv_ah_attr route{};
+    route.grh.dgid = gid_of(group_);
+    route.grh.sgid_index = gid_index_of(*id_.get(), gid_of(settings.way_out.address));
+    route.is_global = 1;
+    route.port_num = id_.get()->port_num;
     if (!settings.options.send_only) {
-        announcer_.emplace(context_->loop()).join(group_, settings.way_out);
-        if (const int error = ibv_attach_mcast(queues_->get(), &way.grh.dgid, 0))
+        membership_socket_.emplace(context_->loop());
+        membership_socket_->join(group_, settings.way_out);
+        if (const int error = ibv_attach_mcast(queues_->get(), &route.grh.dgid, 0)) {
             throw system_error(error, "ibv_attach_mcast");
-        attached_ = way.grh.dgid;
+        }
+        attached_gid_ = route.grh.dgid;
     }
-    finish_joining({nullptr, 0, way, multicast_queue_pair, RDMA_UDP_QKEY});
+    finish_joining({nullptr, 0, route, multicast_queue_pair, RDMA_UDP_QKEY});
 }
 
 void VerbsGroup::finish_joining(rdma_ud_param group) {
     group.ah_attr.grh.hop_limit = hop_limit_;
-    path_.reset(ibv_create_ah(device_->domain().get(), &group.ah_attr));
-    if (!path_) throw system_error(errno, "ibv_create_ah");
+    address_handle_.reset(ibv_create_ah(device_->domain().get(), &group.ah_attr));
+    if (!address_handle_) throw system_error(errno, "ibv_create_ah");
     group_queue_pair_ = group.qp_num;
     group_key_ = group.qkey;
     rejoins_left_.reset();
@@ -147,22 +178,29 @@ void VerbsGroup::release() {
     if (!device_) return;
     device_->remove(*this);
     if (has_asked_to_join_) rdma_leave_multicast(id_.get(), group_.get());
-    if (attached_) ibv_detach_mcast(queues_->get(), &*attached_, 0);
+    if (attached_gid_) ibv_detach_mcast(queues_->get(), &*attached_gid_, 0);
     queues_.reset();
     receives_.reset();
     in_flight_.clear();
     stager_.reset();
-    path_.reset();
+    address_handle_.reset();
     id_.reset();
     device_->trim();
 }
 
 void VerbsGroup::on_cm_event(const CmEvent& event) {
-    if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL) return device_->lose();
-    if (event.type == RDMA_CM_EVENT_MULTICAST_ERROR && rejoins_left_) return rejoin_timer_.start(rejoin_delay);
+    if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL) {
+        device_->end_as_lost();
+        return;
+    }
+    if (event.type == RDMA_CM_EVENT_MULTICAST_ERROR && rejoins_left_) {
+        rejoin_timer_.start(rejoin_delay);
+        return;
+    }
     if (event.type == RDMA_CM_EVENT_MULTICAST_ERROR && event.status == -ENETRESET) {
         rejoins_left_ = max_rejoins;
-        return rejoin();
+        rejoin();
+        return;
     }
     const Error failure = failure_of([&] {
         if (event.type != RDMA_CM_EVENT_MULTICAST_JOIN) throw describe_failure(event);
@@ -172,7 +210,7 @@ void VerbsGroup::on_cm_event(const CmEvent& event) {
 }
 
 bool VerbsGroup::try_send(Bytes message) {
-    if (origin_.has_forked()) throw forked_error();
+    if (fork_detector_.has_forked()) throw forked_error();
     if (rejoins_left_) return false;
     if (in_flight_.size() >= std::min<std::size_t>(max_sends_in_flight, queues_->capacity().max_send_wr)) return false;
     Chunk taken = stager_->take(message.size());
@@ -190,7 +228,7 @@ bool VerbsGroup::try_send(Bytes message) {
     request.num_sge = message.empty() ? 0 : 1;
     request.opcode = IBV_WR_SEND;
     request.send_flags = IBV_SEND_SIGNALED;
-    request.wr.ud = {path_.get(), group_queue_pair_, group_key_};
+    request.wr.ud = {address_handle_.get(), group_queue_pair_, group_key_};
     ibv_send_wr* failed = nullptr;
     if (const int error = ibv_post_send(queues_->get(), &request, &failed)) {
         stager_->give_back(chunk);
@@ -211,38 +249,55 @@ void VerbsGroup::on_alarm() {
 }
 
 void VerbsGroup::poll() try {
-    if (origin_.has_forked()) return events_.on_end(forked_error());
+    if (fork_detector_.has_forked()) {
+        events_.on_end(forked_error());
+        return;
+    }
     std::array<ibv_wc, completions_per_batch> batch;
     const int count = ibv_poll_cq(queues_->completions(), completions_per_batch, batch.data());
-    if (count < 0) return events_.on_end({std::errc::io_error, "the completion queue failed"});
+    if (count < 0) {
+        events_.on_end({std::errc::io_error, "the completion queue failed"});
+        return;
+    }
     if (count == 0) return;
     for (const ibv_wc& completion : std::span(batch).first(static_cast<std::size_t>(count))) on_completion(completion);
-    if (const int error = receives_ ? receives_->repost(queues_->get()) : 0)
-        events_.on_end(system_error(error, "ibv_post_recv"));
+    if (receives_) {
+        const int error = receives_->repost(queues_->get());
+        if (error != 0) events_.on_end(system_error(error, "ibv_post_recv"));
+    }
     context_->loop().poll_again(*this);
 } catch (const std::bad_alloc&) {
     events_.on_end(no_memory());
 }
 
 void VerbsGroup::on_polling_stopped() {
-    if (const int error = queues_->arm()) return events_.on_end(system_error(error, "ibv_req_notify_cq"));
+    if (const int error = queues_->arm()) {
+        events_.on_end(system_error(error, "ibv_req_notify_cq"));
+        return;
+    }
     poll(); // what came before the arming raises no event
 }
 
 void VerbsGroup::on_completion(const ibv_wc& completion) {
-    if (completion.status != IBV_WC_SUCCESS) return events_.on_end(describe_failure(completion.status));
-    const bool is_receive = ReceiveQueue::is_receive(completion.wr_id);
-    const bool is_expected = is_receive
-                                 ? receives_ && receives_->has_message(completion) && completion.byte_len >= header_size
-                                 : completion.opcode == IBV_WC_SEND && !in_flight_.empty();
-    if (!is_expected) return events_.on_end(describe_stray(completion));
-    if (is_receive) {
-        const Bytes packet = receives_->take(completion);
-        return events_.on_datagram(packet.subspan(header_size), sender_of(packet, completion.src_qp));
+    if (completion.status != IBV_WC_SUCCESS) {
+        events_.on_end(describe_failure(completion.status));
+        return;
     }
-    stager_->give_back(in_flight_.front());
-    in_flight_.pop_front();
-    events_.on_progress();
+    if (!expects(completion)) {
+        events_.on_end(describe_stray_completion(completion));
+    } else if (ReceiveQueue::is_receive(completion.wr_id)) {
+        const Bytes packet = receives_->take(completion);
+        events_.on_datagram(packet.subspan(header_size), sender_of(packet, completion.src_qp));
+    } else {
+        stager_->give_back(in_flight_.front());
+        in_flight_.pop_front();
+        events_.on_progress();
+    }
+}
+
+bool VerbsGroup::expects(const ibv_wc& completion) const {
+    if (!ReceiveQueue::is_receive(completion.wr_id)) return completion.opcode == IBV_WC_SEND && !in_flight_.empty();
+    return receives_ && receives_->has_message(completion) && completion.byte_len >= header_size;
 }
 
 } // namespace uvrdma::detail::verbs

@@ -23,14 +23,14 @@ public:
     bool is_drained() const override { return in_flight_.empty(); }
 
 private:
-    struct DestroyPath {
-        void operator()(ibv_ah* path) const { ibv_destroy_ah(path); }
+    struct DestroyAddressHandle {
+        void operator()(ibv_ah* handle) const { ibv_destroy_ah(handle); }
     };
 
     void open(const GroupSettings& settings);
     bool ask_to_join();
     void rejoin();
-    void join_by_hand(const GroupSettings& settings);
+    void join_without_cm(const GroupSettings& settings);
     void finish_joining(rdma_ud_param group);
     void release();
     void on_cm_event(const CmEvent& event) override;
@@ -41,26 +41,27 @@ private:
     void poll() override;
     void on_polling_stopped() override;
     void on_completion(const ibv_wc& completion);
+    bool expects(const ibv_wc& completion) const;
 
     Context::Use context_;
     GroupEvents& events_;
     Address group_;
     std::uint8_t hop_limit_;
     bool is_send_only_;
-    ForkSensor origin_;
+    ForkDetector fork_detector_;
     Timer rejoin_timer_;
     std::optional<int> rejoins_left_; ///< Set while the membership is being renewed.
     std::size_t max_size_ = 0;
     std::uint32_t group_queue_pair_ = 0;
     std::uint32_t group_key_ = 0;
     bool has_asked_to_join_ = false;
-    std::optional<ibv_gid> attached_;
+    std::optional<ibv_gid> attached_gid_;
 
-    // The queue pair goes first, which stops the device; then the memory that it used.
+    // The queue pair is destroyed first, which stops the device. The memory that it used follows.
     CmId id_;
     std::shared_ptr<Device> device_;
-    std::optional<UdpSocket> announcer_;
-    std::unique_ptr<ibv_ah, DestroyPath> path_;
+    std::optional<UdpSocket> membership_socket_;
+    std::unique_ptr<ibv_ah, DestroyAddressHandle> address_handle_;
     std::optional<Stager> stager_;
     std::deque<Chunk> in_flight_;
     std::optional<ReceiveQueue> receives_;

@@ -21,14 +21,18 @@ void VerbsLink::destroy() noexcept {
     if (opening_) opening_->probe_timer.reset();
     context_.reset();
     // A pool thread that is inside the handshake needs the id. No work has been posted then.
-    if (!in_pool_) dispose();
+    if (!is_in_pool_) delete_after_handshake();
 }
 
-void VerbsLink::dispose() {
-    if (!awaits_iwarp_reply_) return delete this;
+void VerbsLink::delete_after_handshake() {
+    if (!awaits_iwarp_reply_) {
+        delete this;
+        return;
+    }
     // Linux makes every step of the teardown wait for the reply, or for its own timeout.
     const auto end_in_pool = [this] { id_.call_in_pool(loop_, rdma_disconnect, [this](int) { delete this; }); };
-    if (failure_of(end_in_pool)) delete this;
+    const Error lack_of_memory = failure_of(end_in_pool);
+    if (lack_of_memory) delete this;
 }
 
 VerbsLink::~VerbsLink() {
@@ -42,7 +46,10 @@ VerbsLink::~VerbsLink() {
 
 void VerbsLink::push() {
     if (!sends_->has_waiting() || is_stopping_ || state_ == State::ended) return;
-    if (origin_.has_forked()) return fail_soon(forked_error());
+    if (fork_detector_.has_forked()) {
+        fail_soon(forked_error());
+        return;
+    }
     loop_.note_activity(*this);
     try {
         sends_->push();
@@ -52,12 +59,15 @@ void VerbsLink::push() {
 }
 
 std::byte* VerbsLink::room_to_send(std::size_t size) {
-    return state_ == State::open && !is_stopping_ && !origin_.has_forked() ? sends_->room_to_send(size) : nullptr;
+    if (state_ != State::open || is_stopping_ || fork_detector_.has_forked()) return nullptr;
+    return sends_->room_to_send(size);
 }
 
 void VerbsLink::send_at_once(std::size_t size) {
-    if (const int error = sends_->send_at_once(size)) [[unlikely]]
+    const int error = sends_->send_at_once(size);
+    if (error != 0) [[unlikely]] {
         on_post_failure(describe_failed_post(error, "ibv_post_send"));
+    }
     loop_.note_activity(*this);
 }
 
@@ -73,7 +83,8 @@ void VerbsLink::send_at_once(std::size_t size) {
 
 std::size_t VerbsLink::add_receives(std::size_t count) try {
     count = std::min<std::size_t>(count, queues_->capacity().max_recv_wr - receives_->count());
-    return state_ == State::open && !is_stopping_ ? receives_->add(queues_->get(), count) : 0;
+    if (state_ != State::open || is_stopping_) return 0;
+    return receives_->add(queues_->get(), count);
 } catch (const Error& error) {
     on_post_failure(error);
     return 0;
@@ -87,11 +98,14 @@ void VerbsLink::disconnect() {
 
 void VerbsLink::check_alive(const std::optional<Landmark>& peers_landmark) {
     // A plain peer may allow no reads. An adapter answers a read without its host's program.
-    if (state_ != State::open || !is_framed_ || ++silent_checks_ == 1) return;
+    if (state_ != State::open || !is_framed_) return;
+    ++silent_checks_;
+    if (silent_checks_ == 1) return; // the peer has been heard since the last check
     if (silent_checks_ == checks_per_keep_alive_timeout - 1 && !peer_answers_from_loop_) {
         poll(); // among many links, this one's event may not have had its turn
         if (silent_checks_ == 0 || state_ != State::open) return;
-        return fail_soon(diagnosed(silent_peer_error()));
+        fail_soon(with_diagnosis(silent_peer_error()));
+        return;
     }
     if (sends_->awaits_answer()) return;
     sends_->post_probe(peers_landmark);
@@ -114,7 +128,11 @@ void VerbsLink::on_completion_event() {
 
 void VerbsLink::on_alarm() try {
     if (state_ == State::ended || !failure()) return;
-    state_ < State::open ? end(describe_failure(*failure())) : finish();
+    if (state_ < State::open) {
+        end(describe_failure(*failure()));
+    } else {
+        drain_and_end();
+    }
 } catch (const std::bad_alloc&) {
     end(no_memory());
 }
@@ -123,8 +141,9 @@ void VerbsLink::on_device_lost(const Error& why) {
     if (state_ != State::ended) end(why);
 }
 
+/// Returns whether there were any completions.
 [[gnu::always_inline]] inline bool VerbsLink::poll_batch() {
-    if (origin_.has_forked()) [[unlikely]] {
+    if (fork_detector_.has_forked()) [[unlikely]] {
         fail_soon(forked_error());
         return false;
     }
@@ -135,39 +154,54 @@ void VerbsLink::on_device_lost(const Error& why) {
         return false;
     }
     for (const ibv_wc& completion : std::span(batch).first(static_cast<std::size_t>(count))) {
-        if (completion.status == IBV_WC_SUCCESS && ReceiveQueue::is_receive(completion.wr_id) &&
-            receives_->has_message(completion)) {
+        const bool is_message = completion.status == IBV_WC_SUCCESS && ReceiveQueue::is_receive(completion.wr_id) &&
+                                receives_->has_message(completion);
+        if (is_message) {
             silent_checks_ = 0;
             events_.on_receive(receives_->take(completion), 0);
         } else {
             on_other_completion(completion);
         }
     }
-    if (const int error = is_stopping_ ? 0 : receives_->repost(queues_->get()))
+    if (is_stopping_) return true;
+    if (const int error = receives_->repost(queues_->get())) {
         on_post_failure(describe_failed_post(error, "ibv_post_recv"));
+    }
     return true;
 }
 
 void VerbsLink::on_other_completion(const ibv_wc& completion) {
-    if (completion.status != IBV_WC_SUCCESS) return on_failed_completion(completion);
-    if (ReceiveQueue::is_receive(completion.wr_id)) return on_receive_without_message(completion);
+    if (completion.status != IBV_WC_SUCCESS) {
+        on_failed_completion(completion);
+    } else if (ReceiveQueue::is_receive(completion.wr_id)) {
+        on_receive_without_message(completion);
+    } else {
+        on_send_completion(completion);
+    }
+}
+
+void VerbsLink::on_send_completion(const ibv_wc& completion) {
     if (has_failed_send_) return;
     if (!sends_->expects(completion)) {
         has_failed_send_ = true;
-        return fail_soon(describe_stray(completion));
+        fail_soon(describe_stray_completion(completion));
+        return;
     }
+    const bool was_answered = sends_->on_completion(completion.wr_id);
     // On iWARP a send completes when TCP has taken it, which says nothing of the peer.
-    if (sends_->on_completion(completion.wr_id) || !is_iwarp_) silent_checks_ = 0;
+    if (was_answered || !is_iwarp_) silent_checks_ = 0;
 }
 
 void VerbsLink::on_receive_without_message(const ibv_wc& completion) {
     const bool is_write = receives_->was_used_by_write(completion);
     if (!is_write || is_framed_) {
-        receives_->give_up();
-        return fail_soon(is_write ? protocol_error("wrote with immediate data") : describe_stray(completion));
+        receives_->disown_completions();
+        fail_soon(is_write ? protocol_error("wrote with immediate data") : describe_stray_completion(completion));
+        return;
     }
     receives_->skip(completion);
-    if (std::exchange(has_dropped_immediate_data_, true)) return;
+    if (has_dropped_immediate_data_) return;
+    has_dropped_immediate_data_ = true;
     events_.on_trouble({std::errc::not_supported, "the peer writes with immediate data: the writes take effect, but "
                                                   "they are no messages, and their immediate data is dropped"});
 }
@@ -179,35 +213,39 @@ void VerbsLink::on_failed_completion(const ibv_wc& completion) {
         was_flushed_ = true;
     } else if (!failure_) {
         failure_ = describe_failure(completion.status, is_send && sends_->is_atomic(completion.wr_id));
-        if (failure_ == std::errc::timed_out || failure_ == std::errc::io_error) failure_ = diagnosed(failure_);
+        if (failure_ == std::errc::timed_out || failure_ == std::errc::io_error) failure_ = with_diagnosis(failure_);
     }
     // Later completions would pass for those of the unsignalled requests before them.
-    has_failed_send_ = has_failed_send_ || is_send;
+    if (is_send) has_failed_send_ = true;
 }
 
-// In one piece: GCC would split off its first test, at the cost of a call.
+// Without `noinline`, GCC would split off the first test, at the cost of a call.
 [[gnu::noinline]] void VerbsLink::poll() try {
     if (state_ != State::open && state_ != State::draining) return;
     if (poll_batch()) {
         loop_.poll_again(*this);
         if (sends_->has_waiting()) push();
     }
-    if (state_ != State::open || is_stopping_) [[unlikely]]
-        finish_if_done();
+    if (state_ != State::open || is_stopping_) [[unlikely]] {
+        end_if_done();
+    }
 } catch (const std::bad_alloc&) {
     end(no_memory());
 }
 
-[[gnu::noinline]] void VerbsLink::finish_if_done() {
+[[gnu::noinline]] void VerbsLink::end_if_done() {
     // The framed protocol ends with a fence, and leaves its last sends unsignalled.
     const bool is_drained = state_ == State::draining && (is_framed_ || sends_->is_drained());
     if (is_drained) was_disconnected_ = true;
-    if (is_stopping_ || is_drained) finish();
+    if (is_stopping_ || is_drained) drain_and_end();
 }
 
 void VerbsLink::on_polling_stopped() {
     if (state_ != State::open && state_ != State::draining) return;
-    if (const int error = queues_->arm()) return end(system_error(error, "ibv_req_notify_cq"));
+    if (const int error = queues_->arm()) {
+        end(system_error(error, "ibv_req_notify_cq"));
+        return;
+    }
     poll(); // what came before the arming raises no event
 }
 
@@ -220,7 +258,7 @@ void VerbsLink::note_failure(const Error& error) {
     stop_soon();
 }
 
-Error VerbsLink::diagnosed(const Error& error) const {
+Error VerbsLink::with_diagnosis(const Error& error) const {
     return with_likely_cause(error, *id(), sends_->longest_unfinished());
 }
 
@@ -229,21 +267,25 @@ void VerbsLink::stop_soon() {
     loop_.poll_again(*this);
 }
 
-void VerbsLink::finish() {
+void VerbsLink::drain_and_end() {
     is_stopping_ = true;
-    while (poll_batch()) {}
+    while (poll_batch()) {} // the messages that have arrived come before the end
     device_->collect_failures();
     if (const auto event = failure()) note_failure(describe_failure(*event));
     // On iWARP a flush is also how a disconnect begins. Elsewhere, only a failure flushes.
-    if (was_flushed_ && !was_disconnected_ && !is_iwarp_ && !failure_) {
-        failure_ = diagnosed({std::errc::io_error, "the queue pair failed with no stated cause, as it does when the "
-                                                   "link drops or the peer reaches for memory that is not open to it"});
+    const bool has_unexplained_flush = was_flushed_ && !was_disconnected_ && !is_iwarp_ && !failure_;
+    if (has_unexplained_flush) {
+        failure_ =
+            with_diagnosis({std::errc::io_error, "the queue pair failed with no stated cause, as it does when the "
+                                                 "link drops or the peer reaches for memory that is not open to it"});
     }
     end(failure_);
 }
 
 void VerbsLink::end(const Error& error) {
-    if (std::exchange(state_, State::ended) != State::ended) events_.on_end(error);
+    if (state_ == State::ended) return;
+    state_ = State::ended;
+    events_.on_end(error);
 }
 
 } // namespace uvrdma::detail::verbs

@@ -35,6 +35,7 @@ public:
     std::size_t registered_bytes() const override;
 
 private:
+    /// The states before `open` are those of the handshake.
     enum class State : std::uint8_t { connecting, accepting, open, draining, ended };
 
     /// What only the handshake needs.
@@ -46,7 +47,7 @@ private:
         std::optional<HostProbes::Path> path; ///< Only the connecting side has one.
         std::unique_ptr<Timer> probe_timer;
         std::vector<CmEvent> early_events; ///< They came while the pool's thread was still at work.
-        std::size_t read_depth = 0;        ///< As asked for.
+        std::size_t read_depth = 0;        ///< What this side has asked for.
         bool has_reached_peer = false;
     };
 
@@ -56,7 +57,9 @@ private:
     // verbs_link_opening.cpp
     void on_cm_event(const CmEvent& event) override;
     void on_id_lost(const Error& why) override { on_device_lost(why); }
-    void handle(const CmEvent& event);
+    void handle_cm_event(const CmEvent& event);
+    void on_cm_failure(const CmEvent& event);
+    void end_after_cm_event();
     void create_queues(const CmId& id);
     void send_request();
     void watch_for_silence();
@@ -65,7 +68,7 @@ private:
     void establish(const CmEvent& event);
 
     // verbs_link.cpp
-    void dispose();
+    void delete_after_handshake();
     void on_completion_event() override;
     void on_alarm() override;
     void on_device_lost(const Error& why) override;
@@ -73,15 +76,16 @@ private:
     void on_polling_stopped() override;
     bool poll_batch();
     void on_other_completion(const ibv_wc& completion);
+    void on_send_completion(const ibv_wc& completion);
     void on_receive_without_message(const ibv_wc& completion);
     void on_failed_completion(const ibv_wc& completion);
     void on_post_failure(const Error& error);
     void fail_soon(const Error& error);
-    Error diagnosed(const Error& error) const;
+    Error with_diagnosis(const Error& error) const;
     void note_failure(const Error& error);
     void stop_soon();
-    void finish_if_done();
-    void finish();
+    void end_if_done();
+    void drain_and_end();
     void end(const Error& error);
 
     std::optional<Context::Use> context_; ///< Empty once the owner has let go.
@@ -90,11 +94,11 @@ private:
     LinkFacts facts_;
     ReceivePlan plan_;
     std::unique_ptr<Opening> opening_; ///< Null once it is established.
-    ForkSensor origin_;
+    ForkDetector fork_detector_;
     bool is_framed_;
     bool is_iwarp_ = false;
 
-    // The queue pair goes first, which stops the device; then the memory that it used.
+    // The queue pair is destroyed first, which stops the device. The memory that it used follows.
     CmId id_;
     std::shared_ptr<Device> device_;
     std::optional<ReceiveQueue> receives_;
@@ -103,15 +107,15 @@ private:
 
     Error failure_;
     State state_ = State::connecting;
-    int silent_checks_ = 0;
-    bool in_pool_ = false;
+    int silent_checks_ = 0;   ///< The keep-alive checks since the peer was last heard.
+    bool is_in_pool_ = false; ///< A thread of libuv's pool is inside the handshake.
     bool awaits_iwarp_reply_ = false;
     bool is_stopping_ = false; ///< It will end once its completions have been read.
     bool has_failed_send_ = false;
     bool was_flushed_ = false;
     bool was_disconnected_ = false;
     bool has_dropped_immediate_data_ = false;
-    bool peer_answers_from_loop_ = false;
+    bool peer_answers_from_loop_ = false; ///< The peer has no device, so a busy loop there delays its answers.
 };
 
 } // namespace uvrdma::detail::verbs

@@ -17,14 +17,16 @@ int as_cm_timeout(std::chrono::milliseconds timeout) {
     return static_cast<int>(std::min<std::int64_t>(timeout.count(), INT32_MAX / 2));
 }
 
-/// Short enough for all probes to fit the half of `timeout` that the first of several attempts gets.
+/// The interval is short enough for all probes to fit the half of `timeout` that the first of several attempts gets.
 std::chrono::milliseconds probe_interval(std::chrono::milliseconds timeout) {
     return std::clamp<std::chrono::milliseconds>(timeout / 32, 10ms, 200ms);
 }
 
 std::size_t max_message_size(const rdma_cm_id& id) {
     const std::optional<ibv_port_attr> port = query_port(id);
-    return std::min<std::size_t>(port && port->max_msg_sz != 0 ? port->max_msg_sz : 1024 * mebibyte, INT32_MAX);
+    constexpr std::size_t assumed_size = 1024 * mebibyte;
+    const bool is_reported = port && port->max_msg_sz != 0;
+    return std::min<std::size_t>(is_reported ? port->max_msg_sz : assumed_size, INT32_MAX);
 }
 
 } // namespace
@@ -90,8 +92,9 @@ void VerbsLink::create_queues(const CmId& id) {
     if (is_iwarp_ && is_framed_) facts_.landmark = device_->landmark();
     facts_.max_transfer = max_message_size(*id.get());
     queues_.emplace(*device_, id.get(), static_cast<DeviceUser&>(*this), plan_.count, plan_.max_count);
-    // Before the handshake, since on iWARP a message that finds no receive is fatal.
-    receives_.emplace(*device_, plan_.size).post_first(queues_->get(), plan_.count);
+    // The receives are posted before the handshake, since on iWARP a message that finds no receive is fatal.
+    receives_.emplace(*device_, plan_.size);
+    receives_->post_first(queues_->get(), plan_.count);
     sends_.emplace(*device_, *queues_, events_, !is_framed_);
     if (const int error = queues_->arm()) throw system_error(error, "ibv_req_notify_cq");
     opening_->private_data = opening_->make_private_data(facts_);
@@ -100,7 +103,10 @@ void VerbsLink::create_queues(const CmId& id) {
 void VerbsLink::send_request() {
     rdma_conn_param parameters = request_parameters(*device_, opening_->private_data);
     opening_->read_depth = parameters.initiator_depth;
-    if (is_iwarp_) return hand_to_pool(rdma_connect, parameters);
+    if (is_iwarp_) {
+        hand_to_pool(rdma_connect, parameters);
+        return;
+    }
     if (rdma_connect(id(), &parameters) != 0) throw system_error(errno);
     opening_->probe_timer = std::make_unique<Timer>(loop_, [this] { watch_for_silence(); });
     opening_->probe_timer->start(probe_interval(opening_->timeout));
@@ -110,7 +116,10 @@ void VerbsLink::watch_for_silence() {
     HostProbes& probes = (*context_)->probes();
     opening_->has_reached_peer = has_reached_peer();
     if (state_ != State::connecting || opening_->has_reached_peer) return;
-    if (opening_->may_fall_back && probes.finding(*opening_->path) == Finding::silent) return end(silent_host_error());
+    if (opening_->may_fall_back && probes.finding(*opening_->path) == Finding::silent) {
+        end(silent_host_error());
+        return;
+    }
     probes.probe(*opening_->path, probe_interval(opening_->timeout));
     opening_->probe_timer->start(probe_interval(opening_->timeout));
 }
@@ -125,48 +134,77 @@ void VerbsLink::hand_to_pool(int (*call)(rdma_cm_id*, rdma_conn_param*), rdma_co
     id_.call_in_pool(
         loop_, [call, parameters](rdma_cm_id* id) mutable { return call(id, &parameters); },
         [this](int error) { on_return_from_pool(error); });
-    in_pool_ = true;
+    is_in_pool_ = true;
 }
 
 void VerbsLink::on_return_from_pool(int error) {
-    in_pool_ = false;
-    awaits_iwarp_reply_ = error == 0 && opening_->path;
+    is_in_pool_ = false;
+    const bool is_connector = opening_->path.has_value();
+    awaits_iwarp_reply_ = error == 0 && is_connector;
     opening_->has_reached_peer = awaits_iwarp_reply_;
-    if (!context_) return dispose();
-    if (error != 0) return end(system_error(error, opening_->path ? "" : "rdma_accept"));
+    if (!context_) {
+        delete_after_handshake();
+        return;
+    }
+    if (error != 0) {
+        end(system_error(error, is_connector ? "" : "rdma_accept"));
+        return;
+    }
     for (const CmEvent& event : std::exchange(opening_->early_events, {})) on_cm_event(event);
 }
 
 void VerbsLink::on_cm_event(const CmEvent& event) try {
-    if (in_pool_) return opening_->early_events.push_back(event);
+    if (is_in_pool_) {
+        opening_->early_events.push_back(event);
+        return;
+    }
     awaits_iwarp_reply_ = false;
-    if (state_ != State::ended) handle(event);
+    if (state_ != State::ended) handle_cm_event(event);
 } catch (const Error& error) {
     end(error);
 } catch (const std::bad_alloc&) {
     end(no_memory());
 }
 
-void VerbsLink::handle(const CmEvent& event) {
+void VerbsLink::handle_cm_event(const CmEvent& event) {
     switch (event.type) {
     case RDMA_CM_EVENT_ADDR_RESOLVED:
-        if (rdma_resolve_route(id(), as_cm_timeout(opening_->timeout)) == 0) return;
-        throw system_error(errno, "resolving the route");
-    case RDMA_CM_EVENT_ROUTE_RESOLVED: create_queues(id_); return send_request();
-    case RDMA_CM_EVENT_ESTABLISHED: return establish(event);
-    case RDMA_CM_EVENT_TIMEWAIT_EXIT: return;
-    case RDMA_CM_EVENT_DISCONNECTED: was_disconnected_ = true; break;
-    case RDMA_CM_EVENT_DEVICE_REMOVAL:
-        if (device_) return device_->lose();
-        [[fallthrough]];
-    default:
-        if (state_ == State::connecting && is_rejection(event, is_framed_)) {
-            state_ = State::ended;
-            return events_.on_rejected(as_bytes(event.private_data));
+        if (rdma_resolve_route(id(), as_cm_timeout(opening_->timeout)) != 0) {
+            throw system_error(errno, "resolving the route");
         }
-        note_failure(describe_failure(event));
+        break;
+    case RDMA_CM_EVENT_ROUTE_RESOLVED:
+        create_queues(id_);
+        send_request();
+        break;
+    case RDMA_CM_EVENT_ESTABLISHED: establish(event); break;
+    case RDMA_CM_EVENT_TIMEWAIT_EXIT: break;
+    case RDMA_CM_EVENT_DISCONNECTED:
+        was_disconnected_ = true;
+        end_after_cm_event();
+        break;
+    default: on_cm_failure(event);
     }
-    state_ < State::open ? end(failure_) : finish();
+}
+
+void VerbsLink::on_cm_failure(const CmEvent& event) {
+    if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL && device_) {
+        device_->end_as_lost();
+    } else if (state_ == State::connecting && is_rejection(event, is_framed_)) {
+        state_ = State::ended;
+        events_.on_rejected(as_bytes(event.private_data));
+    } else {
+        note_failure(describe_failure(event));
+        end_after_cm_event();
+    }
+}
+
+void VerbsLink::end_after_cm_event() {
+    if (state_ < State::open) {
+        end(failure_);
+    } else {
+        drain_and_end();
+    }
 }
 
 void VerbsLink::establish(const CmEvent& event) {

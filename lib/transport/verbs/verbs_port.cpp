@@ -12,7 +12,7 @@ namespace uvrdma::detail::verbs {
 namespace {
 
 constexpr std::chrono::milliseconds retry_time{500};
-// The kernel's own limit for requests that have not been read.
+// This is the kernel's own limit for requests that have not been read.
 constexpr int backlog = 1024;
 
 } // namespace
@@ -31,15 +31,10 @@ void VerbsIncoming::reject(Bytes private_data) {
 
 VerbsPort::VerbsPort(Context& context, const PortSettings& settings, PortEvents& events)
     : context_(context), events_(events), address_(settings.address), options_(settings.options),
-      free_tcp_port_(settings.free_tcp_port), check_up_(context.loop(), [this] { check_up(); }) {
+      free_tcp_port_(settings.free_tcp_port), check_timer_(context.loop(), [this] { check_listening(); }) {
     listen();
-    context_->on_removal[this] = [this] {
-        ibv_context* device = id_ ? id_.get()->verbs : nullptr;
-        if (!device || has_device_node(device->device->dev_name)) return;
-        DeviceHandle::let_go_if_last(device);
-        on_cm_event({RDMA_CM_EVENT_DEVICE_REMOVAL, 0, nullptr, 0, 0, {}});
-    };
-    check_up_.start({}); // a daemon forks or drops root between `listen` and `uv_run`
+    context_->on_removal[this] = [this] { check_for_removed_device(); };
+    check_timer_.start({}); // a daemon forks or drops root between `listen` and `uv_run`
 }
 
 VerbsPort::~VerbsPort() {
@@ -61,17 +56,26 @@ void VerbsPort::listen() {
     id_ = std::move(id);
 }
 
-void VerbsPort::check_up() try {
+void VerbsPort::check_listening() try {
     context_->channel()->follow_process();
     if (!id_) listen();
 } catch (const Error&) {
-    check_up_.start(retry_time);
+    check_timer_.start(retry_time);
+}
+
+void VerbsPort::check_for_removed_device() {
+    ibv_context* device = id_ ? id_.get()->verbs : nullptr;
+    if (!device || has_device_node(device->device->dev_name)) return;
+    DeviceHandle::release_if_last_device(device);
+    on_cm_event({RDMA_CM_EVENT_DEVICE_REMOVAL, 0, nullptr, 0, 0, {}});
 }
 
 void VerbsPort::on_cm_event(const CmEvent& event) {
     if (event.type == RDMA_CM_EVENT_CONNECT_REQUEST) {
-        CmId id(context_->channel(), event.id); // first, so that the client is turned away if memory runs out
-        return events_.on_incoming(std::make_unique<VerbsIncoming>(std::move(id), event));
+        // The id gets its owner first, so that the client is turned away if memory runs out.
+        CmId id(context_->channel(), event.id);
+        events_.on_incoming(std::make_unique<VerbsIncoming>(std::move(id), event));
+        return;
     }
     if (event.type != RDMA_CM_EVENT_DEVICE_REMOVAL && event.type != RDMA_CM_EVENT_ADDR_CHANGE) return;
     on_id_lost(describe_failure(event));
@@ -82,7 +86,7 @@ void VerbsPort::on_id_lost(const Error& why) {
     events_.on_trouble(
         or_no_memory([&] { return in_context("not serving " + address_.host() + " on verbs for now", why); }));
     id_.reset();
-    check_up_.start(retry_time);
+    check_timer_.start(retry_time);
 }
 
 void VerbsPort::on_requests_lost() {

@@ -39,7 +39,8 @@ public:
 
 private:
     void listen();
-    void check_up();
+    void check_listening();
+    void check_for_removed_device();
     void on_cm_event(const CmEvent& event) override;
     void on_id_lost(const Error& why) override;
     void on_requests_lost() override;
@@ -50,7 +51,7 @@ private:
     Options options_;
     std::function<void()> free_tcp_port_;
     CmId id_;
-    Timer check_up_;
+    Timer check_timer_;
 };
 
 } // namespace uvrdma::detail::verbs
