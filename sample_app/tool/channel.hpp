@@ -4,17 +4,17 @@
 
 namespace tool {
 
-/// Something local that bytes come from or go to. One read and one write may be in progress, during which it
-/// keeps itself alive.
+/// A local source or destination of bytes: a file, a pipe, a terminal or a TCP socket.
+/// One read and one write may be in progress at a time, and the channel stays alive until they end.
 class Channel : public std::enable_shared_from_this<Channel> {
 public:
-    /// No bytes and no error mean the end of file.
+    /// A call with no bytes and no error reports the end of file. The bytes are valid only during the call.
     using OnRead = Callback<void(const Error&, std::string_view)>;
 
     virtual ~Channel() = default;
     virtual void read(OnRead done) = 0;
     virtual void write(Buffer data, Completion done) = 0;
-    /// Passes an end of file on, where that can be done.
+    /// Sends an end of file to a TCP peer. Other kinds of channel have no way to send one, and only call `done`.
     virtual void shutdown(Completion done) = 0;
     /// Drops a read that waits. With `failed`, a TCP peer sees a reset, and so no clean end of file.
     /// It also sees one if the channel or the process ends without this call.
@@ -23,10 +23,11 @@ public:
 
 using ChannelPtr = std::shared_ptr<Channel>;
 
-/// stdin (0) or stdout (1), be it a file, a pipe, a socket or a terminal. Throws an Error.
+/// Opens standard input (0) or standard output (1), whatever kind of file it is. Throws an Error.
 ChannelPtr open_standard_channel(int descriptor);
-/// The next caller of a listening socket. Throws an Error.
+/// Accepts the next client of a listening socket. Throws an Error.
 ChannelPtr accept_tcp(uv_stream_t* listener);
+/// Connects to a TCP server, which error messages call `name`.
 void connect_tcp(const sockaddr* address, const std::string& name, Callback<void(const Error&, ChannelPtr)> done);
 
 } // namespace tool
