@@ -6,19 +6,24 @@ namespace tool {
 namespace {
 
 constexpr FileMode permission_bits = 0777;
-constexpr std::size_t most_mib_in_memory = 16;
-constexpr std::size_t most_in_memory = most_mib_in_memory << 20;
-constexpr std::size_t read_piece = 64 << 10;
+constexpr std::size_t max_mib_in_memory = 16;
+constexpr std::size_t max_bytes_in_memory = max_mib_in_memory << 20;
+constexpr std::size_t read_size = 64 << 10;
+constexpr std::int64_t current_position = -1;
 
 /// One blocking call of libuv's file functions.
-struct Call {
+struct FileCall {
     template <class Function, class... Arguments>
-    explicit Call(Function function, Arguments... arguments)
+    explicit FileCall(Function function, Arguments... arguments)
         : result(function(nullptr, &request, arguments..., nullptr)) {}
-    Call(const Call&) = delete;
-    ~Call() { uv_fs_req_cleanup(&request); }
+    FileCall(const FileCall&) = delete;
+    ~FileCall() { uv_fs_req_cleanup(&request); }
 
-    int checked(const std::string& subject) const { return result < 0 ? throw uv_error(result, subject) : result; }
+    int result_or_throw(const std::string& subject) const {
+        if (result < 0) throw uv_error(result, subject);
+        return result;
+    }
+
     bool has_type(unsigned type) const { return result == 0 && (request.statbuf.st_mode & S_IFMT) == type; }
     FileMode mode() const { return static_cast<FileMode>(request.statbuf.st_mode) & permission_bits; }
 
@@ -33,63 +38,72 @@ uv_buf_t buffer_of(std::span<const std::byte> bytes) {
 
 std::vector<std::byte> read_to_end(const File& file) {
     std::vector<std::byte> contents;
-    std::vector<std::byte> piece(read_piece);
-    while (const std::size_t size = file.read_some(piece)) {
-        if (contents.size() + size > most_in_memory) {
+    std::vector<std::byte> piece(read_size);
+    while (true) {
+        const std::size_t size = file.read_some(piece);
+        if (size == 0) return contents;
+        if (contents.size() + size > max_bytes_in_memory) {
             throw Error(std::errc::file_too_large, file.path() + " is longer than its stated size, and over " +
-                                                       std::to_string(most_mib_in_memory) + " MiB");
+                                                       std::to_string(max_mib_in_memory) + " MiB");
         }
         contents.insert(contents.end(), piece.data(), piece.data() + size);
     }
-    return contents;
+}
+
+/// The process ID and the time keep the names of simultaneous copies apart.
+std::string make_partial_name() {
+    return ".uvrdma-" + std::to_string(uv_os_getpid()) + "-" + std::to_string(uv_hrtime()) + ".part";
 }
 
 } // namespace
 
 File::File(std::string path, int flags, FileMode mode)
     : path_(std::move(path)),
-      descriptor_(Call(uv_fs_open, path_.c_str(), flags, static_cast<int>(mode)).checked(path_)) {}
+      descriptor_(FileCall(uv_fs_open, path_.c_str(), flags, static_cast<int>(mode)).result_or_throw(path_)) {}
 
 File::~File() {
-    const Call closing(uv_fs_close, descriptor_);
+    const FileCall closing(uv_fs_close, descriptor_);
 }
 
 std::uint64_t File::stated_size() const {
-    const Call status(uv_fs_fstat, descriptor_);
+    const FileCall status(uv_fs_fstat, descriptor_);
     if (!status.has_type(S_IFREG)) throw Error(std::errc::io_error, path_ + " is not an ordinary file");
     return status.request.statbuf.st_size;
 }
 
 FileMode File::mode() const {
-    const Call status(uv_fs_fstat, descriptor_);
-    status.checked(path_);
+    const FileCall status(uv_fs_fstat, descriptor_);
+    status.result_or_throw(path_);
     return status.mode();
 }
 
 void File::set_mode(FileMode mode) const {
-    Call(uv_fs_fchmod, descriptor_, static_cast<int>(mode)).checked(path_);
+    FileCall(uv_fs_fchmod, descriptor_, static_cast<int>(mode)).result_or_throw(path_);
 }
 
 std::size_t File::read_some(std::span<std::byte> bytes) const {
     const uv_buf_t buffer = buffer_of(bytes);
-    return static_cast<std::size_t>(Call(uv_fs_read, descriptor_, &buffer, 1U, -1).checked(path_));
+    const FileCall reading(uv_fs_read, descriptor_, &buffer, 1U, current_position);
+    return static_cast<std::size_t>(reading.result_or_throw(path_));
 }
 
 void File::write(std::span<const std::byte> bytes) const {
     while (!bytes.empty()) {
         const uv_buf_t buffer = buffer_of(bytes);
-        bytes = bytes.subspan(static_cast<std::size_t>(Call(uv_fs_write, descriptor_, &buffer, 1U, -1).checked(path_)));
+        const FileCall writing(uv_fs_write, descriptor_, &buffer, 1U, current_position);
+        const auto written = static_cast<std::size_t>(writing.result_or_throw(path_));
+        bytes = bytes.subspan(written);
     }
 }
 
 void File::sync() const {
-    Call(uv_fs_fsync, descriptor_).checked(path_);
+    FileCall(uv_fs_fsync, descriptor_).result_or_throw(path_);
 }
 
 // Without UV_FS_O_NONBLOCK, a named pipe would wait for a writer.
 SourceFile::SourceFile(std::string path)
     : file_(std::move(path), UV_FS_O_RDONLY | UV_FS_O_NONBLOCK), size_(file_.stated_size()) {
-    if (size_ > most_in_memory) return;
+    if (size_ > max_bytes_in_memory) return;
     contents_ = read_to_end(file_);
     size_ = contents_->size();
 }
@@ -113,8 +127,7 @@ void SourceFile::read(std::span<std::byte> bytes) {
 }
 
 NewFile::NewFile(const std::string& folder, const std::string& name, FileMode mode, bool may_replace)
-    : name_(name), path_(folder + "/" + name), partial_path_(folder + "/.uvrdma-" + std::to_string(uv_os_getpid()) +
-                                                             "-" + std::to_string(uv_hrtime()) + ".part"),
+    : name_(name), path_(folder + "/" + name), partial_path_(folder + "/" + make_partial_name()),
       may_replace_(may_replace) {
     check_name_is_free();
     const FileMode allowed = has_file_modes ? limit_by_replaced_file(mode & read_write_for_all) : read_write_for_all;
@@ -123,16 +136,16 @@ NewFile::NewFile(const std::string& folder, const std::string& name, FileMode mo
 
 NewFile::~NewFile() {
     file_.reset();
-    const Call removal(uv_fs_unlink, partial_path_.c_str());
+    const FileCall removal(uv_fs_unlink, partial_path_.c_str());
 }
 
 void NewFile::check_name_is_free() const {
-    if (may_replace_ || Call(uv_fs_lstat, path_.c_str()).result != 0) return;
+    if (may_replace_ || !path_exists(path_)) return;
     throw Error(std::errc::file_exists, name_ + " exists: start the receiver with --overwrite to replace it");
 }
 
 FileMode NewFile::limit_by_replaced_file(FileMode mode) const {
-    const Call status(uv_fs_stat, path_.c_str());
+    const FileCall status(uv_fs_stat, path_.c_str());
     return status.result == 0 ? mode & status.mode() : mode;
 }
 
@@ -145,14 +158,21 @@ void NewFile::commit() {
     }
     file_->sync();
     file_.reset();
-    // A link never replaces a file that has appeared meanwhile, but not every file system has links.
-    if (!may_replace_ && Call(uv_fs_link, partial_path_.c_str(), path_.c_str()).result == 0) return;
+    if (!may_replace_) {
+        // A link never replaces a file that has appeared meanwhile, but not every file system has links.
+        const FileCall linking(uv_fs_link, partial_path_.c_str(), path_.c_str());
+        if (linking.result == 0) return;
+    }
     check_name_is_free();
-    Call(uv_fs_rename, partial_path_.c_str(), path_.c_str()).checked(name_);
+    FileCall(uv_fs_rename, partial_path_.c_str(), path_.c_str()).result_or_throw(name_);
+}
+
+bool path_exists(const std::string& path) {
+    return FileCall(uv_fs_lstat, path.c_str()).result == 0;
 }
 
 bool is_folder(const std::string& path) {
-    return Call(uv_fs_stat, path.c_str()).has_type(S_IFDIR);
+    return FileCall(uv_fs_stat, path.c_str()).has_type(S_IFDIR);
 }
 
 } // namespace tool

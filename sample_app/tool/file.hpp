@@ -24,14 +24,14 @@ public:
     ~File();
 
     const std::string& path() const { return path_; }
-    /// What the file system claims. Throws unless it is an ordinary file.
+    /// Returns the size that the file system reports. Throws unless this is an ordinary file.
     std::uint64_t stated_size() const;
     FileMode mode() const;
     void set_mode(FileMode mode) const;
     /// Returns the number of bytes read, which is 0 at the end of the file.
     std::size_t read_some(std::span<std::byte> bytes) const;
     void write(std::span<const std::byte> bytes) const;
-    /// Waits until all is on the disk.
+    /// Waits until all that was written is on the disk.
     void sync() const;
 
 private:
@@ -57,16 +57,18 @@ private:
     std::optional<std::vector<std::byte>> contents_;
 };
 
-/// A file that gets its name only once it is whole, and else is removed.
+/// A file that is written under a hidden name. It gets its real name from `commit`, and is removed without that call.
 class NewFile {
 public:
-    /// The file allows no more than `mode`, the umask and a file that it replaces all do, and is never executable.
+    /// The file gets only the permissions that `mode`, the umask and any file that it replaces all allow.
+    /// It is never executable.
     NewFile(const std::string& folder, const std::string& name, FileMode mode, bool may_replace);
     NewFile(const NewFile&) = delete;
     NewFile& operator=(const NewFile&) = delete;
     ~NewFile();
 
     void write(std::span<const std::byte> bytes) const { file_->write(bytes); }
+    /// Waits until the file is on the disk, and gives it its name.
     void commit();
 
 private:
@@ -80,6 +82,7 @@ private:
     std::optional<File> file_;
 };
 
+bool path_exists(const std::string& path);
 bool is_folder(const std::string& path);
 
 } // namespace tool
