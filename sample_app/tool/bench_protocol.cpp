@@ -6,32 +6,36 @@ namespace tool {
 
 namespace {
 
+/// The multiplication mixes the bits, so that a misplaced byte is unlikely to have the right value.
 std::byte payload_byte(std::size_t position, std::uint64_t number) {
-    return static_cast<std::byte>((position + number * 977) * 0x9e3779b1 >> 19);
+    const std::uint64_t mixed = (position + number * 977) * 0x9e3779b1;
+    return static_cast<std::byte>(mixed >> 19);
 }
 
 } // namespace
 
 std::string BenchCase::encode() const {
     std::ostringstream text;
-    text << "bench1 " << static_cast<int>(verb) << ' ' << is_latency << ' ' << verifies << ' ' << size;
+    text << "bench1 " << static_cast<int>(operation) << ' ' << is_latency << ' ' << verifies << ' ' << size;
     return text.str();
 }
 
 std::optional<BenchCase> BenchCase::decode(const std::string& text) {
     std::istringstream fields(text);
-    std::string name;
-    unsigned verb = 0;
-    BenchCase found;
-    fields >> name >> verb >> found.is_latency >> found.verifies >> found.size;
-    found.verb = static_cast<Verb>(verb);
-    const bool is_valid = fields && name == "bench1" && verb < verb_names.size();
-    return is_valid && found.size > 0 && found.size <= largest_bench_size ? std::optional(found) : std::nullopt;
+    std::string protocol;
+    unsigned operation = 0;
+    BenchCase decoded;
+    fields >> protocol >> operation >> decoded.is_latency >> decoded.verifies >> decoded.size;
+    if (fields.fail() || protocol != "bench1" || operation >= operation_names.size()) return std::nullopt;
+    if (decoded.size == 0 || decoded.size > max_bench_size) return std::nullopt;
+    decoded.operation = static_cast<Operation>(operation);
+    return decoded;
 }
 
 void fill_payload(std::span<std::byte> bytes, std::uint64_t number) {
-    for (std::size_t position = 0; position < bytes.size(); ++position)
+    for (std::size_t position = 0; position < bytes.size(); ++position) {
         bytes[position] = payload_byte(position, number);
+    }
 }
 
 bool is_payload(std::span<const std::byte> bytes, std::uint64_t number) {

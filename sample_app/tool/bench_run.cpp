@@ -3,121 +3,220 @@
 #include <algorithm>
 
 namespace tool {
-
 namespace {
 
-constexpr std::size_t largest_copied = 4096;
+/// Sends of up to this size are copied. Larger ones borrow the memory.
+constexpr std::size_t max_copied_size = 4096;
 constexpr std::size_t usual_bytes_in_flight = std::size_t{4} << 20;
 
-Error wrong_data() {
+Error damaged_payload_error() {
     return {std::errc::bad_message, "the payload was damaged on its way"};
 }
 
+/// An operation that borrows memory needs a callback, even if a later operation reports its failure.
+void ignore_result(const Error& /*error*/) {}
+
 } // namespace
 
-BenchRun::BenchRun(Program& program, const BenchSettings& settings, const BenchCase& its_case,
+BenchRun::BenchRun(Program& program, const BenchSettings& settings, const BenchCase& bench_case,
                    std::function<void(BenchResult)> done)
-    : program_(program), settings_(settings), case_(its_case), done_(std::move(done)), depth_(settings.depth) {
-    const bool is_batched = case_.verb == Verb::send && case_.size <= largest_copied;
-    if (depth_ == 0) depth_ = std::clamp<std::size_t>(usual_bytes_in_flight / case_.size, 2, is_batched ? 1024 : 128);
-    if (case_.is_latency) depth_ = 1;
-    if (is_batched && depth_ > 1) batch_ = std::exchange(depth_, 2) / 2;
-    open_lane();
+    : program_(program), settings_(settings), case_(bench_case), done_(std::move(done)) {
+    if (!case_.is_latency) choose_depth();
+    open_connection();
 }
 
-void BenchRun::open_lane() {
+void BenchRun::choose_depth() {
+    const bool sends_copies = case_.operation == Operation::send && case_.size <= max_copied_size;
+    std::size_t depth = settings_.depth;
+    if (depth == 0) {
+        const std::size_t max_depth = sends_copies ? 1024 : 128;
+        depth = std::clamp<std::size_t>(usual_bytes_in_flight / case_.size, 2, max_depth);
+    }
+    if (sends_copies && depth > 1) {
+        // A copied send needs no callback of its own, so two large batches keep the connection busy more cheaply.
+        chains_per_connection_ = 2;
+        operations_per_step_ = depth / 2;
+    } else {
+        chains_per_connection_ = depth;
+    }
+}
+
+void BenchRun::open_connection() {
     Options options = settings_.options;
     options.private_data = case_.encode();
     const auto on_connect = [this](const Error& error, const Endpoint& server) {
-        if (error) return program_.finish(error);
+        if (error) {
+            program_.finish(error);
+            return;
+        }
         server.on_close([this](const Error& cause) { on_closed(cause); });
-        Lane& lane = lanes_.emplace_back();
-        lane.server = server;
-        lane.memory = program_.session.allocate(case_.size);
-        fill_payload(lane.memory.bytes(), 0);
-        server.recv([this, &lane](Buffer message) { on_message(lane, message); });
-        if (case_.verb == Verb::send) on_ready();
+        Connection& connection = connections_.emplace_back();
+        connection.server = server;
+        connection.memory = program_.session.allocate(case_.size);
+        fill_payload(connection.memory.bytes(), 0);
+        server.recv([this, &connection](Buffer message) { on_message(connection, message); });
+        // Reads and writes must wait for the server's key.
+        if (case_.operation == Operation::send) on_connection_ready();
     };
     program_.session.connect(settings_.address, on_connect, options);
 }
 
-void BenchRun::on_ready() {
-    lanes_.size() < settings_.connections ? open_lane() : begin_phase(std::chrono::nanoseconds(settings_.time) / 5);
+void BenchRun::on_connection_ready() {
+    if (connections_.size() < settings_.connections) {
+        open_connection();
+    } else {
+        const auto warm_up_time = std::chrono::nanoseconds(settings_.time) / 5;
+        begin_phase(warm_up_time);
+    }
 }
 
 void BenchRun::begin_phase(std::chrono::nanoseconds length) {
     result_.operations = 0;
     result_.round_trips_ns.clear();
-    lanes_busy_ = lanes_.size();
+    connections_awaited_ = connections_.size();
     began_ns_ = uv_hrtime();
     deadline_ns_ = began_ns_ + static_cast<std::uint64_t>(length.count());
-    for (Lane& lane : lanes_) {
-        lane.began_ns = uv_hrtime();
-        for (lane.chains = 0; lane.chains < depth_; ++lane.chains) step(lane);
+    for (Connection& connection : connections_) {
+        connection.step_began_ns = uv_hrtime();
+        connection.running_chains = chains_per_connection_;
+        for (std::size_t chain = 0; chain < chains_per_connection_; ++chain) start_step(connection);
     }
 }
 
-void BenchRun::step(Lane& lane) {
-    const auto done = [this, &lane](const Error& error) { on_step_done(lane, error); };
-    if (case_.verb == Verb::send) {
-        for (std::size_t count = 1; count < batch_; ++count) send(lane, {});
-        return case_.is_latency ? send(lane, {}) : send(lane, done);
+void BenchRun::start_step(Connection& connection) {
+    if (case_.operation == Operation::send) {
+        start_sends(connection);
+    } else if (case_.operation == Operation::write) {
+        start_write(connection);
+    } else {
+        start_read(connection);
     }
-    if (case_.verb == Verb::write) {
-        if (!case_.is_latency) return lane.server.write(lane.key, borrow(lane.memory), done);
-        lane.server.write(lane.key, borrow(lane.memory), [](const Error&) {});
-        return lane.server.flush(done); // a write has no answer of its own
+}
+
+void BenchRun::start_sends(Connection& connection) {
+    if (case_.is_latency) {
+        // The server's echo ends this step.
+        send_payload(connection, {});
+        return;
     }
-    if (!case_.verifies) return lane.server.read(lane.key, borrow(lane.memory), done);
-    lane.server.read(lane.key, [done](const Error& error, Buffer data) {
-        done(error || is_payload(data, 0) ? error : wrong_data());
+    for (std::size_t count = 1; count < operations_per_step_; ++count) send_payload(connection, {});
+    send_payload(connection, make_step_callback(connection));
+}
+
+void BenchRun::start_write(Connection& connection) {
+    if (case_.is_latency) {
+        // A write gets no answer, so a flush completes the round trip.
+        connection.server.write(connection.key, borrow(connection.memory), ignore_result);
+        connection.server.flush(make_step_callback(connection));
+    } else {
+        connection.server.write(connection.key, borrow(connection.memory), make_step_callback(connection));
+    }
+}
+
+void BenchRun::start_read(Connection& connection) {
+    if (!case_.verifies) {
+        connection.server.read(connection.key, borrow(connection.memory), make_step_callback(connection));
+        return;
+    }
+    connection.server.read(connection.key, [this, &connection](const Error& error, Buffer data) {
+        if (!error && !is_payload(data, 0)) throw damaged_payload_error();
+        on_step_done(connection, error);
     });
 }
 
-void BenchRun::send(Lane& lane, Completion done) {
-    if (case_.verifies) fill_payload(lane.memory.bytes(), lane.sent++);
-    if (case_.verifies || case_.size <= largest_copied) return lane.server.send(lane.memory, std::move(done));
-    lane.server.send(
-        borrow(lane.memory), done ? std::move(done) : [](const Error&) {});
+void BenchRun::send_payload(Connection& connection, Completion done) {
+    if (case_.verifies) {
+        fill_payload(connection.memory.bytes(), connection.messages_sent);
+        ++connection.messages_sent;
+    }
+    // A verified payload changes with each message, so it cannot be borrowed.
+    if (case_.verifies || case_.size <= max_copied_size) {
+        connection.server.send(connection.memory, std::move(done));
+        return;
+    }
+    if (!done) done = ignore_result;
+    connection.server.send(borrow(connection.memory), std::move(done));
 }
 
-void BenchRun::on_message(Lane& lane, const Buffer& message) {
-    if (lane.chains > 0) {
-        const bool is_intact = !case_.verifies || (message.size() == case_.size && is_payload(message, lane.sent - 1));
-        return on_step_done(lane, is_intact ? Error() : wrong_data());
-    }
-    if (case_.verb != Verb::send && lane.key.size() == 0) {
-        lane.key = RemoteKey::from_bytes(message);
-        return on_ready();
-    }
-    if (message.text() != "0") throw wrong_data();
-    if (--lanes_busy_ == 0) end_phase();
+Completion BenchRun::make_step_callback(Connection& connection) {
+    return [this, &connection](const Error& error) { on_step_done(connection, error); };
 }
 
-void BenchRun::on_step_done(Lane& lane, const Error& error) {
+void BenchRun::on_message(Connection& connection, const Buffer& message) {
+    const bool awaits_key = case_.operation != Operation::send && connection.key.size() == 0;
+    if (connection.running_chains > 0) {
+        on_echo(connection, message);
+    } else if (awaits_key) {
+        connection.key = RemoteKey::from_bytes(message);
+        on_connection_ready();
+    } else {
+        on_fault_count(message);
+    }
+}
+
+void BenchRun::on_echo(Connection& connection, const Buffer& echo) {
+    if (case_.verifies) {
+        const bool is_intact = echo.size() == case_.size && is_payload(echo, connection.messages_sent - 1);
+        if (!is_intact) throw damaged_payload_error();
+    }
+    on_step_done(connection, {});
+}
+
+void BenchRun::on_fault_count(const Buffer& count) {
+    if (count.text() != "0") throw damaged_payload_error();
+    --connections_awaited_;
+    if (connections_awaited_ == 0) end_phase();
+}
+
+void BenchRun::on_step_done(Connection& connection, const Error& error) {
+    // An Error that a callback throws ends the connection, and so reaches `on_closed`.
     if (error) throw Error(error);
     const std::uint64_t now_ns = uv_hrtime();
-    result_.operations += batch_;
-    if (case_.is_latency) result_.round_trips_ns.push_back(now_ns - std::exchange(lane.began_ns, now_ns));
-    if (now_ns < deadline_ns_) return step(lane);
-    if (--lane.chains == 0) lane.server.send("");
+    result_.operations += operations_per_step_;
+    if (case_.is_latency) {
+        result_.round_trips_ns.push_back(now_ns - connection.step_began_ns);
+        connection.step_began_ns = now_ns;
+    }
+    if (now_ns < deadline_ns_) {
+        start_step(connection);
+        return;
+    }
+    --connection.running_chains;
+    // The empty message asks for the server's count of faults.
+    if (connection.running_chains == 0) connection.server.send("");
 }
 
 void BenchRun::end_phase() {
-    if (!std::exchange(is_warm_, true)) return begin_phase(settings_.time);
+    if (!has_warmed_up_) {
+        has_warmed_up_ = true;
+        begin_phase(settings_.time);
+        return;
+    }
     result_.seconds = static_cast<double>(uv_hrtime() - began_ns_) / 1e9;
-    result_.its_case = case_;
-    const Endpoint& first = lanes_.front().server;
-    result_.transport = first.device().empty() ? to_string(first.transport()) : first.device();
+    result_.bench_case = case_;
+    const Endpoint& server = connections_.front().server;
+    result_.transport = server.device().empty() ? to_string(server.transport()) : server.device();
     std::ranges::sort(result_.round_trips_ns);
-    is_over_ = true;
-    lanes_busy_ = lanes_.size();
-    for (const Lane& lane : lanes_) lane.server.close();
+
+    is_closing_ = true;
+    connections_awaited_ = connections_.size();
+    for (const Connection& connection : connections_) connection.server.close();
 }
 
 void BenchRun::on_closed(const Error& error) {
-    if (error || !is_over_) return program_.finish(error ? error : Error(Errc::closed, "the server closed early"));
-    if (--lanes_busy_ == 0) std::exchange(done_, {})(std::move(result_));
+    if (error) {
+        program_.finish(error);
+        return;
+    }
+    if (!is_closing_) {
+        program_.finish(Error(Errc::closed, "the server closed early"));
+        return;
+    }
+    --connections_awaited_;
+    if (connections_awaited_ > 0) return;
+    // The callback may destroy this run, so it moves to the stack first.
+    const auto done = std::exchange(done_, {});
+    done(std::move(result_));
 }
 
 } // namespace tool

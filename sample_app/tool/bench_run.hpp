@@ -11,41 +11,51 @@ struct BenchSettings {
     Options options;
     std::chrono::milliseconds time = 1s;
     std::size_t connections = 1;
-    std::size_t depth = 0; ///< 0 chooses by size.
+    std::size_t depth = 0; ///< With 0, the size of the operations decides.
 };
 
 struct BenchResult {
-    BenchCase its_case;
+    BenchCase bench_case;
     std::string transport;
     std::uint64_t operations = 0;
     double seconds = 0;
-    std::vector<std::uint64_t> round_trips_ns; ///< Sorted. Empty unless latency was measured.
+    /// These are sorted. There are none unless latency was measured.
+    std::vector<std::uint64_t> round_trips_ns;
 };
 
-/// Measures one case on fresh connections: a fifth of the time to warm up, and then the time itself.
+/// Measures one case on fresh connections, in two phases. The first warms up for a fifth of the set time, and the
+/// second measures for the whole of it.
 class BenchRun {
 public:
     /// A failure finishes the program. `done` may destroy the run.
-    BenchRun(Program& program, const BenchSettings& settings, const BenchCase& its_case,
+    BenchRun(Program& program, const BenchSettings& settings, const BenchCase& bench_case,
              std::function<void(BenchResult)> done);
 
 private:
-    struct Lane {
+    /// One connection. It runs several chains at once, in each of which a finished step starts the next one.
+    struct Connection {
         Endpoint server;
         RemoteKey key;
         Buffer memory;
-        std::uint64_t sent = 0;
-        std::uint64_t began_ns = 0;
-        std::size_t chains = 0; ///< Of operations that each start the next.
+        std::uint64_t messages_sent = 0;
+        std::uint64_t step_began_ns = 0;
+        std::size_t running_chains = 0;
     };
 
-    void open_lane();
-    void on_ready();
+    void choose_depth();
+    void open_connection();
+    void on_connection_ready();
     void begin_phase(std::chrono::nanoseconds length);
-    void step(Lane& lane);
-    void send(Lane& lane, Completion done);
-    void on_message(Lane& lane, const Buffer& message);
-    void on_step_done(Lane& lane, const Error& error);
+    void start_step(Connection& connection);
+    void start_sends(Connection& connection);
+    void start_write(Connection& connection);
+    void start_read(Connection& connection);
+    void send_payload(Connection& connection, Completion done);
+    Completion make_step_callback(Connection& connection);
+    void on_message(Connection& connection, const Buffer& message);
+    void on_echo(Connection& connection, const Buffer& echo);
+    void on_fault_count(const Buffer& count);
+    void on_step_done(Connection& connection, const Error& error);
     void end_phase();
     void on_closed(const Error& error);
 
@@ -53,15 +63,16 @@ private:
     const BenchSettings& settings_;
     BenchCase case_;
     std::function<void(BenchResult)> done_;
-    std::deque<Lane> lanes_;
-    std::size_t depth_;
-    std::size_t batch_ = 1; ///< Small sends are copied, so one callback serves many.
+    std::deque<Connection> connections_;
+    std::size_t chains_per_connection_ = 1;
+    std::size_t operations_per_step_ = 1;
     BenchResult result_;
-    std::size_t lanes_busy_ = 0;
+    /// How many connections have yet to end the phase or, after the last phase, to close.
+    std::size_t connections_awaited_ = 0;
     std::uint64_t began_ns_ = 0;
     std::uint64_t deadline_ns_ = 0;
-    bool is_warm_ = false;
-    bool is_over_ = false;
+    bool has_warmed_up_ = false;
+    bool is_closing_ = false;
 };
 
 } // namespace tool

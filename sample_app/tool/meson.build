@@ -1,6 +1,7 @@
 tool_sources = files(
   'bench.cpp',
   'bench_protocol.cpp',
+  'bench_report.cpp',
   'bench_run.cpp',
   'bench_server.cpp',
   'cat.cpp',
@@ -22,6 +23,7 @@ tool_sources = files(
   'program.cpp',
   'quantities.cpp',
   'relay.cpp',
+  'text.cpp',
 )
 tool = executable(
   'uvrdma',

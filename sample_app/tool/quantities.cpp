@@ -1,6 +1,7 @@
 #include "quantities.hpp"
 
 #include "command_line.hpp"
+#include "text.hpp"
 
 #include <algorithm>
 #include <array>
@@ -12,44 +13,60 @@ namespace tool {
 
 namespace {
 
-std::string tidied(const std::string& text) {
-    const std::size_t first = text.find_first_not_of(" \t\r\n");
-    if (first == std::string::npos) return "";
-    std::string tidy = text.substr(first, text.find_last_not_of(" \t\r\n") + 1 - first);
-    for (char& letter : tidy) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-    return tidy;
+/// The factor that each unit stands for, by its name in lower case.
+using Units = std::map<std::string, double>;
+
+/// A double holds every whole number up to this one exactly.
+constexpr double largest_quantity = 0x1p53;
+
+std::string trim_and_lower(const std::string& text) {
+    std::string result = trim(text);
+    for (char& letter : result) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    return result;
 }
 
-/// Takes out the commas or underscores of "1,000,000". Any others stay, to be refused: "1,5" may mean 1.5.
-std::string without_grouping(std::string number) {
-    std::size_t end = std::min(number.find('.'), number.size());
-    for (; end > 4 && (number[end - 4] == ',' || number[end - 4] == '_'); end -= 4) number.erase(end - 4, 1);
+/// Removes the commas or underscores of "1,000,000". Any others stay, to be refused: "1,5" may mean 1.5.
+std::string remove_group_separators(std::string number) {
+    constexpr std::size_t separator_and_group = 4;
+    std::size_t group_end = std::min(number.find('.'), number.size());
+    while (group_end > separator_and_group) {
+        const std::size_t separator = group_end - separator_and_group;
+        if (number[separator] != ',' && number[separator] != '_') break;
+        number.erase(separator, 1);
+        group_end = separator;
+    }
     return number;
 }
 
-std::uint64_t parse_quantity(const std::string& text, const std::map<std::string, double>& units,
-                             const std::string& kind, const std::string& examples) {
-    const std::string tidy = tidied(text);
-    const std::size_t length = std::min(tidy.find_first_not_of("0123456789.,_"), tidy.size());
-    const auto refusal = [&](const std::string& why) {
-        return UsageError("\"" + text + "\" is not a " + kind + ": " + why + "; write " + examples);
+/// `kind` and `examples` are for the error message.
+std::uint64_t parse_quantity(const std::string& text, const Units& units, const std::string& kind,
+                             const std::string& examples) {
+    const auto refusal = [&](const std::string& reason) {
+        return UsageError(in_quotes(text) + " is not a " + kind + ": " + reason + "; write " + examples);
     };
-    std::istringstream digits(without_grouping(tidy.substr(0, length)));
+    const std::string quantity = trim_and_lower(text);
+    if (quantity.starts_with('-')) throw refusal("it is negative");
+    const std::size_t number_length = std::min(quantity.find_first_not_of("0123456789.,_"), quantity.size());
+    if (number_length == 0) throw refusal("it has no number");
+
+    std::istringstream digits(remove_group_separators(quantity.substr(0, number_length)));
     double number = 0;
-    if (length == 0) throw refusal(tidy.starts_with('-') ? "it is negative" : "it has no number");
-    if (!(digits >> number) || !digits.eof()) throw refusal("the number is malformed");
-    const auto unit = units.find(tidied(tidy.substr(length)));
-    if (unit == units.end()) throw refusal("the unit \"" + tidied(tidy.substr(length)) + "\" is unknown");
-    const double value = number * unit->second;
-    if (value > 0x1p53) throw refusal("it is too large");
-    if (unit->second == 1 && value != std::floor(value)) throw refusal("it is not whole");
+    digits >> number;
+    if (digits.fail() || !digits.eof()) throw refusal("the number is malformed");
+
+    const std::string unit = trim(quantity.substr(number_length));
+    if (!units.contains(unit)) throw refusal("the unit " + in_quotes(unit) + " is unknown");
+    const double factor = units.at(unit);
+    const double value = number * factor;
+    if (value > largest_quantity) throw refusal("it is too large");
+    if (factor == 1 && value != std::floor(value)) throw refusal("it is not whole");
     return static_cast<std::uint64_t>(std::llround(value));
 }
 
 } // namespace
 
 std::uint64_t parse_size(const std::string& text) {
-    std::map<std::string, double> units{{"", 1}, {"b", 1}, {"byte", 1}, {"bytes", 1}};
+    Units units{{"", 1}, {"b", 1}, {"byte", 1}, {"bytes", 1}};
     double factor = 1;
     for (const std::string prefix : {"k", "m", "g"}) {
         factor *= 1024;
@@ -63,34 +80,26 @@ std::uint64_t parse_count(const std::string& text) {
 }
 
 std::chrono::milliseconds parse_time(const std::string& text) {
-    const std::map<std::string, double> units{{"", 1e3}, {"ms", 1}, {"s", 1e3}, {"sec", 1e3}, {"m", 6e4}, {"min", 6e4}};
+    const Units units{{"", 1e3}, {"ms", 1}, {"s", 1e3}, {"sec", 1e3}, {"m", 6e4}, {"min", 6e4}};
     return std::chrono::milliseconds(parse_quantity(text, units, "time", "2s, 500ms or 1min"));
 }
 
 std::size_t parse_choice(const std::string& text, const std::vector<std::string>& choices) {
-    const auto found = std::find(choices.begin(), choices.end(), tidied(text));
-    if (found != choices.end()) return static_cast<std::size_t>(found - choices.begin());
-    std::string all;
-    for (const std::string& choice : choices) all += (all.empty() ? "" : ", ") + choice;
-    throw UsageError("\"" + text + "\" is not one of " + all);
-}
-
-std::vector<std::string> split(const std::string& text, const std::string& separator) {
-    std::vector<std::string> parts;
-    for (std::size_t start = 0;;) {
-        const std::size_t end = text.find(separator, start);
-        parts.push_back(text.substr(start, end - start));
-        if (end == std::string::npos) return parts;
-        start = end + separator.size();
-    }
+    const auto found = std::ranges::find(choices, trim_and_lower(text));
+    if (found == choices.end()) throw UsageError(in_quotes(text) + " is not one of " + join(choices, ", "));
+    return static_cast<std::size_t>(found - choices.begin());
 }
 
 std::string format_size(double bytes) {
     static constexpr std::array units{" B", " KiB", " MiB", " GiB", " TiB"};
     std::size_t unit = 0;
-    for (; bytes >= 1024 && unit + 1 < units.size(); ++unit) bytes /= 1024;
+    double amount = bytes;
+    while (amount >= 1024 && unit + 1 < units.size()) {
+        amount /= 1024;
+        ++unit;
+    }
     std::ostringstream text;
-    text << std::round(bytes * 10) / 10 << units.at(unit);
+    text << std::round(amount * 10) / 10 << units.at(unit);
     return text.str();
 }
 

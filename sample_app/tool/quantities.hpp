@@ -7,20 +7,18 @@
 
 namespace tool {
 
-// Each throws a UsageError that names the fault. Case and stray spaces do not matter.
+// Each parser throws a UsageError that names the fault. Case and stray spaces do not matter.
 
-/// "64", "64k", "1.5M", "1MiB". K, M and G are powers of 1024, with or without B or iB.
+/// Accepts "64", "64k", "1.5M" or "1MiB". K, M and G are powers of 1024, with or without B or iB.
 std::uint64_t parse_size(const std::string& text);
-/// "10000", "10,000" or "10k", which is 10,000 too.
+/// Accepts "10000", "10,000" or "10k", which all mean the same.
 std::uint64_t parse_count(const std::string& text);
-/// "2", "2s", "500ms", "1min".
+/// Accepts "2", "2s", "500ms" or "1min". A number without a unit is in seconds.
 std::chrono::milliseconds parse_time(const std::string& text);
-/// The index of `text` in `choices`.
+/// Returns the index of `text` in `choices`.
 std::size_t parse_choice(const std::string& text, const std::vector<std::string>& choices);
 
-std::vector<std::string> split(const std::string& text, const std::string& separator);
-
-/// "512 B", "1.5 MiB".
+/// Returns a text such as "512 B" or "1.5 MiB".
 std::string format_size(double bytes);
 
 } // namespace tool
