@@ -1,8 +1,8 @@
 #include "copy.hpp"
 
 #include "base/crc32c.hpp"
-#include "base/errors.hpp"
 #include "quantities.hpp"
+#include "text.hpp"
 
 #include <algorithm>
 #include <charconv>
@@ -13,21 +13,26 @@
 namespace tool {
 namespace {
 
-constexpr std::string_view greeting = "cp1 ";
-constexpr std::string_view agreed = "ok";
+using detail::Crc32c;
+
+constexpr std::string_view offer_prefix = "cp1 ";
+constexpr std::string_view ok_answer = "ok";
 constexpr std::string_view mode_prefix = "mode ";
 constexpr std::string_view keeps_modes = "modes";
 constexpr FileMode readable_by_others = 0044;
+constexpr std::size_t max_name_size = 255;
+
+// The sender fills these slots in turn, so that it reads the file while the receiver fetches earlier pieces.
 constexpr std::size_t slot_size = 512 << 10;
 constexpr std::size_t slot_count = 4;
 
-std::string in_hex(const detail::Crc32c& checksum) {
+std::string format_checksum(const Crc32c& checksum) {
     std::ostringstream text;
     text << std::hex << std::setw(8) << std::setfill('0') << checksum.value();
     return text.str();
 }
 
-std::string in_octal(FileMode mode) {
+std::string format_mode(FileMode mode) {
     std::ostringstream text;
     text << std::oct << std::setw(3) << std::setfill('0') << mode;
     return text.str();
@@ -35,57 +40,78 @@ std::string in_octal(FileMode mode) {
 
 class ProgressBar {
 public:
-    ProgressBar(bool is_shown, std::uint64_t total) : is_shown_(is_shown), total_(total) {}
+    ProgressBar(bool is_shown, std::uint64_t total_bytes) : is_shown_(is_shown), total_bytes_(total_bytes) {}
     ProgressBar(const ProgressBar&) = delete;
-    ~ProgressBar() { std::cerr << (shown_at_ != 0 ? "\n" : ""); }
 
-    void show(std::uint64_t done) {
-        const std::uint64_t now = uv_hrtime();
-        if (!is_shown_ || (now - shown_at_ < 100'000'000 && done < total_)) return;
-        shown_at_ = now;
-        const auto percent = static_cast<std::size_t>(total_ == 0 ? 100 : done * 100 / total_);
-        const double rate = static_cast<double>(done) * 1e9 / static_cast<double>(now - began_ + 1);
-        std::cerr << "\r[" + std::string(percent / 4, '#') + std::string(25 - percent / 4, ' ') + "] " +
-                         std::to_string(percent) + "% " + format_size(rate) + "/s   ";
+    ~ProgressBar() {
+        if (drawn_at_ns_ != 0) std::cerr << '\n';
+    }
+
+    void update(std::uint64_t bytes_done) {
+        if (!is_shown_) return;
+        const std::uint64_t now_ns = uv_hrtime();
+        const bool is_complete = bytes_done >= total_bytes_;
+        if (!is_complete && now_ns - drawn_at_ns_ < redraw_interval_ns) return;
+        drawn_at_ns_ = now_ns;
+
+        const auto percent = static_cast<std::size_t>(is_complete ? 100 : bytes_done * 100 / total_bytes_);
+        std::string bar(percent * width / 100, '#');
+        bar.resize(width, ' ');
+        const double seconds = static_cast<double>(now_ns - began_ns_ + 1) / 1e9;
+        const std::string rate = format_size(static_cast<double>(bytes_done) / seconds) + "/s";
+        std::cerr << "\r[" + bar + "] " + std::to_string(percent) + "% " + rate + "   ";
     }
 
 private:
+    static constexpr std::uint64_t redraw_interval_ns = 100'000'000;
+    static constexpr std::size_t width = 25;
+
     bool is_shown_;
-    std::uint64_t total_;
-    std::uint64_t began_ = uv_hrtime();
-    std::uint64_t shown_at_ = 0;
+    std::uint64_t total_bytes_;
+    std::uint64_t began_ns_ = uv_hrtime();
+    std::uint64_t drawn_at_ns_ = 0;
 };
 
-void expect_agreement(const Buffer& answer) {
-    if (answer.text() != agreed)
-        throw Error(std::errc::io_error, "the receiver says: " + detail::printable(answer.text()));
+void throw_unless_ok(const Buffer& answer) {
+    if (answer.text() == ok_answer) return;
+    throw Error(std::errc::io_error, "the receiver says: " + printable(answer.text()));
+}
+
+bool is_forbidden_in_name(unsigned char letter) {
+#ifdef _WIN32
+    if (letter == ':') return true;
+#endif
+    return letter < ' ' || letter == 0x7f || letter == '/' || letter == '\\';
 }
 
 /// A name must not lead out of the folder, on any system.
 void check_name(std::string_view name) {
-    const auto is_special = [](unsigned char letter) {
-        return letter < ' ' || letter == 0x7f || letter == '/' || letter == '\\';
-    };
-    bool is_bad = name.find_first_not_of(". ") == std::string_view::npos || name.size() > 255 ||
-                  std::ranges::any_of(name, is_special);
-#ifdef _WIN32
-    is_bad = is_bad || name.find(':') != std::string_view::npos;
-#endif
-    if (is_bad)
-        throw Error(std::errc::permission_denied,
-                    "\"" + detail::printable(name.substr(0, 255)) + "\" is not a plain file name");
+    const bool has_only_dots_and_spaces = name.find_first_not_of(". ") == std::string_view::npos;
+    if (has_only_dots_and_spaces || name.size() > max_name_size || std::ranges::any_of(name, is_forbidden_in_name)) {
+        const std::string shown_name = printable(name.substr(0, max_name_size));
+        throw Error(std::errc::permission_denied, in_quotes(shown_name) + " is not a plain file name");
+    }
 }
 
-std::pair<std::uint64_t, std::string> parse_offer(std::string_view offer) {
+/// The sender's first message.
+struct Offer {
     std::uint64_t size = 0;
-    const bool is_greeted = offer.starts_with(greeting);
-    if (is_greeted) offer.remove_prefix(greeting.size());
-    const auto [end, failure] = std::from_chars(offer.data(), offer.data() + offer.size(), size);
-    offer.remove_prefix(static_cast<std::size_t>(end - offer.data()));
-    if (!is_greeted || failure != std::errc() || !offer.starts_with(' '))
-        throw Error(std::errc::protocol_error, "the peer is no uvrdma cp");
-    check_name(offer.substr(1));
-    return {size, std::string(offer.substr(1))};
+    std::string name;
+};
+
+Offer parse_offer(std::string_view text) {
+    const auto refusal = [] { return Error(std::errc::protocol_error, "the peer is no uvrdma cp"); };
+    if (!text.starts_with(offer_prefix)) throw refusal();
+    text.remove_prefix(offer_prefix.size());
+
+    Offer offer;
+    const auto [end_of_size, failure] = std::from_chars(text.data(), text.data() + text.size(), offer.size);
+    text.remove_prefix(static_cast<std::size_t>(end_of_size - text.data()));
+    if (failure != std::errc() || !text.starts_with(' ')) throw refusal();
+
+    offer.name = text.substr(1);
+    check_name(offer.name);
+    return offer;
 }
 
 /// The first release sends no mode. What follows the digits is left for later releases.
@@ -93,44 +119,83 @@ FileMode parse_mode(std::string_view private_data) {
     if (!private_data.starts_with(mode_prefix)) return read_write_for_all;
     private_data.remove_prefix(mode_prefix.size());
     FileMode mode = 0;
-    if (std::from_chars(private_data.data(), private_data.data() + private_data.size(), mode, 8).ec != std::errc()) {
-        throw Error(std::errc::protocol_error, "the file's mode is no octal number");
-    }
+    const auto parsed = std::from_chars(private_data.data(), private_data.data() + private_data.size(), mode, 8);
+    if (parsed.ec != std::errc()) throw Error(std::errc::protocol_error, "the file's mode is no octal number");
     return mode;
 }
 
 void warn_if_privacy_is_lost(const coro::Endpoint& receiver, FileMode mode, const std::string& name) {
-    if ((mode & readable_by_others) == readable_by_others || receiver.private_data().starts_with(keeps_modes)) return;
-    warn("the receiver cannot keep the mode " + in_octal(mode) + " of " + name +
+    const bool is_readable_by_all = (mode & readable_by_others) == readable_by_others;
+    if (is_readable_by_all || receiver.private_data().starts_with(keeps_modes)) return;
+    warn("the receiver cannot keep the mode " + format_mode(mode) + " of " + name +
          ", so others may be able to read the copy: it is too old, or runs on Windows");
 }
 
-coro::Task<> store(coro::Endpoint sender, CopyTarget target, Buffer offer) {
-    const auto [size, name] = parse_offer(offer.text());
-    NewFile file(target.folder, name, parse_mode(sender.private_data()), target.may_replace);
-    detail::Crc32c checksum;
-    co_await sender.send(agreed);
-    for (std::uint64_t left = size; left > 0;) {
+coro::Task<> store_file(coro::Endpoint sender, CopyTarget target, Buffer first_message) {
+    const Offer offer = parse_offer(first_message.text());
+    NewFile file(target.folder, offer.name, parse_mode(sender.private_data()), target.may_replace);
+    co_await sender.send(ok_answer);
+
+    Crc32c checksum;
+    std::uint64_t bytes_left = offer.size;
+    while (bytes_left > 0) {
         const RemoteKey slot = RemoteKey::from_bytes(co_await sender.recv());
-        if (slot.size() > std::min<std::uint64_t>(left, slot_size))
+        if (slot.size() > std::min<std::uint64_t>(bytes_left, slot_size)) {
             throw Error(std::errc::protocol_error, "a piece is too long");
+        }
         const Buffer piece = co_await sender.read(slot);
-        co_await sender.send(agreed);
+        co_await sender.send(ok_answer);
         checksum.add(piece.bytes());
         file.write(piece.bytes());
-        left -= piece.size();
+        bytes_left -= piece.size();
     }
-    const Buffer theirs = co_await sender.recv();
-    if (theirs.text() != in_hex(checksum))
-        throw Error(std::errc::bad_message, name + " has arrived with a wrong checksum");
+
+    const Buffer senders_checksum = co_await sender.recv();
+    if (senders_checksum.text() != format_checksum(checksum)) {
+        throw Error(std::errc::bad_message, offer.name + " has arrived with a wrong checksum");
+    }
     file.commit();
-    std::cout << "received " << name << ": " << size << " bytes, CRC32C " << in_hex(checksum) << std::endl;
+    std::cout << "received " << printable(offer.name) << ": " << offer.size << " bytes, CRC32C "
+              << format_checksum(checksum) << std::endl;
+}
+
+/// If the send fails, so does the next `recv`, and that reports the failure.
+void send_without_waiting(const coro::Endpoint& receiver, Payload message) {
+    static_cast<void>(receiver.send(std::move(message)));
+}
+
+/// Has the receiver read the whole file from the slots, and returns the file's checksum.
+coro::Task<std::string> send_pieces(Session& session, coro::Endpoint receiver, SourceFile& file, bool shows_progress) {
+    std::vector<std::byte> slots(slot_size * slot_count);
+    const Region region = session.expose(slots, Access::read);
+    const RemoteKey key = region.key(receiver);
+
+    const std::uint64_t size = file.size();
+    ProgressBar progress(shows_progress, size);
+    Crc32c checksum;
+    std::uint64_t bytes_offered = 0;
+    std::uint64_t bytes_fetched = 0;
+    while (bytes_fetched < size) {
+        while (bytes_offered < size && bytes_offered - bytes_fetched < slots.size()) {
+            const std::size_t slot_start = bytes_offered % slots.size();
+            const std::size_t piece_size = std::min<std::uint64_t>(slot_size, size - bytes_offered);
+            const std::span piece = std::span(slots).subspan(slot_start, piece_size);
+            file.read(piece);
+            checksum.add(piece);
+            send_without_waiting(receiver, key.slice(slot_start, piece_size).to_bytes());
+            bytes_offered += piece_size;
+        }
+        throw_unless_ok(co_await receiver.recv());
+        bytes_fetched = std::min(bytes_fetched + slot_size, size);
+        progress.update(bytes_fetched);
+    }
+    co_return format_checksum(checksum);
 }
 
 } // namespace
 
 std::string senders_private_data(const SourceFile& file) {
-    return has_file_modes ? std::string(mode_prefix) + in_octal(file.mode()) : "";
+    return has_file_modes ? std::string(mode_prefix) + format_mode(file.mode()) : "";
 }
 
 std::string receivers_private_data() {
@@ -140,43 +205,25 @@ std::string receivers_private_data() {
 coro::Task<> send_file(Session& session, coro::Endpoint receiver, SourceFile& file, std::string name,
                        bool shows_progress) {
     warn_if_privacy_is_lost(receiver, file.mode(), name);
-    const std::uint64_t size = file.size();
-    const std::string offer = std::string(greeting) + std::to_string(size) + " " + name;
+    const std::string offer = std::string(offer_prefix) + std::to_string(file.size()) + " " + name;
     co_await receiver.send(offer);
-    expect_agreement(co_await receiver.recv());
+    throw_unless_ok(co_await receiver.recv());
 
-    std::vector<std::byte> slots(slot_size * slot_count);
-    const Region region = session.expose(slots, Access::read);
-    const RemoteKey key = region.key(receiver);
-    detail::Crc32c checksum;
-    {
-        ProgressBar progress(shows_progress, size);
-        for (std::uint64_t offered = 0, taken = 0; taken < size; progress.show(std::min(taken, size))) {
-            for (; offered < size && offered - taken < slots.size(); offered += slot_size) {
-                const std::size_t start = offered % slots.size();
-                const std::span piece =
-                    std::span(slots).subspan(start, std::min<std::uint64_t>(slot_size, size - offered));
-                file.read(piece);
-                checksum.add(piece);
-                static_cast<void>(receiver.send(key.slice(start, piece.size()).to_bytes())); // recv hears of a failure
-            }
-            expect_agreement(co_await receiver.recv());
-            taken += slot_size;
-        }
-    }
-    static_cast<void>(receiver.send(in_hex(checksum)));
-    expect_agreement(co_await receiver.recv());
-    std::cout << "sent " << name << ": " << size << " bytes over " << to_string(receiver.transport()) << ", CRC32C "
-              << in_hex(checksum) << std::endl;
+    const std::string checksum = co_await send_pieces(session, receiver, file, shows_progress);
+    send_without_waiting(receiver, checksum);
+    throw_unless_ok(co_await receiver.recv());
+    std::cout << "sent " << printable(name) << ": " << file.size() << " bytes over " << to_string(receiver.transport())
+              << ", CRC32C " << checksum << std::endl;
 }
 
 coro::Task<> receive_file(coro::Endpoint sender, CopyTarget target) {
     Buffer offer = co_await sender.recv();
-    std::string answer(agreed);
+    std::string answer(ok_answer);
     try {
-        co_await store(sender, target, std::move(offer));
+        co_await store_file(sender, target, std::move(offer));
     } catch (const Error& error) {
-        warn(sender.peer_address() + ": " + (answer = error.message()));
+        answer = error.message();
+        warn(sender.peer_address() + ": " + answer);
     }
     co_await sender.send(answer);
     sender.close();

@@ -1,6 +1,6 @@
 #pragma once
 
-// The two sides of `uvrdma cp`. doc/protocol.md has what they say to each other.
+// The two sides of `uvrdma cp`. doc/protocol.md describes the messages between them.
 
 #include "file.hpp"
 
@@ -18,9 +18,10 @@ std::string senders_private_data(const SourceFile& file);
 /// The private data that a receiver accepts with.
 std::string receivers_private_data();
 
+/// Sends `file`, which the receiver stores as `name`. Throws an Error.
 coro::Task<> send_file(Session& session, coro::Endpoint receiver, SourceFile& file, std::string name,
                        bool shows_progress);
-/// Tells the sender, and stderr, of a failure.
+/// Receives one file, and closes the connection. It reports a failure to the sender and on standard error.
 coro::Task<> receive_file(coro::Endpoint sender, CopyTarget target);
 
 } // namespace tool
