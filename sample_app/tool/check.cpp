@@ -25,8 +25,8 @@ void print_heading() {
     std::cout << version_line() << system.sysname << ' ' << system.release << ' ' << system.machine << '\n';
 }
 
-/// This machine's targets. It prints the ports that cannot be tried, and sets `passed` to false for a fault.
-std::vector<Target> local_targets(Options options, bool& passed) {
+/// Lists this machine's targets. It prints the ports that cannot be tried, and sets `passed` to false for a fault.
+std::vector<Target> find_local_targets(Options options, bool& passed) {
     const Transport wanted =
         options.transport == Transport::automatic ? transport_from_environment() : options.transport;
     std::vector<Target> targets;
@@ -38,8 +38,10 @@ std::vector<Target> local_targets(Options options, bool& passed) {
         }
         for (const std::string& reason : ports.idle) std::cout << "skipped: " << reason << '\n';
         for (const std::string& fault : ports.faults) std::cout << "FAIL " << fault << '\n';
-        if (targets.empty()) std::cout << (wanted == Transport::verbs ? "FAIL " : "") << "no RDMA device was tried\n";
-        passed = ports.faults.empty() && (wanted != Transport::verbs || !targets.empty());
+        const bool lacks_demanded_device = wanted == Transport::verbs && targets.empty();
+        if (lacks_demanded_device) std::cout << "FAIL ";
+        if (targets.empty()) std::cout << "no RDMA device was tried\n";
+        if (lacks_demanded_device || !ports.faults.empty()) passed = false;
     }
     if (wanted != Transport::verbs) {
         options.transport = Transport::software;
@@ -48,14 +50,15 @@ std::vector<Target> local_targets(Options options, bool& passed) {
     return targets;
 }
 
-coro::Task<> run_all(Program& program, std::vector<Target> targets, bool& passed) {
+coro::Task<> check_targets(Program& program, std::vector<Target> targets, bool& passed) {
     const std::uint64_t began_ms = uv_now(Program::loop());
     for (std::size_t index = 0; index < targets.size(); ++index) {
-        const auto spent = std::chrono::milliseconds(uv_now(Program::loop()) - began_ms);
-        const auto share = std::max(time_for_all - spent, 0ms) / static_cast<int>(targets.size() - index);
-        checking::Run run(program.session, targets[index], share);
-        const bool has_passed = co_await run.execute();
-        passed = passed && has_passed;
+        const auto time_spent = std::chrono::milliseconds(uv_now(Program::loop()) - began_ms);
+        const auto time_left = std::max(time_for_all - time_spent, 0ms);
+        const auto targets_left = static_cast<int>(targets.size() - index);
+        checking::TargetCheck target_check(program.session, targets[index], time_left / targets_left);
+        const bool target_has_passed = co_await target_check.run_trials();
+        if (!target_has_passed) passed = false;
     }
     std::cout << "\nresult: " << (passed ? "pass" : "FAIL") << std::endl;
     program.finish();
@@ -80,8 +83,8 @@ int check(std::span<char*> words) {
     program.session.on_log(warn);
     print_heading();
     std::vector<Target> targets{{"against " + address, address, options, false}};
-    if (operands.empty()) targets = local_targets(options, passed);
-    coro::spawn(program.session, run_all(program, std::move(targets), passed));
+    if (operands.empty()) targets = find_local_targets(options, passed);
+    coro::spawn(program.session, check_targets(program, std::move(targets), passed));
     const int interruption = program.run();
     if (interruption != 0) return interruption;
     return passed ? 0 : 1;

@@ -7,6 +7,7 @@ namespace tool::checking {
 
 std::string Load::pattern() const {
     std::string bytes(total(), '\0');
+    // This is the xorshift generator that doc/protocol.md specifies.
     std::uint32_t state = seed * 2654435761U;
     for (char& byte : bytes) {
         state ^= state << 13;
@@ -25,14 +26,15 @@ void Load::verify(std::string_view seen) const {
     const std::string expected = pattern();
     const auto [wrong, right] = std::ranges::mismatch(seen, expected);
     if (wrong == seen.end()) return;
-    throw Error(std::errc::io_error, "byte " + std::to_string(wrong - seen.begin()) + " of " + std::to_string(total()) +
-                                         " is " + std::to_string(static_cast<unsigned char>(*wrong)) + ", and not " +
-                                         std::to_string(static_cast<unsigned char>(*right)));
+    const std::string place = "byte " + std::to_string(wrong - seen.begin()) + " of " + std::to_string(total());
+    const std::string wrong_value = std::to_string(static_cast<unsigned char>(*wrong));
+    const std::string right_value = std::to_string(static_cast<unsigned char>(*right));
+    throw Error(std::errc::io_error, place + " is " + wrong_value + ", and not " + right_value);
 }
 
 Order Order::parse(std::string_view text) {
-    constexpr std::size_t longest_order = 64;
-    std::istringstream words{std::string(text.substr(0, longest_order))};
+    constexpr std::size_t max_order_size = 64;
+    std::istringstream words{std::string(text.substr(0, max_order_size))};
     Order order;
     Load& load = order.load;
     words >> order.verb >> load.size >> load.count >> load.seed;

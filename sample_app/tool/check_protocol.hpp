@@ -6,12 +6,13 @@
 
 namespace tool::checking {
 
-/// The client's private data.
-constexpr std::string_view greeting = "check1";
-constexpr std::string_view agreed = "ok ";
-constexpr std::string_view refused = "no ";
+constexpr std::string_view client_private_data = "check1";
 
-/// The most that one order may move, and in how many pieces.
+// Each reply of the server begins with one of these.
+constexpr std::string_view ok_prefix = "ok ";
+constexpr std::string_view refusal_prefix = "no ";
+
+// One order may move at most this many bytes, in at most this many pieces.
 constexpr std::size_t max_total_size = std::size_t{2} << 20;
 constexpr std::size_t max_count = 256;
 
@@ -22,12 +23,16 @@ struct Load {
     std::uint32_t seed = 0;
 
     std::size_t total() const { return size * count; }
-    /// Bytes that depend on their position and on the seed, so that a misplaced or stale one shows. Seed 0 gives zeros.
+    /// Returns bytes that depend on their position and on the seed, so that a misplaced or stale one shows.
+    /// Seed 0 gives zeros.
     std::string pattern() const;
+    /// Returns the piece number `index` of `bytes`, which came from `pattern`.
+    std::string_view piece(std::string_view bytes, std::size_t index) const { return bytes.substr(index * size, size); }
     /// Throws an Error that names the first byte of `seen` that is not the pattern's.
     void verify(std::string_view seen) const;
 };
 
+/// What the client asks the server to do.
 struct Order {
     std::string verb;
     Load load;

@@ -7,29 +7,32 @@ namespace tool::checking {
 /// Where the trials run.
 struct Target {
     std::string title;
-    std::string address; ///< Of a server; or of this machine, where a server is started.
+    std::string address;
     Options options;
-    bool is_local = false; ///< Multicast is tried too.
+    /// A local target gets a server of its own at `address`, and multicast is tried on it too.
+    bool is_local = false;
 };
 
 /// Runs every trial against one target, and prints the table.
-class Run {
+class TargetCheck {
 public:
-    Run(Session& session, Target target, std::chrono::milliseconds time_allowed);
-    Run(const Run&) = delete;
-    Run& operator=(const Run&) = delete;
-    ~Run();
+    TargetCheck(Session& session, Target target, std::chrono::milliseconds time_allowed);
+    TargetCheck(const TargetCheck&) = delete;
+    TargetCheck& operator=(const TargetCheck&) = delete;
+    ~TargetCheck();
 
-    /// Gives whether all has passed.
-    coro::Task<bool> execute();
+    /// Returns true if every trial has passed.
+    coro::Task<bool> run_trials();
 
 private:
     coro::Task<> connect();
-    coro::Task<> print_ends();
-    coro::Task<std::string> attempt(const Trial& trial, Load load);
+    coro::Task<> print_adapters();
+    coro::Task<> print_table();
+    coro::Task<> print_trial_row(const Trial& trial);
+    coro::Task<std::string> run_trial(const Trial& trial, Load load);
     coro::Task<> print_multicast_row();
-    std::string note_failure(const std::string& subject, const Error& error);
-    Load load_of(std::size_t size);
+    void note_failure(const std::string& subject, const Error& error);
+    Load make_load(std::size_t size);
     std::chrono::milliseconds time_left() const;
     void start_watchdog();
 

@@ -7,59 +7,70 @@ namespace {
 constexpr std::size_t max_clients = 16;
 
 /// Carries out one client's orders, one at a time.
-class Servant {
+class ClientHandler {
 public:
-    Servant(Session& session, Endpoint client) : session_(session), client_(std::move(client)) {}
+    ClientHandler(Session& session, Endpoint client) : session_(session), client_(std::move(client)) {}
 
-    void on_message(std::string_view message) try {
-        if (awaited_) return take_piece(message);
-        obey(Order::parse(message));
-    } catch (const Error& error) {
-        awaited_.reset();
-        reply(std::string(refused) + error.message());
+    void on_message(std::string_view message) {
+        try {
+            if (awaited_load_) {
+                receive_piece(message);
+            } else {
+                carry_out(Order::parse(message));
+            }
+        } catch (const Error& error) {
+            awaited_load_.reset();
+            reply(std::string(refusal_prefix) + error.message());
+        }
     }
 
 private:
-    void obey(const Order& order) {
+    void carry_out(const Order& order) {
         const Load& load = order.load;
         if (order.verb == "describe") {
-            agree(describe_adapter(client_));
+            reply_ok(describe_adapter(client_));
         } else if (order.verb == "expose") {
-            expose(load);
+            expose_load(load);
         } else if (order.verb == "verify") {
             load.verify(memory_);
-            agree();
+            reply_ok();
         } else if (order.verb == "take" && load.count > 0) {
-            awaited_ = load;
+            awaited_load_ = load;
             pieces_.clear();
-            pieces_taken_ = 0;
+            pieces_received_ = 0;
         } else if (order.verb == "give") {
-            const std::string bytes = load.pattern();
-            for (std::size_t index = 0; index < load.count; ++index) {
-                client_.send(std::string_view(bytes).substr(index * load.size, load.size));
-            }
-            agree();
+            send_load(load);
         } else {
             throw Error(std::errc::protocol_error, "the order is unknown");
         }
     }
 
-    void expose(const Load& load) {
+    void expose_load(const Load& load) {
         region_ = {};
         memory_ = load.pattern();
         region_ = session_.expose(memory_, Access::read_write);
         const auto key = region_.key(client_).to_bytes();
-        agree({reinterpret_cast<const char*>(key.data()), key.size()});
+        reply_ok({reinterpret_cast<const char*>(key.data()), key.size()});
     }
 
-    void take_piece(std::string_view piece) {
-        if (piece.size() == awaited_->size) pieces_ += piece; // one of another size shows as missing bytes
-        if (++pieces_taken_ < awaited_->count) return;
-        std::exchange(awaited_, {})->verify(pieces_);
-        agree();
+    void send_load(const Load& load) {
+        const std::string bytes = load.pattern();
+        for (std::size_t index = 0; index < load.count; ++index) client_.send(load.piece(bytes, index));
+        reply_ok();
     }
 
-    void agree(const std::string& answer = {}) { reply(std::string(agreed) + answer); }
+    void receive_piece(std::string_view piece) {
+        const Load load = *awaited_load_;
+        // A piece of another size is left out, so that the verification reports missing bytes.
+        if (piece.size() == load.size) pieces_ += piece;
+        ++pieces_received_;
+        if (pieces_received_ < load.count) return;
+        awaited_load_.reset();
+        load.verify(pieces_);
+        reply_ok();
+    }
+
+    void reply_ok(const std::string& answer = {}) { reply(std::string(ok_prefix) + answer); }
 
     // Pausing until the reply is out keeps a client that does not read from filling the queue.
     void reply(std::string text) {
@@ -71,29 +82,36 @@ private:
     Endpoint client_;
     std::string memory_;
     Region region_;
-    std::optional<Load> awaited_;
+    std::optional<Load> awaited_load_;
     std::string pieces_;
-    std::size_t pieces_taken_ = 0;
+    std::size_t pieces_received_ = 0;
 };
 
 } // namespace
 
 Listener serve(Session& session, const std::string& address, Options options) {
     options.max_message_size = max_total_size;
-    const auto clients = std::make_shared<std::size_t>(0);
-    const auto on_client = [&session, clients](const Endpoint& client) {
-        if (*clients == max_clients) return client.abort(); // others got in during its handshake
-        ++*clients;
-        client.on_close([clients](const Error&) { --*clients; });
-        client.recv([servant = std::make_unique<Servant>(session, client)](Buffer message) {
-            servant->on_message(message.text());
-        });
+    const auto client_count = std::make_shared<std::size_t>(0);
+    const auto on_client = [&session, client_count](const Endpoint& client) {
+        if (*client_count == max_clients) {
+            // Other clients took the last places during this one's handshake.
+            client.abort();
+            return;
+        }
+        ++*client_count;
+        client.on_close([client_count](const Error&) { --*client_count; });
+        auto handler = std::make_unique<ClientHandler>(session, client);
+        client.recv([handler = std::move(handler)](Buffer message) { handler->on_message(message.text()); });
     };
     Listener listener = session.listen(address, on_client, options);
-    listener.on_request([clients](const Request& request) {
-        if (request.private_data() != greeting) return request.reject("it serves only uvrdma check");
-        if (*clients == max_clients) return request.reject("it serves 16 clients at once");
-        request.accept();
+    listener.on_request([client_count](const Request& request) {
+        if (request.private_data() != client_private_data) {
+            request.reject("it serves only uvrdma check");
+        } else if (*client_count == max_clients) {
+            request.reject("it serves 16 clients at once");
+        } else {
+            request.accept();
+        }
     });
     return listener;
 }

@@ -10,16 +10,16 @@ namespace tool::checking {
 
 struct Trial {
     const char* name;
-    bool has_sizes; ///< Else it is run once, on 8 bytes.
+    bool has_sizes; ///< A trial without sizes runs once, on 8 bytes.
     coro::Task<> (*run)(Session& session, coro::Endpoint server, Load load);
 };
 
 std::span<const Trial> trials();
 
-/// What the server says of its adapter, as it says it.
-coro::Task<std::string> ask_description(coro::Endpoint server);
+/// Returns the server's description of its adapter, which is not yet safe to print.
+coro::Task<std::string> ask_for_description(coro::Endpoint server);
 
-/// Sends the load's first piece to a group that this process has joined, and hears it back.
-coro::Task<> hear_own_multicast(Group group, Load load);
+/// Sends the load's first piece to a group that this process has joined, and verifies it when it comes back.
+coro::Task<> try_multicast(Group group, Load load);
 
 } // namespace tool::checking
