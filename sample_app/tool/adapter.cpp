@@ -16,6 +16,7 @@ std::string driver_of(const ibv_device& device) {
     const std::filesystem::path folder = device.ibdev_path;
     std::error_code no_hardware;
     std::string name = std::filesystem::read_symlink(folder / "device/driver", no_hardware).filename();
+    // A device that the kernel emulates has no hardware driver, but its description names the emulation.
     if (name.empty()) std::getline(std::ifstream(folder / "node_desc"), name);
     return name.empty() ? "unknown" : name;
 }
@@ -25,6 +26,11 @@ std::string driver_of(const ibv_device& device) {
 const char* fabric_of(const ibv_context& context, const ibv_port_attr& port) {
     if (context.device->transport_type == IBV_TRANSPORT_IWARP) return "iWARP";
     return port.link_layer == IBV_LINK_LAYER_ETHERNET ? "RoCE" : "InfiniBand";
+}
+
+int mtu_in_bytes(const ibv_port_attr& port) {
+    // The values of ibv_mtu count doublings, from 1 for 256 bytes.
+    return 128 << port.active_mtu;
 }
 
 std::string describe_limits(const ibv_device_attr& limits) {
@@ -40,7 +46,13 @@ std::string describe_features(const ibv_device_attr& limits) {
     return out.str();
 }
 
-std::string describe_limit(rlim_t limit) {
+rlim_t locked_memory_limit() {
+    rlimit limit{};
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    return limit.rlim_cur;
+}
+
+std::string describe_memory_limit(rlim_t limit) {
     return limit == RLIM_INFINITY ? "unlimited" : format_size(static_cast<double>(limit));
 }
 
@@ -52,21 +64,21 @@ std::string describe_adapter(const uvrdma::Endpoint& endpoint) {
     ibv_port_attr port{};
     ibv_qp_attr attributes{};
     ibv_qp_init_attr creation{};
-    rlimit locked{};
     // A query that fails leaves zeros, which belong in the report too.
     ibv_query_device(&context, &limits);
     ibv_query_port(&context, objects.id->port_num, &port);
     ibv_query_qp(objects.qp, &attributes, IBV_QP_CAP, &creation);
-    getrlimit(RLIMIT_MEMLOCK, &locked);
 
     std::ostringstream out;
-    out << "device: " << endpoint.device() << ", " << fabric_of(context, port) << ", MTU " << (128 << port.active_mtu)
-        << std::hex << ", vendor 0x" << limits.vendor_id << ", part 0x" << limits.vendor_part_id << std::dec << '\n'
-        << "driver: " << driver_of(*context.device) << ", firmware " << limits.fw_ver << '\n'
-        << describe_limits(limits) << '\n'
-        << describe_features(limits) << '\n'
-        << "granted: " << creation.cap.max_send_wr << " sends, " << creation.cap.max_recv_wr << " receives, "
-        << creation.cap.max_inline_data << " bytes inline; locked memory " << describe_limit(locked.rlim_cur) << '\n';
+    out << "device: " << endpoint.device() << ", " << fabric_of(context, port) << ", MTU " << mtu_in_bytes(port);
+    out << std::hex << ", vendor 0x" << limits.vendor_id << ", part 0x" << limits.vendor_part_id << std::dec << '\n';
+    out << "driver: " << driver_of(*context.device) << ", firmware " << limits.fw_ver << '\n';
+    out << describe_limits(limits) << '\n';
+    out << describe_features(limits) << '\n';
+    const ibv_qp_cap& granted = creation.cap;
+    out << "granted: " << granted.max_send_wr << " sends, " << granted.max_recv_wr << " receives, "
+        << granted.max_inline_data << " bytes inline; locked memory " << describe_memory_limit(locked_memory_limit())
+        << '\n';
     return out.str();
 }
 

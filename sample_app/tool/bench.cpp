@@ -63,8 +63,8 @@ BenchPlan parse_plan(std::span<char*> words) {
     BenchPlan plan;
     BenchSettings& settings = plan.settings;
     const std::vector<Flag> flags{
-        toggle("listen", "be the server", plan.listens),
-        toggle("poll", "spin, and do not sleep, while traffic flows; give it to both sides", plan.polls),
+        switch_flag("listen", "be the server", plan.listens),
+        switch_flag("poll", "spin, and do not sleep, while traffic flows; give it to both sides", plan.polls),
         {"op", "LIST", "any of send,write,read (all)",
          [&](const std::string& text) { plan.operations = parse_choices<Operation>(text, operation_names); }},
         {"mode", "LIST", "any of latency,bandwidth (both)",
@@ -79,10 +79,10 @@ BenchPlan parse_plan(std::span<char*> words) {
          [&](const std::string& text) { plan.idle_connections = parse_count(text); }},
         {"depth", "N", "operations in flight on each, for bandwidth (by size)",
          [&](const std::string& text) { settings.depth = parse_count_up_to_a_million(text); }},
-        toggle("verify", "check the payload, which costs time", plan.verifies),
-        toggle("json", "print JSON, not a table", plan.prints_json),
+        switch_flag("verify", "check the payload, which costs time", plan.verifies),
+        switch_flag("json", "print JSON, not a table", plan.prints_json),
     };
-    const auto operands = parse({usage, 1, 1, with_connection_flags(settings.options, flags)}, words);
+    const auto operands = parse_command_line({usage, 1, 1, with_connection_flags(settings.options, flags)}, words);
     settings.address = operands.front();
     settings.options.max_message_size = max_bench_size;
     settings.options.max_queued_bytes = 4 * max_bench_size;

@@ -62,7 +62,7 @@ void serve_bench(Program& program, const std::string& address, const Options& op
     };
     const Listener listener = program.session.listen(address, on_client, options);
     listener.on_request(accept_only_bench_clients);
-    program.announce(listener.address());
+    program.announce_server(listener.address());
 }
 
 } // namespace tool

@@ -13,29 +13,38 @@ Input from a terminal also ends once the peer has sent something and ended.)";
 int cat(std::span<char*> words) {
     Options options;
     bool listens = false;
-    const std::vector<Flag> flags{toggle("listen", "wait for one peer", listens)};
-    const std::string address = parse({usage, 1, 1, with_connection_flags(options, flags)}, words).front();
+    const std::vector<Flag> flags{switch_flag("listen", "wait for one peer", listens)};
+    const auto operands = parse_command_line({usage, 1, 1, with_connection_flags(options, flags)}, words);
+    const std::string& address = operands.front();
 
     Program program;
-    const RelayEnds ends{open_standard_channel(0), open_standard_channel(1), uv_guess_handle(0) == UV_TTY};
-    const auto start = [&](const Endpoint& peer) {
+    const RelayEnds ends{
+        .input = open_standard_channel(0),
+        .output = open_standard_channel(1),
+        .input_ends_with_peer = uv_guess_handle(0) == UV_TTY,
+    };
+    const auto start_relay = [&](const Endpoint& peer) {
         relay(peer, ends, [&](const Error& error) { program.finish(error); });
     };
     Listener listener;
+    const auto on_first_client = [&](const Endpoint& peer) {
+        start_relay(peer);
+        listener.close();
+    };
+    const auto on_connect = [&](const Error& error, const Endpoint& peer) {
+        if (error) {
+            program.finish(error);
+        } else {
+            start_relay(peer);
+        }
+    };
     if (listens) {
-        listener = program.session.listen(
-            address,
-            [&](const Endpoint& peer) {
-                start(peer);
-                listener.close();
-            },
-            options);
-        program.tell_address(listener.address());
+        listener = program.session.listen(address, on_first_client, options);
+        program.announce_listener(listener.address());
     } else {
-        program.session.connect(
-            address, [&](const Error& error, const Endpoint& peer) { error ? program.finish(error) : start(peer); },
-            options);
+        program.session.connect(address, on_connect, options);
     }
+
     const int status = program.run();
     const bool was_interrupted = status != 0;
     ends.input->close(was_interrupted);

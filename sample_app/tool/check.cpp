@@ -1,6 +1,6 @@
+#include "addresses.hpp"
 #include "check_run.hpp"
 #include "devices.hpp"
-#include "look_up.hpp"
 
 #include <iostream>
 
@@ -69,15 +69,16 @@ coro::Task<> check_targets(Program& program, std::vector<Target> targets, bool& 
 int check(std::span<char*> words) {
     Options options;
     bool listens = false;
-    const std::vector<Flag> flags{toggle("listen", "be the server of a check from another machine", listens)};
-    const std::vector<std::string> operands = parse({usage, 0, 1, with_connection_flags(options, flags)}, words);
+    const std::vector<Flag> flags{switch_flag("listen", "be the server of a check from another machine", listens)};
+    const std::vector<std::string> operands =
+        parse_command_line({usage, 0, 1, with_connection_flags(options, flags)}, words);
     const std::string address = with_port(operands.empty() ? "" : operands.front(), default_port);
-    if (!operands.empty()) detail::parse_address(address);
+    if (!operands.empty()) parse_address(address);
 
     bool passed = true;
     Program program;
     if (listens) {
-        program.announce(checking::serve(program.session, address, options).address());
+        program.announce_server(checking::serve(program.session, address, options).address());
         return program.run();
     }
     program.session.on_log(warn);
@@ -85,8 +86,8 @@ int check(std::span<char*> words) {
     std::vector<Target> targets{{"against " + address, address, options, false}};
     if (operands.empty()) targets = find_local_targets(options, passed);
     coro::spawn(program.session, check_targets(program, std::move(targets), passed));
-    const int interruption = program.run();
-    if (interruption != 0) return interruption;
+    const int status = program.run();
+    if (status != 0) return status;
     return passed ? 0 : 1;
 }
 

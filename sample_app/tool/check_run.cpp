@@ -1,7 +1,7 @@
 #include "check_run.hpp"
 
+#include "addresses.hpp"
 #include "devices.hpp"
-#include "look_up.hpp"
 #include "quantities.hpp"
 #include "text.hpp"
 

@@ -1,5 +1,7 @@
 #include "command_line.hpp"
 
+#include "text.hpp"
+
 #include <uvrdma/version.h>
 
 #include <getopt.h>
@@ -10,19 +12,63 @@ namespace tool {
 
 namespace {
 
-constexpr int first_flag = 256;
+/// getopt_long returns a flag's index plus this number, which sets the long flags apart from all letters.
+constexpr int first_flag_code = 256;
 
 void print_help(const char* usage, const std::vector<Flag>& flags) {
     std::cout << usage << "\n\n";
     for (const Flag& flag : flags) {
-        const std::string left = std::string("--") + flag.name + (flag.value ? std::string(" ") + flag.value : "");
-        std::cout << "  " << std::left << std::setw(22) << left << flag.help << '\n';
+        std::string spelling = std::string("--") + flag.name;
+        if (flag.value_name) spelling += std::string(" ") + flag.value_name;
+        std::cout << "  " << std::left << std::setw(22) << spelling << flag.help << '\n';
+    }
+}
+
+std::vector<option> make_getopt_table(const std::vector<Flag>& flags) {
+    std::vector<option> table;
+    for (const Flag& flag : flags) {
+        const int code = first_flag_code + static_cast<int>(table.size());
+        table.push_back({flag.name, flag.value_name ? required_argument : no_argument, nullptr, code});
+    }
+    // An entry of zeros ends the table.
+    table.push_back({});
+    return table;
+}
+
+/// A letter may be one of several in a word such as -abc, so only getopt knows which one is meant.
+std::string name_unknown_option(const std::string& last_word) {
+    const bool is_letter = optopt > 0 && optopt < first_flag_code;
+    if (is_letter) return {'-', static_cast<char>(optopt)};
+    return last_word;
+}
+
+void apply_flag(const Flag& flag, const std::string& value) {
+    try {
+        flag.set(value);
+    } catch (const UsageError& error) {
+        throw UsageError(std::string("--") + flag.name + ": " + error.what());
+    }
+}
+
+/// Applies the flags among `words`, and returns the other words.
+std::vector<std::string> apply_flags(const std::vector<Flag>& flags, const Flag& help_flag, std::span<char*> words) {
+    const std::vector<option> table = make_getopt_table(flags);
+    opterr = 0;
+    while (true) {
+        const int code = getopt_long(static_cast<int>(words.size()), words.data(), ":h", table.data(), nullptr);
+        if (code == -1) return {words.begin() + optind, words.end()};
+
+        const std::string last_word = words[static_cast<std::size_t>(optind - 1)];
+        if (code == ':') throw UsageError(last_word + " needs a value");
+        if (code == '?') throw UsageError("unknown option " + name_unknown_option(last_word));
+        const Flag& flag = code == 'h' ? help_flag : flags.at(static_cast<std::size_t>(code - first_flag_code));
+        apply_flag(flag, optarg ? optarg : "");
     }
 }
 
 } // namespace
 
-Flag toggle(const char* name, const char* help, bool& target) {
+Flag switch_flag(const char* name, const char* help, bool& target) {
     return {name, nullptr, help, [&target](const std::string&) { target = true; }};
 }
 
@@ -30,43 +76,25 @@ std::string version_line() {
     return std::string("uvrdma ") + uvrdma_version_string() + "\n";
 }
 
-std::vector<std::string> parse(const Syntax& syntax, std::span<char*> words) {
+std::vector<std::string> parse_command_line(const Syntax& syntax, std::span<char*> words) {
     std::vector<Flag> flags = syntax.flags;
-    flags.push_back({"help", nullptr, "show this help", [&](const std::string&) {
-                         print_help(syntax.usage, flags);
-                         throw Answered();
-                     }});
-    flags.push_back({"version", nullptr, "show the version", [](const std::string&) {
-                         std::cout << version_line();
-                         throw Answered();
-                     }});
-    std::vector<option> options(flags.size() + 1);
-    for (std::size_t index = 0; index < flags.size(); ++index) {
-        options[index] = {flags[index].name, flags[index].value ? required_argument : no_argument, nullptr,
-                          first_flag + static_cast<int>(index)};
-    }
+    const auto show_help = [&](const std::string&) {
+        print_help(syntax.usage, flags);
+        throw InformationPrinted();
+    };
+    const auto show_version = [](const std::string&) {
+        std::cout << version_line();
+        throw InformationPrinted();
+    };
+    const Flag help_flag{"help", nullptr, "show this help", show_help};
+    flags.push_back(help_flag);
+    flags.push_back({"version", nullptr, "show the version", show_version});
 
-    opterr = 0;
-    const auto count = static_cast<int>(words.size());
-    for (int found = 0; (found = getopt_long(count, words.data(), ":h", options.data(), nullptr)) != -1;) {
-        const std::string last = words[static_cast<std::size_t>(optind - 1)];
-        if (found == ':') throw UsageError(last + " needs a value");
-        if (found == '?') {
-            const bool is_letter = optopt > 0 && optopt < first_flag;
-            throw UsageError("unknown option " + (is_letter ? std::string{'-', static_cast<char>(optopt)} : last));
-        }
-        const Flag& flag = flags.at(found == 'h' ? syntax.flags.size() : static_cast<std::size_t>(found - first_flag));
-        try {
-            flag.set(optarg ? optarg : "");
-        } catch (const UsageError& error) {
-            throw UsageError(std::string("--") + flag.name + ": " + error.what());
-        }
+    std::vector<std::string> operands = apply_flags(flags, help_flag, words);
+    if (operands.size() < syntax.min_operands) throw UsageError("an argument is missing");
+    if (operands.size() > syntax.max_operands) {
+        throw UsageError("unexpected " + in_quotes(operands[syntax.max_operands]));
     }
-
-    std::vector<std::string> operands(words.begin() + optind, words.end());
-    if (operands.size() < syntax.least_operands) throw UsageError("an argument is missing");
-    if (operands.size() > syntax.most_operands)
-        throw UsageError("unexpected \"" + operands[syntax.most_operands] + "\"");
     return operands;
 }
 

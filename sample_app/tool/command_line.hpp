@@ -10,33 +10,33 @@
 
 namespace tool {
 
-/// The command line is wrong: exit code 2.
+/// The command line is wrong. The exit status is 2.
 struct UsageError : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
 
-/// --help or --version has been answered: exit code 0.
-struct Answered : std::exception {};
+/// The help or the version has been printed, and nothing is left to do. The exit status is 0.
+struct InformationPrinted : std::exception {};
 
 struct Flag {
     const char* name;
-    const char* value; ///< What the help calls its value; null if it takes none.
+    const char* value_name; ///< The help shows this for the value. It is null if the flag takes none.
     const char* help;
     std::function<void(const std::string&)> set;
 };
 
-/// A flag with no value, which sets `target`.
-Flag toggle(const char* name, const char* help, bool& target);
+/// Makes a flag that takes no value, and sets `target` to true.
+Flag switch_flag(const char* name, const char* help, bool& target);
 
 struct Syntax {
     const char* usage;
-    std::size_t least_operands;
-    std::size_t most_operands;
+    std::size_t min_operands;
+    std::size_t max_operands;
     std::vector<Flag> flags;
 };
 
-/// Applies the flags and gives the operands. `words` begin with the command's name.
-std::vector<std::string> parse(const Syntax& syntax, std::span<char*> words);
+/// Applies the flags and returns the operands. `words` begin with the command's name.
+std::vector<std::string> parse_command_line(const Syntax& syntax, std::span<char*> words);
 
 std::string version_line();
 

@@ -36,10 +36,12 @@ int cp(std::span<char*> words) {
     bool listens = false;
     bool shows_progress = uv_guess_handle(2) == UV_TTY;
     CopyTarget target;
-    const std::vector<Flag> flags{toggle("listen", "be the receiver", listens),
-                                  toggle("overwrite", "let the receiver replace files", target.may_replace),
-                                  toggle("progress", "show the progress bar also without a terminal", shows_progress)};
-    const std::vector<std::string> operands = parse({usage, 2, 3, with_connection_flags(options, flags)}, words);
+    const std::vector<Flag> flags{
+        switch_flag("listen", "be the receiver", listens),
+        switch_flag("overwrite", "let the receiver replace files", target.may_replace),
+        switch_flag("progress", "show the progress bar also without a terminal", shows_progress)};
+    const std::vector<std::string> operands =
+        parse_command_line({usage, 2, 3, with_connection_flags(options, flags)}, words);
     if (listens && operands.size() > 2) throw UsageError("unexpected \"" + operands[2] + "\"");
     if (!listens && target.may_replace) throw UsageError("--overwrite is for the receiver");
     if (listens && !is_folder(operands[1])) throw UsageError(operands[1] + " is not a directory");
@@ -51,7 +53,7 @@ int cp(std::span<char*> words) {
         const auto serve = [&](const Endpoint& sender) {
             coro::spawn(program.session, receive_file(coro::Endpoint(sender), target));
         };
-        program.announce(program.session.listen(operands[0], serve, options).address());
+        program.announce_server(program.session.listen(operands[0], serve, options).address());
     } else {
         coro::spawn(program.session, call(program, operands, options, shows_progress));
     }

@@ -2,9 +2,8 @@
 
 #include "adapter.hpp"
 #include "net/interfaces.hpp"
-#include "quantities.hpp"
+#include "text.hpp"
 #include "transport/verbs/device_faults.hpp"
-#include "transport/verbs/reach.hpp"
 
 #include <rdma/rdma_cma.h>
 #include <sys/resource.h>
@@ -19,107 +18,125 @@ namespace tool {
 namespace {
 
 using namespace uvrdma::detail::verbs;
-using uvrdma::detail::Address;
 using uvrdma::detail::NetworkInterface;
 using Faults = std::vector<std::string>;
-/// By device name and port number.
-using Addresses = std::map<std::pair<std::string, int>, std::vector<NetworkInterface>>;
+/// The key is a device's name and the number of one of its ports.
+using AddressesByPort = std::map<std::pair<std::string, int>, std::vector<NetworkInterface>>;
 
 constexpr rlim_t comfortable_locked_memory = 8 << 20;
 constexpr int resolve_timeout_ms = 2000;
 
-/// An id whose calls block. Null if RDMA cannot be used.
-std::unique_ptr<rdma_cm_id, int (*)(rdma_cm_id*)> make_id() {
+/// Makes an ID of the connection manager, whose calls block. Returns null if RDMA cannot be used.
+std::unique_ptr<rdma_cm_id, int (*)(rdma_cm_id*)> make_connection_id() {
     rdma_cm_id* id = nullptr;
     // Asked for a node that is missing, librdmacm would wait 5 s for udev.
     const bool is_made = has_device_node("rdma_cm") && rdma_create_id(nullptr, &id, nullptr, RDMA_PS_TCP) == 0;
     return {is_made ? id : nullptr, rdma_destroy_id};
 }
 
-/// Binding asks the kernel itself, and so covers IPoIB, RoCE and iWARP alike.
-Addresses find_addresses() {
-    Addresses found;
+/// Binding to an address makes the kernel name its device, which works for InfiniBand, RoCE and iWARP alike.
+AddressesByPort find_addresses() {
+    AddressesByPort found;
     for (NetworkInterface& entry : uvrdma::detail::network_interfaces()) {
-        const auto id = make_id();
-        if (!id || why_not_listen_on(entry.address)) continue;
+        const auto id = make_connection_id();
+        if (!id || why_no_device_serves(entry.address)) continue;
         if (rdma_bind_addr(id.get(), entry.address.get()) != 0 || !id->verbs) continue;
         found[{ibv_get_device_name(id->verbs->device), id->port_num}].push_back(entry);
     }
     return found;
 }
 
-std::string list_of(const std::vector<NetworkInterface>& entries) {
-    std::string list;
-    for (const auto& [name, address] : entries) list += (list.empty() ? "" : ", ") + address.host() + " (" + name + ")";
-    return list.empty() ? "none" : list;
+std::string list_addresses(const std::vector<NetworkInterface>& entries) {
+    if (entries.empty()) return "none";
+    std::vector<std::string> items;
+    items.reserve(entries.size());
+    for (const auto& [name, address] : entries) items.push_back(address.host() + " (" + name + ")");
+    return join(items, ", ");
 }
 
-void describe_port(std::ostream& out, ibv_context* context, std::uint8_t number, Addresses& addresses,
-                   LocalPorts& ports) {
+const char* cure_for_port_down(bool is_infiniband) {
+    if (is_infiniband) return "check the cable, and that a subnet manager (opensm) runs";
+    return "check the cable, and run \"ip link set INTERFACE up\"";
+}
+
+std::string cure_for_missing_address(bool is_infiniband) {
+    const std::string preparation = is_infiniband ? "load IPoIB (modprobe ib_ipoib), then " : "";
+    return preparation + "run \"ip address add ADDRESS/PREFIX dev INTERFACE\"";
+}
+
+/// Prints the port, and adds it to `ports`.
+void print_port(std::ostream& out, ibv_context* context, std::uint8_t number, AddressesByPort& addresses,
+                LocalPorts& ports) {
     ibv_port_attr port{};
     if (ibv_query_port(context, number, &port) != 0) return;
     const std::string device = ibv_get_device_name(context->device);
     const std::string label = "port " + std::to_string(number);
-    const std::vector<NetworkInterface>& own = addresses[{device, number}];
-    const bool is_infiniband = port.link_layer != IBV_LINK_LAYER_ETHERNET;
+    const std::vector<NetworkInterface>& port_addresses = addresses[{device, number}];
     out << "  " << label << ": " << fabric_of(*context, port) << ", " << ibv_port_state_str(port.state) << ", MTU "
-        << (128 << port.active_mtu) << "\n    addresses: " << list_of(own) << '\n';
+        << mtu_in_bytes(port) << '\n';
+    out << "    addresses: " << list_addresses(port_addresses) << '\n';
+
+    const std::string full_name = device + " " + label;
+    const bool is_infiniband = port.link_layer != IBV_LINK_LAYER_ETHERNET;
     if (port.state != IBV_PORT_ACTIVE) {
-        ports.idle.push_back(
-            device + " " + label + " is down: check the cable, and " +
-            (is_infiniband ? "that a subnet manager (opensm) runs" : "run \"ip link set INTERFACE up\""));
-    } else if (!own.empty()) {
-        ports.ready.emplace(device + " " + label, own.front().address);
-    } else if (make_id()) {
-        ports.idle.push_back(device + " " + label +
-                             " has no IP address: " + (is_infiniband ? "load IPoIB (modprobe ib_ipoib), then " : "") +
-                             "run \"ip address add ADDRESS/PREFIX dev INTERFACE\"");
+        ports.idle.push_back(full_name + " is down: " + cure_for_port_down(is_infiniband));
+    } else if (!port_addresses.empty()) {
+        ports.ready.emplace(full_name, port_addresses.front().address);
+    } else if (make_connection_id()) {
+        // Without the connection manager no address can be found, and that is reported as a fault of its own.
+        ports.idle.push_back(full_name + " has no IP address: " + cure_for_missing_address(is_infiniband));
     }
 }
 
-void describe_device(std::ostream& out, ibv_device* device, Addresses& addresses, LocalPorts& ports) {
+void print_device(std::ostream& out, ibv_device* device, AddressesByPort& addresses, LocalPorts& ports) {
+    const std::string name = ibv_get_device_name(device);
     const std::unique_ptr<ibv_context, int (*)(ibv_context*)> context(ibv_open_device(device), ibv_close_device);
     ibv_device_attr limits{};
     if (!context || ibv_query_device(context.get(), &limits) != 0) {
-        return ports.faults.push_back(std::string(ibv_get_device_name(device)) + " cannot be opened (" +
-                                      std::generic_category().message(errno) + "): " + container_cure +
-                                      "; else see dmesg");
+        const std::string cause = std::generic_category().message(errno);
+        ports.faults.push_back(name + " cannot be opened (" + cause + "): " + container_cure + "; else see dmesg");
+        return;
     }
-    out << ibv_get_device_name(device) << "\n  " << describe_limits(limits) << "\n  " << describe_features(limits)
-        << '\n';
+    out << name << '\n';
+    out << "  " << describe_limits(limits) << '\n';
+    out << "  " << describe_features(limits) << '\n';
     for (int number = 1; number <= limits.phys_port_cnt; ++number) {
-        describe_port(out, context.get(), static_cast<std::uint8_t>(number), addresses, ports);
+        print_port(out, context.get(), static_cast<std::uint8_t>(number), addresses, ports);
     }
 }
 
-/// Prints each device that can be opened.
-LocalPorts survey(std::ostream& out) {
+/// Prints each device that can be opened, and sorts the ports by whether they can be used.
+LocalPorts inspect_devices(std::ostream& out) {
     LocalPorts ports;
     const std::set<std::string> known_to_kernel = kernel_devices();
     if (known_to_kernel.empty()) return ports;
-    if (const std::string fault = fault_of_connection_manager(); !fault.empty()) ports.faults.push_back(fault);
+    const std::string manager_fault = fault_of_connection_manager();
+    if (!manager_fault.empty()) ports.faults.push_back(manager_fault);
+
     int count = 0;
     const std::unique_ptr<ibv_device*, void (*)(ibv_device**)> list(ibv_get_device_list(&count), ibv_free_device_list);
     std::map<std::string, ibv_device*> usable;
-    for (ibv_device* device : std::span(list.get(), static_cast<std::size_t>(count)))
+    for (ibv_device* device : std::span(list.get(), static_cast<std::size_t>(count))) {
         usable[ibv_get_device_name(device)] = device;
-    Addresses addresses = find_addresses();
+    }
+
+    AddressesByPort addresses = find_addresses();
     for (const std::string& name : known_to_kernel) {
-        if (const std::string fault = fault_of_device(name); !fault.empty()) {
+        const std::string fault = fault_of_device(name);
+        if (!fault.empty()) {
             ports.faults.push_back(fault);
         } else if (usable.contains(name)) {
-            describe_device(out, usable[name], addresses, ports);
+            print_device(out, usable[name], addresses, ports);
         }
     }
     return ports;
 }
 
-void describe_locked_memory(std::ostream& out, Faults& faults) {
-    rlimit limit{};
-    getrlimit(RLIMIT_MEMLOCK, &limit);
-    const std::string size = describe_limit(limit.rlim_cur);
+void print_locked_memory(std::ostream& out, Faults& faults) {
+    const rlim_t limit = locked_memory_limit();
+    const std::string size = describe_memory_limit(limit);
     out << "locked-memory limit: " << size << '\n';
-    if (limit.rlim_cur >= comfortable_locked_memory) return;
+    if (limit >= comfortable_locked_memory) return;
     faults.push_back(
         "the locked-memory limit of " + size +
         " is low: raise it in limits.conf, with LimitMEMLOCK=, or for a container with --ulimit memlock=-1");
@@ -127,26 +144,26 @@ void describe_locked_memory(std::ostream& out, Faults& faults) {
 
 } // namespace
 
-std::vector<std::string> describe_devices(std::ostream& out) {
+std::vector<std::string> print_devices(std::ostream& out) {
     if (kernel_devices().empty()) {
         std::string fault = "no RDMA device: load the adapter's driver, or make a software one with \"rdma link add "
                             "rxe0 type rxe netdev INTERFACE\"; ";
         return {fault.append(container_cure)};
     }
-    const LocalPorts ports = survey(out);
+    const LocalPorts ports = inspect_devices(out);
     Faults faults = ports.faults;
     faults.insert(faults.end(), ports.idle.begin(), ports.idle.end());
-    describe_locked_memory(out, faults);
+    print_locked_memory(out, faults);
     return faults;
 }
 
 LocalPorts find_local_ports() {
-    std::ostream unwanted(nullptr);
-    return survey(unwanted);
+    std::ostream discarded_output(nullptr);
+    return inspect_devices(discarded_output);
 }
 
-Way way_to(const Address& address) {
-    const auto id = make_id();
+DeviceRoute find_device_route(const Address& address) {
+    const auto id = make_connection_id();
     if (!id) return {false, "this machine has no usable RDMA device"};
     if (address.is_any()) return {true, "a listener on all interfaces takes both transports"};
     if (rdma_resolve_addr(id.get(), nullptr, Address(address).get(), resolve_timeout_ms) != 0 || !id->verbs) {

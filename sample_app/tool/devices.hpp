@@ -2,7 +2,7 @@
 
 // What `uvrdma info` and `uvrdma check` can learn of this machine's RDMA devices.
 
-#include "net/address.hpp"
+#include "addresses.hpp"
 
 #include <uvrdma/endpoint.hpp>
 
@@ -13,27 +13,30 @@
 namespace tool {
 
 /// Prints each usable device with its ports, addresses and limits. Returns the faults, each with its cure.
-std::vector<std::string> describe_devices(std::ostream& out);
+std::vector<std::string> print_devices(std::ostream& out);
 
-struct Way {
+struct DeviceRoute {
     bool has_device;
     std::string reason;
 };
 
-/// Whether an RDMA device leads to `address` or, if it is the wildcard, could listen on it.
-Way way_to(const uvrdma::detail::Address& address);
+/// Finds out whether an RDMA device leads to `address` or, if it is the wildcard, could listen on it.
+DeviceRoute find_device_route(const Address& address);
 
 struct LocalPorts {
-    std::map<std::string, uvrdma::detail::Address> ready; ///< By device and port, with one address of each.
-    std::vector<std::string> idle;                        ///< Why the others cannot be used: down, or with no address.
-    std::vector<std::string> faults;                      ///< Of the devices that this process cannot open.
+    /// The ports that can be used, by the name of their device and their number, each with one of its addresses.
+    std::map<std::string, Address> ready;
+    /// Why each of the other ports cannot be used: it is down, or has no address.
+    std::vector<std::string> idle;
+    /// Why this process cannot open some of the devices.
+    std::vector<std::string> faults;
 };
 
 LocalPorts find_local_ports();
 
 constexpr const char* software_adapter = "device: none, but the software transport (iWARP over TCP)\n";
 
-/// Lines on what carries `endpoint`: the device, its driver and firmware, and the limits that it has granted.
+/// Describes what carries `endpoint`: the device, its driver and firmware, and the limits that it has granted.
 std::string describe_adapter(const uvrdma::Endpoint& endpoint);
 
 } // namespace tool

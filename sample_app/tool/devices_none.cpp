@@ -1,4 +1,4 @@
-// Takes the place of devices.cpp and adapter.cpp in a build without rdma-core.
+// This file takes the place of devices.cpp and adapter.cpp in a build without rdma-core.
 
 #include "devices.hpp"
 
@@ -6,24 +6,24 @@ namespace tool {
 namespace {
 
 #ifdef _WIN32
-constexpr const char* why =
+constexpr const char* why_no_device =
     "there is no NetworkDirect transport, and so no RDMA device and no kernel bypass, on Windows";
 #else
-constexpr const char* why = "this build has no verbs transport: build with rdma-core and -Dverbs=enabled";
+constexpr const char* why_no_device = "this build has no verbs transport: build with rdma-core and -Dverbs=enabled";
 #endif
 
 } // namespace
 
-std::vector<std::string> describe_devices(std::ostream& /*out*/) {
-    return {why};
+std::vector<std::string> print_devices(std::ostream& /*out*/) {
+    return {why_no_device};
 }
 
-Way way_to(const uvrdma::detail::Address& /*address*/) {
-    return {false, why};
+DeviceRoute find_device_route(const Address& /*address*/) {
+    return {false, why_no_device};
 }
 
 LocalPorts find_local_ports() {
-    return {.ready = {}, .idle = {why}, .faults = {}};
+    return {.ready = {}, .idle = {why_no_device}, .faults = {}};
 }
 
 std::string describe_adapter(const uvrdma::Endpoint& /*endpoint*/) {

@@ -1,10 +1,8 @@
-#include "look_up.hpp"
+#include "addresses.hpp"
 #include "relay.hpp"
 
 namespace tool {
 namespace {
-
-using detail::Address;
 
 constexpr const char* usage = R"(usage: uvrdma forward --from-tcp TCP_ADDRESS ADDRESS
        uvrdma forward --to-tcp ADDRESS TCP_ADDRESS
@@ -12,38 +10,49 @@ constexpr const char* usage = R"(usage: uvrdma forward --from-tcp TCP_ADDRESS AD
 Carries TCP connections over RDMA. Each form listens on its first address and connects to its second:
 run --from-tcp beside the clients, and --to-tcp beside the server.)";
 
-void carry(const Endpoint& peer, const ChannelPtr& socket) {
+void relay_tcp_connection(const Endpoint& peer, const ChannelPtr& socket) {
     relay(peer, {socket, socket}, [](const Error& error) {
         if (error) warn(error.message());
     });
 }
 
+/// The --to-tcp side, which opens a TCP connection for each RDMA connection that arrives.
 struct TcpTarget {
     std::string name;
     std::vector<Address> addresses;
 
-    void serve(const Endpoint& peer, std::size_t index = 0) const {
+    /// Tries the addresses in turn, beginning with the one at `index`.
+    void connect_for(const Endpoint& peer, std::size_t index = 0) const {
         connect_tcp(addresses[index].get(), name, [this, peer, index](const Error& error, const ChannelPtr& socket) {
-            if (!error) return carry(peer, socket);
-            if (index + 1 < addresses.size()) return serve(peer, index + 1);
-            warn(error.message());
-            peer.abort();
+            if (!error) {
+                relay_tcp_connection(peer, socket);
+            } else if (index + 1 < addresses.size()) {
+                connect_for(peer, index + 1);
+            } else {
+                warn(error.message());
+                peer.abort();
+            }
         });
     }
 };
 
-class TcpDoor {
+/// The --from-tcp side, which opens an RDMA connection for each TCP client that arrives.
+class TcpListener {
 public:
-    TcpDoor(Program& program, const std::string& name, std::string target, Options options)
+    TcpListener(Program& program, const std::string& name, std::string target, Options options)
         : program_(program), target_(std::move(target)), options_(std::move(options)) {
         uv_tcp_init(Program::loop(), &socket_);
         socket_.data = this;
-        const auto on_caller = [](uv_stream_t* own, int status) { static_cast<TcpDoor*>(own->data)->serve(status); };
+        const auto on_client = [](uv_stream_t* listener, int status) {
+            static_cast<TcpListener*>(listener->data)->serve_client(status);
+        };
         int status = 0;
         for (const Address& address : look_up(name)) {
-            if ((status = uv_tcp_bind(&socket_, address.get(), 0)) != UV_EAFNOSUPPORT) break;
+            status = uv_tcp_bind(&socket_, address.get(), 0);
+            // A machine without IPv6 gets the next address.
+            if (status != UV_EAFNOSUPPORT) break;
         }
-        if (status == 0) status = uv_listen(stream(), SOMAXCONN, on_caller);
+        if (status == 0) status = uv_listen(stream(), SOMAXCONN, on_client);
         if (status < 0) throw uv_error(status, "listen on " + name);
     }
 
@@ -57,16 +66,25 @@ public:
 private:
     uv_stream_t* stream() { return reinterpret_cast<uv_stream_t*>(&socket_); }
 
-    void serve(int status) try {
-        if (status < 0) throw uv_error(status, "accept");
-        const auto on_connect = [socket = accept_tcp(stream())](const Error& error, const Endpoint& peer) {
-            if (!error) return carry(peer, socket);
+    void serve_client(int status) {
+        try {
+            if (status < 0) throw uv_error(status, "accept");
+            connect_for(accept_tcp(stream()));
+        } catch (const Error& error) {
             warn(error.message());
-            socket->close(true);
+        }
+    }
+
+    void connect_for(const ChannelPtr& socket) {
+        const auto on_connect = [socket](const Error& error, const Endpoint& peer) {
+            if (error) {
+                warn(error.message());
+                socket->close(true);
+            } else {
+                relay_tcp_connection(peer, socket);
+            }
         };
         program_.session.connect(target_, on_connect, options_);
-    } catch (const Error& error) {
-        warn(error.message());
     }
 
     Program& program_;
@@ -75,6 +93,22 @@ private:
     uv_tcp_t socket_{};
 };
 
+int forward_from_tcp(const std::string& tcp_address, const std::string& peer_address, const Options& options) {
+    Program program;
+    TcpListener listener(program, tcp_address, peer_address, options);
+    program.announce_server(listener.address());
+    return program.run();
+}
+
+int forward_to_tcp(const std::string& own_address, const std::string& tcp_address, const Options& options) {
+    Program program;
+    const TcpTarget target{tcp_address, look_up(tcp_address)};
+    const auto on_peer = [&target](const Endpoint& peer) { target.connect_for(peer); };
+    const Listener listener = program.session.listen(own_address, on_peer, options);
+    program.announce_server(listener.address());
+    return program.run();
+}
+
 } // namespace
 
 int forward(std::span<char*> words) {
@@ -82,25 +116,16 @@ int forward(std::span<char*> words) {
     bool from_tcp = false;
     bool to_tcp = false;
     const std::vector<Flag> flags{
-        toggle("from-tcp", "take TCP clients, and connect to a --to-tcp", from_tcp),
-        toggle("to-tcp", "take what a --from-tcp brings, and connect to a TCP server", to_tcp)};
-    const std::vector<std::string> addresses = parse({usage, 2, 2, with_connection_flags(options, flags)}, words);
+        switch_flag("from-tcp", "take TCP clients, and connect to a --to-tcp", from_tcp),
+        switch_flag("to-tcp", "take what a --from-tcp brings, and connect to a TCP server", to_tcp)};
+    const std::vector<std::string> addresses =
+        parse_command_line({usage, 2, 2, with_connection_flags(options, flags)}, words);
     if (from_tcp == to_tcp) throw UsageError("give one of --from-tcp and --to-tcp");
-    const auto [host, port] = detail::parse_address(addresses[1]);
+    const auto [host, port] = parse_address(addresses[1]);
     if (host.empty() || port == 0) throw UsageError("the second address needs a host and a port");
 
-    Program program;
-    if (from_tcp) {
-        const TcpDoor door(program, addresses[0], addresses[1], options);
-        program.announce(door.address());
-        return program.run();
-    }
-    const TcpTarget target{addresses[1], look_up(addresses[1])};
-    program.announce(program.session
-                         .listen(
-                             addresses[0], [&](const Endpoint& peer) { target.serve(peer); }, options)
-                         .address());
-    return program.run();
+    if (from_tcp) return forward_from_tcp(addresses[0], addresses[1], options);
+    return forward_to_tcp(addresses[0], addresses[1], options);
 }
 
 } // namespace tool

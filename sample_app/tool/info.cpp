@@ -1,7 +1,6 @@
+#include "addresses.hpp"
 #include "devices.hpp"
-#include "look_up.hpp"
 #include "program.hpp"
-#include "transport/verbs/reach.hpp"
 
 #include <iostream>
 
@@ -13,27 +12,36 @@ constexpr const char* usage = R"(usage: uvrdma info [ADDRESS]
 Lists the RDMA devices with their ports, addresses and limits, and names what is wrong and its cure.
 With an ADDRESS (host:port, or a host alone), says which transport it would get, and why.)";
 
-std::string choice_for(const detail::Address& address, Transport forced) {
-    if (forced == Transport::software) return "software, because UVRDMA_TRANSPORT says so";
-    const char* objection = detail::verbs::why_not_listen_on(address.unmapped());
-    const Way way = objection ? Way{false, objection} : way_to(address.unmapped());
-    if (way.has_device) return "verbs, because " + way.reason;
-    return (forced == Transport::verbs ? "none, because UVRDMA_TRANSPORT demands verbs and " : "software, because ") +
-           way.reason;
+DeviceRoute find_route(const Address& address) {
+    const char* objection = why_no_device_serves(address);
+    if (objection) return {false, objection};
+    return find_device_route(address);
+}
+
+/// Names the transport that `address` would get, and the reason.
+std::string explain_transport(const Address& address, Transport demanded) {
+    if (demanded == Transport::software) return "software, because UVRDMA_TRANSPORT says so";
+    const DeviceRoute route = find_route(address.unmapped());
+    if (route.has_device) return "verbs, because " + route.reason;
+    if (demanded == Transport::verbs) return "none, because UVRDMA_TRANSPORT demands verbs and " + route.reason;
+    return "software, because " + route.reason;
 }
 
 } // namespace
 
 int info(std::span<char*> words) {
-    const std::vector<std::string> operands = parse({usage, 0, 1, {}}, words);
-    constexpr std::uint16_t any_port = 1; // it has no say in the choice
-    const std::vector<detail::Address> addresses =
-        operands.empty() ? std::vector<detail::Address>() : look_up(with_port(operands[0], any_port));
-    const Transport forced = transport_from_environment();
-    for (const std::string& fault : describe_devices(std::cout)) std::cout << "problem: " << fault << '\n';
+    const std::vector<std::string> operands = parse_command_line({usage, 0, 1, {}}, words);
+    constexpr std::uint16_t any_port = 1; // The port does not affect the choice.
+    std::vector<Address> addresses;
+    if (!operands.empty()) addresses = look_up(with_port(operands.front(), any_port));
+    const Transport demanded = transport_from_environment();
+
+    const std::vector<std::string> faults = print_devices(std::cout);
+    for (const std::string& fault : faults) std::cout << "problem: " << fault << '\n';
     std::cout << "the software transport needs no device, and is always there\n";
-    for (const detail::Address& address : addresses)
-        std::cout << address.host() << " gets " << choice_for(address, forced) << '\n';
+    for (const Address& address : addresses) {
+        std::cout << address.host() << " gets " << explain_transport(address, demanded) << '\n';
+    }
     return 0;
 }
 

@@ -28,8 +28,9 @@ constexpr std::array commands{
 
 void print_help(std::ostream& out) {
     out << "usage: uvrdma COMMAND [--help] ...\n\n";
-    for (const Command& command : commands)
+    for (const Command& command : commands) {
         out << "  " << std::left << std::setw(10) << command.name << command.summary << '\n';
+    }
 }
 
 /// libuv aborts if one of its own descriptors gets the number of a standard one. Each stand-in is open for the
@@ -49,18 +50,26 @@ int main(int argc, char** argv) {
     const std::span words = std::span(argv, static_cast<std::size_t>(argc)).subspan(1);
     const std::string name = words.empty() ? "" : words.front();
     const auto command = std::ranges::find(commands, name, &Command::name);
-    if (name == "--help" || name == "-h" || name == "help") return print_help(std::cout), 0;
-    if (name == "--version") return std::cout << tool::version_line(), 0;
+    if (name == "--help" || name == "-h" || name == "help") {
+        print_help(std::cout);
+        return 0;
+    }
+    if (name == "--version") {
+        std::cout << tool::version_line();
+        return 0;
+    }
     if (command == commands.end()) {
         if (!words.empty()) tool::warn("unknown command \"" + name + "\"");
-        return print_help(std::cerr), 2;
+        print_help(std::cerr);
+        return 2;
     }
 #ifdef SIGPIPE
-    std::signal(SIGPIPE, SIG_IGN); // a closed pipe or TCP socket is an error like any other
+    // A closed pipe or TCP socket is reported like any other error.
+    std::signal(SIGPIPE, SIG_IGN);
 #endif
     try {
         return command->run(words);
-    } catch (const tool::Answered&) {
+    } catch (const tool::InformationPrinted&) {
         return 0;
     } catch (const tool::UsageError& error) {
         tool::warn(std::string(error.what()) + " (see uvrdma " + name + " --help)");

@@ -1,4 +1,5 @@
 tool_sources = files(
+  'addresses.cpp',
   'bench.cpp',
   'bench_protocol.cpp',
   'bench_report.cpp',
@@ -17,7 +18,6 @@ tool_sources = files(
   'file.cpp',
   'forward.cpp',
   'info.cpp',
-  'look_up.cpp',
   'main.cpp',
   'ping.cpp',
   'program.cpp',

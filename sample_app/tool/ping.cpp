@@ -1,7 +1,6 @@
 #include "program.hpp"
 #include "quantities.hpp"
 
-#include <algorithm>
 #include <iomanip>
 #include <iostream>
 
@@ -13,40 +12,78 @@ constexpr const char* usage = R"(usage: uvrdma ping ADDRESS [--count N]
 
 Connects to any listener that speaks the framed protocol, and times round trips. It sends no message.)";
 
+void print_connection(const Endpoint& peer) {
+    std::cout << "connected to " << peer.peer_address() << " over " << to_string(peer.transport());
+    const std::string detail = peer.device() + peer.fallback_reason();
+    if (!detail.empty()) std::cout << " (" << detail << ")";
+    std::cout << std::endl;
+}
+
+/// Times round trips, one after another, and then finishes the program.
 class Pinger {
 public:
-    Pinger(Program& program, Endpoint peer, std::size_t count, std::chrono::milliseconds patience)
-        : program_(program), peer_(std::move(peer)), left_(count), patience_(patience) {
-        std::cout << "connected to " << peer_.peer_address() << " over " << to_string(peer_.transport());
-        const std::string detail = peer_.device() + peer_.fallback_reason();
-        std::cout << (detail.empty() ? "" : " (" + detail + ")") << std::endl;
+    Pinger(Program& program, Endpoint peer, std::size_t count, std::chrono::milliseconds timeout)
+        : program_(program), peer_(std::move(peer)), round_trips_left_(count), timeout_(timeout) {
         uv_timer_init(Program::loop(), &timer_);
         timer_.data = this;
-        ping();
+        start_round_trip();
     }
 
 private:
-    void ping() {
+    void start_round_trip() {
         const auto give_up = [](uv_timer_t* timer) {
             auto& self = *static_cast<Pinger*>(timer->data);
             self.program_.finish({std::errc::timed_out, self.peer_.peer_address() + " does not answer"});
         };
-        uv_timer_start(&timer_, give_up, static_cast<std::uint64_t>(patience_.count()), 0);
-        peer_.flush([this, began = uv_hrtime()](const Error& error) {
-            if (error) return program_.finish(error);
-            std::cout << "round trip: " << std::fixed << std::setprecision(1)
-                      << static_cast<double>(uv_hrtime() - began) / 1e3 << " us" << std::endl;
-            if (--left_ > 0) return ping();
+        uv_timer_start(&timer_, give_up, static_cast<std::uint64_t>(timeout_.count()), 0);
+        // The peer's library answers a flush, so the program on top of it sees nothing.
+        peer_.flush([this, began_ns = uv_hrtime()](const Error& error) { end_round_trip(error, began_ns); });
+    }
+
+    void end_round_trip(const Error& error, std::uint64_t began_ns) {
+        if (error) {
+            program_.finish(error);
+            return;
+        }
+        const double time_us = static_cast<double>(uv_hrtime() - began_ns) / 1e3;
+        std::cout << "round trip: " << std::fixed << std::setprecision(1) << time_us << " us" << std::endl;
+        --round_trips_left_;
+        if (round_trips_left_ > 0) {
+            start_round_trip();
+        } else {
             program_.session.close([this] { program_.finish(); });
-        });
+        }
     }
 
     Program& program_;
     Endpoint peer_;
-    std::size_t left_;
-    std::chrono::milliseconds patience_;
+    std::size_t round_trips_left_;
+    std::chrono::milliseconds timeout_;
     uv_timer_t timer_{};
 };
+
+int serve_pings(const std::string& address, const Options& options) {
+    Program program;
+    const auto discard_messages = [](const Endpoint& peer) { peer.recv([](Buffer) {}); };
+    const Listener listener = program.session.listen(address, discard_messages, options);
+    program.announce_server(listener.address());
+    return program.run();
+}
+
+int ping_peer(const std::string& address, const Options& options, std::size_t count) {
+    Program program;
+    std::optional<Pinger> pinger;
+    const auto on_connect = [&](const Error& error, const Endpoint& peer) {
+        if (error) {
+            program.finish(error);
+            return;
+        }
+        print_connection(peer);
+        pinger.emplace(program, peer, count, options.timeout);
+    };
+    program.session.connect(address, on_connect, options);
+    return program.run();
+}
 
 } // namespace
 
@@ -54,26 +91,19 @@ int ping(std::span<char*> words) {
     Options options;
     bool listens = false;
     std::size_t count = 4;
-    const std::vector<Flag> flags{toggle("listen", "be a peer to ping", listens),
-                                  {"count", "N", "round trips (4)", [&](const std::string& text) {
-                                       if ((count = parse_count(text)) == 0) throw UsageError("it must be at least 1");
-                                   }}};
-    const std::string address = parse({usage, 1, 1, with_connection_flags(options, flags)}, words).front();
-
-    Program program;
-    std::optional<Pinger> pinger;
-    const auto start = [&](const Error& error, const Endpoint& peer) {
-        error ? program.finish(error) : void(pinger.emplace(program, peer, count, options.timeout));
+    const auto set_count = [&](const std::string& text) {
+        count = parse_count(text);
+        if (count == 0) throw UsageError("it must be at least 1");
     };
-    if (listens) {
-        program.announce(program.session
-                             .listen(
-                                 address, [](const Endpoint& peer) { peer.recv([](Buffer) {}); }, options)
-                             .address());
-    } else {
-        program.session.connect(address, start, options);
-    }
-    return program.run();
+    const std::vector<Flag> flags{
+        switch_flag("listen", "be a peer to ping", listens),
+        {"count", "N", "round trips (4)", set_count},
+    };
+    const auto operands = parse_command_line({usage, 1, 1, with_connection_flags(options, flags)}, words);
+    const std::string& address = operands.front();
+
+    if (listens) return serve_pings(address, options);
+    return ping_peer(address, options, count);
 }
 
 } // namespace tool

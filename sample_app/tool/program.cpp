@@ -1,7 +1,7 @@
 #include "program.hpp"
 
-#include "base/errors.hpp"
 #include "quantities.hpp"
+#include "text.hpp"
 
 #include <csignal>
 #include <cstdlib>
@@ -11,32 +11,39 @@ namespace tool {
 namespace {
 
 Transport parse_transport(const std::string& text) {
+    // The names are in the order of the enum's values.
     return static_cast<Transport>(parse_choice(text, {"automatic", "verbs", "software"}));
 }
 
 } // namespace
 
 Program::Program(const SessionOptions& options) : session(loop(), options) {
-    for (std::size_t index = 0; index < signals_.size(); ++index) {
-        uv_signal_t& handle = signals_.at(index);
-        uv_signal_init(loop(), &handle);
-        handle.data = this;
-        const auto interrupt = [](uv_signal_t* own, int number) {
-            auto& program = *static_cast<Program*>(own->data);
-            if (!program.is_server_ && !program.outcome_) program.interruption_ = 128 + number;
-            program.finish();
-        };
-        uv_signal_start(&handle, interrupt, index == 0 ? SIGINT : SIGTERM);
-        uv_unref(reinterpret_cast<uv_handle_t*>(&handle));
-    }
+    watch_signal(interrupt_signal_, SIGINT);
+    watch_signal(terminate_signal_, SIGTERM);
 }
 
-void Program::announce(const std::string& address) {
+void Program::watch_signal(uv_signal_t& handle, int number) {
+    const uv_signal_cb forward_signal = [](uv_signal_t* signal, int received) {
+        static_cast<Program*>(signal->data)->on_signal(received);
+    };
+    uv_signal_init(loop(), &handle);
+    handle.data = this;
+    uv_signal_start(&handle, forward_signal, number);
+    // Waiting for a signal must not keep the loop alive.
+    uv_unref(reinterpret_cast<uv_handle_t*>(&handle));
+}
+
+void Program::on_signal(int number) {
+    if (!is_server_ && !outcome_) exit_status_ = 128 + number;
+    finish();
+}
+
+void Program::announce_server(const std::string& address) {
     is_server_ = true;
-    tell_address(address);
+    announce_listener(address);
 }
 
-void Program::tell_address(const std::string& address) {
+void Program::announce_listener(const std::string& address) {
     session.on_log(warn);
     std::cerr << "listening on " + address + "\n";
 }
@@ -48,28 +55,29 @@ void Program::finish(const Error& error) {
 
 int Program::run() {
     if (!outcome_) uv_run(loop(), UV_RUN_DEFAULT);
-    for (uv_signal_t& handle : signals_) uv_signal_stop(&handle);
+    uv_signal_stop(&interrupt_signal_);
+    uv_signal_stop(&terminate_signal_);
     if (outcome_ && *outcome_) throw Error(*outcome_);
-    return interruption_;
+    return exit_status_;
 }
 
-std::vector<Flag> with_connection_flags(Options& options, std::vector<Flag> others) {
-    others.push_back({"transport", "NAME", "automatic (the default), verbs or software",
-                      [&](const std::string& text) { options.transport = parse_transport(text); }});
-    others.push_back({"timeout", "TIME", "the time for connecting (10s)",
-                      [&](const std::string& text) { options.timeout = parse_time(text); }});
-    return others;
+std::vector<Flag> with_connection_flags(Options& options, std::vector<Flag> flags) {
+    flags.push_back({"transport", "NAME", "automatic (the default), verbs or software",
+                     [&](const std::string& text) { options.transport = parse_transport(text); }});
+    flags.push_back({"timeout", "TIME", "the time for connecting (10s)",
+                     [&](const std::string& text) { options.timeout = parse_time(text); }});
+    return flags;
 }
 
 Transport transport_from_environment() {
     const char* variable = std::getenv("UVRDMA_TRANSPORT");
     const std::string setting = variable ? variable : "";
-    if (setting.find_first_not_of(" \t\r\n") == std::string::npos) return Transport::automatic;
+    if (trim(setting).empty()) return Transport::automatic;
     try {
         return parse_transport(setting);
     } catch (const UsageError&) {
         throw Error(std::errc::invalid_argument,
-                    "UVRDMA_TRANSPORT is \"" + detail::printable(setting) + "\": use verbs, software or automatic");
+                    "UVRDMA_TRANSPORT is " + in_quotes(printable(setting)) + ": use verbs, software or automatic");
     }
 }
 

@@ -9,7 +9,7 @@ namespace tool {
 using namespace uvrdma;
 using namespace std::chrono_literals;
 
-/// What every command has: a loop, a session, an outcome and an answer to Ctrl-C.
+/// Runs a command's loop and session until the command finishes, or until SIGINT or SIGTERM arrives.
 class Program {
 public:
     explicit Program(const SessionOptions& options = {});
@@ -18,33 +18,37 @@ public:
 
     static uv_loop_t* loop() { return uv_default_loop(); }
 
-    /// Tells on stderr where it listens.
-    void tell_address(const std::string& address);
-    /// The same for a server, whose normal end is Ctrl-C.
-    void announce(const std::string& address);
+    /// Prints the address on standard error, where the session's log goes from then on.
+    void announce_listener(const std::string& address);
+    /// Does the same for a server, which runs until it is interrupted. A signal then counts as success.
+    void announce_server(const std::string& address);
     /// Makes `run` return. The first call decides the outcome.
     void finish(const Error& error = {});
-    /// Returns the exit code: 0, or 128 and the signal that interrupted it. Throws the Error of `finish`.
+    /// Returns the exit status: 0, or 128 plus the number of the signal that ended it. Throws the Error of `finish`.
     int run();
 
     Session session;
 
 private:
-    std::array<uv_signal_t, 2> signals_{};
+    void watch_signal(uv_signal_t& handle, int number);
+    void on_signal(int number);
+
+    uv_signal_t interrupt_signal_{};
+    uv_signal_t terminate_signal_{};
     std::optional<Error> outcome_;
-    int interruption_ = 0;
+    int exit_status_ = 0;
     bool is_server_ = false;
 };
 
-/// --transport and --timeout.
-std::vector<Flag> with_connection_flags(Options& options, std::vector<Flag> others);
+/// Returns `flags` with --transport and --timeout added, which set `options`.
+std::vector<Flag> with_connection_flags(Options& options, std::vector<Flag> flags);
 
-/// What `UVRDMA_TRANSPORT` asks for; automatic if it is not set. Throws an Error.
+/// Returns what `UVRDMA_TRANSPORT` asks for, which is automatic if it is not set. Throws an Error.
 Transport transport_from_environment();
 
-/// For a failure that a server survives.
+/// Prints one line on standard error.
 void warn(std::string_view message);
-/// The Error for a libuv status.
+/// Makes the Error for a negative libuv status.
 Error uv_error(std::int64_t status, const std::string& subject);
 
 // The commands. `words` begin with the command's name.
