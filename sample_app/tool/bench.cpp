@@ -1,5 +1,6 @@
 #include "bench_report.hpp"
 #include "bench_run.hpp"
+#include "commands.hpp"
 #include "quantities.hpp"
 #include "text.hpp"
 
@@ -7,9 +8,10 @@ namespace tool {
 namespace {
 
 constexpr const char* usage = R"(usage: uvrdma bench --listen ADDRESS [--poll]
-       uvrdma bench ADDRESS [OPTION...]
+       uvrdma bench ADDRESS [OPTION...])";
 
-Measures each operation at each size against a bench server. Latency is a whole round trip: a message and its
+constexpr const char* description =
+    R"(Measures each operation at each size against a bench server. Latency is a whole round trip: a message and its
 echo, a read, or a write and a flush.)";
 
 enum class Mode : std::uint8_t { latency, bandwidth };
@@ -82,7 +84,8 @@ BenchPlan parse_plan(std::span<char*> words) {
         switch_flag("verify", "check the payload, which costs time", plan.verifies),
         switch_flag("json", "print JSON, not a table", plan.prints_json),
     };
-    const auto operands = parse_command_line({usage, 1, 1, with_connection_flags(settings.options, flags)}, words);
+    const auto operands =
+        parse_command_line({bench_command, 1, 1, with_connection_flags(settings.options, flags)}, words);
     settings.address = operands.front();
     settings.options.max_message_size = max_bench_size;
     settings.options.max_queued_bytes = 4 * max_bench_size;
@@ -151,9 +154,7 @@ private:
     std::optional<BenchRun> run_;
 };
 
-} // namespace
-
-int bench(std::span<char*> words) {
+int run_bench(std::span<char*> words) {
     const BenchPlan plan = parse_plan(words);
     Program program({.busy_poll = plan.polls ? 1s : 0s});
     if (plan.listens) {
@@ -163,5 +164,9 @@ int bench(std::span<char*> words) {
     BenchClient client(program, plan);
     return program.run();
 }
+
+} // namespace
+
+const Command bench_command{"bench", "measure latency, bandwidth and message rate", usage, description, run_bench};
 
 } // namespace tool

@@ -1,20 +1,20 @@
+#include "commands.hpp"
 #include "relay.hpp"
 
 namespace tool {
 namespace {
 
-constexpr const char* usage = R"(usage: uvrdma cat [--listen] ADDRESS
+constexpr const char* usage = R"(usage: uvrdma cat [--listen] ADDRESS)";
 
-Copies standard input to the peer, and the peer's bytes to standard output, until both have ended.
+constexpr const char* description =
+    R"(Copies standard input to the peer, and the peer's bytes to standard output, until both have ended.
 Input from a terminal also ends once the peer has sent something and ended.)";
 
-} // namespace
-
-int cat(std::span<char*> words) {
+int run_cat(std::span<char*> words) {
     Options options;
     bool listens = false;
     const std::vector<Flag> flags{switch_flag("listen", "wait for one peer", listens)};
-    const auto operands = parse_command_line({usage, 1, 1, with_connection_flags(options, flags)}, words);
+    const auto operands = parse_command_line({cat_command, 1, 1, with_connection_flags(options, flags)}, words);
     const std::string& address = operands.front();
 
     Program program;
@@ -51,5 +51,9 @@ int cat(std::span<char*> words) {
     ends.output->close(was_interrupted);
     return status;
 }
+
+} // namespace
+
+const Command cat_command{"cat", "copy standard input and output to and from a peer", usage, description, run_cat};
 
 } // namespace tool

@@ -1,5 +1,6 @@
 #include "addresses.hpp"
 #include "check_run.hpp"
+#include "commands.hpp"
 #include "devices.hpp"
 
 #include <iostream>
@@ -10,9 +11,10 @@ namespace {
 using checking::Target;
 
 constexpr const char* usage = R"(usage: uvrdma check [ADDRESS]
-       uvrdma check --listen [ADDRESS]
+       uvrdma check --listen [ADDRESS])";
 
-Runs every operation at several sizes and verifies the bytes, in under a minute. With no ADDRESS it does so on each
+constexpr const char* description =
+    R"(Runs every operation at several sizes and verifies the bytes, in under a minute. With no ADDRESS it does so on each
 device of this machine and on the software transport; with one, against "uvrdma check --listen" there. The port is
 7471 if it is left out. The output is made to be pasted into a bug report. The exit status is 1 if anything fails.)";
 
@@ -64,14 +66,12 @@ coro::Task<> check_targets(Program& program, std::vector<Target> targets, bool& 
     program.finish();
 }
 
-} // namespace
-
-int check(std::span<char*> words) {
+int run_check(std::span<char*> words) {
     Options options;
     bool listens = false;
     const std::vector<Flag> flags{switch_flag("listen", "be the server of a check from another machine", listens)};
     const std::vector<std::string> operands =
-        parse_command_line({usage, 0, 1, with_connection_flags(options, flags)}, words);
+        parse_command_line({check_command, 0, 1, with_connection_flags(options, flags)}, words);
     const std::string address = with_port(operands.empty() ? "" : operands.front(), default_port);
     if (!operands.empty()) parse_address(address);
 
@@ -90,5 +90,10 @@ int check(std::span<char*> words) {
     if (status != 0) return status;
     return passed ? 0 : 1;
 }
+
+} // namespace
+
+const Command check_command{"check", "run every operation with verified bytes, and print a report", usage, description,
+                            run_check};
 
 } // namespace tool

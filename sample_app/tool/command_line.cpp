@@ -15,8 +15,8 @@ namespace {
 /// getopt_long returns a flag's index plus this number, which sets the long flags apart from all letters.
 constexpr int first_flag_code = 256;
 
-void print_help(const char* usage, const std::vector<Flag>& flags) {
-    std::cout << usage << "\n\n";
+void print_help(const Command& command, const std::vector<Flag>& flags) {
+    std::cout << command.usage << "\n\n" << command.description << "\n\n";
     for (const Flag& flag : flags) {
         std::string spelling = std::string("--") + flag.name;
         if (flag.value_name) spelling += std::string(" ") + flag.value_name;
@@ -79,7 +79,7 @@ std::string version_line() {
 std::vector<std::string> parse_command_line(const Syntax& syntax, std::span<char*> words) {
     std::vector<Flag> flags = syntax.flags;
     const auto show_help = [&](const std::string&) {
-        print_help(syntax.usage, flags);
+        print_help(syntax.command, flags);
         throw InformationPrinted();
     };
     const auto show_version = [](const std::string&) {

@@ -28,8 +28,19 @@ struct Flag {
 /// Makes a flag that takes no value, and sets `target` to true.
 Flag switch_flag(const char* name, const char* help, bool& target);
 
-struct Syntax {
+struct Command {
+    std::string_view name;
+    /// This is the command's line in `uvrdma --help`.
+    const char* summary;
+    /// The forms of the command line. They begin its help, and follow every UsageError.
     const char* usage;
+    const char* description;
+    /// `words` begin with the command's name. Returns the exit status.
+    int (*run)(std::span<char*> words);
+};
+
+struct Syntax {
+    const Command& command;
     std::size_t min_operands;
     std::size_t max_operands;
     std::vector<Flag> flags;

@@ -1,12 +1,14 @@
+#include "commands.hpp"
 #include "copy.hpp"
 
 namespace tool {
 namespace {
 
 constexpr const char* usage = R"(usage: uvrdma cp FILE ADDRESS [NAME]
-       uvrdma cp --listen ADDRESS DIRECTORY
+       uvrdma cp --listen ADDRESS DIRECTORY)";
 
-Copies a file into the receiver's directory, with one-sided reads and a checksum. The copy gets its name only
+constexpr const char* description =
+    R"(Copies a file into the receiver's directory, with one-sided reads and a checksum. The copy gets its name only
 once it is whole. The receiver serves anyone who can reach it, until it is interrupted.)";
 
 #ifdef _WIN32
@@ -29,9 +31,7 @@ coro::Task<> call(Program& program, const std::vector<std::string>& operands, Op
     }
 }
 
-} // namespace
-
-int cp(std::span<char*> words) {
+int run_cp(std::span<char*> words) {
     Options options{.max_message_size = 4096};
     bool listens = false;
     bool shows_progress = uv_guess_handle(2) == UV_TTY;
@@ -41,7 +41,7 @@ int cp(std::span<char*> words) {
         switch_flag("overwrite", "let the receiver replace files", target.may_replace),
         switch_flag("progress", "show the progress bar also without a terminal", shows_progress)};
     const std::vector<std::string> operands =
-        parse_command_line({usage, 2, 3, with_connection_flags(options, flags)}, words);
+        parse_command_line({cp_command, 2, 3, with_connection_flags(options, flags)}, words);
     if (listens && operands.size() > 2) throw UsageError("unexpected \"" + operands[2] + "\"");
     if (!listens && target.may_replace) throw UsageError("--overwrite is for the receiver");
     if (listens && !is_folder(operands[1])) throw UsageError(operands[1] + " is not a directory");
@@ -59,5 +59,9 @@ int cp(std::span<char*> words) {
     }
     return program.run();
 }
+
+} // namespace
+
+const Command cp_command{"cp", "copy a file", usage, description, run_cp};
 
 } // namespace tool

@@ -1,13 +1,15 @@
 #include "addresses.hpp"
+#include "commands.hpp"
 #include "relay.hpp"
 
 namespace tool {
 namespace {
 
 constexpr const char* usage = R"(usage: uvrdma forward --from-tcp TCP_ADDRESS ADDRESS
-       uvrdma forward --to-tcp ADDRESS TCP_ADDRESS
+       uvrdma forward --to-tcp ADDRESS TCP_ADDRESS)";
 
-Carries TCP connections over RDMA. Each form listens on its first address and connects to its second:
+constexpr const char* description =
+    R"(Carries TCP connections over RDMA. Each form listens on its first address and connects to its second:
 run --from-tcp beside the clients, and --to-tcp beside the server.)";
 
 void relay_tcp_connection(const Endpoint& peer, const ChannelPtr& socket) {
@@ -109,9 +111,7 @@ int forward_to_tcp(const std::string& own_address, const std::string& tcp_addres
     return program.run();
 }
 
-} // namespace
-
-int forward(std::span<char*> words) {
+int run_forward(std::span<char*> words) {
     Options options;
     bool from_tcp = false;
     bool to_tcp = false;
@@ -119,7 +119,7 @@ int forward(std::span<char*> words) {
         switch_flag("from-tcp", "take TCP clients, and connect to a --to-tcp", from_tcp),
         switch_flag("to-tcp", "take what a --from-tcp brings, and connect to a TCP server", to_tcp)};
     const std::vector<std::string> addresses =
-        parse_command_line({usage, 2, 2, with_connection_flags(options, flags)}, words);
+        parse_command_line({forward_command, 2, 2, with_connection_flags(options, flags)}, words);
     if (from_tcp == to_tcp) throw UsageError("give one of --from-tcp and --to-tcp");
     const auto [host, port] = parse_address(addresses[1]);
     if (host.empty() || port == 0) throw UsageError("the second address needs a host and a port");
@@ -127,5 +127,9 @@ int forward(std::span<char*> words) {
     if (from_tcp) return forward_from_tcp(addresses[0], addresses[1], options);
     return forward_to_tcp(addresses[0], addresses[1], options);
 }
+
+} // namespace
+
+const Command forward_command{"forward", "carry TCP connections over RDMA", usage, description, run_forward};
 
 } // namespace tool

@@ -1,4 +1,5 @@
 #include "addresses.hpp"
+#include "commands.hpp"
 #include "devices.hpp"
 #include "program.hpp"
 
@@ -7,9 +8,10 @@
 namespace tool {
 namespace {
 
-constexpr const char* usage = R"(usage: uvrdma info [ADDRESS]
+constexpr const char* usage = R"(usage: uvrdma info [ADDRESS])";
 
-Lists the RDMA devices with their ports, addresses and limits, and names what is wrong and its cure.
+constexpr const char* description =
+    R"(Lists the RDMA devices with their ports, addresses and limits, and names what is wrong and its cure.
 With an ADDRESS (host:port, or a host alone), says which transport it would get, and why.)";
 
 DeviceRoute find_route(const Address& address) {
@@ -27,10 +29,8 @@ std::string explain_transport(const Address& address, Transport demanded) {
     return "software, because " + route.reason;
 }
 
-} // namespace
-
-int info(std::span<char*> words) {
-    const std::vector<std::string> operands = parse_command_line({usage, 0, 1, {}}, words);
+int run_info(std::span<char*> words) {
+    const std::vector<std::string> operands = parse_command_line({info_command, 0, 1, {}}, words);
     constexpr std::uint16_t any_port = 1; // The port does not affect the choice.
     std::vector<Address> addresses;
     if (!operands.empty()) addresses = look_up(with_port(operands.front(), any_port));
@@ -44,5 +44,9 @@ int info(std::span<char*> words) {
     }
     return 0;
 }
+
+} // namespace
+
+const Command info_command{"info", "list the RDMA devices, and say what is wrong", usage, description, run_info};
 
 } // namespace tool

@@ -1,35 +1,29 @@
+#include "commands.hpp"
 #include "program.hpp"
+#include "text.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <algorithm>
+#include <array>
 #include <csignal>
 #include <iomanip>
 #include <iostream>
 
 namespace {
 
-struct Command {
-    std::string_view name;
-    const char* summary;
-    int (*run)(std::span<char*>);
-};
+constexpr int failure_status = 1;
+constexpr int usage_status = 2;
 
 constexpr std::array commands{
-    Command{"info", "list the RDMA devices, and say what is wrong", tool::info},
-    Command{"check", "run every operation with verified bytes, and print a report", tool::check},
-    Command{"ping", "check a peer", tool::ping},
-    Command{"cp", "copy a file", tool::cp},
-    Command{"bench", "measure latency, bandwidth and message rate", tool::bench},
-    Command{"cat", "copy standard input and output to and from a peer", tool::cat},
-    Command{"forward", "carry TCP connections over RDMA", tool::forward},
+    &tool::info_command,  &tool::check_command, &tool::ping_command,    &tool::cp_command,
+    &tool::bench_command, &tool::cat_command,   &tool::forward_command,
 };
 
 void print_help(std::ostream& out) {
     out << "usage: uvrdma COMMAND [--help] ...\n\n";
-    for (const Command& command : commands) {
-        out << "  " << std::left << std::setw(10) << command.name << command.summary << '\n';
+    for (const tool::Command* command : commands) {
+        out << "  " << std::left << std::setw(10) << command->name << command->summary << '\n';
     }
 }
 
@@ -43,13 +37,39 @@ void fill_closed_standard_descriptors() {
 #endif
 }
 
+/// Runs the command, and turns what it throws into a message and an exit status.
+int run_command(const tool::Command& command, std::span<char*> words) {
+    try {
+        return command.run(words);
+    } catch (const tool::InformationPrinted&) {
+        return 0;
+    } catch (const tool::UsageError& error) {
+        tool::warn(error.what());
+        std::cerr << command.usage << "\nRun \"uvrdma " << command.name << " --help\" for more.\n";
+        return usage_status;
+    } catch (const uvrdma::Error& error) {
+        tool::warn(error.message());
+        return error == std::errc::invalid_argument ? usage_status : failure_status;
+    } catch (const std::exception& error) {
+        tool::warn(error.what());
+        return failure_status;
+    }
+}
+
 } // namespace
 
 int main(int argc, char** argv) {
     fill_closed_standard_descriptors();
-    const std::span words = std::span(argv, static_cast<std::size_t>(argc)).subspan(1);
-    const std::string name = words.empty() ? "" : words.front();
-    const auto command = std::ranges::find(commands, name, &Command::name);
+#ifdef SIGPIPE
+    // A closed pipe or TCP socket is reported like any other error.
+    std::signal(SIGPIPE, SIG_IGN);
+#endif
+    if (argc < 2) {
+        print_help(std::cerr);
+        return usage_status;
+    }
+    const std::span words(argv + 1, argv + argc);
+    const std::string_view name = words.front();
     if (name == "--help" || name == "-h" || name == "help") {
         print_help(std::cout);
         return 0;
@@ -58,27 +78,10 @@ int main(int argc, char** argv) {
         std::cout << tool::version_line();
         return 0;
     }
-    if (command == commands.end()) {
-        if (!words.empty()) tool::warn("unknown command \"" + name + "\"");
-        print_help(std::cerr);
-        return 2;
+    for (const tool::Command* command : commands) {
+        if (command->name == name) return run_command(*command, words);
     }
-#ifdef SIGPIPE
-    // A closed pipe or TCP socket is reported like any other error.
-    std::signal(SIGPIPE, SIG_IGN);
-#endif
-    try {
-        return command->run(words);
-    } catch (const tool::InformationPrinted&) {
-        return 0;
-    } catch (const tool::UsageError& error) {
-        tool::warn(std::string(error.what()) + " (see uvrdma " + name + " --help)");
-        return 2;
-    } catch (const uvrdma::Error& error) {
-        tool::warn(error.message());
-        return error == std::errc::invalid_argument ? 2 : 1;
-    } catch (const std::exception& error) {
-        tool::warn(error.what());
-        return 1;
-    }
+    tool::warn("unknown command " + tool::in_quotes(name));
+    print_help(std::cerr);
+    return usage_status;
 }

@@ -1,3 +1,4 @@
+#include "commands.hpp"
 #include "program.hpp"
 #include "quantities.hpp"
 
@@ -8,9 +9,10 @@ namespace tool {
 namespace {
 
 constexpr const char* usage = R"(usage: uvrdma ping ADDRESS [--count N]
-       uvrdma ping --listen ADDRESS
+       uvrdma ping --listen ADDRESS)";
 
-Connects to any listener that speaks the framed protocol, and times round trips. It sends no message.)";
+constexpr const char* description =
+    R"(Connects to any listener that speaks the framed protocol, and times round trips. It sends no message.)";
 
 void print_connection(const Endpoint& peer) {
     std::cout << "connected to " << peer.peer_address() << " over " << to_string(peer.transport());
@@ -85,9 +87,7 @@ int ping_peer(const std::string& address, const Options& options, std::size_t co
     return program.run();
 }
 
-} // namespace
-
-int ping(std::span<char*> words) {
+int run_ping(std::span<char*> words) {
     Options options;
     bool listens = false;
     std::size_t count = 4;
@@ -99,11 +99,15 @@ int ping(std::span<char*> words) {
         switch_flag("listen", "be a peer to ping", listens),
         {"count", "N", "round trips (4)", set_count},
     };
-    const auto operands = parse_command_line({usage, 1, 1, with_connection_flags(options, flags)}, words);
+    const auto operands = parse_command_line({ping_command, 1, 1, with_connection_flags(options, flags)}, words);
     const std::string& address = operands.front();
 
     if (listens) return serve_pings(address, options);
     return ping_peer(address, options, count);
 }
+
+} // namespace
+
+const Command ping_command{"ping", "check a peer", usage, description, run_ping};
 
 } // namespace tool

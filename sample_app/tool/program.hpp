@@ -51,13 +51,4 @@ void warn(std::string_view message);
 /// Makes the Error for a negative libuv status.
 Error uv_error(std::int64_t status, const std::string& subject);
 
-// The commands. `words` begin with the command's name.
-int bench(std::span<char*> words);
-int check(std::span<char*> words);
-int cat(std::span<char*> words);
-int forward(std::span<char*> words);
-int cp(std::span<char*> words);
-int info(std::span<char*> words);
-int ping(std::span<char*> words);
-
 } // namespace tool
