@@ -12,12 +12,34 @@ namespace tool {
 using uvrdma::detail::Address;
 using uvrdma::detail::parse_address;
 
+constexpr std::uint16_t default_port = 7471;
+
+/// The help of the tool and of each command has this text.
+constexpr const char* address_help =
+    "An ADDRESS is HOST:PORT or [IPv6]:PORT. To listen on all interfaces, write :PORT.\n"
+    "The port is 7471 if it is left out.";
+
+/// An error message shows the form that fits the side.
+enum class Side : std::uint8_t { connecting, listening };
+
+// Each of these three checks an operand, and returns it in a form that has a port. Each throws a UsageError.
+
+/// Adds the default port if there is none.
+std::string read_address(const std::string& operand, Side side);
+/// Does the same, but also accepts an empty operand, for all interfaces, and takes a text such as "::1:80" for an
+/// IPv6 address without a port. `info` and `check` were released like that, and scripts may rely on it.
+std::string read_address_leniently(const std::string& operand, Side side);
+/// Demands a port, because the default port says nothing about another program's TCP service.
+std::string read_tcp_address(const std::string& operand, Side side);
+
+bool lacks_port(const std::string& operand);
+/// Tells whether `text` is a port, an IP address or `host:port`. A host name alone could be any word, and does not
+/// count.
+bool looks_like_address_or_port(const std::string& text);
+
 /// Returns the addresses that `host:port` stands for, which are the wildcards if the host is empty.
 /// It blocks while it looks up a name. Throws an Error.
 std::vector<Address> look_up(const std::string& text);
-
-/// Returns `text`, with `port` added if it is a host alone.
-std::string with_port(const std::string& text, std::uint16_t port);
 
 /// Returns the reason why no RDMA device can ever serve `address`, or null if one might.
 const char* why_no_device_serves(const Address& address);

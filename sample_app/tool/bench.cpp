@@ -1,3 +1,4 @@
+#include "addresses.hpp"
 #include "bench_report.hpp"
 #include "bench_run.hpp"
 #include "commands.hpp"
@@ -86,7 +87,7 @@ BenchPlan parse_plan(std::span<char*> words) {
     };
     const auto operands =
         parse_command_line({bench_command, 1, 1, with_connection_flags(settings.options, flags)}, words);
-    settings.address = operands.front();
+    settings.address = read_address(operands.front(), plan.listens ? Side::listening : Side::connecting);
     settings.options.max_message_size = max_bench_size;
     settings.options.max_queued_bytes = 4 * max_bench_size;
     return plan;

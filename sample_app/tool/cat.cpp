@@ -1,3 +1,4 @@
+#include "addresses.hpp"
 #include "commands.hpp"
 #include "relay.hpp"
 
@@ -15,7 +16,7 @@ int run_cat(std::span<char*> words) {
     bool listens = false;
     const std::vector<Flag> flags{switch_flag("listen", "wait for one peer", listens)};
     const auto operands = parse_command_line({cat_command, 1, 1, with_connection_flags(options, flags)}, words);
-    const std::string& address = operands.front();
+    const std::string address = read_address(operands.front(), listens ? Side::listening : Side::connecting);
 
     Program program;
     const RelayEnds ends{

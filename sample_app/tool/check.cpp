@@ -14,11 +14,10 @@ constexpr const char* usage = R"(usage: uvrdma check [ADDRESS]
        uvrdma check --listen [ADDRESS])";
 
 constexpr const char* description =
-    R"(Runs every operation at several sizes and verifies the bytes, in under a minute. With no ADDRESS it does so on each
-device of this machine and on the software transport; with one, against "uvrdma check --listen" there. The port is
-7471 if it is left out. The output is made to be pasted into a bug report. The exit status is 1 if anything fails.)";
+    R"(Runs every operation at several sizes and verifies the bytes, in under a minute. With no ADDRESS it does so on
+each device of this machine and on the software transport; with one, against "uvrdma check --listen" there.
+The output is made to be pasted into a bug report. The exit status is 1 if anything fails.)";
 
-constexpr std::uint16_t default_port = 7471;
 constexpr std::chrono::milliseconds time_for_all = 50s;
 
 void print_heading() {
@@ -72,8 +71,8 @@ int run_check(std::span<char*> words) {
     const std::vector<Flag> flags{switch_flag("listen", "be the server of a check from another machine", listens)};
     const std::vector<std::string> operands =
         parse_command_line({check_command, 0, 1, with_connection_flags(options, flags)}, words);
-    const std::string address = with_port(operands.empty() ? "" : operands.front(), default_port);
-    if (!operands.empty()) parse_address(address);
+    const std::string operand = operands.empty() ? "" : operands.front();
+    const std::string address = read_address_leniently(operand, listens ? Side::listening : Side::connecting);
 
     bool passed = true;
     Program program;

@@ -1,5 +1,6 @@
 #include "command_line.hpp"
 
+#include "addresses.hpp"
 #include "text.hpp"
 
 #include <uvrdma/version.h>
@@ -16,7 +17,7 @@ namespace {
 constexpr int first_flag_code = 256;
 
 void print_help(const Command& command, const std::vector<Flag>& flags) {
-    std::cout << command.usage << "\n\n" << command.description << "\n\n";
+    std::cout << command.usage << "\n\n" << command.description << "\n\n" << address_help << "\n\n";
     for (const Flag& flag : flags) {
         std::string spelling = std::string("--") + flag.name;
         if (flag.value_name) spelling += std::string(" ") + flag.value_name;

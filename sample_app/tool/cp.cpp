@@ -1,11 +1,14 @@
+#include "addresses.hpp"
 #include "commands.hpp"
 #include "copy.hpp"
+#include "text.hpp"
 
 namespace tool {
 namespace {
 
 constexpr const char* usage = R"(usage: uvrdma cp FILE ADDRESS [NAME]
-       uvrdma cp --listen ADDRESS DIRECTORY)";
+       uvrdma cp --listen ADDRESS DIRECTORY
+Each run sends one FILE. NAME gives the copy another name.)";
 
 constexpr const char* description =
     R"(Copies a file into the receiver's directory, with one-sided reads and a checksum. The copy gets its name only
@@ -17,47 +20,111 @@ constexpr const char* separators = "/\\:";
 constexpr const char* separators = "/";
 #endif
 
-coro::Task<> call(Program& program, const std::vector<std::string>& operands, Options options, bool shows_progress) {
-    const std::string& path = operands[0];
-    const std::string name = operands.size() == 3 ? operands[2] : path.substr(path.find_last_of(separators) + 1);
+/// What the sender's operands ask for.
+struct Transfer {
+    std::string path;
+    std::string address;
+    std::string name;
+    /// If this is not empty, it is added to an error that a wrong order of the operands may have caused.
+    std::string order_hint;
+};
+
+/// Without a port, almost any word is an address. So `cp a b HOST` must not send the file a to a host named b.
+void refuse_misplaced_operands(const std::vector<std::string>& operands) {
+    const std::string& address = operands[1];
+    if (!lacks_port(address)) return;
+    std::string fault;
+    if (path_exists(address)) {
+        fault = in_quotes(address) + " is a local file or directory, but it stands in the place of ADDRESS";
+    } else if (operands.size() == 3 && looks_like_address_or_port(operands[2])) {
+        fault = in_quotes(operands[2]) + " looks like an address or a port, but it stands in the place of NAME";
+    } else {
+        return;
+    }
+    throw UsageError(fault + ". If that is what you mean, write ADDRESS with its port.");
+}
+
+Transfer read_transfer(const std::vector<std::string>& operands) {
+    refuse_misplaced_operands(operands);
+    Transfer transfer;
+    transfer.path = operands[0];
+    transfer.address = read_address(operands[1], Side::connecting);
+    if (operands.size() == 2) {
+        transfer.name = transfer.path.substr(transfer.path.find_last_of(separators) + 1);
+        return transfer;
+    }
+    transfer.name = operands[2];
+    if (lacks_port(operands[1])) {
+        transfer.order_hint = "Each run sends one file, so " + in_quotes(operands[1]) +
+                              " was taken for the ADDRESS in: uvrdma cp FILE ADDRESS [NAME]";
+    }
+    return transfer;
+}
+
+Error with_hint(const Error& error, const std::string& hint) {
+    if (hint.empty()) return error;
+    return {error.code(), error.message() + ". " + hint};
+}
+
+SourceFile open_source(const Transfer& transfer) {
     try {
-        SourceFile file(path);
-        options.private_data = senders_private_data(file);
-        const coro::Endpoint receiver = co_await coro::connect(program.session, operands[1], options);
-        co_await send_file(program.session, receiver, file, name, shows_progress);
-        program.session.close([&program] { program.finish(); });
+        return SourceFile(transfer.path);
     } catch (const Error& error) {
-        program.finish(error);
+        throw with_hint(error, transfer.order_hint);
     }
 }
 
-int run_cp(std::span<char*> words) {
-    Options options{.max_message_size = 4096};
-    bool listens = false;
-    bool shows_progress = uv_guess_handle(2) == UV_TTY;
-    CopyTarget target;
-    const std::vector<Flag> flags{
-        switch_flag("listen", "be the receiver", listens),
-        switch_flag("overwrite", "let the receiver replace files", target.may_replace),
-        switch_flag("progress", "show the progress bar also without a terminal", shows_progress)};
-    const std::vector<std::string> operands =
-        parse_command_line({cp_command, 2, 3, with_connection_flags(options, flags)}, words);
-    if (listens && operands.size() > 2) throw UsageError("unexpected \"" + operands[2] + "\"");
-    if (!listens && target.may_replace) throw UsageError("--overwrite is for the receiver");
-    if (listens && !is_folder(operands[1])) throw UsageError(operands[1] + " is not a directory");
+coro::Task<> connect_and_send(Program& program, Transfer transfer, Options options, bool shows_progress) {
+    try {
+        SourceFile file = open_source(transfer);
+        options.private_data = senders_private_data(file);
+        const coro::Endpoint receiver = co_await coro::connect(program.session, transfer.address, options);
+        co_await send_file(program.session, receiver, file, transfer.name, shows_progress);
+        program.session.close([&program] { program.finish(); });
+    } catch (const Error& error) {
+        program.finish(error == Errc::unknown_host ? with_hint(error, transfer.order_hint) : error);
+    }
+}
+
+int run_sender(const std::vector<std::string>& operands, const Options& options, bool shows_progress) {
+    const Transfer transfer = read_transfer(operands);
+    Program program;
+    coro::spawn(program.session, connect_and_send(program, transfer, options, shows_progress));
+    return program.run();
+}
+
+int run_receiver(const std::vector<std::string>& operands, Options options, bool may_replace) {
+    if (operands.size() > 2) throw UsageError("unexpected " + in_quotes(operands[2]));
+    const std::string address = read_address(operands[0], Side::listening);
+    const CopyTarget target{operands[1], may_replace};
+    if (!is_folder(target.folder)) throw UsageError(target.folder + " is not a directory");
 
     Program program;
-    if (listens) {
-        target.folder = operands[1];
-        options.private_data = receivers_private_data();
-        const auto serve = [&](const Endpoint& sender) {
-            coro::spawn(program.session, receive_file(coro::Endpoint(sender), target));
-        };
-        program.announce_server(program.session.listen(operands[0], serve, options).address());
-    } else {
-        coro::spawn(program.session, call(program, operands, options, shows_progress));
-    }
+    options.private_data = receivers_private_data();
+    const auto on_sender = [&](const Endpoint& sender) {
+        coro::spawn(program.session, receive_file(coro::Endpoint(sender), target));
+    };
+    const Listener listener = program.session.listen(address, on_sender, options);
+    program.announce_server(listener.address());
     return program.run();
+}
+
+int run_cp(std::span<char*> words) {
+    // The file's bytes travel by reads, so every message is small.
+    Options options{.max_message_size = 4096};
+    bool listens = false;
+    bool may_replace = false;
+    bool shows_progress = uv_guess_handle(2) == UV_TTY;
+    const std::vector<Flag> flags{
+        switch_flag("listen", "be the receiver", listens),
+        switch_flag("overwrite", "let the receiver replace files", may_replace),
+        switch_flag("progress", "show the progress bar also without a terminal", shows_progress),
+    };
+    const auto operands = parse_command_line({cp_command, 2, 3, with_connection_flags(options, flags)}, words);
+
+    if (listens) return run_receiver(operands, options, may_replace);
+    if (may_replace) throw UsageError("--overwrite is for the receiver");
+    return run_sender(operands, options, shows_progress);
 }
 
 } // namespace

@@ -10,7 +10,7 @@ constexpr const char* usage = R"(usage: uvrdma forward --from-tcp TCP_ADDRESS AD
 
 constexpr const char* description =
     R"(Carries TCP connections over RDMA. Each form listens on its first address and connects to its second:
-run --from-tcp beside the clients, and --to-tcp beside the server.)";
+run --from-tcp beside the clients, and --to-tcp beside the server. A TCP_ADDRESS must have its port.)";
 
 void relay_tcp_connection(const Endpoint& peer, const ChannelPtr& socket) {
     relay(peer, {socket, socket}, [](const Error& error) {
@@ -111,6 +111,12 @@ int forward_to_tcp(const std::string& own_address, const std::string& tcp_addres
     return program.run();
 }
 
+/// Without this check, the mistake would show only when the first client arrives.
+void refuse_unreachable_target(const std::string& address) {
+    const auto [host, port] = parse_address(address);
+    if (host.empty() || port == 0) throw UsageError("the second address needs a host and a port");
+}
+
 int run_forward(std::span<char*> words) {
     Options options;
     bool from_tcp = false;
@@ -118,14 +124,19 @@ int run_forward(std::span<char*> words) {
     const std::vector<Flag> flags{
         switch_flag("from-tcp", "take TCP clients, and connect to a --to-tcp", from_tcp),
         switch_flag("to-tcp", "take what a --from-tcp brings, and connect to a TCP server", to_tcp)};
-    const std::vector<std::string> addresses =
-        parse_command_line({forward_command, 2, 2, with_connection_flags(options, flags)}, words);
+    const auto operands = parse_command_line({forward_command, 2, 2, with_connection_flags(options, flags)}, words);
     if (from_tcp == to_tcp) throw UsageError("give one of --from-tcp and --to-tcp");
-    const auto [host, port] = parse_address(addresses[1]);
-    if (host.empty() || port == 0) throw UsageError("the second address needs a host and a port");
 
-    if (from_tcp) return forward_from_tcp(addresses[0], addresses[1], options);
-    return forward_to_tcp(addresses[0], addresses[1], options);
+    if (from_tcp) {
+        const std::string tcp_address = read_tcp_address(operands[0], Side::listening);
+        const std::string peer_address = read_address(operands[1], Side::connecting);
+        refuse_unreachable_target(peer_address);
+        return forward_from_tcp(tcp_address, peer_address, options);
+    }
+    const std::string own_address = read_address(operands[0], Side::listening);
+    const std::string tcp_address = read_tcp_address(operands[1], Side::connecting);
+    refuse_unreachable_target(tcp_address);
+    return forward_to_tcp(own_address, tcp_address, options);
 }
 
 } // namespace

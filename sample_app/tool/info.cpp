@@ -12,7 +12,7 @@ constexpr const char* usage = R"(usage: uvrdma info [ADDRESS])";
 
 constexpr const char* description =
     R"(Lists the RDMA devices with their ports, addresses and limits, and names what is wrong and its cure.
-With an ADDRESS (host:port, or a host alone), says which transport it would get, and why.)";
+With an ADDRESS, it also says which transport it would get, and why.)";
 
 DeviceRoute find_route(const Address& address) {
     const char* objection = why_no_device_serves(address);
@@ -31,9 +31,8 @@ std::string explain_transport(const Address& address, Transport demanded) {
 
 int run_info(std::span<char*> words) {
     const std::vector<std::string> operands = parse_command_line({info_command, 0, 1, {}}, words);
-    constexpr std::uint16_t any_port = 1; // The port does not affect the choice.
     std::vector<Address> addresses;
-    if (!operands.empty()) addresses = look_up(with_port(operands.front(), any_port));
+    if (!operands.empty()) addresses = look_up(read_address_leniently(operands.front(), Side::connecting));
     const Transport demanded = transport_from_environment();
 
     const std::vector<std::string> faults = print_devices(std::cout);

@@ -1,3 +1,4 @@
+#include "addresses.hpp"
 #include "commands.hpp"
 #include "program.hpp"
 #include "text.hpp"
@@ -25,6 +26,7 @@ void print_help(std::ostream& out) {
     for (const tool::Command* command : commands) {
         out << "  " << std::left << std::setw(10) << command->name << command->summary << '\n';
     }
+    out << '\n' << tool::address_help << '\n';
 }
 
 /// libuv aborts if one of its own descriptors gets the number of a standard one. Each stand-in is open for the

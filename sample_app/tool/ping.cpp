@@ -1,3 +1,4 @@
+#include "addresses.hpp"
 #include "commands.hpp"
 #include "program.hpp"
 #include "quantities.hpp"
@@ -100,7 +101,7 @@ int run_ping(std::span<char*> words) {
         {"count", "N", "round trips (4)", set_count},
     };
     const auto operands = parse_command_line({ping_command, 1, 1, with_connection_flags(options, flags)}, words);
-    const std::string& address = operands.front();
+    const std::string address = read_address(operands.front(), listens ? Side::listening : Side::connecting);
 
     if (listens) return serve_pings(address, options);
     return ping_peer(address, options, count);
