@@ -8,7 +8,7 @@
 namespace tool {
 namespace {
 
-constexpr const char* usage = R"(usage: uvrdma info [ADDRESS])";
+constexpr const char* usage = R"(usage: uvrdma info [--check] [ADDRESS])";
 
 constexpr const char* description =
     R"(Lists the RDMA devices with their ports, addresses and limits, and names what is wrong and its cure.
@@ -30,7 +30,9 @@ std::string explain_transport(const Address& address, Transport demanded) {
 }
 
 int run_info(std::span<char*> words) {
-    const std::vector<std::string> operands = parse_command_line({info_command, 0, 1, {}}, words);
+    bool fails_on_problem = false;
+    const std::vector<Flag> flags{switch_flag("check", "exit with status 1 if a problem is found", fails_on_problem)};
+    const auto operands = parse_command_line({info_command, 0, 1, flags}, words);
     std::vector<Address> addresses;
     if (!operands.empty()) addresses = look_up(read_address_leniently(operands.front(), Side::connecting));
     const Transport demanded = transport_from_environment();
@@ -41,6 +43,7 @@ int run_info(std::span<char*> words) {
     for (const Address& address : addresses) {
         std::cout << address.host() << " gets " << explain_transport(address, demanded) << '\n';
     }
+    if (fails_on_problem && !faults.empty()) return 1;
     return 0;
 }
 
