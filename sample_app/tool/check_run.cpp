@@ -98,9 +98,8 @@ coro::Task<> TargetCheck::connect() {
 }
 
 coro::Task<> TargetCheck::print_adapters() {
-    if (const std::string reason = server_->fallback_reason(); !reason.empty()) {
-        std::cout << "  not on verbs, because: " << reason << '\n';
-    }
+    const std::string fallback = describe_fallback(*server_);
+    if (!fallback.empty()) std::cout << "  The connection uses the software transport. " << fallback << '\n';
     print_adapter(target_.is_local ? "" : "this side's ", describe_adapter(*server_));
     if (target_.is_local) co_return;
     start_watchdog();
@@ -178,7 +177,7 @@ coro::Task<> TargetCheck::print_table() {
 }
 
 coro::Task<bool> TargetCheck::run_trials() {
-    std::cout << '\n' << target_.title << '\n';
+    std::cout << '\n' << printable(target_.title) << '\n';
     try {
         if (target_.is_local) listener_ = serve(session_, target_.address, target_.options);
         co_await connect();
@@ -187,7 +186,7 @@ coro::Task<bool> TargetCheck::run_trials() {
         note_failure("connecting", error);
     }
     if (failures_.empty()) co_await print_table();
-    for (const std::string& failure : failures_) std::cout << "  FAIL " << failure << '\n';
+    for (const std::string& failure : failures_) std::cout << "  FAIL " << printable(failure) << '\n';
     const bool has_passed = failures_.empty();
     co_return has_passed;
 }

@@ -17,8 +17,9 @@ constexpr const char* description =
 
 void print_connection(const Endpoint& peer) {
     std::cout << "connected to " << peer.peer_address() << " over " << to_string(peer.transport());
-    const std::string detail = peer.device() + peer.fallback_reason();
-    if (!detail.empty()) std::cout << " (" << detail << ")";
+    if (!peer.device().empty()) std::cout << " (" << peer.device() << ")";
+    const std::string fallback = describe_fallback(peer);
+    if (!fallback.empty()) std::cout << ". " << fallback;
     std::cout << std::endl;
 }
 

@@ -77,12 +77,18 @@ Transport transport_from_environment() {
         return parse_transport(setting);
     } catch (const UsageError&) {
         throw Error(std::errc::invalid_argument,
-                    "UVRDMA_TRANSPORT is " + in_quotes(printable(setting)) + ": use verbs, software or automatic");
+                    "UVRDMA_TRANSPORT is " + in_quotes(setting) + ": use verbs, software or automatic");
     }
 }
 
+std::string describe_fallback(const Endpoint& endpoint) {
+    const std::string reason = endpoint.fallback_reason();
+    if (reason.empty()) return "";
+    return "Verbs was not used: " + printable(reason) + ".";
+}
+
 void warn(std::string_view message) {
-    std::cerr << "uvrdma: " + std::string(message) + "\n";
+    std::cerr << "uvrdma: " + printable(message) + "\n";
 }
 
 Error uv_error(std::int64_t status, const std::string& subject) {

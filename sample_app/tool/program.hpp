@@ -46,7 +46,10 @@ std::vector<Flag> with_connection_flags(Options& options, std::vector<Flag> flag
 /// Returns what `UVRDMA_TRANSPORT` asks for, which is automatic if it is not set. Throws an Error.
 Transport transport_from_environment();
 
-/// Prints one line on standard error.
+/// Says in a sentence why `endpoint` does not use verbs. Returns an empty text unless it fell back.
+std::string describe_fallback(const Endpoint& endpoint);
+
+/// Prints one line on standard error. It replaces any control characters in `message`.
 void warn(std::string_view message);
 /// Makes the Error for a negative libuv status.
 Error uv_error(std::int64_t status, const std::string& subject);
