@@ -32,8 +32,9 @@ bool may_be_ipv6_address_with_port(const std::string& text) {
 
 void refuse_bare_number(const std::string& text, Side side) {
     if (!is_number(text)) return;
-    if (!is_port(text))
+    if (!is_port(text)) {
         throw UsageError(in_quotes(text) + " is neither a host nor a port from 0 to 65535: write HOST:PORT");
+    }
     const std::string fault = in_quotes(text) + " is only a port: write ";
     if (side == Side::connecting) throw UsageError(fault + "HOST:" + text);
     throw UsageError(fault + ":" + text + " to listen on all interfaces, or HOST:" + text + " to listen on one");
