@@ -158,7 +158,7 @@ test(
 
 # The lab sees only the build folder.
 tool_needs = [tool]
-foreach name : ['harness', 'test_bench', 'test_cat', 'test_check', 'test_command_line', 'test_cp', 'test_forward']
+foreach name : ['harness', 'test_bench', 'test_cat', 'test_check', 'test_command_line', 'test_cp', 'test_default_port', 'test_forward', 'test_messages']
   tool_needs += import('fs').copyfile('tool' / name + '.py')
 endforeach
 tool_tests = ['-B', '-m', 'unittest', 'discover', '--verbose', '--start-directory', 'tests']

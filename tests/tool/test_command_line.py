@@ -45,7 +45,7 @@ class CommandLineTest(ToolTest):
         address = self.serve("ping", "--listen", "[0:0:0:0:0:0:0:1]:0", *software)[1]
         self.check(["ping", address, *software], 0, "connected to [::1]:")
         self.check(["info", "[FE80::1%lo]:7471"], 0, "fe80::1%1 gets")
-        for address, cause in {"host": "port is missing", ":7471": "host is missing", "::1:7471": "brackets",
+        for address, cause in {"7471": "only a port", ":7471": "host is missing", "::1:7471": "brackets",
                                "fe80::1%lo:7471": "brackets", "[fe80::1%nowhere0]:7471": "interface",
                                "host:99999": "0 to 65535", "tcp://host:1": "URL", "10.1:7471": "IPv4"}.items():
             self.check(["ping", address], 2, cause)

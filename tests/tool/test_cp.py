@@ -106,7 +106,10 @@ class CopyTest(ToolTest):
         for victim in ("sender", "receiver"):
             sender = self.start("cp", str(self.source), self.address, "final")
             self.assertNotEqual(self.await_files(1)[0].name, "final")
-            sender.kill() if victim == "sender" else self.server.send_signal(signal.SIGINT)
+            if victim == "sender":
+                sender.kill()
+            else:
+                self.server.send_signal(signal.SIGINT)
             self.await_files(0)
         self.check_ends(sender, 1)
         self.check_ends(self.server)

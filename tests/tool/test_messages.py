@@ -1,0 +1,125 @@
+"""What the tool answers to a wrong command line, and what it may print at all."""
+
+import os
+import re
+from subprocess import PIPE
+
+from harness import HOST, ToolTest, await_complaint, tool
+
+NESTED_BRACKETS = re.compile(r"\([^)]*\(|\[[^]]*\[")
+CONTROL_CHARACTER = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]")
+TERMINAL_COMMANDS = "\x1b[2J\x07\x9b\u202e"
+
+
+class MessagesTest(ToolTest):
+    def check_usage_error(self, line: str, *parts: str) -> None:
+        words = line.split()
+        result = tool(*words, cwd=self.folder)
+        self.assertEqual((result.returncode, result.stdout), (2, ""), (line, result.stderr))
+        for part in (*parts, f"\nusage: uvrdma {words[0]} "):
+            self.assertIn(part, result.stderr, line)
+        self.assertNotRegex(result.stderr, NESTED_BRACKETS)
+
+    def test_a_bare_number_is_shown_behind_a_host(self) -> None:
+        for line in ("info 23100", "check 23100", "ping 23100", "cat 23100", "bench 23100", "cp file 23100",
+                     "forward --from-tcp 127.0.0.1:0 23100", "forward --to-tcp 127.0.0.1:0 23100"):
+            self.check_usage_error(line, '"23100" is only a port: write HOST:23100\n')
+        self.assertIn("write HOST:23100\n", tool("info", " 23100\n").stderr)
+
+    def test_a_bare_number_is_shown_behind_a_colon_for_a_listener(self) -> None:
+        for line in ("check --listen 23100", "ping --listen 23100", "cat --listen 23100", "bench --listen 23100",
+                     "cp --listen 23100 .", "forward --from-tcp 23100 127.0.0.1:1",
+                     "forward --to-tcp 23100 127.0.0.1:1"):
+            self.check_usage_error(line, "write :23100 to listen on all interfaces")
+
+    def test_a_number_that_is_too_large_for_a_port_is_no_ipv4_address(self) -> None:
+        for number in ("65536", "2130706433", "9" * 30):
+            self.check_usage_error(f"info {number}", "neither a host nor a port", "HOST:PORT")
+
+    def test_a_wrong_number_of_operands_shows_the_form(self) -> None:
+        for line in ("ping", "cat", "bench", "cp", "cp a", "cp --listen :0", "forward --to-tcp :0"):
+            self.check_usage_error(line, "an argument is missing")
+        for line in ("info a extra", "check a extra", "ping a extra", "cat a extra", "bench a extra",
+                     "cp a b c extra", "cp --listen :0 . extra", "forward --to-tcp a b extra"):
+            self.check_usage_error(line, 'unexpected "extra"')
+
+    def test_cp_with_misplaced_operands_shows_the_form(self) -> None:
+        for name in ("a", "b"):
+            (self.folder / name).touch()
+        causes = {
+            "cp a b HOST": '"b" is a local file',
+            "cp a b 127.0.0.1:1": '"b" is a local file',
+            "cp a b": '"b" is a local file',
+            "cp 127.0.0.1:1 a": '"a" is a local file',
+            "cp a b c HOST": 'unexpected "HOST"',
+            "cp a absent 127.0.0.1": '"127.0.0.1" looks like an address',
+            "cp a absent [::1]": '"[::1]" looks like an address',
+            "cp a absent localhost:1": '"localhost:1" looks like an address',
+            "cp a localhost 23100": '"23100" looks like an address or a port',
+            "cp a folder/absent HOST": "not a host name",
+            "cp a localhost:/folder": "is not a number",
+            "cp --listen . :0": "bad address",
+        }
+        for line, cause in causes.items():
+            self.check_usage_error(line, cause, "uvrdma cp FILE ADDRESS [NAME]", "Each run sends one FILE")
+
+    def test_cp_shows_the_form_if_neither_of_two_files_exists(self) -> None:
+        result = tool("cp", "a", "b", "HOST", cwd=self.folder)
+        self.assertEqual(result.returncode, 1)
+        self.assertRegex(result.stderr, r'a: no such file.*"b" was taken for the ADDRESS in: uvrdma cp FILE ADDRESS')
+
+    def test_cp_trusts_an_address_that_has_its_port(self) -> None:
+        target = self.folder / "target"
+        target.mkdir()
+        _, address = self.serve("cp", "--listen", f"{HOST}:0", str(target), stdout=PIPE)
+        (self.folder / address).touch()
+        result = tool("cp", address, address, "127.0.0.1", cwd=self.folder)
+        self.assertEqual((result.returncode, os.listdir(target)), (0, ["127.0.0.1"]), result.stderr)
+
+    def test_the_tcp_side_of_forward_needs_its_port(self) -> None:
+        self.check_usage_error("forward --from-tcp 127.0.0.1 127.0.0.1:1", "no default port: write 127.0.0.1:PORT")
+        self.check_usage_error("forward --to-tcp 127.0.0.1:0 localhost:", "no default port: write localhost:PORT")
+        self.check_usage_error("forward --to-tcp 127.0.0.1:0 ::1", "no default port: write [::1]:PORT")
+
+    def test_info_fails_for_a_problem_only_with_check(self) -> None:
+        plain = tool("info")
+        checked = tool("info", "--check")
+        self.assertEqual(plain.returncode, 0)
+        self.assertEqual(checked.stdout, plain.stdout)
+        self.assertEqual(checked.returncode, 1 if "problem: " in checked.stdout else 0)
+        self.assertNotRegex(checked.stdout, NESTED_BRACKETS)
+
+    def test_a_fallback_is_told_in_a_sentence_of_its_own(self) -> None:
+        del os.environ["UVRDMA_TRANSPORT"]
+        _, address = self.serve("check", "--listen", "127.0.0.1:0")
+        reason = "Verbs was not used: no RDMA device serves a loopback address.\n"
+        self.assertIn(f"The connection uses the software transport. {reason}", tool("check", address).stdout)
+        _, address = self.serve("ping", "--listen", "127.0.0.1:0")
+        self.assertIn(f"connected to {address} over software. {reason}", tool("ping", address).stdout)
+
+    def test_control_characters_in_a_command_line_are_not_printed(self) -> None:
+        text = TERMINAL_COMMANDS
+        for words in ([text], ["ping", f"--{text}"], ["ping", "--count", text], ["ping", "a", text], ["info", text],
+                      ["check", text], ["cp", text, f"{HOST}:1"], ["cp", "--listen", f"{HOST}:0", text]):
+            result = tool(*words, cwd=self.folder, encoding="utf-8")
+            self.assertIn("?[2J?", result.stderr, words)
+            self.assertNotRegex(result.stdout + result.stderr, CONTROL_CHARACTER)
+
+    def test_bytes_that_are_not_utf8_are_not_printed(self) -> None:
+        lone, cut_short, overlong, surrogate, too_large = (
+            b"\x9b", b"\xe2\x80", b"\xe0\x82\xa9", b"\xed\xa0\x80", b"\xf4\x90\x80\x80")
+        for invalid in (lone, cut_short, overlong, surrogate, too_large):
+            result = tool(os.fsdecode("é€😀".encode() + invalid), encoding="utf-8")
+            self.assertIn('"é€😀' + "?" * len(invalid) + '"', result.stderr)
+
+    def test_control_characters_in_a_file_name_are_not_printed_by_either_side(self) -> None:
+        source = self.folder / "source"
+        source.touch()
+        receiver, address = self.serve("cp", "--listen", f"{HOST}:0", str(self.folder), stdout=PIPE)
+        assert receiver.stdout
+        name = "é\x9b2J"
+        self.assertIn("sent é??2J: ", tool("cp", str(source), address, name, encoding="utf-8").stdout)
+        self.assertIn("received é??2J: ", receiver.stdout.readline().decode())
+        self.assertTrue((self.folder / name).exists())
+        self.assertIn("é??2J exists", tool("cp", str(source), address, name, encoding="utf-8").stderr)
+        self.assertIn("é??2J exists", await_complaint(receiver))
