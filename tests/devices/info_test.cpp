@@ -5,10 +5,15 @@ using namespace test;
 
 namespace {
 
-/// What `uvrdma info` says after `fault`, whose mounts are its own.
-std::string info_after(const std::string& fault, const std::string& runner = "", const std::string& address = "") {
-    return shell("unshare --mount sh -ec '" + fault + "; " + runner + " " + built("sample_app/tool/uvrdma") + " info " +
-                 address + "' 2>&1");
+/// What `uvrdma info` says after `fault`, whose mounts are its own. Its exit status must be 0.
+std::string info_after(const std::string& fault, const std::string& runner = "", const std::string& arguments = "") {
+    const std::string info = runner + " " + built("sample_app/tool/uvrdma") + " info " + arguments;
+    return shell("unshare --mount sh -ec '" + fault + "; " + info + "' 2>&1");
+}
+
+/// What `uvrdma info --check` says after `fault`, followed by its exit status.
+std::string info_check_after(const std::string& fault, const std::string& runner = "") {
+    return info_after(fault, runner, "--check && echo exit status 0 || echo exit status $?");
 }
 
 void check_says(const std::string& output, std::initializer_list<const char*> parts) {
@@ -24,6 +29,13 @@ TEST_CASE("info lists devices, ports, addresses and limits, and the transport of
                 "198.51.100.1 (iwarp0)", "connections", "gets verbs, because the device siw0"});
     CHECK_MESSAGE(!contains(output, "problem"), output);
     check_says(info_after("true", "", "203.0.113.9:1"), {"gets software, because no RDMA device leads there"});
+}
+
+TEST_CASE("info --check exits with 1 if it names a problem, and else with 0") {
+    check_says(info_check_after("true"), {"rxe0", "exit status 0\n"});
+    check_says(info_check_after("mount -t tmpfs none /sys/class/infiniband"), {"problem: no RDMA", "exit status 1\n"});
+    check_says(info_check_after("mount -t tmpfs none /etc/libibverbs.d"), {"problem: rxe0", "exit status 1\n"});
+    check_says(info_check_after("true", "prlimit --memlock=65536"), {"64 KiB is low", "exit status 1\n"});
 }
 
 TEST_CASE("info names the cure for each usual fault") {
