@@ -4,6 +4,7 @@
 #include "loop/system_errors.hpp"
 
 #include <algorithm>
+#include <memory>
 #include <span>
 
 namespace uvrdma::detail {
@@ -12,11 +13,12 @@ std::vector<NetworkInterface> network_interfaces() {
     uv_interface_address_t* list = nullptr;
     int count = 0;
     if (const int status = uv_interface_addresses(&list, &count)) throw libuv_error(status, "listing the interfaces");
+    const auto free_list = [count](uv_interface_address_t* first) { uv_free_interface_addresses(first, count); };
+    const std::unique_ptr<uv_interface_address_t, decltype(free_list)> owner(list, free_list);
     std::vector<NetworkInterface> found;
     for (const uv_interface_address_t& entry : std::span(list, static_cast<std::size_t>(count))) {
         found.push_back({entry.name, Address(reinterpret_cast<const sockaddr*>(&entry.address))});
     }
-    uv_free_interface_addresses(list, count);
     return found;
 }
 

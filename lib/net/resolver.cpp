@@ -4,6 +4,7 @@
 #include "loop/system_errors.hpp"
 
 #include <algorithm>
+#include <memory>
 
 namespace uvrdma::detail {
 
@@ -19,13 +20,13 @@ Error lookup_error(int status, const std::string& host) {
 }
 
 std::vector<Address> take_addresses(addrinfo* found, std::uint16_t port) {
+    const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, uv_freeaddrinfo);
     std::vector<Address> addresses;
     for (const addrinfo* entry = found; entry; entry = entry->ai_next) {
         const Address address = Address(entry->ai_addr).with_port(port);
         const auto is_same_host = [&](const Address& known) { return known.host() == address.host(); };
         if (std::none_of(addresses.begin(), addresses.end(), is_same_host)) addresses.push_back(address);
     }
-    uv_freeaddrinfo(found);
     return addresses;
 }
 
