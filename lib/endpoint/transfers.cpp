@@ -60,7 +60,7 @@ bool Transfers::post_piece(Link& link, Operation& operation) {
     work->remote_address = operation.remote_address + operation.posted;
     work->rkey = operation.rkey;
     operation.posted += work->body.size();
-    if (is_fence) aim_fence(*work, peers_landmark, fence_sink_);
+    if (is_fence) make_fence(*work, peers_landmark, fence_sink_);
     if (facts.pins_memory && kind != WorkKind::foreign && !operation.has_begun) {
         operation.has_begun = true;
         find_registration(link, operation, is_read);

@@ -50,9 +50,10 @@ void GroupMember::join(Fabrics& fabrics, const GroupOptions& options) try {
 void GroupMember::open_link(Fabrics& fabrics, const Address& group) {
     const StandardDescriptorGuard guard;
     const std::string& chosen_interface = options_.network_interface;
-    const NetworkInterface way_out =
-        chosen_interface.empty() ? UdpSocket::way_to(*loop_, group) : find_interface(chosen_interface, group.family());
-    const GroupSettings settings{options_, group, way_out};
+    const NetworkInterface outgoing_interface = chosen_interface.empty()
+                                                    ? UdpSocket::interface_towards(*loop_, group)
+                                                    : find_interface(chosen_interface, group.family());
+    const GroupSettings settings{options_, group, outgoing_interface};
 
     const Transport asked = options_.transport;
     for (const TransportEntry& entry : all_transports()) {

@@ -68,11 +68,11 @@ bool Timer::is_running() const {
     return uv_is_active(reinterpret_cast<const uv_handle_t*>(get())) != 0;
 }
 
-Alarm::Alarm(Loop& loop, Handler handler) : Handle(loop, std::move(handler)) {
+Waker::Waker(Loop& loop, Handler handler) : Handle(loop, std::move(handler)) {
     if (const int status = uv_async_init(loop.uv(), get(), dispatch)) throw libuv_error(status, "uv_async_init");
 }
 
-void Alarm::ring() {
+void Waker::wake() {
     uv_async_send(get());
 }
 

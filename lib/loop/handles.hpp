@@ -74,10 +74,10 @@ private:
 };
 
 /// Wakes the loop from any thread.
-class Alarm : public Handle<uv_async_t> {
+class Waker : public Handle<uv_async_t> {
 public:
-    Alarm(Loop& loop, Handler handler);
-    void ring();
+    Waker(Loop& loop, Handler handler);
+    void wake();
 };
 
 /// Watches a descriptor, which must outlive it, and makes it non-blocking. The handler gets a status and events.

@@ -122,14 +122,14 @@ void Loop::end_dispatch() {
     if (is_retiring_) idle_.reset();
 }
 
-void Loop::prepare() {
+void Loop::prepare_scheduling() {
     if (!idle_ && !is_stopped_) idle_ = std::make_unique<Idle>(*this, [this] { poll_for_a_slice(); });
 }
 
 void Loop::keep_awake() noexcept {
     if (is_awake_ || is_stopped_) return;
     // Only a session with no member can lack the handle. Its tasks then wait for the next call.
-    if (failure_of([this] { prepare(); })) return;
+    if (failure_of([this] { prepare_scheduling(); })) return;
     idle_->start();
     is_awake_ = true;
 }

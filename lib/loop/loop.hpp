@@ -103,7 +103,7 @@ public:
     void set_log_writer(Callback<void(std::string_view)> write_line);
 
     /// Takes the memory that scheduling needs, so that it cannot fail later.
-    void prepare();
+    void prepare_scheduling();
     /// Runs `task` before the loop next sleeps, and keeps `owner` alive until then.
     void schedule(Task& task, std::shared_ptr<void>&& owner) {
         if (is_stopped_ || task.is_scheduled_) return;

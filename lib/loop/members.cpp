@@ -3,7 +3,7 @@
 namespace uvrdma::detail {
 
 void Members::join(std::shared_ptr<Member> member) {
-    loop_.prepare();
+    loop_.prepare_scheduling();
     Member& joined = *member;
     joined.place_ = members_.insert(members_.end(), std::move(member));
 }

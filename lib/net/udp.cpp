@@ -35,7 +35,7 @@ UdpSocket::UdpSocket(Loop& loop, Handler handler) : Handle(loop, std::move(handl
     uv_udp_init(loop.uv(), get());
 }
 
-NetworkInterface UdpSocket::way_to(Loop& loop, const Address& group) {
+NetworkInterface UdpSocket::interface_towards(Loop& loop, const Address& group) {
     const UdpSocket probe(loop);
     const int status = uv_udp_connect(probe.get(), group.get()); // this only looks up the route
     if (status == UV_EMFILE || status == UV_ENFILE) throw_if_failed(status, "socket");

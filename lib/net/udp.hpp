@@ -13,7 +13,7 @@ public:
     explicit UdpSocket(Loop& loop, Handler handler = {});
 
     /// Returns the interface through which the route to `group` leads.
-    static NetworkInterface way_to(Loop& loop, const Address& group);
+    static NetworkInterface interface_towards(Loop& loop, const Address& group);
 
     /// Tells the network that this host wants the group's traffic.
     void join(const Address& group, const NetworkInterface& via);

@@ -24,8 +24,8 @@ void Acceptor::check_startable() const {
 }
 
 void Acceptor::prepare_recipient() {
-    alarm_ = std::make_unique<Alarm>(*loop_, [this] { loop_->schedule(*this); });
-    recipient_.alarm = alarm_.get();
+    waker_ = std::make_unique<Waker>(*loop_, [this] { loop_->schedule(*this); });
+    recipient_.waker = waker_.get();
 }
 
 void Acceptor::listen(std::string_view address, const Options& options) try {
@@ -33,7 +33,7 @@ void Acceptor::listen(std::string_view address, const Options& options) try {
     if (!options.source_address.empty()) throw Error(std::errc::invalid_argument, "source_address is for connect only");
     options_ = checked(options);
     prepare_recipient();
-    alarm_->unreference(); // the ports hold the loop
+    waker_->unreference(); // the ports hold the loop
     distributor_ = std::make_shared<Distributor>(recipient_, options.max_handshakes);
     ports_ = std::make_unique<Ports>(*session_, address, *options_, static_cast<PortEvents&>(*this));
     address_ = ports_->address();
@@ -73,7 +73,7 @@ void Acceptor::set_on_close(Callback<void()> closed) {
     if (session_) {
         on_close_.swap(task);
     } else if (task) {
-        loop_->prepare();
+        loop_->prepare_scheduling();
         loop_->schedule(*task, task);
     }
 }
@@ -321,7 +321,7 @@ void Acceptor::stop() noexcept {
         distributor_->close();
     }
     distributor_->collect_clients(recipient_, arrivals_);
-    alarm_.reset();
+    waker_.reset();
     timer_.reset();
     while (!handshakes_.empty()) {
         Handshake& handshake = *handshakes_.front();

@@ -83,7 +83,7 @@ private:
 
     std::unique_ptr<Ports> ports_;
     Distributor::Recipient recipient_;
-    std::unique_ptr<Alarm> alarm_;
+    std::unique_ptr<Waker> waker_;
     bool is_share_ = false;
     Arrivals arrivals_;
     std::list<std::shared_ptr<Handshake>> handshakes_; ///< Oldest first.

@@ -8,7 +8,7 @@ void Distributor::assign(ArrivalPtr& arrival) {
     if (!share || share->mailbox.size() >= max_waiting_) return;
     arrival->incoming->detach();
     share->mailbox.push(std::move(arrival));
-    share->alarm->ring();
+    share->waker->wake();
 }
 
 /// Null means the listener.
@@ -32,13 +32,13 @@ void Distributor::give_back(ArrivalPtr& arrival) {
     const std::lock_guard lock(mutex_);
     if (!listener_) return;
     listener_->mailbox.push(std::move(arrival));
-    listener_->alarm->ring();
+    listener_->waker->wake();
 }
 
 void Distributor::close() {
     const std::lock_guard lock(mutex_);
     listener_ = nullptr;
-    for (Recipient* share : shares_) share->alarm->ring();
+    for (Recipient* share : shares_) share->waker->wake();
 }
 
 bool Distributor::add_share(Recipient& share) {

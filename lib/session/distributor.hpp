@@ -43,7 +43,7 @@ class Distributor {
 public:
     /// The listener, or one of its shares. Once it is added, only the distributor touches it.
     struct Recipient {
-        Alarm* alarm = nullptr;
+        Waker* waker = nullptr;
         Arrivals mailbox;
         bool decides = false; ///< It has an `on_request`.
     };

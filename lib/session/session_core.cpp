@@ -18,7 +18,7 @@ std::shared_ptr<HostWatch> SessionCore::host_watch() {
 
 void SessionCore::close(Callback<void()> closed) {
     // What can fail comes first. The copy is needed because a member may leave as it closes.
-    loop_->prepare();
+    loop_->prepare_scheduling();
     const std::vector<std::shared_ptr<Member>> members(members_.all().begin(), members_.all().end());
     if (closed) on_closed_.push_back(std::move(closed));
     members_.mark_closing();

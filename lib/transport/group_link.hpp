@@ -11,7 +11,7 @@ namespace uvrdma::detail {
 struct GroupSettings {
     const GroupOptions& options;
     Address group;
-    NetworkInterface way_out;
+    NetworkInterface outgoing_interface;
 };
 
 /// What a group link tells its owner. A handler only takes notes: it neither calls the link nor destroys it.

@@ -62,11 +62,11 @@ struct LinkFacts {
     bool has_device = false; ///< An RDMA device runs the link, and not this library's own code on the loop.
     bool has_atomics = false;
     bool pins_memory = false;             ///< Registration costs time and locked memory, and local memory needs it too.
-    bool must_hear_first = false;         ///< This side may post nothing before it has received a message.
+    bool must_receive_first = false;      ///< This side may post nothing before it has received a message.
     bool reads_need_remote_write = false; ///< The answer to a read arrives as a remote write.
     bool devices_name_landmarks = false;  ///< A peer with a device names a landmark in its first frame.
-    bool peer_may_overlook_start = false; ///< What is sent first may lie unread until more bytes follow.
-    bool host_may_reject = false;         ///< A rejection without data may come from the listener's host.
+    bool first_bytes_may_wait_unread = false; ///< What is sent first may lie unread until more bytes follow.
+    bool host_may_reject = false;             ///< A rejection without data may come from the listener's host.
 };
 
 /// One reliable connection. It promises only what iWARP does: work starts in the order of posting, and a message
@@ -121,7 +121,7 @@ inline Error silent_peer_error() {
 }
 
 /// Makes `read` a fence: it fetches the peer's landmark into `sink`, or else nothing.
-inline void aim_fence(Work& read, const std::optional<Landmark>& landmark, std::byte& sink) {
+inline void make_fence(Work& read, const std::optional<Landmark>& landmark, std::byte& sink) {
     read.body = landmark ? Bytes(&sink, 1) : Bytes();
     read.remote_address = landmark ? landmark->address : 0;
     read.rkey = landmark ? landmark->rkey : 1; // some adapters reserve 0

@@ -36,7 +36,7 @@ StreamReader::Result StreamReader::read(std::string stream, std::uint64_t seed) 
         result_.responses = take_output();
     } catch (const Violation& violation) {
         result_.error = violation.message();
-        sender_.terminate(violation.fault(), placement_.offence());
+        sender_.terminate(violation.fault(), placement_.headers_to_quote());
         result_.responses = std::to_string(take_output().size()); // it quotes a random key
     } catch (const uvrdma::Error& error) {
         result_.error = error.message();

@@ -18,7 +18,7 @@ Traits::Traits(Dice& dice, bool is_stormy)
     is_iwarp = transport == Transport::software || dice.one_in(2);
     facts.reads_need_remote_write = is_iwarp;
     facts.devices_name_landmarks = is_iwarp;
-    facts.peer_may_overlook_start = is_iwarp;
+    facts.first_bytes_may_wait_unread = is_iwarp;
     facts.host_may_reject = !is_iwarp;
     facts.has_device = transport == Transport::verbs;
     facts.pins_memory = transport == Transport::verbs;

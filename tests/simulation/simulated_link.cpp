@@ -47,7 +47,7 @@ public:
         if (heap::is_exhausted()) throw std::bad_alloc();
         const heap::Shielded shielded;
         auto* link = new SimulatedLink(home_of(fabric), settings, events);
-        link->facts_.must_hear_first = network_.traits.is_iwarp;
+        link->facts_.must_receive_first = network_.traits.is_iwarp;
         link->in_ = to_server_;
         link->out_ = std::move(to_client_);
         link->in_->push_front({Packet::Kind::accept});
@@ -110,7 +110,7 @@ void SimulatedLink::destroy() noexcept {
 void SimulatedLink::post(WorkPtr work) {
     const heap::Shielded shielded;
     check_call();
-    require(established_ && (heard_ || !facts_.must_hear_first), "nothing is posted before it may be");
+    require(established_ && (heard_ || !facts_.must_receive_first), "nothing is posted before it may be");
     require(!disconnecting_, "nothing is posted after disconnect");
     require(work->size() <= (work->head_size != 0 ? facts_.max_head : facts_.max_transfer), "work fits the device");
     if (work->kind == WorkKind::read) {
@@ -141,7 +141,7 @@ std::byte* SimulatedLink::room_to_send(std::size_t size) {
 void SimulatedLink::send_at_once(std::size_t size) {
     const heap::Shielded shielded;
     perhaps_run_out_of_memory();
-    require(established_ && (heard_ || !facts_.must_hear_first) && !disconnecting_,
+    require(established_ && (heard_ || !facts_.must_receive_first) && !disconnecting_,
             "nothing is sent when it may not be");
     require(size == lone_.size(), "what is sent at once had its room");
     out_->push_back({Packet::Kind::send, std::exchange(lone_, {})});

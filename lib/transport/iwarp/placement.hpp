@@ -32,7 +32,7 @@ public:
     void end();
 
     /// Returns the headers of the current segment, for a Terminate to quote.
-    Bytes offence() const { return {quote_.data(), quote_size_}; }
+    Bytes headers_to_quote() const { return {quote_.data(), quote_size_}; }
     /// Returns whether the link's owner has asked to run since the last call.
     bool take_owner_wants_to_run() { return std::exchange(owner_wants_to_run_, false); }
     bool is_between_messages() const { return queues_[send_queue].offset == 0; }

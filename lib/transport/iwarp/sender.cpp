@@ -273,7 +273,7 @@ void Sender::consume(std::size_t size) {
     }
 }
 
-bool Sender::terminate(Fault fault, Bytes offence) {
+bool Sender::terminate(Fault fault, Bytes headers) {
     // Work is parked among the reads and not freed, because a half-sent segment may point into it.
     reads_.append(works_);
     responses_.clear();
@@ -290,11 +290,11 @@ bool Sender::terminate(Fault fault, Bytes offence) {
 
     std::array<std::byte, terminate_control_size> control{};
     store<std::uint16_t>(control.data(), static_cast<std::uint16_t>(fault));
-    if (!offence.empty()) {
-        const bool has_request = offence.size() > length_size + untagged_header_size;
+    if (!headers.empty()) {
+        const bool has_request = headers.size() > length_size + untagged_header_size;
         store<std::uint16_t>(control.data() + 2, quotes_length_and_header | (has_request ? quotes_read_request : 0));
     }
-    add_segment({.opcode = Opcode::terminate, .queue = terminate_queue, .msn = 1}, control, offence);
+    add_segment({.opcode = Opcode::terminate, .queue = terminate_queue, .msn = 1}, control, headers);
     return true;
 }
 

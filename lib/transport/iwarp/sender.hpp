@@ -57,9 +57,9 @@ public:
     /// Notes that `size` of the gathered bytes have been sent.
     void consume(std::size_t size);
 
-    /// Replaces all output by a Terminate that quotes `offence`: the start of an FPDU, then its read request if it
-    /// was one. Returns false if an FPDU is half sent and cannot be finished.
-    bool terminate(Fault fault, Bytes offence);
+    /// Replaces all output by a Terminate that quotes `headers`: the start of an FPDU, then its read request
+    /// if it was one. Returns false if an FPDU is half sent and cannot be finished.
+    bool terminate(Fault fault, Bytes headers);
 
 private:
     static constexpr std::size_t max_lone_segment = 256;

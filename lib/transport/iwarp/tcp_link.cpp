@@ -220,7 +220,7 @@ void TcpLink::fail_later(const Error& error) {
 
 void TcpLink::terminate(const Violation& violation) {
     if (state_ >= State::shut_down || failure_) return;
-    if (!sender_.terminate(violation.fault(), placement_.offence())) return;
+    if (!sender_.terminate(violation.fault(), placement_.headers_to_quote())) return;
     // The Terminate gets one try. A peer that does not read gets a reset instead.
     const std::ptrdiff_t sent = socket_.send(std::span(context_.parts).first(sender_.gather(context_.parts)));
     if (sent > 0) sender_.consume(static_cast<std::size_t>(sent));

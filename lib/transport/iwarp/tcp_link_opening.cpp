@@ -46,7 +46,7 @@ TcpLink::TcpLink(Context& context, const Address& peer, const LinkSettings& sett
     facts_.has_atomics = true;
     facts_.reads_need_remote_write = true;
     facts_.devices_name_landmarks = true;
-    facts_.peer_may_overlook_start = true;
+    facts_.first_bytes_may_wait_unread = true;
     placement_.settings.receive_size = settings.receives.size;
     placement_.settings.stream = facts_.serial;
     sender_.settings.sink_stag = context.stags.random() | lowest_stag;
@@ -78,7 +78,7 @@ LinkPtr TcpLink::accept(Context& context, Socket& socket, const Address& peer, c
     link->start_stream(agreed);
     link->placement_.settings.awaited = agreed.ready;
     if (agreed.ready == ReadySignal::none) {
-        link->facts_.must_hear_first = true;
+        link->facts_.must_receive_first = true;
         link->state_ = State::accepted;
         context.loop.poll_again(*link);
     }

@@ -22,8 +22,8 @@ UdpSocket::Handler make_receive_handler(GroupEvents& events) {
 UdpGroup::UdpGroup(Loop& loop, const GroupSettings& settings, GroupEvents& events)
     : group_(settings.group), receiving_socket_(loop, make_receive_handler(events)), sending_socket_(loop),
       retry_timer_(loop, [&events] { events.on_progress(); }) {
-    sending_socket_.prepare_sending(settings.way_out, settings.options.hop_limit);
-    if (!settings.options.send_only) receiving_socket_.listen(group_, settings.way_out);
+    sending_socket_.prepare_sending(settings.outgoing_interface, settings.options.hop_limit);
+    if (!settings.options.send_only) receiving_socket_.listen(group_, settings.outgoing_interface);
     events.on_joined();
 }
 

@@ -9,7 +9,7 @@ namespace {
 // The program may have queues of its own on the device, whose context pointers are not mailboxes.
 struct OpenMailboxes {
     std::mutex mutex;
-    std::unordered_map<void*, Alarm*> alarms;
+    std::unordered_map<void*, Waker*> wakers;
 };
 
 OpenMailboxes& open_mailboxes() {
@@ -29,14 +29,14 @@ void* failed_queue_of(const ibv_async_event& event) {
 
 } // namespace
 
-void FailureMailbox::open(Alarm& alarm) {
+void FailureMailbox::open(Waker& waker) {
     const std::lock_guard lock(open_mailboxes().mutex);
-    open_mailboxes().alarms[this] = &alarm;
+    open_mailboxes().wakers[this] = &waker;
 }
 
 void FailureMailbox::close() {
     const std::lock_guard lock(open_mailboxes().mutex);
-    open_mailboxes().alarms.erase(this);
+    open_mailboxes().wakers.erase(this);
 }
 
 std::optional<ibv_event_type> FailureMailbox::failure() const {
@@ -48,12 +48,12 @@ std::optional<ibv_event_type> FailureMailbox::failure() const {
 void FailureMailbox::deliver(const ibv_async_event& event) {
     OpenMailboxes& mailboxes = open_mailboxes();
     const std::lock_guard lock(mailboxes.mutex);
-    const auto found = mailboxes.alarms.find(failed_queue_of(event));
-    if (found == mailboxes.alarms.end()) return;
+    const auto found = mailboxes.wakers.find(failed_queue_of(event));
+    if (found == mailboxes.wakers.end()) return;
     auto* mailbox = static_cast<FailureMailbox*>(found->first);
     int expected = none; // only the first failure is kept
     mailbox->event_.compare_exchange_strong(expected, event.event_type);
-    found->second->ring();
+    found->second->wake();
 }
 
 bool drain_async_events(ibv_context* context) {

@@ -19,12 +19,12 @@ public:
     FailureMailbox& operator=(const FailureMailbox&) = delete;
     ~FailureMailbox() { close(); }
 
-    /// From now on a failure rings `alarm`.
-    void open(Alarm& alarm);
+    /// From now on a failure wakes the loop through `waker`.
+    void open(Waker& waker);
     void close();
     std::optional<ibv_event_type> failure() const;
 
-    /// If `event` is the failure of a queue whose mailbox is open, leaves it there and rings the alarm.
+    /// If `event` is the failure of a queue whose mailbox is open, leaves it there and wakes its loop.
     static void deliver(const ibv_async_event& event);
 
 private:

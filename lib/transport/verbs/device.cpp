@@ -61,12 +61,12 @@ void Device::start_watching(Loop& loop) {
         std::make_unique<Watcher>(loop, completions_->fd, [this](int status, int) { on_completion_events(status); });
     async_watcher_ =
         std::make_unique<Watcher>(loop, async_descriptor_.get(), [this](int status, int) { on_async_events(status); });
-    alarm_ = std::make_unique<Alarm>(loop, [this] { on_alarm(); });
+    waker_ = std::make_unique<Waker>(loop, [this] { on_woken(); });
     for (Watcher* watcher : {completion_watcher_.get(), async_watcher_.get()}) {
         watcher->watch(UV_READABLE);
         watcher->unreference();
     }
-    alarm_->unreference();
+    waker_->unreference();
     trim_timer_ = std::make_unique<Timer>(loop, [this] { trim_idle_memory(); });
     trim_timer_->unreference();
     for (ChunkPool* pool : pools()) pool->on_unused = [this] { start_trim_timer(); };
@@ -76,7 +76,7 @@ Device::~Device() = default;
 
 void Device::add(DeviceUser& user) {
     users_.insert(&user);
-    user.open(*alarm_);
+    user.open(*waker_);
 }
 
 void Device::remove(DeviceUser& user) {
@@ -116,12 +116,12 @@ void Device::trim_if_on_own_thread() {
     if (pools_thread_.load(std::memory_order_relaxed) == std::this_thread::get_id()) trim();
 }
 
-void Device::on_alarm() {
+void Device::on_woken() {
     if (has_failed_) {
         end_as_lost();
         return;
     }
-    for (DeviceUser* user : users_) user->on_alarm();
+    for (DeviceUser* user : users_) user->on_woken();
 }
 
 void Device::on_completion_events(int status) {
@@ -148,9 +148,9 @@ void Device::on_async_events(int status) {
 }
 
 void Device::collect_failures() {
-    if (!alarm_ || drain_async_events(context())) return;
+    if (!waker_ || drain_async_events(context())) return;
     has_failed_ = true;
-    alarm_->ring();
+    waker_->wake();
 }
 
 void Device::on_cm_event(const CmEvent& event) {
@@ -183,7 +183,7 @@ void Device::shut_down() {
     anchor_.set_handler(nullptr);
     completion_watcher_.reset();
     async_watcher_.reset();
-    alarm_.reset();
+    waker_.reset();
     trim_timer_.reset();
     domain_.revoke_all();
 }

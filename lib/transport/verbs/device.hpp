@@ -27,7 +27,7 @@ class DeviceUser : public FailureMailbox {
 public:
     virtual void on_completion_event() = 0;
     /// The mailbox of this user, or of another one, has a failure in it.
-    virtual void on_alarm() = 0;
+    virtual void on_woken() = 0;
     virtual void on_device_lost(const Error& why) = 0;
 
 protected:
@@ -105,7 +105,7 @@ private:
     void trim_idle_memory();
     void trim_if_on_own_thread();
     void end(const Error& why);
-    void on_alarm();
+    void on_woken();
     void on_completion_events(int status);
     void on_async_events(int status);
 
@@ -123,7 +123,7 @@ private:
     Descriptor async_descriptor_;
     std::unique_ptr<Watcher> completion_watcher_;
     std::unique_ptr<Watcher> async_watcher_;
-    std::unique_ptr<Alarm> alarm_;
+    std::unique_ptr<Waker> waker_;
     std::unordered_set<DeviceUser*> users_;
     Callback<void(const Device*)> on_lost_;
     bool has_failed_ = false;

@@ -52,7 +52,7 @@ SendQueue::SendQueue(Device& device, const QueuePair& queues, LinkEvents& events
 void SendQueue::post_probe(const std::optional<Landmark>& landmark) {
     WorkPtr probe = make_work(WorkKind::read);
     probe->owner = this;
-    aim_fence(*probe, landmark, probe_sink_);
+    make_fence(*probe, landmark, probe_sink_);
     post(std::move(probe));
     is_probing_ = true;
 }

@@ -94,7 +94,7 @@ VerbsGroup::~VerbsGroup() {
 
 void VerbsGroup::open(const GroupSettings& settings) {
     const GroupOptions& options = settings.options;
-    id_.bind(settings.way_out.address);
+    id_.bind(settings.outgoing_interface.address);
     const ibv_context* context = id_.get()->verbs;
     if (!context) throw Error(std::errc::no_such_device, "no RDMA device serves a loopback address");
     device_ = context_->device_of(id_);
@@ -149,12 +149,12 @@ void VerbsGroup::rejoin() {
 void VerbsGroup::join_without_cm(const GroupSettings& settings) {
     ibv_ah_attr route{};
     route.grh.dgid = gid_of(group_);
-    route.grh.sgid_index = gid_index_of(*id_.get(), gid_of(settings.way_out.address));
+    route.grh.sgid_index = gid_index_of(*id_.get(), gid_of(settings.outgoing_interface.address));
     route.is_global = 1;
     route.port_num = id_.get()->port_num;
     if (!settings.options.send_only) {
         membership_socket_.emplace(context_->loop());
-        membership_socket_->join(group_, settings.way_out);
+        membership_socket_->join(group_, settings.outgoing_interface);
         if (const int error = ibv_attach_mcast(queues_->get(), &route.grh.dgid, 0)) {
             throw system_error(error, "ibv_attach_mcast");
         }
@@ -244,7 +244,7 @@ void VerbsGroup::on_completion_event() {
     poll();
 }
 
-void VerbsGroup::on_alarm() {
+void VerbsGroup::on_woken() {
     if (const auto event = failure()) events_.on_end(or_no_memory([&] { return describe_failure(*event); }));
 }
 

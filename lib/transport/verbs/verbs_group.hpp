@@ -36,7 +36,7 @@ private:
     void on_cm_event(const CmEvent& event) override;
     void on_id_lost(const Error& why) override { events_.on_end(why); }
     void on_completion_event() override;
-    void on_alarm() override;
+    void on_woken() override;
     void on_device_lost(const Error& why) override { events_.on_end(why); }
     void poll() override;
     void on_polling_stopped() override;

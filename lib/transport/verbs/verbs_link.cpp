@@ -126,7 +126,7 @@ void VerbsLink::on_completion_event() {
     poll();
 }
 
-void VerbsLink::on_alarm() try {
+void VerbsLink::on_woken() try {
     if (state_ == State::ended || !failure()) return;
     if (state_ < State::open) {
         end(describe_failure(*failure()));

@@ -70,7 +70,7 @@ private:
     // verbs_link.cpp
     void delete_after_handshake();
     void on_completion_event() override;
-    void on_alarm() override;
+    void on_woken() override;
     void on_device_lost(const Error& why) override;
     void poll() override;
     void on_polling_stopped() override;

@@ -69,7 +69,7 @@ LinkPtr VerbsLink::accept(Context& context, CmId& id, const CmEvent& request, co
     link->create_queues(id);
     const rdma_conn_param parameters = reply_parameters(*link->device_, link->opening_->private_data, request);
     link->opening_->read_depth = parameters.initiator_depth;
-    link->facts_.must_hear_first = link->is_iwarp_;
+    link->facts_.must_receive_first = link->is_iwarp_;
     if (!link->is_iwarp_) accept_request(id.get(), parameters, settings.options.traffic_class);
     link->id_ = std::move(id);
     link->id_.set_handler(link);
@@ -86,7 +86,7 @@ void VerbsLink::create_queues(const CmId& id) {
     facts_.has_device = true;
     facts_.reads_need_remote_write = is_iwarp_;
     facts_.devices_name_landmarks = is_iwarp_;
-    facts_.peer_may_overlook_start = is_iwarp_;
+    facts_.first_bytes_may_wait_unread = is_iwarp_;
     facts_.host_may_reject = !is_iwarp_;
     facts_.has_atomics = device_->domain().has_atomics;
     if (is_iwarp_ && is_framed_) facts_.landmark = device_->landmark();
