@@ -4,7 +4,7 @@
 
 namespace test {
 
-/// A link that holds its owner to every rule of the seam, and takes every liberty that the seam allows.
+/// A link that holds its owner to every rule of the transport interface, and takes every liberty that it allows.
 class SimulatedLink final : public Link {
 public:
     struct Home {
