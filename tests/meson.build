@@ -186,7 +186,7 @@ simulation = executable(
   cpp_pch: precompiled,
 )
 test('simulation', simulation, args: ['1', '5000'], suite: 'software', timeout: 600)
-test('simulation of a first frame that comes after the disconnect', simulation, args: ['1583329', '1'], suite: 'software')
+test('simulation of a first frame that comes after the disconnect', simulation, args: ['388197', '1'], suite: 'software')
 test('simulation notices a missing receive', simulation, args: ['1', '5000', '--steal-receive'], suite: 'software')
 
 subdir('bench')
