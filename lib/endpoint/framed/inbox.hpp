@@ -86,7 +86,7 @@ private:
     Fifo<Block, BlockDeleter> waiting_; ///< Record bodies, tagged with their type.
     BlockPtr assembly_;                 ///< The large message that is being put together.
     std::size_t bytes_assembled_ = 0;   ///< Bytes of the assembly that are there or being fetched.
-    std::uint64_t bytes_to_come_ = 0;   ///< Bytes of the last has_begun message that no record has covered yet.
+    std::uint64_t bytes_to_come_ = 0;   ///< Bytes of the latest large message that no record has covered yet.
     std::uint32_t offers_open_ = 0;
     std::uint32_t open_fetches_ = 0;
     std::uint32_t offers_dropped_ = 0; ///< They count as taken only after the fetches before them.
