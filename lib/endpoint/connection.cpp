@@ -149,10 +149,6 @@ void Connection::count_transfer(const Operation& operation) {
     const std::size_t size = operation.bytes.size();
     if (operation.kind == Kind::read) counters_.bytes_read += size;
     if (operation.kind == Kind::write) counters_.bytes_written += size;
-    if (operation.kind == Kind::send) {
-        ++counters_.messages_sent;
-        counters_.bytes_sent += size;
-    }
 }
 
 void Connection::call_user() {

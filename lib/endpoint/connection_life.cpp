@@ -13,7 +13,7 @@ constexpr std::size_t cost_of_ended_connection = kibibyte;
 
 Connection::Connection(const SessionParts& session, std::shared_ptr<const Options> options)
     : members_(&session.members), loop_(session.loop), memory_(session.memory), options_(std::move(options)),
-      queue_limits_(options_->max_queued_bytes), budget_share_(session.budget), transfers_(*memory_),
+      queue_limits_(options_->max_queued_bytes), budget_share_(session.budget), transfers_(*memory_, counters_),
       channel_(make_channel(
           {*options_, description_, counters_, transfers_, *memory_, session.budget, [this] { wake(); }})) {}
 

@@ -74,10 +74,19 @@ bool Transfers::post_piece(Link& link, Operation& operation) {
     link.post(std::move(work));
 
     if (operation.posted == operation.bytes.size()) {
-        if (operation.kind == Operation::Kind::write) ++writes_posted_;
+        count_posted(operation);
         posted_.push(waiting_.pop());
     }
     return true;
+}
+
+// A send counts now and not at its completion, which a device may report after the peer's answer.
+void Transfers::count_posted(const Operation& operation) {
+    if (operation.kind == Operation::Kind::write) ++writes_posted_;
+    if (operation.kind == Operation::Kind::send) {
+        ++counters_.messages_sent;
+        counters_.bytes_sent += operation.bytes.size();
+    }
 }
 
 void Transfers::on_complete(const Work& work) {

@@ -9,7 +9,7 @@ namespace uvrdma::detail {
 /// in order and in pieces, and keeps the link's queue short, so that frames need not wait behind it.
 class Transfers {
 public:
-    explicit Transfers(KnownMemory& memory) : memory_(memory) {}
+    Transfers(KnownMemory& memory, Counters& counters) : memory_(memory), counters_(counters) {}
 
     bool is_idle() const { return waiting_.empty() && posted_.empty(); }
     std::uint64_t writes_added() const { return writes_added_; }
@@ -34,8 +34,10 @@ public:
 private:
     void find_registration(Link& link, Operation& operation, bool is_read);
     bool post_piece(Link& link, Operation& operation);
+    void count_posted(const Operation& operation);
 
     KnownMemory& memory_;
+    Counters& counters_;
     OperationQueue waiting_;
     OperationQueue posted_;
     std::uint64_t writes_added_ = 0;

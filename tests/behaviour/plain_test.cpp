@@ -17,6 +17,16 @@ TEST_CASE_FIXTURE(Rig, "plain: messages up to receive_size go both ways") {
     CHECK(pair.client.counters().messages_sent == sizes.size());
 }
 
+TEST_CASE_FIXTURE(Rig, "plain: a message counts as sent when the transport has it, which is before its callback") {
+    const Pair pair = connect_plain();
+    const Outcome sent;
+    pair.client.send("12345", sent.completion());
+    CHECK(pair.client.counters().messages_sent == 1);
+    CHECK(pair.client.counters().bytes_sent == 5);
+    CHECK_SUCCESS(await(sent));
+    CHECK(pair.client.counters().messages_sent == 1);
+}
+
 TEST_CASE_FIXTURE(Rig, "plain: private data has 56 bytes, and no hello before them") {
     client_options.private_data = pattern(56);
     server_options.private_data = "accepted";
