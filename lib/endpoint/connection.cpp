@@ -139,16 +139,9 @@ void Connection::collect_finished() {
         }
     }
     while (OperationPtr operation = transfers_.take_finished()) {
-        count_transfer(*operation);
         if (operation->kind == Kind::fetch) channel_->on_fetched();
         if (operation->is_from_user()) finished_.push(std::move(operation));
     }
-}
-
-void Connection::count_transfer(const Operation& operation) {
-    const std::size_t size = operation.bytes.size();
-    if (operation.kind == Kind::read) counters_.bytes_read += size;
-    if (operation.kind == Kind::write) counters_.bytes_written += size;
 }
 
 void Connection::call_user() {

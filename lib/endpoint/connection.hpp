@@ -131,7 +131,6 @@ private:
     void feed_link();
     void post_waiting();
     void collect_finished();
-    void count_transfer(const Operation& operation);
     void call_user();
     void call_first_callback();
     bool deliver_next_message();

@@ -1,5 +1,7 @@
 #include "endpoint/transfers.hpp"
 
+#include "endpoint/counting.hpp"
+
 #include <algorithm>
 
 namespace uvrdma::detail {
@@ -74,19 +76,11 @@ bool Transfers::post_piece(Link& link, Operation& operation) {
     link.post(std::move(work));
 
     if (operation.posted == operation.bytes.size()) {
-        count_posted(operation);
+        if (operation.kind == Operation::Kind::write) ++writes_posted_;
+        if (operation.kind == Operation::Kind::send) count_sent(counters_, operation.bytes);
         posted_.push(waiting_.pop());
     }
     return true;
-}
-
-// A send counts now and not at its completion, which a device may report after the peer's answer.
-void Transfers::count_posted(const Operation& operation) {
-    if (operation.kind == Operation::Kind::write) ++writes_posted_;
-    if (operation.kind == Operation::Kind::send) {
-        ++counters_.messages_sent;
-        counters_.bytes_sent += operation.bytes.size();
-    }
 }
 
 void Transfers::on_complete(const Work& work) {

@@ -27,14 +27,19 @@ public:
     }
     void on_complete(const Work& work);
 
-    OperationPtr take_finished() { return pop_if_finished(posted_); }
+    OperationPtr take_finished() {
+        OperationPtr operation = pop_if_finished(posted_);
+        if (!operation) return nullptr;
+        if (operation->kind == Operation::Kind::read) counters_.bytes_read += operation->bytes.size();
+        if (operation->kind == Operation::Kind::write) counters_.bytes_written += operation->bytes.size();
+        return operation;
+    }
     /// Gives up all operations. The link must be gone.
     void stop(OperationQueue& unfinished);
 
 private:
     void find_registration(Link& link, Operation& operation, bool is_read);
     bool post_piece(Link& link, Operation& operation);
-    void count_posted(const Operation& operation);
 
     KnownMemory& memory_;
     Counters& counters_;

@@ -71,7 +71,7 @@ bool Outbox::send_in_pieces(Operation& message) {
         if (sent == 0) return false;
         message.posted += sent;
     }
-    count_sent(part_);
+    count_sent(counters_, part_);
     return true;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "endpoint/counting.hpp"
 #include "endpoint/framed/framer.hpp"
 #include "memory/known_memory.hpp"
 
@@ -50,13 +51,8 @@ private:
         std::byte* body = framer_.append_data(protocol::RecordType::message, message.size());
         if (!body) return false;
         copy_bytes(body, message);
-        count_sent(message);
+        count_sent(counters_, message);
         return true;
-    }
-
-    void count_sent(Bytes message) {
-        ++counters_.messages_sent;
-        counters_.bytes_sent += message.size();
     }
 
     bool send_parts(Operation& message);

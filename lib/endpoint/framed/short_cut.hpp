@@ -1,5 +1,6 @@
 #pragma once
 
+#include "endpoint/counting.hpp"
 #include "endpoint/framed/framer.hpp"
 #include "endpoint/framed/inbox.hpp"
 
@@ -15,8 +16,7 @@ public:
     bool try_send(Bytes message) {
         if (!framer_.try_send_alone(message)) return false;
         framer_.expect_more(true);
-        ++counters_.messages_sent;
-        counters_.bytes_sent += message.size();
+        count_sent(counters_, message);
         return true;
     }
 
