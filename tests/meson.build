@@ -42,14 +42,17 @@ quick_to_compile = {'override_options': ['optimization=0'], 'cpp_pch': precompil
 behaviour = executable(
   'behaviour_tests',
   'behaviour/atomics_test.cpp',
+  'behaviour/batches_test.cpp',
   'behaviour/c_api_test.cpp',
   'behaviour/callbacks_test.cpp',
   'behaviour/closing_test.cpp',
   'behaviour/connecting_test.cpp',
   'behaviour/coroutines_test.cpp',
+  'behaviour/early_keys_test.cpp',
   'behaviour/errors_test.cpp',
   'behaviour/failure_test.cpp',
   'behaviour/fairness_test.cpp',
+  'behaviour/gather_test.cpp',
   'behaviour/limits_test.cpp',
   'behaviour/load_test.cpp',
   'behaviour/log_test.cpp',
@@ -60,6 +63,7 @@ behaviour = executable(
   'behaviour/ownership_test.cpp',
   'behaviour/plain_test.cpp',
   'behaviour/protection_test.cpp',
+  'behaviour/recv_into_test.cpp',
   'behaviour/samples_test.cpp',
   'behaviour/sharing_test.cpp',
   'behaviour/stream_test.cpp',
@@ -186,7 +190,7 @@ simulation = executable(
   cpp_pch: precompiled,
 )
 test('simulation', simulation, args: ['1', '5000'], suite: 'software', timeout: 600)
-test('simulation of a first frame that comes after the disconnect', simulation, args: ['388197', '1'], suite: 'software')
+test('simulation of a first frame that comes after the disconnect', simulation, args: ['13170', '1'], suite: 'software')
 test('simulation notices a missing receive', simulation, args: ['1', '5000', '--steal-receive'], suite: 'software')
 
 subdir('bench')
@@ -204,6 +208,10 @@ test('structure', find_program('structure/check_structure.py'), suite: 'structur
 if doxygen.found()
   test('every declaration is documented', doxygen, args: doxyfile, suite: 'docs')
 endif
+
+# Three folders under interop/ add the commands that pair one of our programs with one that others wrote.
+real_peer_commands = {}
+real_peer_needs = []
 
 if not has_verbs
   subdir_done()
@@ -229,6 +237,7 @@ devices = executable(
   'devices/descriptors_test.cpp',
   'devices/escape_hatch_test.cpp',
   'devices/foreign_peer_test.cpp',
+  'devices/immediate_test.cpp',
   'devices/info_test.cpp',
   'devices/keep_alive_test.cpp',
   'devices/locked_memory_test.cpp',
@@ -236,6 +245,7 @@ devices = executable(
   'devices/registration_test.cpp',
   'devices/removal_test.cpp',
   'devices/siw_faults_test.cpp',
+  'devices/staging_test.cpp',
   'interop/rdma_core_test.cpp',
   dependencies: [test_support, uvrdma_dep, bare_verbs],
   kwargs: quick_to_compile,
@@ -269,5 +279,6 @@ lab_helpers = [
   executable('reload', 'deployment/reload.cpp', include_directories: public_include, dependencies: libuv),
   import('fs').copyfile('adapters/run-profiles'),
 ]
+
 
 subdir('lab')

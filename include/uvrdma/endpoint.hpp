@@ -3,6 +3,7 @@
 #include <uvrdma/buffer.hpp>
 #include <uvrdma/callback.hpp>
 #include <uvrdma/error.hpp>
+#include <uvrdma/gather.hpp>
 #include <uvrdma/options.hpp>
 #include <uvrdma/payload.hpp>
 #include <uvrdma/remote_key.hpp>
@@ -11,6 +12,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 namespace uvrdma {
@@ -23,10 +25,17 @@ class Connection;
 /// first.
 using Completion = Callback<void(const Error&)>;
 
+/// One piece of a `write_many` or a `read_many`. This struct never grows.
+struct Segment {
+    std::uint64_t local = 0;  ///< Its offset in this side's memory.
+    std::uint64_t remote = 0; ///< Its offset in the peer's memory.
+    std::uint64_t size = 0;   ///< The number of bytes.
+};
+
 /// What an endpoint has done so far.
 struct Counters {
     std::uint64_t messages_sent = 0;     ///< Messages handed to the transport.
-    std::uint64_t messages_received = 0; ///< Messages given to the `recv` callback.
+    std::uint64_t messages_received = 0; ///< Messages delivered by `recv` or `recv_into`.
     std::uint64_t bytes_sent = 0;        ///< The bytes of `messages_sent`.
     std::uint64_t bytes_received = 0;    ///< The bytes of `messages_received`.
     std::uint64_t bytes_written = 0;     ///< The bytes of finished writes.
@@ -50,9 +59,25 @@ public:
     void send(Payload message, Completion done = {}) const;
     /// Borrowed memory needs a callback, which tells when the loan ends.
     template <class Byte> void send(Borrowed<Byte>) const = delete;
+    /// Sends the parts of a `gather` as one message.
+    template <class Parts, bool Lends> void send(Gather<Parts, Lends> message, Completion done = {}) const {
+        send_parts(message.parts, done);
+    }
+    /// A borrowed part needs a callback, which tells when the loan ends.
+    template <class Parts> void send(Gather<Parts, true>) const = delete;
 
     /// Delivers every message to `on_message`, whole and in order. Until this is called, messages wait.
     void recv(Callback<void(Buffer)> on_message) const;
+    /// Takes the place of `recv`, and delivers each message into memory of your own.
+    ///
+    /// When a message is next, `place` is given its size and lends the memory for it. If it returns nothing, the
+    /// endpoint pauses, and asks again after `resume`. Too little memory ends the connection with
+    /// `std::errc::message_size`.
+    ///
+    /// Each loan ends with one call of `on_message`, unless the session is destroyed first. That call has the message,
+    /// which begins where the loan does; or it has an error, and all of the lent memory with unspecified contents.
+    void recv_into(Callback<std::optional<std::span<std::byte>>(std::size_t size)> place,
+                   Callback<void(const Error&, std::span<std::byte> message)> on_message) const;
     /// Stops delivery until `resume`. Messages wait, and on the framed protocol the sender is held back.
     void pause() const;
     /// Undoes `pause`.
@@ -63,17 +88,46 @@ public:
     void write(const RemoteKey& target, Payload data, Completion done = {}) const;
     /// Borrowed memory needs a callback, which tells when the loan ends.
     template <class Byte> void write(const RemoteKey&, Borrowed<Byte>) const = delete;
+    /// Writes the parts of a `gather`, one behind the other.
+    template <class Parts, bool Lends>
+    void write(const RemoteKey& target, Gather<Parts, Lends> data, Completion done = {}) const {
+        write_parts(target, data.parts, nullptr, done);
+    }
+    /// A borrowed part needs a callback, which tells when the loan ends.
+    template <class Parts> void write(const RemoteKey&, Gather<Parts, true>) const = delete;
 
     /// Writes, then sends a copy of `notice` as a message: when the peer receives it, the data is in place.
     /// If either is refused, neither happens. `done` means that the memory of `data` is free.
     void write_and_notify(const RemoteKey& target, Payload data, Payload notice, Completion done = {}) const;
     /// Borrowed memory needs a callback, which tells when the loan ends.
     template <class Byte> void write_and_notify(const RemoteKey&, Borrowed<Byte>, Payload) const = delete;
+    /// The same for the parts of a `gather`.
+    template <class Parts, bool Lends>
+    void write_and_notify(const RemoteKey& target, Gather<Parts, Lends> data, Payload notice,
+                          Completion done = {}) const {
+        write_parts(target, data.parts, &notice, done);
+    }
+    /// A borrowed part needs a callback, which tells when the loan ends.
+    template <class Parts> void write_and_notify(const RemoteKey&, Gather<Parts, true>, Payload) const = delete;
+
+    /// Writes each of the `segments` from `source` to `target`, as one operation. The list is copied, and may be of
+    /// any length. A segment that is out of bounds fails the batch before anything moves, with
+    /// `std::errc::result_out_of_range` and its index in the message. A later message, read or atomic sees all of the
+    /// writes. `done` means that `source` is free. Where targets overlap, and after a failure, the contents are
+    /// unspecified.
+    template <class Byte>
+    void write_many(const RemoteKey& target, Borrowed<Byte> source, std::span<const Segment> segments,
+                    Completion done) const {
+        write_segments(target, source.bytes, segments, done);
+    }
 
     /// Reads all of the peer's memory `source` into a new buffer.
     void read(const RemoteKey& source, Callback<void(const Error&, Buffer)> done) const;
     /// Fills `target` from the start of the peer's memory `source`.
     void read(const RemoteKey& source, Borrowed<std::byte> target, Completion done) const;
+    /// Reads each of the `segments` from `source` to `target`, as one operation. The rules of `write_many` apply.
+    void read_many(const RemoteKey& source, Borrowed<std::byte> target, std::span<const Segment> segments,
+                   Completion done) const;
 
     /// Atomically adds `amount` to the `std::uint64_t` at the start of `target`, and gives `done` its old value.
     /// The key must allow `Access::read_write`, and its address must be a multiple of 8.
@@ -100,7 +154,8 @@ public:
 
     /// Whether operations are still accepted.
     bool is_open() const noexcept;
-    /// The bytes of unfinished operations, plus a fixed cost for each. See `Options::max_queued_bytes`.
+    /// The bytes of unfinished operations, plus a fixed cost for each and for each entry of its list.
+    /// See `Options::max_queued_bytes`.
     std::size_t queued_bytes() const;
     /// What this endpoint has done so far.
     UVRDMA_PASSES_LAYOUT Counters counters() const {
@@ -132,6 +187,11 @@ private:
     friend struct detail::Internals;
     friend struct detail::CoroutineAccess;
     friend struct std::hash<Endpoint>;
+    void send_parts(std::span<Payload> parts, Completion& done) const;
+    /// `notice` may be null.
+    void write_parts(const RemoteKey& target, std::span<Payload> parts, Payload* notice, Completion& done) const;
+    void write_segments(const RemoteKey& target, std::span<const std::byte> source, std::span<const Segment> segments,
+                        Completion& done) const;
     void fill_counters(void* counters, std::size_t end_of_fields) const;
     /// An empty error stands for a lack of memory.
     void log(const Error& error) const noexcept;

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <uvrdma/callback.hpp>
-#include <uvrdma/export.hpp>
+#include <uvrdma/endpoint.hpp>
 
 #include <cstdint>
 #include <memory>
@@ -29,12 +28,20 @@ public:
     void accept() const;
     /// Lets the client in, and sends it `private_data` instead. Throws `Error` if that is too long.
     void accept(std::string_view private_data) const;
+    /// The same, but the endpoint goes to `done` and not to the listener's callback, and the client stays with this
+    /// session even if the listener has shares. If the connection does not come up, or the client has been answered
+    /// before or has gone, `done` gets an error and an empty endpoint.
+    void accept(std::string_view private_data, Callback<void(const Error&, Endpoint)> done) const {
+        accept_with_callback(private_data, done);
+    }
     /// Turns the client away: its `connect` fails with `Errc::rejected`. Throws `Error` if the data is too long.
     void reject(std::string_view private_data = {}) const;
 
 private:
     friend struct detail::Internals;
     Request() = default;
+    void accept_with_callback(std::string_view private_data, Callback<void(const Error&, Endpoint)>& done) const;
+
     std::shared_ptr<detail::Handshake> handshake_;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <uvrdma/endpoint.hpp>
+#include <uvrdma/listener.hpp>
 #include <uvrdma/remote_key.hpp>
 
 #include <memory>
@@ -10,6 +11,19 @@ namespace uvrdma {
 namespace detail {
 class KnownRange;
 } // namespace detail
+
+/// Stands for a connection that `Session::connect` is about to ask for, so that `Region::key` can make keys for its
+/// private data. It lasts only for the call that is given it.
+class KeySource {
+public:
+    KeySource(const KeySource&) = delete;
+    KeySource& operator=(const KeySource&) = delete;
+
+private:
+    friend struct detail::Internals;
+    explicit KeySource(const Endpoint& unopened) noexcept : unopened_(unopened) {}
+    const Endpoint& unopened_;
+};
 
 /// Keeps memory open to the reads and writes of a session's peers. `Session::expose` makes it. It does not own the
 /// memory.
@@ -30,6 +44,12 @@ public:
     /// The key that lets `peer` reach the memory. It also works for the session's other peers on the same device.
     /// Throws `Error` if `peer` is closed or of another session, or if its device cannot register the memory.
     RemoteKey key(const Endpoint& peer) const;
+    /// The key for a client that has not been answered, to be put in the private data of `Request::accept`.
+    /// That client then stays with this session, even if its listener has shares.
+    /// Throws `Error` if the client has been answered or has gone, and for the causes above.
+    RemoteKey key(const Request& client) const;
+    /// The key for the listener that `Session::connect` is about to ask. Throws `Error` for the causes above.
+    RemoteKey key(const KeySource& listener) const;
 
 private:
     friend struct detail::Internals;

@@ -67,6 +67,16 @@ public:
         return connect_with_layout(address, done, options, detail::end_of_fields(options));
     }
 
+    /// The same, with private data that may hold keys. A key depends on the device, which is known only once the
+    /// address is resolved. So `make_private_data` runs from the loop, before the request on each transport and address
+    /// that is tried, and its result takes the place of `Options::private_data`. An `Error` that it throws goes to
+    /// `done`.
+    UVRDMA_PASSES_LAYOUT Attempt connect(std::string_view address, Callback<void(const Error&, Endpoint)> done,
+                                         const Options& options,
+                                         Callback<std::string(const KeySource&)> make_private_data) {
+        return connect_with_keys(address, done, make_private_data, options, detail::end_of_fields(options));
+    }
+
     /// Joins the multicast group at `address`, such as "239.1.2.3:7471" or "[ff15::1]:7471".
     /// Throws `Error` if it cannot. On verbs the port is no part of the group's name.
     UVRDMA_PASSES_LAYOUT Group join(std::string_view address, const GroupOptions& options = {}) {
@@ -106,6 +116,9 @@ private:
                                 std::size_t end_of_fields);
     Attempt connect_with_layout(std::string_view address, Callback<void(const Error&, Endpoint)>& done,
                                 const Options& options, std::size_t end_of_fields);
+    Attempt connect_with_keys(std::string_view address, Callback<void(const Error&, Endpoint)>& done,
+                              Callback<std::string(const KeySource&)>& make_private_data, const Options& options,
+                              std::size_t end_of_fields);
     Group join_with_layout(std::string_view address, const GroupOptions& options, std::size_t end_of_fields);
 
     /// A way to `on_log` that may outlive the session.

@@ -6,6 +6,7 @@
 #include <uvrdma/callback.hpp>
 #include <uvrdma/endpoint.hpp>
 #include <uvrdma/error.hpp>
+#include <uvrdma/gather.hpp>
 #include <uvrdma/group.hpp>
 #include <uvrdma/listener.hpp>
 #include <uvrdma/options.hpp>

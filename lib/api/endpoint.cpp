@@ -20,8 +20,20 @@ void Endpoint::send(Payload message, Completion done) const {
     detail::start_send(connection_of(*this), message, done);
 }
 
+void Endpoint::send_parts(std::span<Payload> parts, Completion& done) const {
+    detail::start_send(connection_of(*this), parts, done);
+}
+
 void Endpoint::recv(Callback<void(Buffer)> on_message) const {
     connection_of(*this).recv(on_message);
+}
+
+void Endpoint::recv_into(Callback<std::optional<std::span<std::byte>>(std::size_t)> place,
+                         Callback<void(const Error&, std::span<std::byte>)> on_message) const {
+    detail::Connection& connection = connection_of(*this);
+    if (!place || !on_message) throw Error(std::errc::invalid_argument, "recv_into needs both of its callbacks");
+    using Lender = detail::Receiver::Lender;
+    connection.recv_into(std::make_shared<Lender>(Lender{std::move(place), std::move(on_message)}));
 }
 
 void Endpoint::pause() const {
@@ -33,11 +45,20 @@ void Endpoint::resume() const {
 }
 
 void Endpoint::write(const RemoteKey& target, Payload data, Completion done) const {
-    detail::start_write(connection_of(*this), target, data, done);
+    write_parts(target, {&data, 1}, nullptr, done);
 }
 
 void Endpoint::write_and_notify(const RemoteKey& target, Payload data, Payload notice, Completion done) const {
-    detail::start_write_and_notify(connection_of(*this), target, data, notice, done);
+    write_parts(target, {&data, 1}, &notice, done);
+}
+
+void Endpoint::write_parts(const RemoteKey& target, std::span<Payload> parts, Payload* notice, Completion& done) const {
+    detail::start_write(connection_of(*this), target, parts, notice, done);
+}
+
+void Endpoint::write_segments(const RemoteKey& target, std::span<const std::byte> source,
+                              std::span<const Segment> segments, Completion& done) const {
+    detail::start_batch(connection_of(*this), Access::write, target, source, segments, done);
 }
 
 void Endpoint::read(const RemoteKey& source, Callback<void(const Error&, Buffer)> done) const {
@@ -46,6 +67,11 @@ void Endpoint::read(const RemoteKey& source, Callback<void(const Error&, Buffer)
 
 void Endpoint::read(const RemoteKey& source, Borrowed<std::byte> target, Completion done) const {
     detail::start_read(connection_of(*this), source, target.bytes, done);
+}
+
+void Endpoint::read_many(const RemoteKey& source, Borrowed<std::byte> target, std::span<const Segment> segments,
+                         Completion done) const {
+    detail::start_batch(connection_of(*this), Access::read, source, target.bytes, segments, done);
 }
 
 void Endpoint::fetch_add(const RemoteKey& target, std::uint64_t amount,

@@ -30,7 +30,20 @@ void Request::accept() const {
 
 void Request::accept(std::string_view private_data) const {
     detail::Handshake& handshake = Internals::handshake(*this);
-    if (handshake.acceptor) on_its_thread(*handshake.acceptor).accept(handshake, private_data);
+    if (handshake.acceptor) on_its_thread(*handshake.acceptor).accept(handshake, private_data, nullptr);
+}
+
+void Request::accept_with_callback(std::string_view private_data, Callback<void(const Error&, Endpoint)>& done) const {
+    detail::Handshake& handshake = Internals::handshake(*this);
+    if (!done) throw Error(std::errc::invalid_argument, "accept: the callback is empty");
+    const auto loop = handshake.loop.lock();
+    if (!loop) return;
+    auto callback = std::make_shared<detail::AcceptCallback>(*loop, std::move(done));
+    if (handshake.arrival) {
+        on_its_thread(*handshake.acceptor).accept(handshake, private_data, std::move(callback));
+    } else {
+        callback->fail_soon(detail::too_late_for_client());
+    }
 }
 
 void Request::reject(std::string_view private_data) const {

@@ -1,14 +1,27 @@
 #include "base/errors.hpp"
-#include "endpoint/connection.hpp"
+#include "session/acceptor.hpp"
 
 #include <cassert>
 
 namespace uvrdma {
 namespace {
 
-Access access_for(detail::Rights rights) {
+using namespace detail;
+
+Access access_for(Rights rights) {
     if (!rights.remote_write) return Access::read;
     return rights.remote_read ? Access::read_write : Access::write;
+}
+
+void require_same_session(const KnownRange& range, const KnownMemory& memory, const char* peer) {
+    if (&memory == range.memory().get()) return;
+    throw Error(std::errc::invalid_argument, std::string("the ") + peer + " belongs to another session");
+}
+
+RemoteKey issue_key(KnownRange& range, const KeyHolder& holder) {
+    Registration& registration = range.open_to_peers(holder.domain);
+    registration.issue_to(holder.serial);
+    return {registration.address, registration.rkey, range.bytes().size(), access_for(range.exposed_rights())};
 }
 
 } // namespace
@@ -19,21 +32,34 @@ Region& Region::operator=(Region&& other) noexcept = default;
 Region::~Region() = default;
 
 RemoteKey Region::key(const Endpoint& peer) const {
-    using namespace detail;
     KnownRange& range = Internals::checked(range_.get(), "Region");
     Connection& connection = Internals::connection(peer);
     assert(connection.is_on_thread() && "a Region belongs to its loop's thread");
     try {
-        if (&connection.memory() != range.memory().get()) {
-            throw Error(std::errc::invalid_argument, "the endpoint belongs to another session");
-        }
+        require_same_session(range, connection.memory(), "endpoint");
         Link& link = connection.link();
-        Registration& registration = range.open_to_peers(link.domain());
-        registration.issue_to(link);
-        return {registration.address, registration.rkey, range.bytes().size(), access_for(range.exposed_rights())};
+        return issue_key(range, {link.domain(), link.facts().serial});
     } catch (const Error& error) {
         throw in_context("key for " + peer.peer_address(), error);
     }
+}
+
+RemoteKey Region::key(const Request& client) const {
+    KnownRange& range = Internals::checked(range_.get(), "Region");
+    Handshake& handshake = Internals::handshake(client);
+    try {
+        if (!handshake.arrival) throw too_late_for_client();
+        Acceptor& acceptor = *handshake.acceptor;
+        assert(acceptor.is_on_thread() && "a Region belongs to its loop's thread");
+        require_same_session(range, acceptor.memory(), "request");
+        return issue_key(range, acceptor.keep_for_keys(handshake));
+    } catch (const Error& error) {
+        throw in_context("key for " + client.peer_address(), error);
+    }
+}
+
+RemoteKey Region::key(const KeySource& listener) const {
+    return key(Internals::unopened(listener));
 }
 
 } // namespace uvrdma

@@ -48,10 +48,18 @@ Listener Session::share(const Listener& listener, Callback<void(Endpoint)> on_en
 
 Attempt Session::connect_with_layout(std::string_view address, Callback<void(const Error&, Endpoint)>& done,
                                      const Options& options, std::size_t end_of_fields) {
+    Connector::MakePrivateData none;
+    return connect_with_keys(address, done, none, options, end_of_fields);
+}
+
+Attempt Session::connect_with_keys(std::string_view address, Callback<void(const Error&, Endpoint)>& done,
+                                   Callback<std::string(const KeySource&)>& make_private_data, const Options& options,
+                                   std::size_t end_of_fields) {
     if (!done) throw Error(std::errc::invalid_argument, "connect needs a callback");
     if (core_->loop()->is_stopped()) return {};
     const Options own = in_own_layout(options, end_of_fields, option_fields);
-    const auto connector = std::make_shared<Connector>(on_its_thread(core_), address, std::move(done));
+    const auto connector =
+        std::make_shared<Connector>(on_its_thread(core_), address, std::move(done), std::move(make_private_data));
     connector->start(own);
     return Internals::attempt(connector);
 }

@@ -13,7 +13,7 @@ public:
     const Operation& first() const { return *operations_.front(); }
 
     void push(OperationPtr operation) {
-        operation->registration.reset();
+        operation->release_registrations();
         operations_.push(std::move(operation));
         ++size_;
     }

@@ -2,6 +2,7 @@
 
 #include "endpoint/description.hpp"
 #include "endpoint/transfers.hpp"
+#include "endpoint/wanted.hpp"
 #include "memory/receive_budget.hpp"
 #include "transport/fabric.hpp"
 
@@ -26,14 +27,15 @@ public:
 
     /// What this side brings to the handshake.
     struct Terms {
-        LinkSettings link;
+        ReceivePlan receives;
         std::size_t window; ///< What the peer may fill from the start, and the receive budget must cover.
     };
 
     virtual ~Channel() = default;
 
     // Opening, in this order.
-    virtual Terms make_terms(const Fabric& fabric, std::string_view user_data) = 0;
+    virtual Terms make_terms(const Fabric& fabric) = 0;
+    virtual std::string make_private_data(const LinkFacts& link, std::string_view user_data) const = 0;
     /// Throws an Error if the peer speaks another protocol.
     virtual void apply_peers_terms(Link& /*link*/, Bytes /*private_data*/) {}
     /// The link's facts are final now. Returns why the channel cannot work with them, or no error.
@@ -59,17 +61,27 @@ public:
     // Receiving. These throw an Error if the peer broke the rules, or if there is no memory.
     virtual void receive(Bytes bytes, std::size_t placed) = 0;
     virtual MutableBytes direct_target(Bytes /*start*/, std::size_t /*size*/) { return {}; }
+    virtual void receive_immediate(const Immediate& /*immediate*/) {}
     virtual void on_fetched() {}
     virtual void update_credit(bool /*is_closing*/) {}
     /// Whether more waits for the user than one run delivers, and the peer cannot be held back.
     virtual bool is_backlogged() const { return false; }
 
     // Delivering.
-    virtual void set_wanted(bool user_takes_messages) = 0;
-    /// Whether `take_message` has something to do.
+    virtual void set_wanted(Wanted wanted) = 0;
+    /// Whether one of the next five calls has something to do.
     virtual bool can_deliver() const = 0;
+    /// The immediate that is next, if one is and there is no pause.
+    virtual std::optional<Immediate> take_immediate() { return std::nullopt; }
     /// The next message, if it is whole and wanted.
     virtual BlockPtr take_message() = 0;
+    /// The size of the next message, if it is wanted and can be given its place now.
+    virtual std::optional<std::size_t> size_to_place() = 0;
+    /// Gives that message memory of its size, unless messages are being discarded. It may be written to until
+    /// `take_placed` is true, or the link is gone.
+    virtual void place(MutableBytes memory) = 0;
+    /// Whether that memory holds the message, and it is wanted. It then counts as delivered.
+    virtual bool take_placed() = 0;
     /// The memory that unread messages take, or nothing if there are none.
     virtual std::optional<std::size_t> unread_bytes() const = 0;
     /// Drops the unread messages, and all that follow.

@@ -2,6 +2,8 @@
 
 #include "endpoint/connection.hpp"
 
+#include "endpoint/counting.hpp"
+
 namespace uvrdma::detail {
 
 using Kind = Operation::Kind;
@@ -12,7 +14,8 @@ Error Connection::check_admission() const {
 }
 
 void Connection::start(OperationPtr operation) {
-    queue_limits_.charge(*operation, operation->bytes.size());
+    const std::size_t list_size = operation->extents ? operation->extents->own_size() : 0;
+    queue_limits_.charge(*operation, operation->size() + list_size);
     channel_->add(std::move(operation));
     if (first_contact_.take_planned_nudging()) run_or_abort([this] { start_nudging(); });
     post_now_or_gather();
@@ -72,14 +75,33 @@ bool Connection::on_receive(Bytes bytes, std::size_t placed) {
     return channel_->can_deliver();
 }
 
+void Connection::on_immediate(const Immediate& immediate) {
+    if (link_end_) return;
+    first_contact_.note_message();
+    wake();
+    // Until the connection is open, the user has had no chance to ask for them.
+    if (is_opening(life_) || receiver_.on_immediate()) {
+        run_or_note_end([&] { channel_->receive_immediate(immediate); });
+    } else {
+        drop(immediate);
+    }
+}
+
+void Connection::drop(const Immediate& immediate) noexcept {
+    if (!immediate.is_of_write || !receiver_.take_first_drop()) return;
+    on_trouble(or_no_memory([] {
+        return Error(std::errc::not_supported, "the peer writes with immediate data: the writes take effect, but "
+                                               "their immediate data is dropped unless on_immediate asks for it");
+    }));
+}
+
 MutableBytes Connection::direct_target(Bytes start, std::size_t size) {
     if (link_end_) return {};
     return channel_->direct_target(start, size);
 }
 
 inline void Connection::deliver(BlockPtr message) {
-    ++counters_.messages_received;
-    counters_.bytes_received += message->size;
+    count_received(counters_, message->size);
     receiver_.call(std::move(message), [this](const auto& call) { guard(call); });
     if (receiver_.has_replacement()) [[unlikely]] {
         replace_on_message();
@@ -102,7 +124,7 @@ void Connection::run() noexcept {
 
 void Connection::run_all_steps() {
     short_cut_ = nullptr;
-    if (is_opening(life_)) open_if_ready();
+    if (is_opening(life_)) advance_opening();
     // What arrived before the end is delivered first, so that replies to it are not refused.
     call_user();
     if (link_end_) act_on_link_end();
@@ -147,7 +169,7 @@ void Connection::collect_finished() {
 void Connection::call_user() {
     const auto collect = [this] { collect_finished(); };
     const auto complete = [this] { call_first_callback(); };
-    const auto deliver_one = [this] { return deliver_next_message(); };
+    const auto deliver_one = [this] { return deliver_next(); };
     finished_.take_turns(collect, complete, deliver_one);
 }
 
@@ -156,30 +178,95 @@ void Connection::call_first_callback() {
     guard([this] { finished_.call_first(); });
 }
 
-bool Connection::deliver_next_message() {
-    BlockPtr message;
+bool Connection::deliver_next() {
     try {
-        message = channel_->take_message();
+        return deliver_next_or_throw();
     } catch (const Error& error) {
         abort(about_peer(error));
     } catch (const std::bad_alloc&) {
         abort_for_lack_of_memory();
     }
-    if (!message) return false;
-    deliver(std::move(message));
+    return false;
+}
+
+inline bool Connection::deliver_next_or_throw() {
+    if (receiver_.has_loan()) return deliver_loan();
+    if (receiver_.lender()) {
+        if (ask_for_loan()) return true;
+    } else if (BlockPtr message = channel_->take_message()) {
+        deliver(std::move(message));
+        return true;
+    }
+    const std::optional<Immediate> immediate = channel_->take_immediate();
+    if (immediate) deliver(*immediate);
+    return immediate.has_value();
+}
+
+void Connection::deliver(const Immediate& immediate) {
+    const auto heard = receiver_.on_immediate();
+    if (heard) {
+        guard([&] { (*heard)(immediate); });
+    } else {
+        drop(immediate);
+    }
+}
+
+bool Connection::ask_for_loan() {
+    const std::optional<std::size_t> size = channel_->size_to_place();
+    if (!size) return false;
+    const auto lender = receiver_.lender();
+    std::optional<MutableBytes> memory;
+    guard([&] { memory = lender->place(*size); });
+    if (loop_->is_stopped()) return true;
+    if (!memory) {
+        set_paused(true);
+        return true;
+    }
+    receiver_.keep_loan({lender, *memory, *size});
+    if (memory->size() < *size) {
+        throw Error(std::errc::message_size, "a message of " + describe_size(*size) + " does not fit the " +
+                                                 describe_size(memory->size()) + " that recv_into was given");
+    }
+    channel_->place(memory->first(*size));
+    deliver_loan();
     return true;
 }
 
+bool Connection::deliver_loan() {
+    if (!channel_->take_placed()) return false;
+    const Receiver::Loan loan = receiver_.take_loan();
+    count_received(counters_, loan.message_size);
+    guard([&] { loan.lender->on_message({}, loan.memory.first(loan.message_size)); });
+    return true;
+}
+
+/// A callback that captures its own endpoint must not outlive the connection, or neither would ever be freed.
+bool Connection::takes_callbacks() const {
+    return life_ != Life::closed && !loop_->is_stopped();
+}
+
+// In these three, the former callbacks are destroyed last, because their captures may do anything.
+
 void Connection::recv(Receiver::OnMessage& on_message) {
-    // A callback that captures its own endpoint must not outlive the connection, or neither would ever be freed.
-    const bool is_too_late = life_ == Life::closed || loop_->is_stopped();
-    Receiver::OnMessage callback = is_too_late ? nullptr : std::move(on_message);
-    if (receiver_.try_swap(callback)) update_delivery();
+    std::shared_ptr<Receiver::Lender> lender;
+    Receiver::OnMessage callback = takes_callbacks() ? std::move(on_message) : nullptr;
+    if (receiver_.try_swap(callback, lender)) update_delivery();
+}
+
+void Connection::recv_into(std::shared_ptr<Receiver::Lender> lender) {
+    std::shared_ptr<Receiver::Lender> kept = takes_callbacks() ? std::move(lender) : nullptr;
+    Receiver::OnMessage callback;
+    if (receiver_.try_swap(callback, kept)) update_delivery();
+}
+
+void Connection::hear_immediates(std::shared_ptr<Receiver::OnImmediate> heard) {
+    std::shared_ptr<Receiver::OnImmediate> kept = takes_callbacks() ? std::move(heard) : nullptr;
+    receiver_.swap(kept);
 }
 
 void Connection::replace_on_message() {
-    Receiver::OnMessage replacement = receiver_.take_replacement();
-    recv(replacement);
+    const Receiver::OnMessage former = receiver_.apply_replacement();
+    update_delivery();
 }
 
 void Connection::set_paused(bool paused) {
@@ -188,7 +275,7 @@ void Connection::set_paused(bool paused) {
 }
 
 void Connection::update_delivery() {
-    channel_->set_wanted(receiver_.wants_messages());
+    channel_->set_wanted(receiver_.wanted());
     if (channel_->can_deliver()) wake();
 }
 

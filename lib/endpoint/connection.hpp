@@ -27,7 +27,10 @@ public:
     Connection(const SessionParts& session, std::shared_ptr<const Options> options);
 
     // Opening. `opened` runs once, from this connection's task. After a call has thrown, `cancel` must follow.
-    void connect(Fabric& fabric, const Address& peer, const std::optional<Address>& source, Completion opened);
+    /// If there is a `prepared`, it runs from the task too, once keys can be made, and must `request` or `cancel`.
+    void connect(Fabric& fabric, const Address& peer, const std::optional<Address>& source, Completion opened,
+                 Callback<void()> prepared);
+    void request(std::string_view user_data);
     void accept(Fabric& fabric, Incoming& incoming, std::string_view user_data, Completion opened);
     /// Ends a connection that the user has not been given. `opened` does not run, and the caller reports `why`.
     void cancel(const Error& why);
@@ -51,6 +54,8 @@ public:
 
     // Receiving.
     void recv(Receiver::OnMessage& on_message);
+    void recv_into(std::shared_ptr<Receiver::Lender> lender);
+    void hear_immediates(std::shared_ptr<Receiver::OnImmediate> heard);
     void set_paused(bool paused);
 
     // Ending.
@@ -122,6 +127,8 @@ private:
 
     // connection.cpp
     bool on_receive(Bytes bytes, std::size_t placed) override;
+    void on_immediate(const Immediate& immediate) override;
+    void drop(const Immediate& immediate) noexcept;
     bool pass_to_channel(Bytes bytes, std::size_t placed);
     bool is_backlogged() const override { return channel_->is_backlogged(); }
     MutableBytes direct_target(Bytes start, std::size_t size) override;
@@ -133,17 +140,23 @@ private:
     void collect_finished();
     void call_user();
     void call_first_callback();
-    bool deliver_next_message();
+    bool deliver_next();
+    bool deliver_next_or_throw();
     void deliver(BlockPtr message);
+    void deliver(const Immediate& immediate);
+    bool ask_for_loan();
+    bool deliver_loan();
+    bool takes_callbacks() const;
     void replace_on_message();
     void update_delivery();
 
     // connection_life.cpp
-    LinkSettings prepare_link(const Fabric& fabric, std::string_view user_data);
+    LinkSettings prepare_link(const Fabric& fabric, std::optional<std::string_view> user_data);
+    void on_ready_to_request() override;
     void on_established(Bytes private_data) override;
     void on_rejected(Bytes private_data) override;
     bool is_ready_to_open() const;
-    void open_if_ready();
+    void advance_opening();
     void become_open();
     void start_first_contact();
     void start_nudging();
@@ -159,6 +172,7 @@ private:
     void drop_link(OperationQueue& unfinished);
     void keep_budget_for_unread();
     void run_last_callbacks();
+    void return_unfilled_loan();
     void leave_session();
 
     Members* members_; ///< Null once it is closed.
@@ -177,6 +191,7 @@ private:
     /// Set while the connection is open and nothing is under way. A small message then needs no other step.
     ShortCut* short_cut_ = nullptr;
 
+    Callback<void()> prepared_;
     Completion opened_;
     Receiver receiver_;
     Completion on_close_;

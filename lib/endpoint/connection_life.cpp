@@ -17,12 +17,26 @@ Connection::Connection(const SessionParts& session, std::shared_ptr<const Option
       channel_(make_channel(
           {*options_, description_, counters_, transfers_, *memory_, session.budget, [this] { wake(); }})) {}
 
-void Connection::connect(Fabric& fabric, const Address& peer, const std::optional<Address>& source, Completion opened) {
-    life_ = Life::connecting;
+void Connection::connect(Fabric& fabric, const Address& peer, const std::optional<Address>& source, Completion opened,
+                         Callback<void()> prepared) {
+    life_ = prepared ? Life::preparing : Life::connecting;
     description_.link.peer = peer;
     members_->join(shared_from_this());
-    link_ = fabric.connect(peer, source, prepare_link(fabric, options_->private_data), *this);
+    std::optional<std::string_view> user_data;
+    if (!prepared) user_data = options_->private_data;
+    link_ = fabric.connect(peer, source, prepare_link(fabric, user_data), *this);
     opened_ = std::move(opened);
+    prepared_ = std::move(prepared);
+}
+
+void Connection::on_ready_to_request() {
+    life_ = Life::prepared;
+    wake();
+}
+
+void Connection::request(std::string_view user_data) {
+    life_ = Life::connecting;
+    run_or_note_end([&] { link_->request(channel_->make_private_data(link_->facts(), user_data)); });
 }
 
 void Connection::accept(Fabric& fabric, Incoming& incoming, std::string_view user_data, Completion opened) {
@@ -36,11 +50,16 @@ void Connection::accept(Fabric& fabric, Incoming& incoming, std::string_view use
     run_or_note_end([&] { channel_->apply_peers_terms(*link_, as_bytes(request)); });
 }
 
-LinkSettings Connection::prepare_link(const Fabric& fabric, std::string_view user_data) {
+LinkSettings Connection::prepare_link(const Fabric& fabric, std::optional<std::string_view> user_data) {
     description_.transport = fabric.transport();
-    Channel::Terms terms = channel_->make_terms(fabric, user_data);
+    const Channel::Terms terms = channel_->make_terms(fabric);
     budget_share_.reserve(terms.window);
-    return std::move(terms.link);
+    LinkSettings settings{*options_, terms.receives, {}};
+    if (!user_data) return settings;
+    settings.make_private_data = [this, data = std::string(*user_data)](const LinkFacts& link) {
+        return channel_->make_private_data(link, data);
+    };
+    return settings;
 }
 
 void Connection::on_established(Bytes private_data) {
@@ -73,7 +92,8 @@ bool Connection::is_ready_to_open() const {
     return life_ == Life::connected && !link_end_;
 }
 
-void Connection::open_if_ready() {
+void Connection::advance_opening() {
+    if (life_ == Life::prepared && !link_end_) std::exchange(prepared_, {})();
     if (!is_ready_to_open()) return;
     run_or_abort([this] { become_open(); });
     if (is_open()) std::exchange(opened_, {})(Error());
@@ -226,6 +246,7 @@ void Connection::drop_link(OperationQueue& unfinished) {
     release_owner();
     first_contact_.stop_timer();
     closing_timer_.reset();
+    prepared_ = {};
     channel_->stop(unfinished);
     transfers_.stop(unfinished);
     keep_budget_for_unread();
@@ -243,9 +264,18 @@ void Connection::run_last_callbacks() {
     }
     if (life_ != Life::closed) leave_session();
     // Destroyed last, because its captures may do anything.
-    const Receiver::OnMessage on_message = receiver_.take_callback();
+    const Receiver::Callbacks callbacks = receiver_.take_callbacks();
+    return_unfilled_loan();
     if (opened_) std::exchange(opened_, {})(outcome_.error());
     if (on_close_ && !loop_->is_stopped()) guard([this] { std::exchange(on_close_, {})(outcome_.error()); });
+}
+
+void Connection::return_unfilled_loan() {
+    const Receiver::Loan loan = receiver_.take_loan();
+    if (!loan.lender || loop_->is_stopped()) return;
+    Error error = outcome_.error();
+    if (!error) error = or_no_memory([] { return Error(Errc::closed, "the endpoint is closed"); });
+    guard([&] { loan.lender->on_message(error, loan.memory); });
 }
 
 void Connection::leave_session() {
@@ -277,6 +307,8 @@ void Connection::drop_callbacks() noexcept {
     const OperationQueue operations = finished_.take_all();
     const Completion opened = std::move(opened_);
     const Completion on_close = std::move(on_close_);
+    const Receiver::Loan loan = receiver_.take_loan();
+    hear_immediates(nullptr);
     Receiver::OnMessage none;
     recv(none);
 }

@@ -26,6 +26,9 @@ struct Internals {
         return made;
     }
 
+    static KeySource key_source(const Endpoint& unopened) noexcept { return KeySource(unopened); }
+    static const Endpoint& unopened(const KeySource& source) noexcept { return source.unopened_; }
+
     static Listener listener(std::shared_ptr<Acceptor> acceptor) noexcept {
         Listener made;
         made.acceptor_ = std::move(acceptor);

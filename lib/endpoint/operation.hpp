@@ -1,7 +1,6 @@
 #pragma once
 
-#include "endpoint/internals.hpp"
-#include "transport/memory.hpp"
+#include "endpoint/extents.hpp"
 #include "transport/work.hpp"
 
 namespace uvrdma::detail {
@@ -33,16 +32,40 @@ struct Operation : Pooled {
     bool is_from_user() const { return kind < Kind::fetch; }
     bool has_callback() const { return done || read_done || atomic_done; }
 
+    /// The bytes of all of its extents.
+    std::size_t size() const { return extents ? extents->total_size() : bytes.size(); }
+    /// What is next to be posted, and lies in one piece.
+    Bytes rest(std::size_t most = SIZE_MAX) const {
+        return bytes.subspan(posted, std::min(most, bytes.size() - posted));
+    }
+    bool is_posted() const { return posted == bytes.size(); }
+    /// Notes that `count` bytes of `rest()` have been posted. At the end of an extent, it moves on to the next.
+    void advance(std::size_t count) {
+        posted += count;
+        if (!extents || !is_posted() || extents->rest().empty()) return;
+        const Extent extent = extents->take_next();
+        bytes = extent.bytes;
+        remote_address = extent.remote_address;
+        posted = 0;
+    }
+    void release_registrations() {
+        registration.reset();
+        if (extents) extents->release_registrations();
+    }
+
     Operation* next = nullptr;
     Kind kind;
     bool has_begun = false;
-    std::uint32_t pending = 0; ///< Works and offers that still use `bytes`.
-    Bytes bytes;
+    bool is_of_huge_message = false; ///< For a fetch: its message is long enough to pay for registering.
+    std::uint32_t pending = 0;       ///< Works and offers that still use `bytes`.
+    Bytes bytes;                     ///< With `extents`, these and `remote_address` are those of the current one.
+    std::unique_ptr<Extents> extents;
     std::size_t posted = 0;
     std::size_t max_part = SIZE_MAX; ///< A stream's bytes go in messages of at most this size.
     std::size_t charge = 0;
     std::uint64_t remote_address = 0;
     std::uint32_t rkey = 0;
+    std::optional<std::uint32_t> immediate;
     std::uint64_t writes_before = 0; ///< A message must not overtake these.
     Error error;
 

@@ -2,6 +2,10 @@
 
 namespace uvrdma::detail {
 
+bool can_send_immediate(const Connection& connection) {
+    return connection.protocol() == Protocol::plain && connection.description().link.sends_immediates;
+}
+
 Error check_message(const Connection& connection, std::size_t size) {
     if (Error refusal = connection.check_admission()) return refusal;
     const Description& description = connection.description();
@@ -51,11 +55,21 @@ Error check_flush(const Connection& connection) {
     return connection.queue_limits().check_room_for_flush();
 }
 
-Error check_foreign(const Connection& connection, Transport transport) {
+Error check_foreign(const Connection& connection, Transport transport, Bytes request) {
     if (Error refusal = connection.check_admission()) return refusal;
-    if (connection.protocol() == Protocol::plain && connection.description().transport == transport) return {};
+    if (connection.protocol() == Protocol::plain && connection.description().transport == transport) {
+        return connection.link().check_foreign(request);
+    }
     return {std::errc::not_supported,
             std::string("a work request needs the plain protocol on the ") + to_string(transport) + " transport"};
+}
+
+Error check_immediate(const Connection& connection, std::size_t size) {
+    if (Error refusal = connection.check_admission()) return refusal;
+    if (!can_send_immediate(connection)) {
+        return {std::errc::not_supported, "immediate data needs the plain protocol on InfiniBand or RoCE"};
+    }
+    return check_message(connection, size);
 }
 
 } // namespace uvrdma::detail

@@ -1,49 +1,95 @@
 #pragma once
 
 #include "endpoint/internals.hpp"
+#include "endpoint/wanted.hpp"
+#include "transport/link.hpp"
 
 #include <optional>
 #include <utility>
 
 namespace uvrdma::detail {
 
-/// The user's `recv` callback, which may pause or replace itself while it runs.
+/// The user's callbacks for what arrives, each of which may pause or replace any of them while it runs.
+/// Those that are off the path of the shortest round trip are shared, so that a copy keeps them alive meanwhile.
 class Receiver {
 public:
     using OnMessage = Callback<void(Buffer)>;
+    using OnImmediate = Callback<void(const Immediate&)>;
+
+    /// The callbacks of `recv_into`.
+    struct Lender {
+        Callback<std::optional<MutableBytes>(std::size_t)> place;
+        Callback<void(const Error&, MutableBytes)> on_message;
+    };
+
+    /// Memory that the user has lent for one message. It goes back to its lender, even if that has been replaced.
+    struct Loan {
+        std::shared_ptr<Lender> lender;
+        MutableBytes memory;
+        std::size_t message_size = 0;
+    };
+
+    /// At most one of the first two is set.
+    struct Callbacks {
+        OnMessage on_message;
+        std::shared_ptr<Lender> lender;
+        std::shared_ptr<OnImmediate> on_immediate;
+    };
 
     bool is_paused() const { return is_paused_; }
     void set_paused(bool paused) { is_paused_ = paused; }
-    bool wants_messages() const { return on_message_ && !is_paused_; }
+    Wanted wanted() const {
+        const bool lends = callbacks_.lender != nullptr;
+        return {.messages = (callbacks_.on_message || lends) && !is_paused_,
+                .lends_memory = lends,
+                .is_paused = is_paused_};
+    }
 
-    /// Swaps the callback for `other`. While the callback runs, `other` only becomes its replacement, and the result
-    /// is false.
-    bool try_swap(OnMessage& other) {
+    const std::shared_ptr<Lender>& lender() const { return callbacks_.lender; }
+    const std::shared_ptr<OnImmediate>& on_immediate() const { return callbacks_.on_immediate; }
+
+    /// Swaps both ways of taking messages for these. While `call` runs, `on_message` only becomes the replacement,
+    /// and the result is false.
+    bool try_swap(OnMessage& on_message, std::shared_ptr<Lender>& lender) {
+        callbacks_.lender.swap(lender);
         if (!is_running_) {
-            std::swap(on_message_, other);
+            std::swap(callbacks_.on_message, on_message);
             return true;
         }
         if (!replacement_) replacement_.emplace();
-        std::swap(*replacement_, other);
+        std::swap(*replacement_, on_message);
         return false;
     }
+    void swap(std::shared_ptr<OnImmediate>& on_immediate) { callbacks_.on_immediate.swap(on_immediate); }
 
     /// `guard` runs the user's code, and lets no exception through.
     template <class Guard> void call(BlockPtr message, const Guard& guard) {
         is_running_ = true;
-        guard([&] { on_message_(Internals::buffer(std::move(message))); });
+        guard([&] { callbacks_.on_message(Internals::buffer(std::move(message))); });
         is_running_ = false;
     }
 
     bool has_replacement() const { return replacement_.has_value(); }
-    OnMessage take_replacement() { return *std::exchange(replacement_, std::nullopt); }
-    OnMessage take_callback() { return std::move(on_message_); }
+    /// Returns the callback that has been replaced.
+    OnMessage apply_replacement() {
+        return std::exchange(callbacks_.on_message, *std::exchange(replacement_, std::nullopt));
+    }
+    Callbacks take_callbacks() { return std::move(callbacks_); }
+
+    bool has_loan() const { return loan_.lender != nullptr; }
+    void keep_loan(Loan loan) { loan_ = std::move(loan); }
+    Loan take_loan() { return std::move(loan_); }
+
+    /// Notes that an immediate was dropped, and returns whether it was the first.
+    bool take_first_drop() { return !std::exchange(has_dropped_immediate_, true); }
 
 private:
-    OnMessage on_message_;
+    Callbacks callbacks_;
     std::optional<OnMessage> replacement_;
+    Loan loan_;
     bool is_paused_ = false;
     bool is_running_ = false;
+    bool has_dropped_immediate_ = false;
 };
 
 } // namespace uvrdma::detail

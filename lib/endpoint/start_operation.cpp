@@ -1,11 +1,15 @@
 #include "endpoint/start_operation.hpp"
 
 #include "endpoint/operation_checks.hpp"
+#include "endpoint/operation_data.hpp"
 
 namespace uvrdma::detail {
 namespace {
 
 using Kind = Operation::Kind;
+
+// A gather of up to this size is joined on the stack, and then takes the short cuts of a small message.
+constexpr std::size_t max_joined_size = 2 * kibibyte;
 
 /// The start of an error message, which the peer's address follows.
 const char* describe(Kind kind) {
@@ -30,34 +34,8 @@ void set_remote_memory(Operation& operation, const RemoteKey& key) {
     operation.rkey = key.rkey();
 }
 
-/// Makes the payload's bytes last as long as the operation.
-Error keep_payload(Operation& operation, Payload& payload) {
-    if (Internals::owner(payload)) {
-        operation.owner = std::move(Internals::owner(payload));
-        operation.bytes = operation.owner();
-    } else if (Internals::is_borrowed(payload) && operation.done) {
-        operation.bytes = Internals::bytes(payload);
-    } else {
-        operation.block = copy_to_block(Internals::bytes(payload));
-        if (!operation.block) return out_of_memory(Internals::bytes(payload).size());
-        operation.bytes = operation.block->bytes();
-    }
-    return {};
-}
-
-/// Gives the operation memory of its own, for what comes back.
-Error allocate_result(Operation& operation, std::uint64_t size) {
-    operation.block = make_block(size);
-    if (!operation.block) return out_of_memory(size);
-    operation.bytes = operation.block->bytes();
-    return {};
-}
-
-Error store_operands(Operation& operation, const AtomicOperands& operands) {
-    if (Error error = allocate_result(operation, sizeof(AtomicState))) return error;
-    auto* state = new (operation.block->data()) AtomicState{0, operands};
-    operation.bytes = std::as_bytes(std::span(&state->old_value, 1));
-    return {};
+Error check_loan(const Operation& operation) {
+    return operation.done ? Error() : Error(std::errc::invalid_argument, "borrowed memory needs a callback");
 }
 
 void refuse(Connection& connection, OperationPtr operation, const Error& error) {
@@ -126,29 +104,49 @@ void start_send(Connection& connection, Payload& message, Completion& done) {
     }
 }
 
-void start_write(Connection& connection, const RemoteKey& target, Payload& data, Completion& done) {
+void start_send(Connection& connection, std::span<Payload> parts, Completion& done) {
+    const std::size_t size = total_size(parts);
+    if (size <= max_joined_size) {
+        std::array<std::byte, max_joined_size> room;
+        Payload joined = join(parts, room.data());
+        start_send(connection, joined, done);
+        return;
+    }
     guard_start(connection, static_cast<bool>(done), [&] {
-        OperationPtr operation = make_operation(Kind::write, done);
-        set_remote_memory(*operation, target);
-        Error refusal = check_key(connection, target, Access::write, Internals::bytes(data).size());
-        if (!refusal) refusal = keep_payload(*operation, data);
+        OperationPtr operation = make_operation(Kind::send, done);
+        // A message of the plain protocol is a single request to the link.
+        const bool must_join = connection.protocol() == Protocol::plain && parts.size() > 1;
+        Error refusal = check_message(connection, size);
+        if (!refusal) refusal = must_join ? keep_joined(*operation, parts) : keep_parts(*operation, parts);
         start_or_refuse(connection, std::move(operation), refusal);
     });
 }
 
-void start_write_and_notify(Connection& connection, const RemoteKey& target, Payload& data, Payload& notice,
-                            Completion& done) {
+void start_write(Connection& connection, const RemoteKey& target, std::span<Payload> parts, Payload* notice,
+                 Completion& done) {
     guard_start(connection, static_cast<bool>(done), [&] {
         OperationPtr operation = make_operation(Kind::write, done);
-        auto message = std::make_unique<Operation>(Kind::send);
+        OperationPtr message = notice ? std::make_unique<Operation>(Kind::send) : nullptr;
         set_remote_memory(*operation, target);
-        Error refusal = check_key(connection, target, Access::write, Internals::bytes(data).size());
-        if (!refusal) refusal = check_message(connection, Internals::bytes(notice).size());
-        if (!refusal) refusal = keep_payload(*message, notice);
-        if (!refusal) refusal = keep_payload(*operation, data);
+        Error refusal = check_key(connection, target, Access::write, total_size(parts));
+        if (!refusal && notice) refusal = check_message(connection, Internals::bytes(*notice).size());
+        if (!refusal && notice) refusal = keep_payload(*message, *notice);
+        if (!refusal) refusal = keep_parts(*operation, parts);
         start_or_refuse(connection, std::move(operation), refusal);
         // If posting the write has run out of memory and ended the connection, its callback says so.
-        if (!refusal && connection.is_open()) connection.start(std::move(message));
+        if (!refusal && notice && connection.is_open()) connection.start(std::move(message));
+    });
+}
+
+void start_batch(Connection& connection, Access direction, const RemoteKey& key, Bytes local,
+                 std::span<const Segment> segments, Completion& done) {
+    guard_start(connection, static_cast<bool>(done), [&] {
+        OperationPtr operation = make_operation(direction == Access::write ? Kind::write : Kind::read, done);
+        set_remote_memory(*operation, key);
+        Error refusal = check_key(connection, key, direction, 0);
+        if (!refusal) refusal = check_loan(*operation);
+        if (!refusal) refusal = keep_segments(*operation, local, key.size(), segments);
+        start_or_refuse(connection, std::move(operation), refusal);
     });
 }
 
@@ -169,7 +167,7 @@ void start_read(Connection& connection, const RemoteKey& source, MutableBytes ta
         operation->bytes = target;
         set_remote_memory(*operation, source);
         Error refusal = check_key(connection, source, Access::read, target.size());
-        if (!refusal && !operation->done) refusal = {std::errc::invalid_argument, "borrowed memory needs a callback"};
+        if (!refusal) refusal = check_loan(*operation);
         start_or_refuse(connection, std::move(operation), refusal);
     });
 }
@@ -194,12 +192,26 @@ void start_flush(Connection& connection, Completion& done) {
     });
 }
 
+void start_with_immediate(Connection& connection, const RemoteKey* target, Payload& data, std::uint32_t immediate,
+                          Completion& done) {
+    guard_start(connection, static_cast<bool>(done), [&] {
+        OperationPtr operation = make_operation(target ? Kind::write : Kind::send, done);
+        operation->immediate = immediate;
+        if (target) set_remote_memory(*operation, *target);
+        const std::size_t size = Internals::bytes(data).size();
+        Error refusal = check_immediate(connection, size);
+        if (!refusal && target) refusal = check_key(connection, *target, Access::write, size);
+        if (!refusal) refusal = keep_payload(*operation, data);
+        start_or_refuse(connection, std::move(operation), refusal);
+    });
+}
+
 void start_foreign(Connection& connection, Transport transport, BlockPtr request, Completion& done) {
     guard_start(connection, static_cast<bool>(done), [&] {
         OperationPtr operation = make_operation(Kind::foreign, done);
         operation->bytes = request->bytes();
         operation->block = std::move(request);
-        const Error refusal = check_foreign(connection, transport);
+        const Error refusal = check_foreign(connection, transport, operation->bytes);
         start_or_refuse(connection, std::move(operation), refusal);
     });
 }

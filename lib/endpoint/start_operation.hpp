@@ -8,14 +8,21 @@ namespace uvrdma::detail {
 // One that has a callback, and no memory to keep it in, throws `std::bad_alloc` and has started nothing.
 
 void start_send(Connection& connection, Payload& message, Completion& done);
-void start_write(Connection& connection, const RemoteKey& target, Payload& data, Completion& done);
-void start_write_and_notify(Connection& connection, const RemoteKey& target, Payload& data, Payload& notice,
-                            Completion& done);
+void start_send(Connection& connection, std::span<Payload> parts, Completion& done);
+/// Unless `notice` is null, it follows as a message.
+void start_write(Connection& connection, const RemoteKey& target, std::span<Payload> parts, Payload* notice,
+                 Completion& done);
+/// `direction` is what is done to the peer's memory.
+void start_batch(Connection& connection, Access direction, const RemoteKey& key, Bytes local,
+                 std::span<const Segment> segments, Completion& done);
 void start_read(Connection& connection, const RemoteKey& source, Callback<void(const Error&, Buffer)>& done);
 void start_read(Connection& connection, const RemoteKey& source, MutableBytes target, Completion& done);
 void start_atomic(Connection& connection, const RemoteKey& target, const AtomicOperands& operands,
                   Callback<void(const Error&, std::uint64_t)>& done);
 void start_flush(Connection& connection, Completion& done);
+/// Writes to `target` or, if that is null, sends.
+void start_with_immediate(Connection& connection, const RemoteKey* target, Payload& data, std::uint32_t immediate,
+                          Completion& done);
 /// `request` is in the own terms of `transport`.
 void start_foreign(Connection& connection, Transport transport, BlockPtr request, Completion& done);
 

@@ -23,6 +23,24 @@ WorkKind work_for(Operation::Kind kind) {
     }
 }
 
+bool is_fence(const Operation& operation) {
+    return work_for(operation.kind) == WorkKind::read && operation.bytes.empty();
+}
+
+WorkPtr next_work_of(Operation& operation, const LinkFacts& link) {
+    const WorkKind kind = work_for(operation.kind);
+    WorkPtr work = make_work(kind, kind == WorkKind::atomic ? sizeof(AtomicOperands) : 0);
+    if (kind == WorkKind::atomic) new (work->head_data()) AtomicOperands(AtomicState::of(operation).operands);
+    work->owner = &operation;
+    work->has_immediate = operation.immediate.has_value();
+    work->immediate = operation.immediate.value_or(0);
+    work->pays_to_register = operation.is_of_huge_message || pays_to_register(operation.bytes.size());
+    work->body = operation.rest(work->may_split() ? std::min(max_piece, link.max_transfer) : SIZE_MAX);
+    work->remote_address = operation.remote_address + operation.posted;
+    work->rkey = operation.rkey;
+    return work;
+}
+
 } // namespace
 
 void Transfers::add(OperationPtr operation) {
@@ -37,47 +55,46 @@ void Transfers::nudge(Link& link) {
     link.post(std::move(work));
 }
 
+/// Looks once for each operation, or for a gather once for each extent.
 void Transfers::find_registration(Link& link, Operation& operation, bool is_read) {
-    if (operation.bytes.size() <= max_copied) return;
+    const bool is_gather = operation.extents && operation.extents->common_range.empty();
+    if (is_gather ? operation.posted != 0 : operation.has_begun) return;
+    operation.has_begun = true;
+    if (operation.registration) operation.extents->keep(std::move(operation.registration)); // earlier works need it
+    const bool is_batch = operation.extents && !is_gather;
+    if ((is_batch ? operation.size() : operation.bytes.size()) <= max_copied) return;
     const Rights needed{.local_write = is_read, .remote_write = is_read && link.facts().reads_need_remote_write};
-    operation.registration = memory_.find(operation.bytes, link.domain(), needed).registration;
+    const Bytes range = is_batch ? operation.extents->common_range : operation.bytes;
+    operation.registration = memory_.find(range, link.domain(), needed).registration;
+}
+
+bool Transfers::may_post(const Operation& operation, const LinkFacts& link) const {
+    if (works_in_flight_ >= max_works_in_flight || bytes_in_flight_ >= max_bytes_in_flight) return false;
+    if (is_answered(work_for(operation.kind)) && reads_in_flight_ >= link.max_reads) return false;
+    return !awaits_landmark_ || !is_fence(operation);
 }
 
 bool Transfers::post_piece(Link& link, Operation& operation) {
     const LinkFacts& facts = link.facts();
-    const WorkKind kind = work_for(operation.kind);
-    const bool is_read = kind == WorkKind::read;
-    if (works_in_flight_ >= max_works_in_flight || bytes_in_flight_ >= max_bytes_in_flight) return false;
-    const bool is_fence = is_read && operation.bytes.empty();
-    if (is_answered(kind) && reads_in_flight_ >= facts.max_reads) return false;
-    if (is_fence && awaits_landmark_) return false;
+    if (!may_post(operation, facts)) return false;
 
-    WorkPtr work = make_work(kind, kind == WorkKind::atomic ? sizeof(AtomicOperands) : 0);
-    if (kind == WorkKind::atomic) new (work->head_data()) AtomicOperands(AtomicState::of(operation).operands);
-    work->owner = &operation;
-    work->body = operation.bytes.subspan(operation.posted);
-    if (is_read || kind == WorkKind::write) {
-        work->body = work->body.first(std::min({work->body.size(), max_piece, facts.max_transfer}));
-    }
-    work->remote_address = operation.remote_address + operation.posted;
-    work->rkey = operation.rkey;
-    operation.posted += work->body.size();
-    if (is_fence) make_fence(*work, peers_landmark, fence_sink_);
-    if (facts.pins_memory && kind != WorkKind::foreign && !operation.has_begun) {
-        operation.has_begun = true;
-        find_registration(link, operation, is_read);
-    }
+    WorkPtr work = next_work_of(operation, facts);
+    const WorkKind kind = work->kind;
+    const std::size_t size = work->body.size();
+    if (is_fence(operation)) make_fence(*work, peers_landmark, fence_sink_);
+    if (facts.pins_memory && kind != WorkKind::foreign) find_registration(link, operation, kind == WorkKind::read);
     if (operation.registration) work->lkey = operation.registration->lkey;
 
     ++works_in_flight_;
     if (is_answered(kind)) ++reads_in_flight_;
     bytes_in_flight_ += work->body.size();
     ++operation.pending;
+    operation.advance(size);
     link.post(std::move(work));
 
-    if (operation.posted == operation.bytes.size()) {
+    if (operation.is_posted()) {
         if (operation.kind == Operation::Kind::write) ++writes_posted_;
-        if (operation.kind == Operation::Kind::send) count_sent(counters_, operation.bytes);
+        if (operation.kind == Operation::Kind::send) count_sent(counters_, operation.size());
         posted_.push(waiting_.pop());
     }
     return true;

@@ -30,8 +30,8 @@ public:
     OperationPtr take_finished() {
         OperationPtr operation = pop_if_finished(posted_);
         if (!operation) return nullptr;
-        if (operation->kind == Operation::Kind::read) counters_.bytes_read += operation->bytes.size();
-        if (operation->kind == Operation::Kind::write) counters_.bytes_written += operation->bytes.size();
+        if (operation->kind == Operation::Kind::read) counters_.bytes_read += operation->size();
+        if (operation->kind == Operation::Kind::write) counters_.bytes_written += operation->size();
         return operation;
     }
     /// Gives up all operations. The link must be gone.
@@ -39,6 +39,7 @@ public:
 
 private:
     void find_registration(Link& link, Operation& operation, bool is_read);
+    bool may_post(const Operation& operation, const LinkFacts& link) const;
     bool post_piece(Link& link, Operation& operation);
 
     KnownMemory& memory_;

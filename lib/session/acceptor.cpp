@@ -173,6 +173,7 @@ std::shared_ptr<Handshake> Acceptor::begin_handshake(ArrivalPtr& arrival) {
     if (!timer_->is_running()) timer_->start(options_->timeout);
     auto handshake = std::make_shared<Handshake>();
     handshake->acceptor = this;
+    handshake->loop = loop_;
     handshake->began = loop_->now();
     handshake->peer = incoming.peer();
     handshake->private_data = hello ? hello->data : as_string(incoming.private_data());
@@ -221,10 +222,17 @@ void Acceptor::pass_on(ArrivalPtr arrival) noexcept {
     if (arrival) turn_away(*arrival->incoming, Verdict::unable, listener_closed());
 }
 
-void Acceptor::accept(Handshake& handshake, std::string_view private_data) {
+KeyHolder Acceptor::keep_for_keys(Handshake& handshake) {
+    handshake.has_keys = true;
+    Incoming& incoming = *handshake.arrival->incoming;
+    return incoming.key_holder(session_->fabrics().get(incoming.transport()));
+}
+
+void Acceptor::accept(Handshake& handshake, std::string_view private_data, std::shared_ptr<AcceptCallback> callback) {
     check_private_data(private_data, options_->protocol);
     if (!handshake.arrival) return;
-    if (!is_share_) {
+    handshake.callback = std::move(callback);
+    if (!is_share_ && !handshake.has_keys && !handshake.callback) {
         const Error error = failure_of([&] { handshake.arrival->approval = private_data; });
         if (error) {
             give_up(handshake, error);
@@ -274,13 +282,27 @@ void Acceptor::reject(Handshake& handshake, std::string_view private_data) {
 
 void Acceptor::on_opened(Handshake& handshake, const Error& error) {
     const std::shared_ptr<Connection> connection = handshake.connection;
-    forget(handshake);
     if (error) {
         log(handshake.peer, error);
-        return;
+        report_failure(handshake, error);
     }
+    const auto callback = std::move(handshake.callback);
+    forget(handshake);
+    if (error) return;
     const auto on_endpoint = on_endpoint_;
-    connection->guard([&] { (*on_endpoint)(Internals::endpoint(connection)); });
+    connection->guard([&] {
+        if (callback) {
+            callback->succeed(Internals::endpoint(connection));
+        } else {
+            (*on_endpoint)(Internals::endpoint(connection));
+        }
+    });
+}
+
+void Acceptor::report_failure(Handshake& handshake, const Error& why) noexcept {
+    const auto callback = std::move(handshake.callback);
+    if (!callback) return;
+    callback->fail_soon(or_no_memory([&] { return in_context("client " + handshake.peer.to_string(), why); }));
 }
 
 void Acceptor::give_up(Handshake& handshake, const Error& why, bool suggests_fallback) noexcept {
@@ -290,6 +312,7 @@ void Acceptor::give_up(Handshake& handshake, const Error& why, bool suggests_fal
     } else {
         log(handshake.peer, why);
     }
+    report_failure(handshake, why);
     forget(handshake);
 }
 

@@ -1,26 +1,12 @@
 #pragma once
 
-#include "endpoint/connection.hpp"
 #include "protocol/hello.hpp"
-#include "session/distributor.hpp"
+#include "session/handshake.hpp"
 #include "session/ports.hpp"
 
 #include <list>
 
 namespace uvrdma::detail {
-
-class Acceptor;
-
-/// What lies behind a Request: a client, from its request until its endpoint goes to the user.
-struct Handshake {
-    Acceptor* acceptor = nullptr; ///< Null once it is over.
-    std::list<std::shared_ptr<Handshake>>::iterator place;
-    std::chrono::milliseconds began{};
-    Address peer;
-    std::string private_data;
-    ArrivalPtr arrival;                     ///< Until it is answered.
-    std::shared_ptr<Connection> connection; ///< Once it is accepted.
-};
 
 /// What lies behind a Listener: it answers clients, from its own ports or as a share of another session's.
 class Acceptor final : public Task, public Member, private PortEvents, public std::enable_shared_from_this<Acceptor> {
@@ -42,7 +28,11 @@ public:
     bool is_on_thread() const { return !session_ || session_->loop()->is_on_thread(); }
     void set_on_request(OnRequest decide);
     void set_on_close(Callback<void()> closed);
-    void accept(Handshake& handshake, std::string_view private_data);
+    const KnownMemory& memory() const { return *session_->memory(); }
+    /// Keeps an unanswered client with this session, so that it can be given keys. Throws an Error.
+    KeyHolder keep_for_keys(Handshake& handshake);
+    /// `callback` may be null.
+    void accept(Handshake& handshake, std::string_view private_data, std::shared_ptr<AcceptCallback> callback);
     void reject(Handshake& handshake, std::string_view private_data);
 
     void run() noexcept override;
@@ -69,6 +59,7 @@ private:
     bool has_fallback_for(const Incoming& incoming) const;
     void on_opened(Handshake& handshake, const Error& error);
     void give_up(Handshake& handshake, const Error& why, bool suggests_fallback = false) noexcept;
+    void report_failure(Handshake& handshake, const Error& why) noexcept;
     void forget(Handshake& handshake);
     void end_overdue_handshakes();
     void log(const Address& peer, const Error& error) noexcept;

@@ -10,9 +10,9 @@ constexpr int max_repeats = 2;
 
 } // namespace
 
-Connector::Connector(SessionCore& session, std::string_view address, Done done)
-    : session_(&session), address_(address), done_(std::move(done)), options_(std::make_shared<Options>()),
-      connection_(std::make_shared<Connection>(session.parts(), options_)) {}
+Connector::Connector(SessionCore& session, std::string_view address, Done done, MakePrivateData make_private_data)
+    : session_(&session), address_(address), done_(std::move(done)), make_private_data_(std::move(make_private_data)),
+      options_(std::make_shared<Options>()), connection_(std::make_shared<Connection>(session.parts(), options_)) {}
 
 template <class Step> void Connector::run_or_fail(Step&& step) noexcept {
     if (const Error error = failure_of(step)) fail(error);
@@ -72,12 +72,33 @@ void Connector::try_next_route() {
     connection_ = std::make_shared<Connection>(session_->parts(), options_);
     connection_->description().transport = route.transport;
     if (route.transport == fallback_transport()) connection_->description().fallback_reason = fallback_reason_;
+    Callback<void()> prepared;
+    if (make_private_data_) prepared = [self = shared_from_this()] { self->request_with_users_data(); };
     try {
-        connection_->connect(session_->fabrics().get(route.transport), route.address, source_,
-                             [self = shared_from_this()](const Error& error) { self->on_opened(error); });
+        connection_->connect(
+            session_->fabrics().get(route.transport), route.address, source_,
+            [self = shared_from_this()](const Error& error) { self->on_opened(error); }, std::move(prepared));
     } catch (const Error& error) {
         connection_->cancel(error);
         note_failure(error);
+    }
+}
+
+void Connector::request_with_users_data() {
+    MakePrivateData make = std::move(make_private_data_); // it may destroy the session, which drops the callbacks
+    const Endpoint unopened = Internals::endpoint(connection_);
+    std::string data;
+    const Error error = failure_of([&] {
+        data = make(Internals::key_source(unopened));
+        check_private_data(data, options_->protocol);
+    });
+    const bool is_over = !session_ || result_;
+    if (is_over) return;
+    make_private_data_ = std::move(make);
+    if (error) {
+        fail(error);
+    } else {
+        connection_->request(data);
     }
 }
 
@@ -179,6 +200,7 @@ void Connector::finish(const Error& error) {
     timer_.reset();
     std::exchange(session_, nullptr)->members().leave(*this);
     const std::shared_ptr<Connection> connection = std::move(connection_);
+    const MakePrivateData make_private_data = std::move(make_private_data_);
     Done done = std::move(done_);
     if (done) connection->guard([&] { done(error, Internals::endpoint(connection)); });
 }
@@ -188,6 +210,11 @@ void Connector::abandon() noexcept {
     lookup_.reset();
     connection_.reset();
     session_ = nullptr;
+}
+
+void Connector::drop_callbacks() noexcept {
+    const Done done = std::move(done_);
+    const MakePrivateData make_private_data = std::move(make_private_data_);
 }
 
 } // namespace uvrdma::detail

@@ -11,8 +11,10 @@ namespace uvrdma::detail {
 class Connector final : public Task, public Member, public std::enable_shared_from_this<Connector> {
 public:
     using Done = Callback<void(const Error&, Endpoint)>;
+    using MakePrivateData = Callback<std::string(const KeySource&)>;
 
-    Connector(SessionCore& session, std::string_view address, Done done);
+    /// `make_private_data` may be empty.
+    Connector(SessionCore& session, std::string_view address, Done done, MakePrivateData make_private_data);
 
     /// Throws only `std::bad_alloc`, and has then started nothing.
     void start(const Options& options);
@@ -21,13 +23,14 @@ public:
     void run() noexcept override;
     void close() noexcept override { cancel(); }
     void abandon() noexcept override;
-    void drop_callbacks() noexcept override { done_ = {}; }
+    void drop_callbacks() noexcept override;
 
 private:
     template <class Step> void run_or_fail(Step&& step) noexcept;
     void look_up(const Options& options);
     void start_connecting(const std::vector<Address>& addresses);
     void try_next_route();
+    void request_with_users_data();
     void on_opened(const Error& error);
     void on_timeout();
     void note_failure(const Error& error);
@@ -41,6 +44,7 @@ private:
     SessionCore* session_;
     std::string address_;
     Done done_;
+    MakePrivateData make_private_data_;
     std::shared_ptr<const Options> options_;
     std::optional<Address> source_;
     std::chrono::milliseconds deadline_{};

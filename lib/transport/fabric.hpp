@@ -23,7 +23,8 @@ struct ReceivePlan {
 struct LinkSettings {
     const Options& options;
     ReceivePlan receives;
-    /// Gives the private data, once the link knows its device.
+    /// Gives the private data, once the link knows its device. Only a connecting link may lack this: it then tells
+    /// `LinkEvents::on_ready_to_request`, and waits.
     std::function<std::string(const LinkFacts&)> make_private_data;
 };
 
@@ -48,7 +49,8 @@ public:
 
     /// Cuts all ties to the session that heard it, so that another thread may answer. Throws an Error.
     virtual void detach() {}
-    /// `fabric` is the answering session's one of this transport. Throws an Error, and can then still reject.
+    // In these two, `fabric` is the answering session's one of this transport. After an Error, it can still reject.
+    virtual KeyHolder key_holder(Fabric& fabric) = 0;
     virtual LinkPtr accept(Fabric& fabric, const LinkSettings& settings, LinkEvents& events) = 0;
     virtual void reject(Bytes private_data) = 0;
 };

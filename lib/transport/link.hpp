@@ -14,10 +14,19 @@ namespace uvrdma::detail {
 /// `Link::check_alive` is called this many times in each keep-alive timeout.
 constexpr int checks_per_keep_alive_timeout = 6;
 
+/// A number that came with a message or a write.
+struct Immediate {
+    std::uint32_t value = 0;
+    bool is_of_write = false;
+    std::size_t size = 0; ///< That of the message or write.
+};
+
 /// What a link tells its owner. A handler only takes notes: it neither throws, nor destroys the link, nor makes a
-/// call to it that starts work. Only `on_complete` may be called from inside a call to the link.
+/// call to it that starts work. Only `on_complete` and `on_ready_to_request` may be called from inside a call.
 class LinkEvents {
 public:
+    /// The link knows its device and its domain, and waits for `Link::request`.
+    virtual void on_ready_to_request() {}
     /// The link is up. The connecting side gets the private data of the acceptance.
     virtual void on_established(Bytes private_data) = 0;
     /// The listener said no. Nothing follows.
@@ -26,6 +35,8 @@ public:
     /// Its receive is posted again before the owner next runs.
     /// Returns whether the owner would like to run before more arrives.
     virtual bool on_receive(Bytes bytes, std::size_t placed) = 0;
+    /// If it came with a message, `on_receive` follows.
+    virtual void on_immediate(const Immediate& /*immediate*/) {}
     /// Whether the owner has more to deliver than one run takes. A link that can leave its input unread should.
     virtual bool is_backlogged() const { return false; }
     /// A message of `size` bytes is arriving, and begins with `start`. Returns where its last bytes, which
@@ -49,6 +60,15 @@ struct Landmark {
     std::uint32_t rkey = 0;
 };
 
+constexpr std::size_t staging_piece_size = 64 * kibibyte;
+
+/// `staging_piece_size` bytes that the peer can read. They never hold anything that was meant for another peer.
+struct StagingPiece {
+    std::byte* data = nullptr;
+    std::uint64_t address = 0;
+    std::uint32_t rkey = 0;
+};
+
 /// What an established link is like.
 struct LinkFacts {
     Address local;
@@ -61,6 +81,7 @@ struct LinkFacts {
     std::optional<Landmark> landmark;
     bool has_device = false; ///< An RDMA device runs the link, and not this library's own code on the loop.
     bool has_atomics = false;
+    bool sends_immediates = false;        ///< A send or a write may carry `Work::immediate`.
     bool pins_memory = false;             ///< Registration costs time and locked memory, and local memory needs it too.
     bool must_receive_first = false;      ///< This side may post nothing before it has received a message.
     bool reads_need_remote_write = false; ///< The answer to a read arrives as a remote write.
@@ -78,9 +99,13 @@ public:
 
     virtual const LinkFacts& facts() const = 0;
     virtual Domain& domain() = 0;
+    /// Asks the listener, after `on_ready_to_request`.
+    virtual void request(std::string private_data) = 0;
     /// While connecting: whether the peer's host is known to have the request, so that only its answer is missing.
     virtual bool has_reached_peer() const { return false; }
 
+    /// Why the body of a foreign work cannot be posted here, or no error.
+    virtual Error check_foreign(Bytes /*request*/) const { return {}; }
     /// Queues work. The caller bounds how much is outstanding.
     virtual void post(WorkPtr work) = 0;
     /// Starts all that is queued.
@@ -89,6 +114,10 @@ public:
     /// send before any other call. Null if it could not start now, or is too long.
     virtual std::byte* room_to_send(std::size_t /*size*/) { return nullptr; }
     virtual void send_at_once(std::size_t /*size*/) {}
+    /// For a link that pins memory. It has only a few pieces, and none while locked memory is short.
+    virtual std::optional<StagingPiece> take_staging() { return std::nullopt; }
+    /// Gives back the piece that was taken first. A handler may call this.
+    virtual void release_staging() {}
     /// Tries to keep `count` more receives posted. Returns how many it does.
     virtual std::size_t add_receives(std::size_t count) = 0;
     /// So many of those are no longer needed. Each is freed once a message has passed through it.

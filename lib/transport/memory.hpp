@@ -6,8 +6,6 @@
 
 namespace uvrdma::detail {
 
-class Link;
-
 /// Who may do what with registered memory. This side may always read it.
 struct Rights {
     bool local_write = false;
@@ -18,6 +16,12 @@ struct Rights {
 /// Locked memory is scarce. What only makes things faster must leave room for what cannot be done without.
 enum class Need { essential, optional };
 
+/// Whether a transfer of `size` bytes from ordinary memory is faster registered than copied. A registration takes
+/// about as long as copying 1 MiB, but holds up the loop and the device, which a pipeline of copies does not.
+constexpr bool pays_to_register(std::size_t size) {
+    return size >= 4 * mebibyte;
+}
+
 /// Memory that a domain can reach. When the destructor returns, the domain has let go of it.
 class Registration {
 public:
@@ -25,8 +29,8 @@ public:
 
     /// False once the domain is gone, or the peer has invalidated the key.
     virtual bool is_valid() const = 0;
-    /// Notes that the peer of `link` is given the key.
-    virtual void issue_to(const Link& /*link*/) {}
+    /// Notes that the peer of the link with this `LinkFacts::serial` is given the key.
+    virtual void issue_to(std::uint64_t /*serial*/) {}
 
     std::uint64_t address = 0; ///< What peers call the first byte.
     std::uint32_t rkey = 0;
@@ -43,6 +47,12 @@ public:
 
 protected:
     ~Domain() = default;
+};
+
+/// A peer that is to be given a key.
+struct KeyHolder {
+    Domain& domain;
+    std::uint64_t serial; ///< That of its link, which need not exist yet.
 };
 
 } // namespace uvrdma::detail

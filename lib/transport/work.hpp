@@ -32,8 +32,11 @@ struct Work {
     Work* next = nullptr;
     void* owner = nullptr; ///< For the poster's own use.
     WorkKind kind = WorkKind::send;
+    bool has_immediate = false;
+    bool pays_to_register = false; ///< `body` is a piece of something so long that copying would be slower.
     std::uint32_t head_capacity = 0;
     std::uint32_t head_size = 0;
+    std::uint32_t immediate = 0; ///< A number for the peer to hear with a send or a write.
     /// Any memory: the link registers or copies it as needed. Only an answer writes to it.
     Bytes body{};
     std::uint64_t remote_address = 0;
@@ -44,6 +47,8 @@ struct Work {
     std::byte* head_data() { return reinterpret_cast<std::byte*>(this + 1); }
     Bytes head() { return {head_data(), head_size}; }
     std::size_t size() const { return head_size + body.size(); }
+    /// Whether the link may carry it out in several pieces.
+    bool may_split() const { return kind == WorkKind::read || (kind == WorkKind::write && !has_immediate); }
     std::byte* sink() const { return const_cast<std::byte*>(body.data()); }
     /// An atomic has these in place of a head.
     const AtomicOperands& operands() const { return *std::launder(reinterpret_cast<const AtomicOperands*>(this + 1)); }

@@ -185,3 +185,56 @@ TEST_CASE_FIXTURE(Rig, "an endpoint can key a map") {
     CHECK(ordered.contains(pair.client));
     CHECK(hashed.contains(pair.client));
 }
+
+TEST_CASE_FIXTURE(Rig, "a client that is accepted with a callback goes there, and not to the listener or a share") {
+    const Listener listener = listen();
+    Session other(&loop);
+    other.share(listener, [](const Endpoint&) { FAIL_CHECK("a share got a client"); });
+    std::vector<std::string> arrived;
+    listener.on_request([&](const Request& request) {
+        request.accept("welcome", [&, name = request.private_data()](const Error& error, const Endpoint& client) {
+            CHECK_SUCCESS(error);
+            CHECK(client.private_data() == name);
+            arrived.push_back(name);
+        });
+    });
+    for (const char* name : {"one", "two", "three"}) {
+        client_options.private_data = name;
+        CHECK(dial(listener.address()).endpoint.private_data() == "welcome");
+    }
+    run_until([&] { return arrived.size() == 3; });
+    CHECK(accepted.empty());
+}
+
+TEST_CASE_FIXTURE(Rig, "the callback of accept runs once, from the loop, for a client that does not get in") {
+    const Listener listener = listen();
+    std::optional<Request> waiting;
+    listener.on_request([&](const Request& request) { waiting = request; });
+    client_session->connect(
+        listener.address(), [](const Error&, const Endpoint&) {}, client_options);
+    run_until([&] { return waiting.has_value(); });
+    const Request request = waiting.value(); // NOLINT(bugprone-unchecked-optional-access)
+    const Outcome outcome;
+    const auto accept = [&] {
+        request.accept("", [done = outcome.completion()](const Error& error, const Endpoint& client) mutable {
+            CHECK(client == Endpoint());
+            done(error);
+        });
+    };
+    SUBCASE("it was answered before") {
+        request.reject();
+        accept();
+    }
+    SUBCASE("the listener has closed") {
+        listener.close();
+        accept();
+    }
+    SUBCASE("the session closes during the handshake") {
+        accept();
+        server_session->close();
+    }
+    CHECK(outcome.calls() == 0);
+    check_error(await(outcome), Errc::closed);
+    run_for(20ms);
+    CHECK(outcome.calls() == 1);
+}

@@ -30,6 +30,29 @@ TEST_CASE_FIXTURE(LabRig, "connect falls back to software when verbs finds no li
     check_error(dial(listener.address()).error, std::errc::connection_refused, {"verbs: ", "software: "});
 }
 
+TEST_CASE_FIXTURE(LabRig, "after a fallback, the private data is made again, with a key for the new transport") {
+    host = roce.host;
+    server_options.transport = Transport::software;
+    client_options.transport = Transport::automatic;
+    const std::string memory = "exposed";
+    const Region region = client_session->expose(memory, Access::read);
+    std::vector<RemoteKey> keys;
+    const auto make_private_data = [&](const KeySource& source) {
+        keys.push_back(region.key(source));
+        return std::to_string(keys.size());
+    };
+    const auto done = [](const Error& error, const Endpoint&) { CHECK_SUCCESS(error); };
+    client_session->connect(listen().address(), done, client_options, make_private_data);
+    run_until([&] { return !accepted.empty(); });
+    REQUIRE(keys.size() == 2);
+    CHECK(keys[0] != keys[1]);
+    CHECK(accepted.front().private_data() == "2");
+    const Outcome read;
+    accepted.front().read(keys[1], read.read_completion());
+    CHECK_SUCCESS(await(read));
+    CHECK(read.data() == memory);
+}
+
 TEST_CASE_FIXTURE(LabRig, "connect does not fall back after the application's rejection") {
     on_each_device();
     server_options.transport = client_options.transport = Transport::automatic;

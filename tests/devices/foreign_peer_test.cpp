@@ -53,6 +53,17 @@ TEST_CASE_FIXTURE(ForeignRig, "a write with immediate data takes effect, is no m
     CHECK(contains(log.front(), "immediate data is dropped"));
 }
 
+TEST_CASE_FIXTURE(ForeignRig, "immediate data is heard in this host's byte order") {
+    Side& server = take_foreign_client();
+    std::optional<std::uint32_t> heard;
+    verbs::on_immediate(server, [&](const verbs::Immediate& immediate) { heard = immediate.value; });
+    ibv_send_wr send = client.request(IBV_WR_SEND_WITH_IMM, 5);
+    send.imm_data = htonl(0x0102'0304);
+    REQUIRE(client.post(send) == 0);
+    run_until([&] { return heard.has_value(); });
+    CHECK(heard == 0x0102'0304);
+}
+
 TEST_CASE_FIXTURE(ForeignRig, "reads follow what the peer allows, whatever it asks for itself") {
     on_each_device();
     bool allows_reads = true;

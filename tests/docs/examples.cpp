@@ -109,6 +109,41 @@ void lend(const uvrdma::Endpoint& peer, std::string text, std::vector<std::byte>
     peer.send(uvrdma::borrow(block), on_sent); // lent until on_sent runs
 }
 
+void send_with_header(const uvrdma::Endpoint& peer, const std::string& header, const std::vector<std::byte>& body,
+                      void (*on_sent)(const uvrdma::Error&)) {
+    peer.send(uvrdma::gather(header, uvrdma::borrow(body)), on_sent);
+}
+
+void receive_in_place(const uvrdma::Endpoint& peer, uvrdma::Buffer& arena) {
+    const auto place = [&arena](std::size_t /*size*/) { return arena.bytes(); };
+    peer.recv_into(place, [](const uvrdma::Error& error, std::span<std::byte> message) {
+        if (!error) std::cout << message.size() << " bytes are in the arena\n";
+    });
+}
+
+void move_pages(const uvrdma::Endpoint& owner, const uvrdma::RemoteKey& key, uvrdma::Buffer& cache,
+                void (*on_written)(const uvrdma::Error&)) {
+    const std::vector<uvrdma::Segment> pages{
+        {.local = 0, .remote = 81920, .size = 8192},
+        {.local = 8192, .remote = 16384, .size = 8192},
+    };
+    owner.write_many(key, uvrdma::borrow(cache), pages, on_written);
+}
+
+std::string in_their_format(const uvrdma::RemoteKey& key);
+
+void exchange_keys_early(uvrdma::Session& session, const uvrdma::Listener& listener, const uvrdma::Region& region,
+                         const uvrdma::Options& options, void (*on_connect)(const uvrdma::Error&, uvrdma::Endpoint)) {
+    listener.on_request([&region](const uvrdma::Request& request) {
+        const uvrdma::RemoteKey key = region.key(request);
+        request.accept(in_their_format(key));
+    });
+    session.connect("legacy-1:7174", on_connect, options, [&region](const uvrdma::KeySource& source) {
+        const uvrdma::RemoteKey key = region.key(source);
+        return in_their_format(key);
+    });
+}
+
 void shut_down(uv_loop_t* loop, uvrdma::Session& session) {
     session.close([] { std::cout << "no handle of the session is left\n"; });
     uv_run(loop, UV_RUN_DEFAULT);

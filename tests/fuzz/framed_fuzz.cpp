@@ -28,6 +28,7 @@ struct Puppet final : Link, Domain {
         works.clear();
     }
     const LinkFacts& facts() const override { return own_facts; }
+    void request(std::string /*private_data*/) override {}
     Domain& domain() override { return *this; }
     void post(WorkPtr work) override { works.push(std::move(work)); }
     void push() override {}

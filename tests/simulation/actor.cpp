@@ -4,6 +4,8 @@
 #include "simulation/simulated_link.hpp"
 #include "support/data.hpp"
 
+#include <algorithm>
+
 namespace test {
 
 namespace {
@@ -11,6 +13,14 @@ namespace {
 constexpr std::uint64_t write_seeds = 1'000'000;
 // The manual's promise.
 constexpr std::size_t max_overtakers = 512;
+
+/// The loan ends with the callback, and the memory is then spoilt.
+Completion spoil_after_loan(std::shared_ptr<std::string> loan, Completion done) {
+    return [loan = std::move(loan), done = std::move(done)](const Error& error) mutable {
+        loan->assign(loan->size(), '?');
+        done(error);
+    };
+}
 
 } // namespace
 
@@ -138,35 +148,49 @@ Completion Actor::completion(bool is_admitted, std::function<void()> on_success)
     };
 }
 
-bool Actor::hand_over(std::size_t size, std::uint64_t seed, const std::function<void(Payload, Completion)>& start) {
+Payload Actor::make_part(std::string_view bytes, bool may_lend) {
+    const std::size_t way = stage_.dice.below(may_lend ? 4 : 3);
+    if (way == 0) return bytes;
+    if (way == 1) return std::string(bytes);
+    if (way == 3) return borrow(bytes);
+    Buffer buffer = session_.allocate(bytes.size());
+    copy_bytes(buffer.data(), bytes_of(bytes));
+    return buffer;
+}
+
+/// Cuts `size` bytes at random, mostly not at all. Each segment has the same offset on both sides.
+std::vector<Segment> Actor::cut_into_segments(std::size_t size) {
+    std::vector<Segment> segments;
+    std::size_t offset = 0;
+    for (std::size_t cuts = stage_.dice.one_in(3) ? stage_.dice.size(3) : 0; cuts > 0; --cuts) {
+        segments.push_back({offset, offset, std::min(stage_.dice.size(stage_.size_bits), size - offset)});
+        offset += segments.back().size;
+    }
+    segments.push_back({offset, offset, size - offset});
+    return segments;
+}
+
+bool Actor::hand_over(std::size_t size, std::uint64_t seed, const std::function<void(Parts, Completion)>& start) {
     const bool is_admitted = can_start();
-    const std::size_t way = stage_.dice.below(4);
-    const bool has_callback = way == 0 || !is_admitted || stage_.dice.one_in(2);
-    Completion done = has_callback ? completion(is_admitted) : nullptr;
-    const auto launch_with = [&](Payload data) {
-        return launch(has_callback, [&] { start(std::move(data), std::move(done)); }) && is_admitted;
-    };
-    if (way == 0) {
-        // The loan ends with the callback, and the memory is then spoilt.
-        const auto loan = std::make_shared<std::string>(pattern(size, seed));
-        done = [loan, inner = std::move(done)](const Error& error) mutable {
-            loan->assign(loan->size(), '?');
-            inner(error);
-        };
-        return launch_with(borrow(*loan));
+    const bool has_callback = !is_admitted || !stage_.dice.one_in(3);
+    const auto bytes = std::make_shared<std::string>(pattern(size, seed));
+    Parts parts;
+    for (const Segment& segment : cut_into_segments(size)) {
+        parts.parts.push_back(make_part(std::string_view(*bytes).substr(segment.local, segment.size), has_callback));
     }
-    if (way == 1) {
-        Buffer buffer = session_.allocate(size);
-        fill_pattern(buffer.bytes(), seed);
-        return launch_with(std::move(buffer));
-    }
-    std::string bytes = pattern(size, seed);
-    return way == 2 ? launch_with(bytes) : launch_with(std::move(bytes));
+    Completion done = has_callback ? spoil_after_loan(bytes, completion(is_admitted)) : nullptr;
+    return launch(has_callback, [&] { start(std::move(parts), std::move(done)); }) && is_admitted;
 }
 
 void Actor::send() {
     const std::size_t size = stage_.dice.size(stage_.size_bits);
-    const auto start = [this](Payload data, Completion done) { endpoint_.send(std::move(data), std::move(done)); };
+    const auto start = [this](Parts data, Completion done) {
+        if (data.parts.size() == 1) {
+            endpoint_.send(std::move(data.parts.front()), std::move(done));
+        } else {
+            endpoint_.send(std::move(data), std::move(done));
+        }
+    };
     if (hand_over(size, sent_.size(), start)) sent_.push_back({size, writes_.size()});
 }
 
@@ -175,10 +199,25 @@ void Actor::write() {
     if (!peer->key_ || !can_start()) return;
     const std::size_t offset = writes_.empty() ? 0 : writes_.back().offset + writes_.back().size;
     const std::size_t size = std::min(stage_.dice.size(stage_.size_bits), memory_.size() - offset);
-    const auto start = [&](Payload data, Completion done) {
+    if (stage_.dice.one_in(4)) {
+        write_many(offset, size);
+        return;
+    }
+    const auto start = [&](Parts data, Completion done) {
         endpoint_.write(peer->key_->slice(offset, size), std::move(data), std::move(done));
     };
     if (hand_over(size, write_seeds + writes_.size(), start)) writes_.push_back({offset, size});
+}
+
+void Actor::write_many(std::size_t offset, std::size_t size) {
+    const auto loan = std::make_shared<std::string>(pattern(size, write_seeds + writes_.size()));
+    std::vector<Segment> segments = cut_into_segments(size);
+    std::ranges::reverse(segments);
+    Completion done = spoil_after_loan(loan, completion(true));
+    const RemoteKey target = peer->key_->slice(offset, size);
+    if (launch(true, [&] { endpoint_.write_many(target, borrow(*loan), segments, std::move(done)); })) {
+        writes_.push_back({offset, size});
+    }
 }
 
 void Actor::read() {
@@ -191,7 +230,13 @@ void Actor::read() {
     });
     if (stage_.dice.one_in(2)) {
         *result = session_.allocate(source.size());
-        launch(true, [&] { endpoint_.read(source, borrow(*result), std::move(done)); });
+        std::vector<Segment> segments = cut_into_segments(source.size());
+        std::ranges::reverse(segments);
+        if (segments.size() == 1) {
+            launch(true, [&] { endpoint_.read(source, borrow(*result), std::move(done)); });
+        } else {
+            launch(true, [&] { endpoint_.read_many(source, borrow(*result), segments, std::move(done)); });
+        }
         return;
     }
     Callback<void(const Error&, Buffer)> keep = [result, done = std::move(done)](const Error& error,
@@ -211,7 +256,38 @@ void Actor::flush() {
 
 void Actor::receive() {
     is_receiving_ = true;
-    endpoint_.recv([this, endpoint = endpoint_, token = stage_.token](Buffer message) { on_message(message); });
+    if (stage_.dice.one_in(2)) {
+        endpoint_.recv([this, endpoint = endpoint_, token = stage_.token](Buffer message) { on_message(message); });
+        return;
+    }
+    endpoint_.recv_into([this, endpoint = endpoint_, token = stage_.token](std::size_t size) { return lend(size); },
+                        [this, token = stage_.token](const Error& error, std::span<std::byte> message) {
+                            take_loan_back(error, message);
+                        });
+}
+
+std::optional<std::span<std::byte>> Actor::lend(std::size_t size) {
+    const heap::Shielded shielded;
+    enter_callback();
+    require(!is_paused_ && !has_closed_, "no memory is asked for during a pause or after close");
+    require(!loan_, "one loan ends before the next is asked for");
+    require(size == peer->sent_.at(received_).size, "memory is asked for the next message");
+    improvise();
+    if (is_destroyed_) return std::nullopt;
+    if (stage_.moves_left > 0 && stage_.dice.one_in(8)) {
+        is_paused_ = true;
+        return std::nullopt;
+    }
+    return loan_.emplace(session_.allocate(size + stage_.dice.below(2))).bytes();
+}
+
+void Actor::take_loan_back(const Error& error, std::span<std::byte> message) {
+    const heap::Shielded shielded;
+    enter_callback();
+    require(loan_ && message.data() == loan_->data(), "a loan comes back once");
+    const Buffer loan = *std::exchange(loan_, std::nullopt);
+    require(!error || stage_.stormy || has_closed_, "no loan fails without a cause");
+    if (!error) on_message(message);
 }
 
 bool Actor::sees_writes(std::size_t count) const {
@@ -220,7 +296,7 @@ bool Actor::sees_writes(std::size_t count) const {
     return is_pattern(std::span(memory_).subspan(last.offset, last.size), write_seeds + count - 1);
 }
 
-void Actor::on_message(const Buffer& message) {
+void Actor::on_message(std::span<const std::byte> message) {
     const heap::Shielded shielded;
     enter_callback();
     require(!is_paused_ && !has_closed_, "nothing is delivered during a pause or after close");
@@ -237,6 +313,7 @@ void Actor::on_close(const Error& error) {
     const heap::Shielded shielded;
     enter_callback();
     is_over_ = true;
+    require(!loan_, "a loan comes back before on_close");
     require(pending_ == 0, "every operation's callback runs before on_close");
     require(stage_.stormy || !error, "a connection ends cleanly unless something broke");
     require(error || has_closed_ || received_ == peer->sent_.size(), "a clean end comes after every message");

@@ -68,6 +68,8 @@ public:
     Actor* peer = nullptr;
 
 private:
+    using Parts = Gather<std::vector<Payload>, false>;
+
     struct Message {
         std::size_t size;
         std::size_t writes_before;
@@ -86,9 +88,15 @@ private:
     void chain(std::size_t length, bool is_refused);
     bool launch(bool has_callback, const std::function<void()>& call);
     bool has_ready_message() const;
-    bool hand_over(std::size_t size, std::uint64_t seed, const std::function<void(Payload, Completion)>& start);
+    /// `start` gets the bytes in one part or several.
+    bool hand_over(std::size_t size, std::uint64_t seed, const std::function<void(Parts, Completion)>& start);
+    Payload make_part(std::string_view bytes, bool may_lend);
+    std::vector<Segment> cut_into_segments(std::size_t size);
+    void write_many(std::size_t offset, std::size_t size);
+    std::optional<std::span<std::byte>> lend(std::size_t size);
+    void take_loan_back(const Error& error, std::span<std::byte> message);
     Completion completion(bool is_admitted, std::function<void()> on_success = {});
-    void on_message(const Buffer& message);
+    void on_message(std::span<const std::byte> message);
     void on_close(const Error& error);
     void enter_callback() const;
     void enter_completion();
@@ -101,6 +109,7 @@ private:
     std::vector<std::byte> memory_;
     Region region_;
     std::optional<RemoteKey> key_; ///< To this side's memory.
+    std::optional<Buffer> loan_;   ///< What `recv_into` has been lent.
     std::vector<Message> sent_;
     std::vector<Write> writes_;
     std::size_t received_ = 0;

@@ -73,10 +73,20 @@ private:
         const Options listening{.transport = traits_.transport};
         const Error error = failure_of([&] {
             const heap::Exposed exposed;
-            sessions_[server]->listen("192.0.2.1:7471", std::move(on_endpoint), listening);
+            const Listener listener = sessions_[server]->listen("192.0.2.1:7471", std::move(on_endpoint), listening);
+            if (current_seed % 4 == 3) listener.on_request([this](const Request& request) { accept(request); });
         });
         require(traits_.stormy || !error, "listening works");
         for (std::size_t count = dice_.one_in(4) ? 2 : 1; count > 0; --count) connect();
+    }
+
+    void accept(const Request& request) {
+        request.accept("", [this, token = stage_.token](const Error& error, const Endpoint& peer) {
+            const heap::Shielded shielded;
+            --accepts_pending_;
+            if (!error) actors_.at(std::stoul(peer.private_data())).start(peer);
+        });
+        ++accepts_pending_;
     }
 
     void connect() {
@@ -90,8 +100,18 @@ private:
                 --connects_pending_;
                 if (!error) connecting.start(peer);
             };
+        Callback<std::string(const KeySource&)> make_private_data;
+        if (dice_.one_in(4)) {
+            make_private_data = [this, data = options.private_data, token = stage_.token](const KeySource&) {
+                const heap::Shielded shielded;
+                stage_.on_callback();
+                if (traits_.stormy && dice_.one_in(10)) upset();
+                return data;
+            };
+        }
         const auto dial = [&] {
-            attempt_ = sessions_[client]->connect("192.0.2.1:7471", std::move(on_connect), options);
+            attempt_ = sessions_[client]->connect("192.0.2.1:7471", std::move(on_connect), options,
+                                                  std::move(make_private_data));
         };
         stage_.call([&] {
             if (Stage::survives(dial)) ++connects_pending_;
@@ -149,6 +169,7 @@ private:
         require(Stage::survives([&] { sessions_.at(side).reset(); }), "a session ends without memory");
         closes_pending_.at(side) = 0;
         if (side == client) connects_pending_ = 0;
+        if (side == server) accepts_pending_ = 0;
     }
 
     void settle() {
@@ -186,6 +207,7 @@ private:
         while (traits_.stormy && virtual_loop::fire_next_timer(UINT64_MAX)) settle();
         for (const Actor& actor : actors_) actor.check_finished();
         require(connects_pending_ == 0, "the callback of connect runs once");
+        require(accepts_pending_ == 0, "the callback of accept runs once");
         require(closes_pending_ == std::array{0, 0}, "the callback of Session::close runs once");
         require(virtual_loop::open_handles() == 0, "a closed session has no handle");
         require(stage_.token.use_count() == 1, "every callback is destroyed");
@@ -202,6 +224,7 @@ private:
     Attempt attempt_;
     std::array<int, 2> closes_pending_{};
     int connects_pending_ = 0;
+    int accepts_pending_ = 0;
     std::uint64_t began_ = virtual_loop::now();
 };
 

@@ -42,6 +42,8 @@ public:
     Bytes private_data() const override { return as_bytes(data_); }
     Address peer() const override { return {}; }
 
+    KeyHolder key_holder(Fabric& fabric) override { return {home_of(fabric).domain, 0}; }
+
     LinkPtr accept(Fabric& fabric, const LinkSettings& settings, LinkEvents& events) override {
         if (network_.mishap()) throw Error(Errc::locked_memory, "simulated");
         if (heap::is_exhausted()) throw std::bad_alloc();
@@ -68,10 +70,8 @@ private:
 };
 
 SimulatedLink::SimulatedLink(const Home& home, const LinkSettings& settings, LinkEvents& events)
-    : home_(home), events_(events), facts_(home.network.traits.facts),
-      private_data_(settings.make_private_data(facts_)), receives_(settings.receives) {
-    require(private_data_.size() <= 56, "private data fits InfiniBand");
-    if (!home.network.traits.refunds_credit) private_data_ = without_refunds(private_data_);
+    : home_(home), events_(events), facts_(home.network.traits.facts), receives_(settings.receives) {
+    if (settings.make_private_data) set_private_data(settings.make_private_data(facts_));
     receives_.count -= home.network.traits.stolen_receives;
     if (home.network.traits.is_iwarp && facts_.pins_memory) {
         landmark_ = home.domain.register_memory({&landmark_byte, 1}, {.remote_read = true}, Need::essential);
@@ -84,8 +84,22 @@ LinkPtr SimulatedLink::connect(const Home& home, const LinkSettings& settings, L
     if (heap::is_exhausted()) throw std::bad_alloc();
     const heap::Shielded shielded;
     auto* link = new SimulatedLink(home, settings, events);
-    link->must_announce_ = true;
+    link->must_announce_ = static_cast<bool>(settings.make_private_data);
+    if (!link->must_announce_) events.on_ready_to_request();
     return LinkPtr(link);
+}
+
+void SimulatedLink::request(std::string private_data) {
+    const heap::Shielded shielded;
+    check_call();
+    require(private_data_.empty(), "a link asks once");
+    set_private_data(std::move(private_data));
+    must_announce_ = true;
+}
+
+void SimulatedLink::set_private_data(std::string data) {
+    require(data.size() <= 56, "private data fits InfiniBand");
+    private_data_ = home_.network.traits.refunds_credit ? std::move(data) : without_refunds(data);
 }
 
 void SimulatedLink::check_call() const {
@@ -145,6 +159,25 @@ void SimulatedLink::send_at_once(std::size_t size) {
             "nothing is sent when it may not be");
     require(size == lone_.size(), "what is sent at once had its room");
     out_->push_back({Packet::Kind::send, std::exchange(lone_, {})});
+}
+
+std::optional<StagingPiece> SimulatedLink::take_staging() {
+    const heap::Shielded shielded;
+    check_call();
+    require(facts_.pins_memory, "only a link that pins memory is asked for staging");
+    perhaps_run_out_of_memory();
+    Staged staged{std::vector<std::byte>(staging_piece_size), nullptr};
+    staged.registration = home_.domain.register_memory(staged.memory, {.remote_read = true}, Need::optional);
+    if (!staged.registration) return std::nullopt;
+    Staged& kept = staged_.emplace_back(std::move(staged));
+    return StagingPiece{kept.memory.data(), kept.registration->address, kept.registration->rkey};
+}
+
+// Its key ends, so that a piece that is released before the peer has read it shows.
+void SimulatedLink::release_staging() {
+    const heap::Shielded shielded;
+    require(!staged_.empty(), "only staging that was taken is released");
+    staged_.pop_front();
 }
 
 std::size_t SimulatedLink::add_receives(std::size_t count) {

@@ -26,10 +26,13 @@ public:
     void destroy() noexcept override;
     const LinkFacts& facts() const override { return facts_; }
     Domain& domain() override { return home_.domain; }
+    void request(std::string private_data) override;
     void post(WorkPtr work) override;
     void push() override;
     std::byte* room_to_send(std::size_t size) override;
     void send_at_once(std::size_t size) override;
+    std::optional<StagingPiece> take_staging() override;
+    void release_staging() override;
     std::size_t add_receives(std::size_t count) override;
     void retire_receives(std::size_t count) override;
     bool has_retired_receives() const override { return retired_ != 0; }
@@ -57,9 +60,15 @@ private:
         std::string data;
     };
 
+    struct Staged {
+        std::vector<std::byte> memory;
+        RegistrationPtr registration;
+    };
+
     SimulatedLink(const Home& home, const LinkSettings& settings, LinkEvents& events);
     ~SimulatedLink() = default;
 
+    void set_private_data(std::string data);
     bool announce();
     bool transmit();
     bool take_packet();
@@ -87,6 +96,7 @@ private:
     std::string lone_;
     std::size_t pushed_ = 0;
     std::deque<Sent> sent_;
+    std::deque<Staged> staged_;
     std::deque<WorkPtr> reading_;
     std::deque<WorkPtr> read_;
     std::deque<Packet> owed_;

@@ -12,7 +12,9 @@
 namespace test {
 
 std::string built(const std::string& program) {
-    return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / program;
+    std::filesystem::path folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+    while (folder.has_relative_path() && folder.filename() != "tests") folder = folder.parent_path();
+    return folder.parent_path() / program;
 }
 
 Child::Child(std::vector<std::string> command) : output_(memfd_create("output", MFD_CLOEXEC)) {

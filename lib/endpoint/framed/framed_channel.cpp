@@ -13,25 +13,27 @@ FramedChannel::FramedChannel(Parts parts)
       inbox_(framer_.credits.own_window, transfers_, options_.max_message_size),
       window_budget_(parts.budget, framer_, std::move(parts.wake)), short_cut_(framer_, inbox_, parts.counters) {}
 
-Channel::Terms FramedChannel::make_terms(const Fabric& fabric, std::string_view user_data) {
+Channel::Terms FramedChannel::make_terms(const Fabric& fabric) {
     ReceivePlan receives = fabric.frame_receives();
     window_budget_.set_max_receives(receives.max_count);
     framer_.credits.own_receives = Grants(receives.count);
     framer_.credits.own_window = Grants(min_window);
+    own_frame_size_ = static_cast<std::uint16_t>(receives.size);
+    receives.count += reserved_receives;
+    receives.max_count += reserved_receives;
+    return {receives, min_window};
+}
+
+std::string FramedChannel::make_private_data(const LinkFacts& link, std::string_view user_data) const {
     Hello hello{.refunds_credit = true,
-                .receives = static_cast<std::uint16_t>(receives.count),
-                .frame_size = static_cast<std::uint16_t>(receives.size),
+                .receives = static_cast<std::uint16_t>(framer_.credits.own_receives.capacity()),
+                .frame_size = own_frame_size_,
                 .window = min_window,
                 .max_message_size = options_.max_message_size,
                 .data = std::string(user_data)};
-    auto make_private_data = [hello = std::move(hello)](const LinkFacts& facts) mutable {
-        hello.lacks_device = !facts.has_device;
-        hello.lacks_atomics = !facts.has_atomics;
-        return encode(hello);
-    };
-    receives.count += reserved_receives;
-    receives.max_count += reserved_receives;
-    return {{options_, receives, std::move(make_private_data)}, min_window};
+    hello.lacks_device = !link.has_device;
+    hello.lacks_atomics = !link.has_atomics;
+    return encode(hello);
 }
 
 void FramedChannel::apply_peers_terms(Link& link, Bytes private_data) {
@@ -169,6 +171,11 @@ MutableBytes FramedChannel::direct_target(Bytes start, std::size_t size) {
     const auto record = RecordHeader::decode(start.data() + frame_header_size);
     const bool is_one_fragment = record.type == RecordType::fragment && record.size == size - first_body_offset;
     return is_one_fragment ? inbox_.direct_target(record.size) : MutableBytes();
+}
+
+void FramedChannel::on_fetched() {
+    inbox_.on_fetched();
+    window_budget_.on_fetched();
 }
 
 void FramedChannel::update_credit(bool is_closing) {

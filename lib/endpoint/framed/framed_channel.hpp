@@ -13,7 +13,8 @@ class FramedChannel final : public Channel {
 public:
     explicit FramedChannel(Parts parts);
 
-    Terms make_terms(const Fabric& fabric, std::string_view user_data) override;
+    Terms make_terms(const Fabric& fabric) override;
+    std::string make_private_data(const LinkFacts& link, std::string_view user_data) const override;
     void apply_peers_terms(Link& link, Bytes private_data) override;
     Error open(const LinkFacts& link) override;
     bool sends_first_frame() const override { return true; }
@@ -29,12 +30,15 @@ public:
 
     void receive(Bytes frame, std::size_t placed) override;
     MutableBytes direct_target(Bytes start, std::size_t size) override;
-    void on_fetched() override { inbox_.on_fetched(); }
+    void on_fetched() override;
     void update_credit(bool is_closing) override;
 
-    void set_wanted(bool user_takes_messages) override { inbox_.set_wanted(user_takes_messages); }
+    void set_wanted(Wanted wanted) override { inbox_.set_wanted(wanted); }
     bool can_deliver() const override { return inbox_.can_advance(); }
     BlockPtr take_message() override { return inbox_.take_message(); }
+    std::optional<std::size_t> size_to_place() override { return inbox_.size_to_place(); }
+    void place(MutableBytes memory) override { inbox_.place(memory); }
+    bool take_placed() override { return inbox_.take_placed(); }
     std::optional<std::size_t> unread_bytes() const override;
     void discard_messages() override { inbox_.discard(); }
 
@@ -64,6 +68,7 @@ private:
     Inbox inbox_;
     WindowBudget window_budget_;
     ShortCut short_cut_;
+    std::uint16_t own_frame_size_ = 0;
     bool has_peer_closed_ = false;
     bool may_close_cleanly_ = true;
 };

@@ -71,7 +71,7 @@ void Inbox::check_piece(std::uint64_t size) {
 }
 
 bool Inbox::can_apply(RecordType type) const {
-    if (type == RecordType::begin) return is_wanted_ && !assembly_;
+    if (type == RecordType::begin) return wants_buffers_ && !assembly_;
     return type == RecordType::fragment || !is_link_gone_;
 }
 
@@ -79,9 +79,10 @@ void Inbox::apply(const Record& record) {
     if (record.type == RecordType::offer) {
         const Offer offer = Offer::decode(record.body.data());
         auto fetch = std::make_unique<Operation>(Operation::Kind::fetch);
-        fetch->bytes = assembly_->bytes().subspan(bytes_assembled_, offer.size);
+        fetch->bytes = assembly_->subspan(bytes_assembled_, offer.size);
         fetch->remote_address = offer.address;
         fetch->rkey = offer.rkey;
+        fetch->is_of_huge_message = pays_to_register(assembly_->size());
         transfers_.add(std::move(fetch));
         bytes_assembled_ += offer.size;
         ++open_fetches_;
@@ -89,14 +90,19 @@ void Inbox::apply(const Record& record) {
     }
     if (record.type == RecordType::begin) {
         const auto size = load<std::uint64_t>(record.body.data());
-        assembly_ = make_block(size);
-        if (!assembly_) throw out_of_memory(size);
-        bytes_assembled_ = 0;
+        own_assembly_ = make_block(size);
+        if (!own_assembly_) throw out_of_memory(size);
+        begin_assembly(own_assembly_->bytes());
     } else {
         copy_bytes(assembly_->data() + bytes_assembled_, record.body);
         bytes_assembled_ += record.body.size();
     }
     window_.release(window_cost(record.body.size()));
+}
+
+void Inbox::begin_assembly(MutableBytes memory) {
+    assembly_ = memory;
+    bytes_assembled_ = 0;
 }
 
 void Inbox::drop(const Record& record) {
@@ -113,7 +119,7 @@ void Inbox::drop(const Record& record) {
 
 MutableBytes Inbox::direct_target(std::size_t size) {
     const bool is_next = assembly_ && waiting_.empty() && !is_discarding_ && size <= bytes_to_come_;
-    return is_next ? assembly_->bytes().subspan(bytes_assembled_, size) : MutableBytes();
+    return is_next ? assembly_->subspan(bytes_assembled_, size) : MutableBytes();
 }
 
 void Inbox::add_placed(std::size_t size) {
@@ -135,33 +141,68 @@ bool Inbox::can_advance() const {
     if (is_assembled()) return is_wanted_;
     const Block* first = waiting_.front();
     if (!first) return false;
-    if (is_whole(*first)) return is_wanted_ && !assembly_;
-    return can_apply(static_cast<RecordType>(first->tag));
+    const auto type = static_cast<RecordType>(first->tag);
+    if (type == RecordType::message || type == RecordType::begin) return is_wanted_ && !assembly_;
+    return can_apply(type);
+}
+
+void Inbox::apply_waiting() {
+    while (Block* first = waiting_.front()) {
+        if (is_whole(*first) || !can_apply(record_in(*first).type)) return;
+        const BlockPtr record = waiting_.pop();
+        apply(record_in(*record));
+    }
 }
 
 BlockPtr Inbox::assemble_next_message() {
-    while (can_advance()) {
-        if (is_assembled()) return std::move(assembly_);
+    apply_waiting();
+    if (!is_assembled() || !wants_buffers_) return nullptr;
+    assembly_.reset();
+    return std::move(own_assembly_);
+}
+
+std::optional<std::size_t> Inbox::size_to_place() {
+    apply_waiting();
+    if (!is_wanted_) return std::nullopt;
+    // A message that was begun for `recv` is finished where it is, and then copied.
+    if (assembly_) return is_assembled() ? std::optional(assembly_->size()) : std::nullopt;
+    Block* first = waiting_.front();
+    if (!first) return std::nullopt;
+    return is_whole(*first) ? first->size : load<std::uint64_t>(first->data());
+}
+
+void Inbox::place(MutableBytes memory) {
+    if (is_discarding_) return;
+    BlockPtr whole = std::move(own_assembly_);
+    if (!whole) {
         BlockPtr first = waiting_.pop();
-        if (!is_whole(*first)) {
-            apply(record_in(*first));
-            continue;
-        }
         window_.release(window_cost(first->size));
-        return first;
+        if (is_whole(*first)) whole = std::move(first);
     }
-    return nullptr;
+    begin_assembly(memory);
+    if (!whole) return;
+    copy_bytes(memory.data(), whole->bytes());
+    bytes_assembled_ = memory.size();
+}
+
+bool Inbox::take_placed() {
+    apply_waiting();
+    if (!is_assembled() || !is_wanted_) return false;
+    assembly_.reset();
+    return true;
 }
 
 void Inbox::discard() {
     is_discarding_ = true;
-    is_wanted_ = false;
+    set_wanted({});
     while (!waiting_.empty()) {
         const BlockPtr first = waiting_.pop();
         drop(record_in(*first));
     }
     // As long as there is a link, it may be filling the assembly.
-    if (is_link_gone_) assembly_.reset();
+    if (!is_link_gone_) return;
+    assembly_.reset();
+    own_assembly_.reset();
 }
 
 } // namespace uvrdma::detail

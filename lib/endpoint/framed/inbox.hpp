@@ -1,12 +1,13 @@
 #pragma once
 
 #include "endpoint/transfers.hpp"
+#include "endpoint/wanted.hpp"
 #include "protocol/credits.hpp"
 
 namespace uvrdma::detail {
 
 /// Turns records into whole messages, and holds them until the user takes them. What waits here has taken the
-/// peer's window; only the large message that is next to be delivered has its full memory.
+/// peer's window; only the large message that is next to be delivered has its full memory, which the user may lend.
 ///
 /// Calls throw an Error if the peer broke the rules, or if there is no memory.
 class Inbox {
@@ -14,8 +15,10 @@ public:
     Inbox(protocol::Grants& window, Transfers& transfers, std::uint64_t max_message_size)
         : window_(window), transfers_(transfers), max_message_size_(max_message_size) {}
 
-    /// Whether the user takes messages now.
-    void set_wanted(bool wanted) { is_wanted_ = wanted && !is_discarding_; }
+    void set_wanted(Wanted wanted) {
+        is_wanted_ = wanted.messages && !is_discarding_;
+        wants_buffers_ = is_wanted_ && !wanted.lends_memory;
+    }
     /// Drops what waits and all that follows, and still returns its credit.
     void discard();
     /// The link is gone: nothing more can be fetched.
@@ -47,17 +50,21 @@ public:
     /// Its short cut, for a message that came whole in one record.
     BlockPtr take_small_message() {
         const Block* first = waiting_.front();
-        if (!first || !is_wanted_ || assembly_ || !is_whole(*first)) return nullptr;
+        if (!first || !wants_buffers_ || assembly_ || !is_whole(*first)) return nullptr;
         window_.release(protocol::window_cost(first->size));
         return waiting_.pop();
     }
-    /// Whether `take_message` has something to do.
+    // These three deliver into lent memory, as those of `Channel` do.
+    std::optional<std::size_t> size_to_place();
+    void place(MutableBytes memory);
+    bool take_placed();
+    /// Whether delivering has something to do.
     bool can_advance() const;
 
     bool is_empty() const { return waiting_.empty() && (!assembly_ || is_discarding_); }
     bool is_between_messages() const { return bytes_to_come_ == 0 && offers_open_ == 0; }
     /// The memory that waiting messages take.
-    std::size_t unread_bytes() const { return window_.in_use() + (assembly_ ? assembly_->size : 0); }
+    std::size_t unread_bytes() const { return window_.in_use() + (own_assembly_ ? own_assembly_->size : 0); }
 
     /// How many offers the peer has yet to hear are taken.
     std::uint32_t offers_taken() const { return offers_taken_; }
@@ -70,6 +77,8 @@ private:
 
     void check_and_add(const protocol::Record& record);
     BlockPtr assemble_next_message();
+    void apply_waiting();
+    void begin_assembly(MutableBytes memory);
     void use_window(std::size_t body_size);
     void check(const protocol::Record& record);
     void check_start_of_message(const protocol::Record& record);
@@ -78,20 +87,22 @@ private:
     void apply(const protocol::Record& record);
     void drop(const protocol::Record& record);
     void keep_for_later(const protocol::Record& record);
-    bool is_assembled() const { return assembly_ && bytes_assembled_ == assembly_->size && open_fetches_ == 0; }
+    bool is_assembled() const { return assembly_ && bytes_assembled_ == assembly_->size() && open_fetches_ == 0; }
 
     protocol::Grants& window_;
     Transfers& transfers_;
     std::uint64_t max_message_size_;
-    Fifo<Block, BlockDeleter> waiting_; ///< Record bodies, tagged with their type.
-    BlockPtr assembly_;                 ///< The large message that is being put together.
-    std::size_t bytes_assembled_ = 0;   ///< Bytes of the assembly that are there or being fetched.
-    std::uint64_t bytes_to_come_ = 0;   ///< Bytes of the latest large message that no record has covered yet.
+    Fifo<Block, BlockDeleter> waiting_;    ///< Record bodies, tagged with their type.
+    std::optional<MutableBytes> assembly_; ///< Where the next message is being put together.
+    BlockPtr own_assembly_;                ///< Holds that memory, unless the user has lent it.
+    std::size_t bytes_assembled_ = 0;      ///< Bytes of the assembly that are there or being fetched.
+    std::uint64_t bytes_to_come_ = 0;      ///< Bytes of the latest large message that no record has covered yet.
     std::uint32_t offers_open_ = 0;
     std::uint32_t open_fetches_ = 0;
     std::uint32_t offers_dropped_ = 0; ///< They count as taken only after the fetches before them.
     std::uint32_t offers_taken_ = 0;
     bool is_wanted_ = false;
+    bool wants_buffers_ = false; ///< Messages are wanted, and in memory of the library's.
     bool is_discarding_ = false;
     bool is_link_gone_ = false;
 };

@@ -1,19 +1,11 @@
 #include "endpoint/framed/outbox.hpp"
 
 namespace uvrdma::detail {
-namespace {
 
 using namespace protocol;
 
-// Below this, copying is cheaper than a registration and a round trip.
-constexpr std::size_t min_offer = 64 * kibibyte;
-constexpr std::size_t max_offer = mebibyte;
-constexpr std::size_t max_offered_bytes = 8 * mebibyte;
-
-} // namespace
-
 void Outbox::start(Link& link, bool may_offer) {
-    link_ = &link;
+    offers_.start(link);
     may_offer_ = may_offer;
 }
 
@@ -34,17 +26,17 @@ void Outbox::post_waiting(std::uint64_t writes_posted) {
 bool Outbox::send_parts(Operation& message) {
     do {
         if (!message.has_begun) {
-            const Bytes rest = message.bytes.subspan(message.posted);
-            part_ = rest.first(std::min(rest.size(), message.max_part));
-            part_end_ = message.posted + part_.size();
-            if (part_.size() < rest.size()) framer_.expect_more(true);
+            part_size_ = message.extents ? message.size() : message.rest(message.max_part).size();
+            if (message.extents || part_size_ < message.rest().size()) framer_.expect_more(true);
         }
-        const bool is_small = part_.size() <= framer_.max_body();
-        const bool is_sent = is_small ? pack(part_) : send_in_pieces(message);
-        if (!is_sent) return false;
-        message.posted = part_end_;
+        if (message.extents || part_size_ > framer_.max_body()) {
+            if (!send_in_pieces(message)) return false;
+        } else {
+            if (!pack(message.rest(part_size_))) return false;
+            message.advance(part_size_);
+        }
         message.has_begun = false;
-    } while (message.posted < message.bytes.size());
+    } while (!message.is_posted());
     return true;
 }
 
@@ -52,72 +44,47 @@ bool Outbox::send_in_pieces(Operation& message) {
     if (!message.has_begun) {
         std::byte* body = framer_.append_data(RecordType::begin, begin_size);
         if (!body) return false;
-        store<std::uint64_t>(body, part_.size());
+        store<std::uint64_t>(body, part_size_);
         message.has_begun = true;
-        no_offer_before_ = may_offer_ ? 0 : part_end_;
-        // The receiver then has the buffer ready when the first fragment comes, and need not copy it.
-        if (!may_offer_ && part_.size() > framer_.frame_size()) framer_.post_open_frame();
+        left_ = part_size_;
+        offerable_ = may_offer_ && part_size_ >= Offers::min_message_size ? part_size_ : 0;
     }
-    while (message.posted < part_end_) {
-        const Bytes rest = message.bytes.subspan(message.posted, part_end_ - message.posted);
-        if (message.posted >= no_offer_before_ && rest.size() >= min_offer) {
-            const Bytes piece = rest.first(std::min(rest.size(), max_offer));
-            const OfferResult result = try_offer(message, piece);
-            if (result == OfferResult::must_wait) return false;
-            if (result == OfferResult::made) continue;
-            no_offer_before_ = message.posted + piece.size();
-        }
-        const std::size_t sent = framer_.append_fragment(rest, message);
+    while (left_ > 0) {
+        const std::size_t sent = send_piece(message);
         if (sent == 0) return false;
-        message.posted += sent;
+        left_ -= sent;
     }
-    count_sent(counters_, part_);
+    count_sent(counters_, part_size_);
     return true;
 }
 
-Outbox::OfferResult Outbox::try_offer(Operation& message, Bytes piece) {
-    if (offered_bytes_ >= max_offered_bytes || !framer_.has_room_for_data(offer_size)) return OfferResult::must_wait;
-
-    auto open = std::make_unique<OpenOffer>();
-    constexpr Rights readable{.remote_read = true};
-    KnownMemory::Found found;
-    if (link_->facts().pins_memory) found = memory_.find(piece, link_->domain(), readable);
-    if (!found.registration) {
-        open->own_registration = link_->domain().register_memory(piece, readable, Need::optional);
-        // Earlier offers free their locked memory when this peer reads them, and the message has to wait for that in
-        // any case.
-        if (!open->own_registration) return registered_bytes_ > 0 ? OfferResult::must_wait : OfferResult::impossible;
-        found.address = open->own_registration->address;
-        registered_bytes_ += piece.size();
+/// Returns the size of the piece, or 0 if it has to wait.
+std::size_t Outbox::send_piece(Operation& message) {
+    if (left_ <= offerable_) {
+        const auto [verdict, size] = offers_.try_offer(message, left_);
+        if (verdict == Offers::Verdict::made || verdict == Offers::Verdict::must_wait) return size;
+        if (verdict == Offers::Verdict::impossible) offerable_ = left_ - std::min(left_, Offers::max_piece);
     }
-    const std::uint32_t rkey = found.registration ? found.registration->rkey : open->own_registration->rkey;
-    const Offer announcement{found.address, rkey, static_cast<std::uint32_t>(piece.size())};
-    announcement.encode(framer_.append_data(RecordType::offer, offer_size));
-    open->shared_registration = std::move(found.registration);
-    open->message = &message;
-    open->size = piece.size();
-    offers_.push(std::move(open));
-    offered_bytes_ += piece.size();
-    message.posted += piece.size();
-    ++message.pending;
-    return OfferResult::made;
+    const std::size_t sent = send_fragment(message, message.rest(left_));
+    message.advance(sent);
+    return sent;
 }
 
-bool Outbox::on_taken(std::size_t count) {
-    for (; count > 0 && !offers_.empty(); --count) {
-        const auto taken = offers_.pop();
-        --taken->message->pending;
-        offered_bytes_ -= taken->size;
-        if (taken->own_registration) registered_bytes_ -= taken->size;
+std::size_t Outbox::send_fragment(Operation& message, Bytes bytes) {
+    // An uncopied fragment ends its frame, which the short extents of a gather should not.
+    if (message.extents && bytes.size() <= framer_.max_body()) {
+        std::byte* body = framer_.append_data(RecordType::fragment, bytes.size());
+        if (!body) return 0;
+        copy_bytes(body, bytes);
+        return bytes.size();
     }
-    return count == 0;
+    // The receiver can put a fragment straight in its place only if it has a frame to itself.
+    if (!may_offer_ && part_size_ > framer_.frame_size()) framer_.post_open_frame();
+    return framer_.append_fragment(bytes, message);
 }
 
 void Outbox::stop(OperationQueue& unfinished) {
-    link_ = nullptr;
-    offers_.clear();
-    offered_bytes_ = 0;
-    registered_bytes_ = 0;
+    offers_.stop();
     unfinished.append(sent_);
     unfinished.append(waiting_);
 }

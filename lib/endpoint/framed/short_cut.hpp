@@ -16,7 +16,7 @@ public:
     bool try_send(Bytes message) {
         if (!framer_.try_send_alone(message)) return false;
         framer_.expect_more(true);
-        count_sent(counters_, message);
+        count_sent(counters_, message.size());
         return true;
     }
 

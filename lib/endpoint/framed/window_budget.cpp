@@ -70,7 +70,7 @@ void WindowBudget::grow_receives() {
 bool WindowBudget::was_busy() const {
     const std::uint64_t bytes = framer_.credits.own_window.released() - window_released_;
     const std::uint64_t frames = framer_.credits.own_receives.released() - receives_released_;
-    return has_asked_for_more_ || bytes >= min_window || frames >= max_receives_;
+    return has_asked_for_more_ || has_fetched_ || bytes >= min_window || frames >= max_receives_;
 }
 
 void WindowBudget::review_growth() {
@@ -80,6 +80,7 @@ void WindowBudget::review_growth() {
     window_released_ = window.released();
     receives_released_ = receives.released();
     has_asked_for_more_ = false;
+    has_fetched_ = false;
 
     if (!peer_refunds_) {
         window.set_shrinking(is_idle);

@@ -21,6 +21,8 @@ public:
 
     /// Takes the flags of a frame whose header has been applied.
     void on_flags(std::uint16_t flags);
+    /// An offer takes next to no credit, although its peer is busy.
+    void on_fetched() { has_fetched_ = true; }
     /// False if the peer did not have that much to spare.
     bool on_refund(std::uint32_t amount);
 
@@ -49,6 +51,7 @@ private:
     std::uint64_t receives_released_ = 0;
     std::uint16_t requests_ = 0;      ///< The frame flags that are still to be answered.
     bool has_asked_for_more_ = false; ///< Since the last review.
+    bool has_fetched_ = false;        ///< Since the last review.
     bool peer_refunds_ = false;
     bool awaits_refund_ = false;
 };

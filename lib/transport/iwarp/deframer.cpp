@@ -32,8 +32,9 @@ Bytes take(Bytes& bytes, std::size_t most) {
 void Deframer::feed(Bytes bytes) {
     while (!bytes.empty()) {
         if (!target_.empty()) {
-            const Bytes part = take(bytes, target_.size());
-            copy_bytes(target().data(), part);
+            const MutableBytes room = target();
+            const Bytes part = take(bytes, room.size());
+            copy_bytes(room.data(), part);
             fill(part.size());
         } else if (is_in_fpdu_) {
             trailer_left_ -= take(bytes, trailer_left_).size();

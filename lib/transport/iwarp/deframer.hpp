@@ -16,8 +16,9 @@ public:
     void feed(Bytes bytes);
 
     /// Returns where the next bytes of the stream belong, so that the socket can put them there. It may be empty.
-    MutableBytes target() const {
+    MutableBytes target() {
         placement_.check_target();
+        if (!checks_crc) target_ = placement_.redirect(target_);
         return target_;
     }
     /// Notes that `size` bytes were put at the start of `target()`.

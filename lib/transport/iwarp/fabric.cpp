@@ -40,8 +40,13 @@ private:
 
 } // namespace
 
+KeyHolder TcpIncoming::key_holder(Fabric& fabric) {
+    return {static_cast<TcpFabric&>(fabric).context().stags, stream_};
+}
+
 LinkPtr TcpIncoming::accept(Fabric& fabric, const LinkSettings& settings, LinkEvents& events) {
-    return TcpLink::accept(static_cast<TcpFabric&>(fabric).context(), socket_, peer_, request_, settings, events);
+    return TcpLink::accept(static_cast<TcpFabric&>(fabric).context(), socket_, peer_, stream_, request_, settings,
+                           events);
 }
 
 void TcpIncoming::reject(Bytes private_data) {

@@ -126,13 +126,7 @@ MutableBytes Placement::begin_send(Bytes payload) {
     if (is_whole && payload.size() == payload_size_) return {};
 
     if (is_whole) {
-        const MutableBytes direct_target = events_.direct_target(payload, payload_size_);
-        if (!direct_target.empty()) {
-            placed_ = direct_target.size();
-            message_ = payload.first(payload_size_ - placed_);
-            copy_bytes(direct_target.data(), payload.subspan(message_.size()));
-            return direct_target.subspan(payload.size() - message_.size());
-        }
+        if (const auto rest = place_directly(payload)) return *rest;
     }
     if (offset == 0) {
         const std::size_t capacity = is_whole ? payload_size_ : settings.receive_size;
@@ -142,6 +136,22 @@ MutableBytes Placement::begin_send(Bytes payload) {
     message_ = assembly_->bytes().first(offset + payload_size_);
     copy_bytes(assembly_->data() + offset, payload);
     return assembly_->bytes().subspan(offset + payload.size(), payload_size_ - payload.size());
+}
+
+/// `payload` is what has arrived of a send in one segment. Returns where the rest goes, if the owner has a place.
+std::optional<MutableBytes> Placement::place_directly(Bytes payload) {
+    const MutableBytes target = events_.direct_target(payload, payload_size_);
+    if (target.empty()) return std::nullopt;
+    placed_ = target.size();
+    message_ = payload.first(payload_size_ - placed_);
+    copy_bytes(target.data(), payload.subspan(message_.size()));
+    return target.subspan(payload.size() - message_.size());
+}
+
+MutableBytes Placement::redirect_send(MutableBytes rest) {
+    const bool is_whole_send = !header_.tagged && header_.queue == send_queue && header_.offset == 0 && header_.last;
+    if (!is_whole_send || placed_ != 0) return rest;
+    return place_directly(message_.first(payload_size_ - rest.size())).value_or(rest);
 }
 
 void Placement::end() {

@@ -28,6 +28,9 @@ public:
     void check_target() const {
         if (target_ && target_->revoked) throw Violation(Fault::invalid_stag);
     }
+    /// `rest` is where the rest of the payload goes. If the link's owner has by now a place for a message that is
+    /// being collected, this moves it there. Returns where the rest goes then.
+    MutableBytes redirect(MutableBytes rest) { return assembly_ && !rest.empty() ? redirect_send(rest) : rest; }
     /// Acts on the segment, all of which has arrived.
     void end();
 
@@ -48,6 +51,8 @@ private:
     MutableBytes begin_write();
     MutableBytes begin_response();
     MutableBytes begin_send(Bytes payload);
+    std::optional<MutableBytes> place_directly(Bytes payload);
+    MutableBytes redirect_send(MutableBytes rest);
     MutableBytes begin_untagged(Bytes payload);
     Fault received_fault() const;
     void end_send();

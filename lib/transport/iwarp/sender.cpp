@@ -13,6 +13,9 @@ namespace {
 constexpr std::size_t max_segments_cut = 128;
 constexpr std::size_t max_bytes_cut = 256 * kibibyte;
 
+constexpr std::size_t max_prefetched_size = 16 * kibibyte;
+constexpr std::size_t cache_line_size = 64;
+
 constexpr std::size_t terminate_control_size = 4;
 constexpr std::uint16_t quotes_length_and_header = 0xc000;
 constexpr std::uint16_t quotes_read_request = 0x2000;
@@ -31,6 +34,17 @@ Bytes slice_of(Bytes bytes, std::size_t from, std::size_t to) {
 SegmentHeader header_for(const Work& work, std::size_t offset, std::uint32_t send_msn) {
     if (work.kind == WorkKind::send) return {.offset = offset, .msn = send_msn};
     return {.tagged = true, .opcode = Opcode::write, .stag = work.rkey, .offset = work.remote_address + offset};
+}
+
+/// Short writes and reads often come from scattered memory. Each ends before the processor has learnt to fetch ahead,
+/// so the kernel's copy would wait for memory again and again.
+void prefetch_if_short(Bytes transfer) {
+    if (transfer.size() > max_prefetched_size) return;
+    constexpr int for_reading = 0;
+    constexpr int into_second_level = 2;
+    for (std::size_t offset = 0; offset < transfer.size(); offset += cache_line_size) {
+        __builtin_prefetch(transfer.data() + offset, for_reading, into_second_level);
+    }
 }
 
 void check_source(const std::shared_ptr<const Exposure>& source) {
@@ -98,6 +112,7 @@ void Sender::cut_work() {
 
 void Sender::cut_send_or_write() {
     Work& work = *works_.front();
+    if (work.kind == WorkKind::write && offset_ == 0) prefetch_if_short(work.body);
     SegmentHeader header = header_for(work, offset_, send_msn_);
     const std::size_t end = std::min(work.size(), offset_ + max_payload(settings.segment_size, header));
     header.last = end == work.size();
@@ -159,6 +174,7 @@ void Sender::cut_response() {
         return;
     }
     check_source(response.source.exposure);
+    if (offset_ == 0) prefetch_if_short(response.source.bytes);
     SegmentHeader header{.tagged = true,
                          .opcode = Opcode::read_response,
                          .stag = response.request.sink_stag,

@@ -2,7 +2,10 @@
 
 #include "loop/system_errors.hpp"
 #include "transport/iwarp/terminate.hpp"
-#include "transport/link.hpp"
+
+#include <uv.h>
+
+#include <atomic>
 
 namespace uvrdma::detail::iwarp {
 namespace {
@@ -39,8 +42,7 @@ public:
 
     bool is_valid() const override { return !exposure_->revoked; }
 
-    void issue_to(const Link& link) override {
-        const std::uint64_t stream = link.facts().serial;
+    void issue_to(std::uint64_t stream) override {
         const bool is_only_holder = exposure_->holder == Exposure::nobody || exposure_->holder == stream;
         exposure_->holder = is_only_holder ? stream : Exposure::several;
     }
@@ -52,6 +54,11 @@ private:
 
 StagTable::~StagTable() {
     for (const auto& entry : exposures_) entry.second->revoked = true;
+}
+
+std::uint64_t StagTable::new_stream() {
+    static std::atomic<std::uint64_t> streams;
+    return ++streams;
 }
 
 std::uint32_t StagTable::random() {

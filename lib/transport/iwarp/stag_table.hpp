@@ -45,8 +45,8 @@ public:
     /// Throws a Violation unless `stream` alone was given the key (RFC 5040 section 8.1.1).
     void invalidate(std::uint32_t stag, std::uint64_t stream);
 
-    /// Returns a number that no other stream of this table has.
-    std::uint64_t new_stream() { return ++streams_; }
+    /// Returns a number that no other stream has. A client keeps it, whichever session answers.
+    static std::uint64_t new_stream();
     std::uint32_t random();
 
 private:
@@ -56,7 +56,6 @@ private:
     std::unordered_map<std::uint32_t, std::shared_ptr<Exposure>> exposures_;
     std::array<std::uint32_t, 64> entropy_{};
     std::size_t entropy_left_ = 0;
-    std::uint64_t streams_ = 0;
 };
 
 } // namespace uvrdma::detail::iwarp

@@ -3,6 +3,7 @@
 #include "transport/fabric.hpp"
 #include "transport/iwarp/mpa.hpp"
 #include "transport/iwarp/socket.hpp"
+#include "transport/iwarp/stag_table.hpp"
 
 namespace uvrdma::detail::iwarp {
 
@@ -16,6 +17,7 @@ public:
     Bytes private_data() const override { return as_bytes(request_.private_data); }
     Address peer() const override { return peer_; }
 
+    KeyHolder key_holder(Fabric& fabric) override;
     LinkPtr accept(Fabric& fabric, const LinkSettings& settings, LinkEvents& events) override;
     void reject(Bytes private_data) override;
 
@@ -23,6 +25,7 @@ private:
     Socket socket_;
     Address peer_;
     MpaFrame request_;
+    std::uint64_t stream_ = StagTable::new_stream();
 };
 
 } // namespace uvrdma::detail::iwarp

@@ -16,12 +16,13 @@ public:
     static LinkPtr connect(Context& context, const Address& peer, const std::optional<Address>& source,
                            const LinkSettings& settings, LinkEvents& events);
     /// Takes `socket` only if it succeeds.
-    static LinkPtr accept(Context& context, Socket& socket, const Address& peer, const MpaFrame& request,
-                          const LinkSettings& settings, LinkEvents& events);
+    static LinkPtr accept(Context& context, Socket& socket, const Address& peer, std::uint64_t stream,
+                          const MpaFrame& request, const LinkSettings& settings, LinkEvents& events);
 
     void destroy() noexcept override;
     const LinkFacts& facts() const override { return facts_; }
     Domain& domain() override { return context_.stags; }
+    void request(std::string private_data) override;
     bool has_reached_peer() const override { return state_ >= State::awaiting_reply && state_ != State::ended; }
     void post(WorkPtr work) override { sender_.post(std::move(work)); }
     void push() override;
@@ -58,7 +59,8 @@ private:
         bool tries_peer_to_peer = false; ///< Whether it tries that mode although the user did not ask for it.
     };
 
-    TcpLink(Context& context, const Address& peer, const LinkSettings& settings, LinkEvents& events);
+    TcpLink(Context& context, const Address& peer, std::uint64_t stream, const LinkSettings& settings,
+            LinkEvents& events);
     ~TcpLink() = default;
 
     // tcp_link_opening.cpp

@@ -35,12 +35,13 @@ WorkKind work_for(ReadySignal signal) {
 
 } // namespace
 
-TcpLink::TcpLink(Context& context, const Address& peer, const LinkSettings& settings, LinkEvents& events)
+TcpLink::TcpLink(Context& context, const Address& peer, std::uint64_t stream, const LinkSettings& settings,
+                 LinkEvents& events)
     : Pollable(context.loop), context_(context), events_(events), sender_(events),
       placement_(events, sender_, context.stags), deframer_(placement_),
       is_plain_(settings.options.protocol == Protocol::plain) {
     facts_.peer = peer;
-    facts_.serial = context.stags.new_stream();
+    facts_.serial = stream;
     facts_.max_transfer = max_work_size;
     facts_.max_head = max_work_size;
     facts_.has_atomics = true;
@@ -54,20 +55,28 @@ TcpLink::TcpLink(Context& context, const Address& peer, const LinkSettings& sett
 
 LinkPtr TcpLink::connect(Context& context, const Address& peer, const std::optional<Address>& source,
                          const LinkSettings& settings, LinkEvents& events) {
-    auto* link = new TcpLink(context, peer, settings, events);
+    auto* link = new TcpLink(context, peer, StagTable::new_stream(), settings, events);
     LinkPtr owner(link);
     const Options& options = settings.options;
     const bool needs_peer_to_peer = context.peer_to_peer_responders.contains(peer.to_string());
-    const MpaFrame request = make_request(2, options.crc, options.peer_to_peer || needs_peer_to_peer,
-                                          as_bytes(settings.make_private_data(link->facts_)));
+    const MpaFrame request = make_request(2, options.crc, options.peer_to_peer || needs_peer_to_peer, {});
     link->attempt_ = std::make_unique<ConnectAttempt>(ConnectAttempt{source, options.traffic_class, request, {}});
-    link->start_connecting();
+    if (settings.make_private_data) {
+        link->request(settings.make_private_data(link->facts_));
+    } else {
+        events.on_ready_to_request();
+    }
     return owner;
 }
 
-LinkPtr TcpLink::accept(Context& context, Socket& socket, const Address& peer, const MpaFrame& request,
-                        const LinkSettings& settings, LinkEvents& events) {
-    auto* link = new TcpLink(context, peer, settings, events);
+void TcpLink::request(std::string private_data) {
+    attempt_->request.private_data = std::move(private_data);
+    start_connecting();
+}
+
+LinkPtr TcpLink::accept(Context& context, Socket& socket, const Address& peer, std::uint64_t stream,
+                        const MpaFrame& request, const LinkSettings& settings, LinkEvents& events) {
+    auto* link = new TcpLink(context, peer, stream, settings, events);
     LinkPtr owner(link);
     const MpaFrame reply =
         make_reply(request, settings.options.crc, as_bytes(settings.make_private_data(link->facts_)));

@@ -49,7 +49,9 @@ bool ChunkPool::add_slab(std::size_t count, Need need) {
 bool ChunkPool::reserve(std::size_t count, Need need) {
     if (free_count_ >= count) return true;
     const std::size_t missing = count - free_count_;
-    const std::size_t usual = std::min(count_, usual_slab_size / chunk_size_);
+    const bool completes_working_set = count_ > 0 && count_ < working_set_;
+    const std::size_t usual =
+        completes_working_set ? working_set_ - count_ : std::min(count_, usual_slab_size / chunk_size_);
     try {
         if (usual > missing && add_slab(usual, need)) return true;
     } catch (const Error&) {
@@ -69,6 +71,7 @@ Chunk ChunkPool::take(Need need) {
     slab.free.pop_back();
     if (slab.free.empty()) full_.splice(full_.begin(), partly_used_, slab.place);
     --free_count_;
+    was_used_ = true;
     return {slab, data};
 }
 
@@ -82,13 +85,13 @@ void ChunkPool::put_back(Slab& slab, std::byte* data) {
 }
 
 bool ChunkPool::trim_idle() {
-    drop_unused(idle_slabs_);
+    drop_unused(idle_slabs_, std::exchange(was_used_, false) ? working_set_ : 0);
     idle_slabs_ = unused_.size();
     return !unused_.empty();
 }
 
-void ChunkPool::drop_unused(std::size_t slabs) {
-    for (; slabs > 0; --slabs) {
+void ChunkPool::drop_unused(std::size_t slabs, std::size_t chunks_to_keep) {
+    for (; slabs > 0 && count_ - unused_.back().count >= chunks_to_keep; --slabs) {
         count_ -= unused_.back().count;
         free_count_ -= unused_.back().count;
         unused_.pop_back();

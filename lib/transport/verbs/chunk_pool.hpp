@@ -31,6 +31,7 @@ public:
         std::byte* data() const { return data_; }
         std::size_t size() const { return slab_->pool->chunk_size_; }
         std::uint32_t lkey() const { return slab_->lkey; }
+        std::uint32_t rkey() const { return slab_->registration->rkey; }
         bool is_from(const ChunkPool& pool) const { return slab_->pool == &pool; }
 
         void reset() {
@@ -46,19 +47,22 @@ public:
         std::byte* data_ = nullptr;
     };
 
-    ChunkPool(Domain& domain, std::size_t chunk_size, Rights rights)
-        : domain_(domain), chunk_size_(chunk_size), rights_(rights) {}
+    /// Once one chunk is not enough, it grows to `working_set` chunks in one step, and keeps them while it is in use.
+    /// Steady traffic within that number then needs no registration, however its depth varies.
+    ChunkPool(Domain& domain, std::size_t chunk_size, Rights rights, std::size_t working_set = 0)
+        : domain_(domain), chunk_size_(chunk_size), rights_(rights), working_set_(working_set) {}
     ChunkPool(const ChunkPool&) = delete;
     ChunkPool& operator=(const ChunkPool&) = delete;
 
     std::size_t chunk_size() const { return chunk_size_; }
+    std::size_t registered_bytes() const { return count_ * chunk_size_; }
 
     /// Makes sure that `count` chunks are free. Throws an Error if they are essential and not to be had.
     bool reserve(std::size_t count, Need need);
     /// Returns an empty chunk if it is optional and not to be had.
     Chunk take(Need need);
     /// Gives unused slabs back to the system.
-    void trim() { drop_unused(unused_.size()); }
+    void trim() { drop_unused(unused_.size(), 0); }
     /// Gives back as many slabs as have been unused ever since the last call. Returns whether unused ones are left.
     bool trim_idle();
 
@@ -82,11 +86,12 @@ private:
 
     bool add_slab(std::size_t count, Need need);
     void put_back(Slab& slab, std::byte* data);
-    void drop_unused(std::size_t slabs);
+    void drop_unused(std::size_t slabs, std::size_t chunks_to_keep);
 
     Domain& domain_;
     std::size_t chunk_size_;
     Rights rights_;
+    std::size_t working_set_;
     // Each slab is in one of these, so that no step has to search.
     Slabs full_;
     Slabs partly_used_;
@@ -94,6 +99,7 @@ private:
     std::size_t idle_slabs_ = 0; ///< The fewest that have been unused since `trim_idle`.
     std::size_t count_ = 0;
     std::size_t free_count_ = 0;
+    bool was_used_ = false; ///< Since `trim_idle`.
 };
 
 using Chunk = ChunkPool::Chunk;

@@ -19,11 +19,13 @@ int choose_completion_vector(const ibv_context& context, unsigned session_number
     return static_cast<int>(session_number % count);
 }
 
-Device::Staging make_staging(Domain& domain, Rights rights) {
-    return {{domain, small_chunk_size, rights}, {domain, large_chunk_size, rights}};
-}
-
 } // namespace
+
+Device::TrimmedPool::TrimmedPool(Device& device, std::size_t chunk_size, Rights rights)
+    : ChunkPool(device.domain_, chunk_size, rights, chunk_size == large_chunk_size ? large_chunks_per_link : 0),
+      device_(device), place_(device.pools_.insert(device.pools_.end(), this)) {
+    on_unused = [&device] { device.start_trim_timer(); };
+}
 
 Device::AnchorId::AnchorId(const std::shared_ptr<CmChannel>& channel, CmHandler* handler, const CmId& on_device)
     : CmId(channel, handler) {
@@ -43,9 +45,7 @@ Device::Device(Loop& loop, const std::shared_ptr<CmChannel>& channel, const CmId
                Callback<void(const Device*)> on_lost)
     : anchor_(channel, this, on_device), handle_(anchor_.get()->verbs), name_(ibv_get_device_name(context()->device)),
       completion_vector_(choose_completion_vector(*context(), session_number)), domain_(context()),
-      outgoing_(make_staging(domain_, {.local_write = true})),
-      read_sinks_(make_staging(domain_, {.local_write = true, .remote_write = is_iwarp()})),
-      on_lost_(std::move(on_lost)) {
+      staging_(*this, {.local_write = true}), on_lost_(std::move(on_lost)) {
     if (const int error = ibv_query_device(context(), &limits_)) throw system_error(error, "ibv_query_device");
     domain_.has_atomics = limits_.atomic_cap != IBV_ATOMIC_NONE;
     completions_.reset(ibv_create_comp_channel(context()));
@@ -69,7 +69,6 @@ void Device::start_watching(Loop& loop) {
     waker_->unreference();
     trim_timer_ = std::make_unique<Timer>(loop, [this] { trim_idle_memory(); });
     trim_timer_->unreference();
-    for (ChunkPool* pool : pools()) pool->on_unused = [this] { start_trim_timer(); };
 }
 
 Device::~Device() = default;
@@ -91,12 +90,9 @@ Landmark Device::landmark() {
     return {landmark_->address, landmark_->rkey};
 }
 
-std::array<ChunkPool*, 4> Device::pools() {
-    return {&outgoing_.small, &outgoing_.large, &read_sinks_.small, &read_sinks_.large};
-}
-
-void Device::trim() {
-    for (ChunkPool* pool : pools()) pool->trim();
+void Device::trim_staging() {
+    staging_.small.trim();
+    staging_.large.trim();
 }
 
 void Device::start_trim_timer() {
@@ -106,14 +102,15 @@ void Device::start_trim_timer() {
 
 void Device::trim_idle_memory() {
     if (fork_detector_.has_forked()) return; // the registrations are the parent's
-    for (ChunkPool* pool : pools()) {
+    for (ChunkPool* pool : pools_) {
         if (pool->trim_idle()) trim_timer_->start(trim_interval);
     }
 }
 
 // A session on another thread that needs the memory has to wait for the timer.
 void Device::trim_if_on_own_thread() {
-    if (pools_thread_.load(std::memory_order_relaxed) == std::this_thread::get_id()) trim();
+    if (pools_thread_.load(std::memory_order_relaxed) != std::this_thread::get_id()) return;
+    for (ChunkPool* pool : pools_) pool->trim();
 }
 
 void Device::on_woken() {

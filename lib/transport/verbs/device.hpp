@@ -19,7 +19,9 @@ namespace uvrdma::detail::verbs {
 
 /// Frames and small transfers go through chunks of this size.
 constexpr std::size_t small_chunk_size = 4 * kibibyte;
-constexpr std::size_t large_chunk_size = 64 * kibibyte;
+constexpr std::size_t large_chunk_size = staging_piece_size;
+/// The depth of a link's pipeline of copies, for each purpose.
+constexpr std::size_t large_chunks_per_link = 8;
 constexpr std::uint32_t max_inline_size = 128;
 
 /// A link or a group, as its device sees it. Its completion queue has this mailbox as its context.
@@ -38,10 +40,24 @@ protected:
 /// and then until its last link is gone.
 class Device final : private CmHandler {
 public:
-    /// Chunks for copying through, in one direction.
+    /// A pool whose unused memory the device unlocks when it is idle, or needed elsewhere.
+    class TrimmedPool : public ChunkPool {
+    public:
+        TrimmedPool(Device& device, std::size_t chunk_size, Rights rights);
+        ~TrimmedPool() { device_.pools_.erase(place_); }
+
+    private:
+        Device& device_;
+        std::list<ChunkPool*>::iterator place_;
+    };
+
+    /// Chunks for copying through.
     struct Staging {
-        ChunkPool small;
-        ChunkPool large;
+        Staging(Device& device, Rights rights)
+            : small(device, small_chunk_size, rights), large(device, large_chunk_size, rights) {}
+
+        TrimmedPool small;
+        TrimmedPool large;
     };
 
     /// `on_lost` may destroy it. Throws an Error.
@@ -61,12 +77,10 @@ public:
     int completion_vector() const { return completion_vector_; }
 
     ProtectionDomain& domain() { return domain_; }
-    /// Its small chunks are also the receives.
-    Staging& outgoing() { return outgoing_; }
-    /// These chunks are kept apart, because on iWARP the peer can write to the target of a read.
-    Staging& read_sinks() { return read_sinks_; }
-    /// Unlocks the staging memory that no link uses now.
-    void trim();
+    /// All links share it, so no peer can reach it. Its small chunks are also the receives.
+    Staging& staging() { return staging_; }
+    /// Unlocks the part of it that no link uses now.
+    void trim_staging();
     /// Returns the byte that peers read to probe this side, and registers it on the first call. Throws an Error.
     Landmark landmark();
 
@@ -100,7 +114,6 @@ private:
     void on_cm_event(const CmEvent& event) override;
     void on_id_lost(const Error& /*why*/) override {}
     void start_watching(Loop& loop);
-    std::array<ChunkPool*, 4> pools();
     void start_trim_timer();
     void trim_idle_memory();
     void trim_if_on_own_thread();
@@ -117,8 +130,8 @@ private:
     ibv_device_attr limits_{};
     ProtectionDomain domain_;
     RegistrationPtr landmark_;
-    Staging outgoing_;
-    Staging read_sinks_;
+    std::list<ChunkPool*> pools_; ///< Its own, and those of its links.
+    Staging staging_;
     std::unique_ptr<ibv_comp_channel, DestroyChannel> completions_;
     Descriptor async_descriptor_;
     std::unique_ptr<Watcher> completion_watcher_;

@@ -41,6 +41,10 @@ private:
 
 } // namespace
 
+KeyHolder VerbsIncoming::key_holder(Fabric& fabric) {
+    return {static_cast<VerbsFabric&>(fabric).context().device_of(id_)->domain(), 0};
+}
+
 LinkPtr VerbsIncoming::accept(Fabric& fabric, const LinkSettings& settings, LinkEvents& events) {
     return VerbsLink::accept(static_cast<VerbsFabric&>(fabric).context(), id_, request_, settings, events);
 }

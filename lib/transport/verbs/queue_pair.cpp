@@ -34,16 +34,17 @@ Error receive_limit_error(const Device& device, std::size_t most) {
 } // namespace
 
 QueuePair::QueuePair(Device& device, rdma_cm_id* id, DeviceUser& user, std::size_t min_receives,
-                     std::size_t max_receives)
+                     std::size_t max_receives, std::size_t send_pieces)
     : id_(id), loan_(id, device.context()) {
     const auto max_requests = static_cast<std::size_t>(device.limits().max_qp_wr);
     const auto max_completions = static_cast<std::size_t>(device.limits().max_cqe);
     const std::size_t sends = std::min({wanted_send_depth, max_requests, max_completions / 2});
     const std::size_t receives = std::min({max_receives, max_requests, max_completions - sends});
     if (receives < min_receives) throw receive_limit_error(device, receives);
+    const int pieces = std::clamp(device.limits().max_sge, 1, static_cast<int>(send_pieces));
     const ibv_qp_cap wanted{.max_send_wr = static_cast<std::uint32_t>(sends),
                             .max_recv_wr = static_cast<std::uint32_t>(receives),
-                            .max_send_sge = 1,
+                            .max_send_sge = static_cast<std::uint32_t>(pieces),
                             .max_recv_sge = 1,
                             .max_inline_data = device.inline_size};
 
@@ -76,27 +77,38 @@ void QueuePair::create_queues(Device& device, FailureMailbox* mailbox, const ibv
 void QueuePair::create_queue_pair(Device& device, FailureMailbox* mailbox, const ibv_qp_cap& wanted) {
     bool was_short_of_memory = false;
     for (ibv_qp_cap asked = wanted;; asked.max_inline_data -= inline_step) {
-        ibv_qp_init_attr attributes{.qp_context = mailbox,
-                                    .send_cq = cq_.get(),
-                                    .recv_cq = cq_.get(),
-                                    .srq = nullptr,
-                                    .cap = asked,
-                                    .qp_type = id_->qp_type,
-                                    .sq_sig_all = 0};
-        errno = 0;
-        if (rdma_create_qp(id_, device.domain().get(), &attributes) == 0) {
-            const ibv_qp_cap& granted = attributes.cap;
-            capacity_ = {.max_send_wr = std::min(asked.max_send_wr, granted.max_send_wr),
-                         .max_recv_wr = std::min(asked.max_recv_wr, granted.max_recv_wr),
-                         .max_send_sge = 1,
-                         .max_recv_sge = 1,
-                         .max_inline_data = std::min(asked.max_inline_data, granted.max_inline_data)};
+        // No connection needs several scatter entries, so it must not fail or inline less for their sake.
+        ibv_qp_cap with_one_piece = asked;
+        with_one_piece.max_send_sge = 1;
+        const bool is_created = try_create_queue_pair(device, mailbox, asked) ||
+                                (asked.max_send_sge > 1 && try_create_queue_pair(device, mailbox, with_one_piece));
+        if (is_created) {
             if (!was_short_of_memory) device.inline_size = asked.max_inline_data;
             return;
         }
         if (asked.max_inline_data == 0) throw queue_error(errno, "rdma_create_qp", most_ring_bytes(wanted));
         if (errno == ENOMEM) was_short_of_memory = true;
     }
+}
+
+/// Leaves the cause of a failure in errno.
+bool QueuePair::try_create_queue_pair(Device& device, FailureMailbox* mailbox, const ibv_qp_cap& asked) {
+    ibv_qp_init_attr attributes{.qp_context = mailbox,
+                                .send_cq = cq_.get(),
+                                .recv_cq = cq_.get(),
+                                .srq = nullptr,
+                                .cap = asked,
+                                .qp_type = id_->qp_type,
+                                .sq_sig_all = 0};
+    errno = 0;
+    if (rdma_create_qp(id_, device.domain().get(), &attributes) != 0) return false;
+    const ibv_qp_cap& granted = attributes.cap;
+    capacity_ = {.max_send_wr = std::min(asked.max_send_wr, granted.max_send_wr),
+                 .max_recv_wr = std::min(asked.max_recv_wr, granted.max_recv_wr),
+                 .max_send_sge = std::clamp(granted.max_send_sge, 1U, asked.max_send_sge),
+                 .max_recv_sge = 1,
+                 .max_inline_data = std::min(asked.max_inline_data, granted.max_inline_data)};
+    return true;
 }
 
 QueuePair::~QueuePair() {

@@ -16,7 +16,7 @@ std::unique_ptr<ChunkPool> make_own_pool(Device& device, std::size_t size) {
 } // namespace
 
 ReceiveQueue::ReceiveQueue(Device& device, std::size_t size)
-    : size_(size), own_pool_(make_own_pool(device, size)), pool_(own_pool_ ? *own_pool_ : device.outgoing().small),
+    : size_(size), own_pool_(make_own_pool(device, size)), pool_(own_pool_ ? *own_pool_ : device.staging().small),
       extra_pool_(device.domain(), pool_.chunk_size(), Rights{.local_write = true}) {}
 
 void ReceiveQueue::post_first(ibv_qp* qp, std::size_t count) {

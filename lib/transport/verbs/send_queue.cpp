@@ -5,14 +5,14 @@
 namespace uvrdma::detail::verbs {
 namespace {
 
-// Below this, copying is cheaper than registering.
+// A shorter piece is copied, however long its transfer is.
 constexpr std::size_t min_registered_size = 128 * kibibyte;
 // siw sends an unsignalled request of a page or more without copying it, and no later completion covers that.
 constexpr std::size_t min_always_signalled_size = 4 * kibibyte;
 
-ibv_wr_opcode opcode_of(WorkKind kind) {
-    if (kind == WorkKind::send) return IBV_WR_SEND;
-    if (kind == WorkKind::write) return IBV_WR_RDMA_WRITE;
+ibv_wr_opcode opcode_of(const Work& work) {
+    if (work.kind == WorkKind::send) return work.has_immediate ? IBV_WR_SEND_WITH_IMM : IBV_WR_SEND;
+    if (work.kind == WorkKind::write) return work.has_immediate ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE;
     return IBV_WR_RDMA_READ;
 }
 
@@ -37,13 +37,19 @@ void make_atomic(ibv_send_wr& request, const Work& work) {
     request.wr.atomic = {work.remote_address, expected.value_or(value), value, work.rkey};
 }
 
+std::unique_ptr<Device::Staging> make_own_sinks(Device& device) {
+    if (!device.is_iwarp()) return nullptr;
+    return std::make_unique<Device::Staging>(device, Rights{.local_write = true, .remote_write = true});
+}
+
 } // namespace
 
 SendQueue::SendQueue(Device& device, const QueuePair& queues, LinkEvents& events, bool confirms_all)
     : device_(device), qp_(queues.get()), events_(events),
       depth_(std::min<std::size_t>(queues.capacity().max_send_wr, ring_size)),
       inline_size_(std::min(queues.capacity().max_inline_data, max_inline_size)), confirms_all_(confirms_all),
-      is_iwarp_(device.is_iwarp()), outgoing_(device.outgoing()), read_sinks_(device.read_sinks()) {
+      is_iwarp_(device.is_iwarp()), own_sinks_(make_own_sinks(device)), outgoing_(device.staging()),
+      read_sinks_(own_sinks_ ? *own_sinks_ : device.staging()) {
     lone_send_.sg_list = &lone_piece_;
     lone_send_.num_sge = 1;
     lone_send_.opcode = IBV_WR_SEND;
@@ -91,13 +97,13 @@ bool SendQueue::add_large(Work& work) {
     const bool is_read = work.kind == WorkKind::read;
     const Rights rights{.local_write = is_read, .remote_write = is_read && is_iwarp_};
     RegistrationPtr registration;
-    if (work.kind == WorkKind::send) {
-        // A message cannot be split, so what no chunk holds must be registered.
+    if (!work.may_split()) {
+        // What no chunk holds must be registered.
         if (size <= large_chunk_size && add_staged(work)) return true;
         registration = device_.domain().register_memory(work.body, rights, Need::optional);
         if (!registration && first_ != next_) return false;
         if (!registration) registration = device_.domain().register_memory(work.body, rights, Need::essential);
-    } else if (size >= min_registered_size) {
+    } else if (work.pays_to_register && size >= min_registered_size) {
         registration = device_.domain().register_memory(work.body, rights, Need::optional);
         if (!registration && pinned_bytes_ > 0) return false;
     }
@@ -126,7 +132,7 @@ bool SendQueue::add_staged(Work& work) {
     Chunk chunk = stager.take(rest);
     if (!chunk) return false;
     const std::size_t size = std::min(rest, chunk.size());
-    if (work.kind == WorkKind::send && size < rest) {
+    if (!work.may_split() && size < rest) {
         stager.give_back(chunk);
         return false;
     }
@@ -166,7 +172,9 @@ void SendQueue::add_foreign(Work& work) {
     posted.wr_id = id;
     posted.send_flags |= IBV_SEND_SIGNALED;
     request.opcode = posted.opcode;
-    request.size = posted.num_sge == 1 ? posted.sg_list->length : 0;
+    for (const ibv_sge& piece : std::span(posted.sg_list, static_cast<std::size_t>(posted.num_sge))) {
+        request.size += piece.length;
+    }
     request.work = waiting_.pop();
 }
 
@@ -183,7 +191,8 @@ SendQueue::Request& SendQueue::append_to_chain(const Work& work, const std::byte
     posted.sg_list = &piece;
     // InfiniBand takes an empty piece for one of 2 GiB; iWARP needs one to name the target of a read.
     posted.num_sge = size != 0 || is_iwarp_ ? 1 : 0;
-    posted.opcode = opcode_of(work.kind);
+    posted.opcode = opcode_of(work);
+    posted.imm_data = htonl(work.immediate);
     posted.send_flags = flags;
     posted.wr.rdma.remote_addr = work.remote_address + offset_;
     posted.wr.rdma.rkey = work.rkey;

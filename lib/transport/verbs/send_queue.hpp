@@ -8,8 +8,8 @@
 
 namespace uvrdma::detail::verbs {
 
-/// Turns work into verbs requests. Data goes inline if it is tiny, from where it lies if that is or can be
-/// registered, and through staging chunks otherwise. Work that was copied completes at once.
+/// Turns work into verbs requests. Data goes inline if it is tiny, from where it lies if that is registered or
+/// worth registering, and through staging chunks otherwise. Work that was copied completes at once.
 class SendQueue {
 public:
     /// With `confirms_all`, every request is followed by a completion, so that `is_drained` can become true.
@@ -108,6 +108,8 @@ private:
     std::size_t inline_size_;
     bool confirms_all_;
     bool is_iwarp_;
+    /// On iWARP the peer can write to the target of a read, and may keep the key. So those chunks are the link's own.
+    std::unique_ptr<Device::Staging> own_sinks_;
     Stager outgoing_;
     Stager read_sinks_;
 

@@ -4,7 +4,7 @@
 
 namespace uvrdma::detail::verbs {
 
-/// One link's access to one direction's staging chunks. It keeps a small one to itself, so the link never
+/// One link's access to staging chunks, for one direction. It keeps a small one to itself, so the link never
 /// waits for a chunk that only another peer's progress can free.
 class Stager {
 public:
@@ -33,7 +33,7 @@ public:
     std::size_t registered_bytes() const { return bytes_in_use_ + (own_ ? small_chunk_size : 0); }
 
 private:
-    static constexpr std::size_t max_bytes_in_use = 512 * kibibyte;
+    static constexpr std::size_t max_bytes_in_use = large_chunks_per_link * large_chunk_size;
 
     Device::Staging& staging_;
     Chunk own_;

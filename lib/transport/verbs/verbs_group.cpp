@@ -105,9 +105,9 @@ void VerbsGroup::open(const GroupSettings& settings) {
     const std::optional<ibv_port_attr> port = query_port(*id_.get());
     if (!port) throw system_error(errno, "ibv_query_port");
     max_size_ = bytes_of(port->active_mtu);
-    stager_.emplace(device_->outgoing());
+    stager_.emplace(device_->staging());
     const std::size_t count = options.send_only ? 1 : options.receive_count;
-    queues_.emplace(*device_, id_.get(), static_cast<DeviceUser&>(*this), count, count);
+    queues_.emplace(*device_, id_.get(), static_cast<DeviceUser&>(*this), count, count, 1);
     if (!options.send_only) {
         receives_.emplace(*device_, header_size + max_size_);
         receives_->post_first(queues_->get(), count);
@@ -185,7 +185,7 @@ void VerbsGroup::release() {
     stager_.reset();
     address_handle_.reset();
     id_.reset();
-    device_->trim();
+    device_->trim_staging();
 }
 
 void VerbsGroup::on_cm_event(const CmEvent& event) {

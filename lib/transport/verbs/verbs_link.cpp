@@ -2,6 +2,7 @@
 
 #include "base/errors.hpp"
 #include "loop/system_errors.hpp"
+#include "transport/verbs/escape_hatch.hpp"
 #include "transport/verbs/failures.hpp"
 
 namespace uvrdma::detail::verbs {
@@ -38,10 +39,15 @@ void VerbsLink::delete_after_handshake() {
 VerbsLink::~VerbsLink() {
     if (id_ && queues_) rdma_disconnect(id());
     queues_.reset();
+    offer_staging_.reset();
     sends_.reset();
     receives_.reset();
     id_.reset();
-    if (device_) device_->trim();
+    if (device_) device_->trim_staging();
+}
+
+Error VerbsLink::check_foreign(Bytes request) const {
+    return check_pieces(request, device_->limits(), queues_->capacity().max_send_sge);
 }
 
 void VerbsLink::push() {
@@ -81,6 +87,12 @@ void VerbsLink::send_at_once(std::size_t size) {
     stop_soon();
 }
 
+std::optional<StagingPiece> VerbsLink::take_staging() {
+    if (state_ != State::open || is_stopping_ || fork_detector_.has_forked()) return std::nullopt;
+    if (!offer_staging_) offer_staging_ = std::make_unique<OfferStaging>(*device_);
+    return offer_staging_->take();
+}
+
 std::size_t VerbsLink::add_receives(std::size_t count) try {
     count = std::min<std::size_t>(count, queues_->capacity().max_recv_wr - receives_->count());
     if (state_ != State::open || is_stopping_) return 0;
@@ -113,7 +125,9 @@ void VerbsLink::check_alive(const std::optional<Landmark>& peers_landmark) {
 }
 
 std::size_t VerbsLink::registered_bytes() const {
-    return sends_ ? receives_->registered_bytes() + sends_->registered_bytes() : 0;
+    if (!sends_) return 0;
+    const std::size_t for_offers = offer_staging_ ? offer_staging_->registered_bytes() : 0;
+    return receives_->registered_bytes() + sends_->registered_bytes() + for_offers;
 }
 
 void VerbsLink::on_completion_event() {
@@ -155,7 +169,7 @@ void VerbsLink::on_device_lost(const Error& why) {
     }
     for (const ibv_wc& completion : std::span(batch).first(static_cast<std::size_t>(count))) {
         const bool is_message = completion.status == IBV_WC_SUCCESS && ReceiveQueue::is_receive(completion.wr_id) &&
-                                receives_->has_message(completion);
+                                receives_->has_message(completion) && (completion.wc_flags & IBV_WC_WITH_IMM) == 0;
         if (is_message) {
             silent_checks_ = 0;
             events_.on_receive(receives_->take(completion), 0);
@@ -174,7 +188,7 @@ void VerbsLink::on_other_completion(const ibv_wc& completion) {
     if (completion.status != IBV_WC_SUCCESS) {
         on_failed_completion(completion);
     } else if (ReceiveQueue::is_receive(completion.wr_id)) {
-        on_receive_without_message(completion);
+        on_unusual_receive(completion);
     } else {
         on_send_completion(completion);
     }
@@ -192,18 +206,21 @@ void VerbsLink::on_send_completion(const ibv_wc& completion) {
     if (was_answered || !is_iwarp_) silent_checks_ = 0;
 }
 
-void VerbsLink::on_receive_without_message(const ibv_wc& completion) {
+/// Takes a message or a write with immediate data, and ends the link for anything else.
+void VerbsLink::on_unusual_receive(const ibv_wc& completion) {
     const bool is_write = receives_->was_used_by_write(completion);
-    if (!is_write || is_framed_) {
+    const bool is_allowed = is_write ? !is_framed_ : receives_->has_message(completion);
+    if (!is_allowed) {
         receives_->disown_completions();
         fail_soon(is_write ? protocol_error("wrote with immediate data") : describe_stray_completion(completion));
         return;
     }
-    receives_->skip(completion);
-    if (has_dropped_immediate_data_) return;
-    has_dropped_immediate_data_ = true;
-    events_.on_trouble({std::errc::not_supported, "the peer writes with immediate data: the writes take effect, but "
-                                                  "they are no messages, and their immediate data is dropped"});
+    events_.on_immediate({ntohl(completion.imm_data), is_write, completion.byte_len});
+    if (is_write) {
+        receives_->skip(completion);
+    } else {
+        events_.on_receive(receives_->take(completion), 0);
+    }
 }
 
 void VerbsLink::on_failed_completion(const ibv_wc& completion) {

@@ -2,6 +2,7 @@
 
 #include "transport/fabric.hpp"
 #include "transport/verbs/context.hpp"
+#include "transport/verbs/offer_staging.hpp"
 #include "transport/verbs/receive_queue.hpp"
 #include "transport/verbs/send_queue.hpp"
 
@@ -13,7 +14,7 @@ public:
     static LinkPtr connect(Context& context, const Address& peer, const std::optional<Address>& source,
                            const LinkSettings& settings, LinkEvents& events);
     /// Takes `id` only if it succeeds.
-    static LinkPtr accept(Context& context, CmId& id, const CmEvent& request, const LinkSettings& settings,
+    static LinkPtr accept(Context& context, CmId& id, const CmEvent& event, const LinkSettings& settings,
                           LinkEvents& events);
 
     rdma_cm_id* id() const { return id_.get(); }
@@ -21,11 +22,15 @@ public:
     void destroy() noexcept override;
     const LinkFacts& facts() const override { return facts_; }
     Domain& domain() override { return device_->domain(); }
+    void request(std::string private_data) override;
     bool has_reached_peer() const override;
+    Error check_foreign(Bytes request) const override;
     void post(WorkPtr work) override { sends_->post(std::move(work)); }
     void push() override;
     std::byte* room_to_send(std::size_t size) override;
     void send_at_once(std::size_t size) override;
+    std::optional<StagingPiece> take_staging() override;
+    void release_staging() override { offer_staging_->release_oldest(); }
     std::size_t add_receives(std::size_t count) override;
     void retire_receives(std::size_t count) override { receives_->retire(count); }
     bool has_retired_receives() const override { return receives_->has_retired(); }
@@ -61,7 +66,6 @@ private:
     void on_cm_failure(const CmEvent& event);
     void end_after_cm_event();
     void create_queues(const CmId& id);
-    void send_request();
     void watch_for_silence();
     void hand_to_pool(int (*call)(rdma_cm_id*, rdma_conn_param*), rdma_conn_param parameters);
     void on_return_from_pool(int error);
@@ -77,7 +81,7 @@ private:
     bool poll_batch();
     void on_other_completion(const ibv_wc& completion);
     void on_send_completion(const ibv_wc& completion);
-    void on_receive_without_message(const ibv_wc& completion);
+    void on_unusual_receive(const ibv_wc& completion);
     void on_failed_completion(const ibv_wc& completion);
     void on_post_failure(const Error& error);
     void fail_soon(const Error& error);
@@ -103,6 +107,7 @@ private:
     std::shared_ptr<Device> device_;
     std::optional<ReceiveQueue> receives_;
     std::optional<SendQueue> sends_;
+    std::unique_ptr<OfferStaging> offer_staging_; ///< Made for the first large message.
     std::optional<QueuePair> queues_;
 
     Error failure_;
@@ -114,7 +119,6 @@ private:
     bool has_failed_send_ = false;
     bool was_flushed_ = false;
     bool was_disconnected_ = false;
-    bool has_dropped_immediate_data_ = false;
     bool peer_answers_from_loop_ = false; ///< The peer has no device, so a busy loop there delays its answers.
 };
 

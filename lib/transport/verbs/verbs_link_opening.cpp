@@ -1,5 +1,6 @@
 #include "base/errors.hpp"
 #include "loop/system_errors.hpp"
+#include "transport/verbs/escape_hatch.hpp"
 #include "transport/verbs/failures.hpp"
 #include "transport/verbs/handshake.hpp"
 #include "transport/verbs/verbs_link.hpp"
@@ -59,7 +60,7 @@ LinkPtr VerbsLink::connect(Context& context, const Address& peer, const std::opt
     return owner;
 }
 
-LinkPtr VerbsLink::accept(Context& context, CmId& id, const CmEvent& request, const LinkSettings& settings,
+LinkPtr VerbsLink::accept(Context& context, CmId& id, const CmEvent& event, const LinkSettings& settings,
                           LinkEvents& events) {
     auto* link = new VerbsLink(context, settings, events);
     LinkPtr owner(link);
@@ -67,7 +68,8 @@ LinkPtr VerbsLink::accept(Context& context, CmId& id, const CmEvent& request, co
     id.move_to(context.channel());
     id.apply(settings.options);
     link->create_queues(id);
-    const rdma_conn_param parameters = reply_parameters(*link->device_, link->opening_->private_data, request);
+    link->opening_->private_data = settings.make_private_data(link->facts_);
+    const rdma_conn_param parameters = reply_parameters(*link->device_, link->opening_->private_data, event);
     link->opening_->read_depth = parameters.initiator_depth;
     link->facts_.must_receive_first = link->is_iwarp_;
     if (!link->is_iwarp_) accept_request(id.get(), parameters, settings.options.traffic_class);
@@ -88,19 +90,21 @@ void VerbsLink::create_queues(const CmId& id) {
     facts_.devices_name_landmarks = is_iwarp_;
     facts_.first_bytes_may_wait_unread = is_iwarp_;
     facts_.host_may_reject = !is_iwarp_;
+    facts_.sends_immediates = !is_iwarp_; // a few iWARP devices do too, but verbs has no way to ask
     facts_.has_atomics = device_->domain().has_atomics;
     if (is_iwarp_ && is_framed_) facts_.landmark = device_->landmark();
     facts_.max_transfer = max_message_size(*id.get());
-    queues_.emplace(*device_, id.get(), static_cast<DeviceUser&>(*this), plan_.count, plan_.max_count);
+    const std::size_t send_pieces = is_framed_ ? 1 : max_foreign_pieces;
+    queues_.emplace(*device_, id.get(), static_cast<DeviceUser&>(*this), plan_.count, plan_.max_count, send_pieces);
     // The receives are posted before the handshake, since on iWARP a message that finds no receive is fatal.
     receives_.emplace(*device_, plan_.size);
     receives_->post_first(queues_->get(), plan_.count);
     sends_.emplace(*device_, *queues_, events_, !is_framed_);
     if (const int error = queues_->arm()) throw system_error(error, "ibv_req_notify_cq");
-    opening_->private_data = opening_->make_private_data(facts_);
 }
 
-void VerbsLink::send_request() {
+void VerbsLink::request(std::string private_data) {
+    opening_->private_data = std::move(private_data);
     rdma_conn_param parameters = request_parameters(*device_, opening_->private_data);
     opening_->read_depth = parameters.initiator_depth;
     if (is_iwarp_) {
@@ -175,7 +179,11 @@ void VerbsLink::handle_cm_event(const CmEvent& event) {
         break;
     case RDMA_CM_EVENT_ROUTE_RESOLVED:
         create_queues(id_);
-        send_request();
+        if (opening_->make_private_data) {
+            request(opening_->make_private_data(facts_));
+        } else {
+            events_.on_ready_to_request();
+        }
         break;
     case RDMA_CM_EVENT_ESTABLISHED: establish(event); break;
     case RDMA_CM_EVENT_TIMEWAIT_EXIT: break;

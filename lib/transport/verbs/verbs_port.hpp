@@ -17,6 +17,7 @@ public:
     Error obstacle() const override;
 
     void detach() override { id_.move_to(std::make_shared<CmChannel>()); }
+    KeyHolder key_holder(Fabric& fabric) override;
     LinkPtr accept(Fabric& fabric, const LinkSettings& settings, LinkEvents& events) override;
     void reject(Bytes private_data) override;
 

@@ -83,7 +83,7 @@ inline constexpr std::array profiles{
             .is_iwarp = true,
             .max_inline = 280,
             .inlining = Inlining::grants_limit,
-            .max_send_pieces = 17,
+            .max_send_pieces = 17, // siw refuses more than 6, so this also plays a driver that overstates it
             .max_read_pieces = 1,
             .max_incoming_reads = 32,
             .max_outgoing_reads = 32,

@@ -1,0 +1,107 @@
+#pragma once
+
+// How <uvrdma/coro.hpp> gives an endpoint's messages to the coroutines that wait in `recv` and `recv_into`.
+
+#include <uvrdma/coro_handover.hpp>
+
+namespace uvrdma::detail { // NOLINT(modernize-concat-nested-namespaces): Doxygen cannot read that form
+inline namespace layout2 {
+
+/// One call of `recv` or of `recv_into`.
+class MessageWaiter {
+public:
+    using Recv = coro::Pending<Buffer>::Finisher;
+    struct RecvInto {
+        coro::Pending<std::span<std::byte>>::Finisher finish;
+        std::span<std::byte> memory;
+        Endpoint endpoint;
+    };
+
+    explicit MessageWaiter(Recv recv) : recv_(std::move(recv)) {}
+    explicit MessageWaiter(RecvInto recv_into) : recv_into_(std::move(recv_into)) {}
+
+    bool is_wanted() const { return recv_ ? recv_->is_wanted() : recv_into_->finish.is_wanted(); }
+    std::optional<std::span<std::byte>> lent_memory() const {
+        if (recv_) return std::nullopt;
+        return recv_into_->memory;
+    }
+
+    /// Its lent memory holds `message`.
+    void finish_in_place(std::span<std::byte> message) { recv_into_->finish(Error(), message); }
+
+    void operator()(const Error& error) {
+        if (recv_) {
+            (*recv_)(error);
+        } else {
+            recv_into_->finish(error);
+        }
+    }
+
+    /// A `recv_into` gets a buffer only if a `recv` before it was dropped.
+    void operator()(const Error& error, Buffer message) {
+        if (recv_) {
+            (*recv_)(error, std::move(message));
+        } else if (message.size() <= recv_into_->memory.size()) {
+            std::ranges::copy(message, recv_into_->memory.begin());
+            finish_in_place(recv_into_->memory.first(message.size()));
+        } else {
+            recv_into_->endpoint.abort();
+            (*this)({std::errc::message_size, "the message does not fit the memory that recv_into was given"});
+        }
+    }
+
+private:
+    // One of them is set.
+    std::optional<Recv> recv_;
+    std::optional<RecvInto> recv_into_;
+};
+
+/// Keeps an endpoint paused while nobody waits, and has it deliver in the way that the oldest waiter asks for.
+class MessageHandover : public Handover<Buffer, MessageWaiter>, public std::enable_shared_from_this<MessageHandover> {
+public:
+    void take_over(const Endpoint& endpoint) { receive_buffers(endpoint); }
+
+    void await(const Endpoint& endpoint, MessageWaiter waiter) {
+        take(std::move(waiter));
+        serve_oldest_waiter(endpoint);
+    }
+
+private:
+    void serve_oldest_waiter(const Endpoint& endpoint) {
+        if (!has_waiter()) return;
+        const bool lends = oldest_waiter().lent_memory().has_value();
+        if (lends && !is_lending_) receive_in_place(endpoint);
+        if (!lends && is_lending_) receive_buffers(endpoint);
+        endpoint.resume();
+    }
+
+    void receive_buffers(const Endpoint& endpoint) {
+        endpoint.recv([endpoint, self = shared_from_this()](Buffer message) {
+            endpoint.pause();
+            self->put(std::move(message));
+            self->serve_oldest_waiter(endpoint);
+        });
+        is_lending_ = false;
+    }
+
+    // Dropping a waiter that lends memory aborts the endpoint, so the oldest one stays the same until it is served.
+    void receive_in_place(const Endpoint& endpoint) {
+        const auto place = [self = shared_from_this()](std::size_t /*size*/) {
+            return self->has_waiter() ? self->oldest_waiter().lent_memory() : std::nullopt;
+        };
+        const auto on_message = [endpoint, self = shared_from_this()](const Error& error,
+                                                                      std::span<std::byte> message) {
+            if (error) return; // `on_close` follows, and tells every waiter
+            endpoint.pause();
+            self->next_waiter().finish_in_place(message);
+            self->serve_oldest_waiter(endpoint);
+        };
+        endpoint.recv_into(place, on_message);
+        is_lending_ = true;
+    }
+
+    bool is_lending_ = false;
+};
+
+} // namespace layout2
+} // namespace uvrdma::detail

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <uvrdma/payload.hpp>
+
+#include <array>
+#include <type_traits>
+#include <vector>
+
+namespace uvrdma {
+
+namespace detail {
+
+template <class Part> inline constexpr bool is_loan = false;
+template <class Byte> inline constexpr bool is_loan<Borrowed<Byte>> = true;
+
+/// The elements of a container that is itself moved are moved too. All others are only looked at.
+template <class List>
+using PartOf = std::conditional_t<std::is_lvalue_reference_v<List> || std::ranges::view<std::remove_cvref_t<List>>,
+                                  std::ranges::range_reference_t<List>, std::ranges::range_rvalue_reference_t<List>>;
+
+template <class List>
+concept PartList = std::ranges::sized_range<List> && std::is_lvalue_reference_v<std::ranges::range_reference_t<List>> &&
+    std::convertible_to<PartOf<List>, Payload>;
+
+} // namespace detail
+
+/// Several payloads that go as one. Like `Payload`, it is a parameter type: let `gather` make it in the call.
+/// `Lends` tells whether a part is known to be borrowed, so that the call needs a callback.
+template <class Parts, bool Lends> struct Gather {
+    Parts parts; ///< The payloads, in order.
+};
+
+/// Joins `parts` into one message or one write, which is admitted or refused whole.
+/// Each part is copied, owned or borrowed, as it would be on its own.
+template <std::convertible_to<Payload>... Parts> auto gather(Parts&&... parts) {
+    constexpr bool lends = (detail::is_loan<std::remove_cvref_t<Parts>> || ...);
+    return Gather<std::array<Payload, sizeof...(Parts)>, lends>{{Payload(std::forward<Parts>(parts))...}};
+}
+
+/// Joins the elements of `list`, which may be of any length. If you move the list, its elements are moved.
+template <detail::PartList List> auto gather(List&& list) {
+    Gather<std::vector<Payload>, detail::is_loan<std::ranges::range_value_t<List>>> gathered;
+    gathered.parts.reserve(std::ranges::size(list));
+    for (auto& part : list) gathered.parts.emplace_back(static_cast<detail::PartOf<List>>(part));
+    return gathered;
+}
+
+} // namespace uvrdma

@@ -1,0 +1,213 @@
+// How large messages from ordinary memory reach the device. This program counts its allocations and registrations.
+
+#include "devices/lab.hpp"
+#include "support/own_process.hpp"
+#include "support/process.hpp"
+
+#include <dlfcn.h>
+#include <infiniband/verbs.h>
+
+#include <atomic>
+
+using namespace test;
+
+namespace {
+
+std::atomic<std::size_t> allocations;
+std::atomic<std::size_t> registrations;
+/// The keys to all memory that was registered for peers to read, and is long enough for an offer.
+std::vector<RemoteKey> offer_keys;
+std::atomic<bool> is_noting_keys;
+
+struct Counts {
+    std::size_t allocations = ::allocations;
+    std::size_t registrations = ::registrations;
+};
+
+/// The library keeps what it frees, and allocates when more small objects are alive than ever before. Steady traffic
+/// reaches its own peak only by rare chance, so this burst sets a higher one.
+void fill_cache_of_small_objects(Rig& rig, const Pair& pair) {
+    std::string memory(16, '.');
+    const Region region = rig.server_session->expose(memory, Access::read_write);
+    for (int count = 0; count < 100; ++count) pair.client.write(region.key(pair.server), memory);
+    const Outcome flushed;
+    pair.client.flush(flushed.completion());
+    CHECK_SUCCESS(rig.await(flushed));
+}
+
+/// Keeps four messages in flight from ordinary memory into ordinary memory, and counts around the last 1,000.
+std::array<Counts, 2> count_steady_messages(Rig& rig, const Pair& pair, std::size_t size) {
+    constexpr std::size_t warm_up = 100;
+    constexpr std::size_t total = warm_up + 1000;
+    const std::string message = pattern(size);
+    std::vector<std::byte> arena(size);
+    std::array<Counts, 2> counts;
+    std::size_t received = 0;
+    pair.server.recv_into([&](std::size_t) { return std::span(arena); },
+                          [&](const Error&, std::span<std::byte>) {
+                              ++received;
+                              if (received == warm_up) counts[0] = {};
+                              if (received == total) counts[1] = {};
+                          });
+    std::size_t sent = 0;
+    std::size_t finished = 0;
+    const std::function<void()> send_next = [&] {
+        if (sent == total) return;
+        ++sent;
+        pair.client.send(borrow(message), [&](const Error& error) {
+            REQUIRE_MESSAGE(!error, error);
+            ++finished;
+            send_next();
+        });
+    };
+    for (int count = 0; count < 4; ++count) send_next();
+    rig.run_until([&] { return received == total && finished == total; }, 600s);
+    CHECK(is_pattern(arena, 1));
+    return counts;
+}
+
+struct StagingRig : LabRig {
+    /// All that a client can read of the server's memory with these keys.
+    std::string read_with(const std::vector<RemoteKey>& keys) {
+        std::string seen;
+        for (const RemoteKey& key : keys) {
+            const Outcome read;
+            connect().client.read(key, read.read_completion());
+            await(read);
+            seen += read.data();
+        }
+        return seen;
+    }
+
+    /// The client takes no message, so the server's offers stand.
+    Pair connect_and_offer(char letter) {
+        const Pair pair = connect();
+        pair.server.send(std::string(400 * KiB + 1, letter), [](const Error&) {});
+        run_for(100ms);
+        return pair;
+    }
+};
+
+} // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+extern "C" void* __libc_malloc(std::size_t size);
+extern "C" void* malloc(std::size_t size) noexcept {
+    ++allocations;
+    return __libc_malloc(size);
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+// This is what `ibv_reg_mr` calls when its rights are not a constant.
+ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, std::size_t length, std::uint64_t iova, unsigned access) {
+    static auto* const real = reinterpret_cast<decltype(&ibv_reg_mr_iova2)>(dlsym(RTLD_NEXT, "ibv_reg_mr_iova2"));
+    ++registrations;
+    ibv_mr* mr = real(pd, addr, length, iova, access);
+    const bool may_be_offered = (access & IBV_ACCESS_REMOTE_READ) != 0 && length >= 64 * KiB;
+    if (mr && may_be_offered && is_noting_keys) offer_keys.emplace_back(iova, mr->rkey, length);
+    return mr;
+}
+
+TEST_CASE("steady large messages take no registration and no allocation, within 8 MiB of locked memory") {
+    const auto variant = in_own_process({"rxe", "siw"}, as_ordinary_user(8 * MiB));
+    if (!variant) return;
+    LabRig rig;
+    rig.host = device_of_type(*variant).host;
+    for (const std::size_t size : {64 * KiB, MiB}) {
+        CAPTURE(size);
+        const Pair pair = rig.connect();
+        fill_cache_of_small_objects(rig, pair);
+        const Counts at_first;
+        const auto [before, after] = count_steady_messages(rig, pair, size);
+        CHECK(before.registrations > at_first.registrations);
+        CHECK(before.allocations > 0);
+        CHECK(after.registrations == before.registrations);
+        CHECK(after.allocations == before.allocations);
+    }
+}
+
+TEST_CASE("with 32 paused receivers, a 33rd connection still moves large messages") {
+    const auto variant = in_own_process({"rxe", "siw"}, as_ordinary_user(8 * MiB));
+    if (!variant) return;
+    LabRig rig;
+    rig.host = device_of_type(*variant).host;
+    const Listener listener = rig.listen();
+    const std::string held = pattern(600 * KiB);
+    for (int count = 0; count < 32; ++count) rig.connect(listener).client.send(held);
+    rig.run_for(200ms);
+    CHECK(rig.connected.front().counters().registered_bytes > 512 * KiB);
+    CHECK(rig.connected.back().counters().registered_bytes < 512 * KiB); // the others have left it no staging
+
+    const Pair last = rig.connect(listener);
+    last.server.recv([&](Buffer message) { last.server.send(std::move(message)); });
+    last.client.collect();
+    last.client.send(pattern(MiB));
+    rig.await_messages(last.client, 1);
+    CHECK((last.client.messages.front() == pattern(MiB)));
+
+    for (std::size_t index = 0; index < 32; ++index) {
+        Side& paused = rig.accepted[index];
+        paused.collect();
+        rig.await_messages(paused, 1);
+        CHECK((paused.messages.front() == held));
+    }
+}
+
+TEST_CASE_FIXTURE(StagingRig, "a peer that keeps an offer's key never reads what was meant for another") {
+    on_each_device();
+    is_noting_keys = true;
+    const Pair keeper = connect_and_offer('k');
+    is_noting_keys = false;
+    const std::vector<RemoteKey> kept = std::exchange(offer_keys, {});
+    const std::string_view its_own("k\0", 2);
+    const std::string at_first = read_with(kept);
+    CHECK(contains(at_first, std::string(64 * KiB, 'k')));
+    CHECK(at_first.find_first_not_of(its_own) == std::string::npos);
+
+    keeper.client.collect();
+    await_messages(keeper.client, 1);
+    connect_and_offer('a');
+    CHECK(read_with(kept).find_first_not_of(its_own) == std::string::npos);
+
+    keeper.client.close();
+    await(keeper.server.closed);
+    connect_and_offer('b');
+    CHECK(read_with(kept).empty());
+}
+
+TEST_CASE_FIXTURE(LabRig, "staging is at most 512 KiB for a connection's offers, and goes back when it is idle") {
+    on_each_device();
+    const Pair pair = connect();
+    const std::uint64_t at_first = pair.client.counters().registered_bytes;
+    const std::size_t pinned_at_first = status_of("VmPin");
+    pair.client.send(pattern(3 * MiB));
+    run_until([&] { return pair.client.counters().registered_bytes >= at_first + 512 * KiB; });
+    run_for(100ms);
+    CHECK(pair.client.counters().registered_bytes == at_first + 512 * KiB);
+    pair.server.collect();
+    await_messages(pair.server, 1);
+    poll_until([&] { return status_of("VmPin") < pinned_at_first + 64; }, 20s);
+    CHECK(pair.client.counters().registered_bytes == at_first);
+}
+
+TEST_CASE_FIXTURE(LabRig, "a huge message is registered where it lies, and memory from allocate only once") {
+    on_each_device();
+    const Pair pair = connect();
+    Buffer arena = server_session->allocate(6 * MiB);
+    std::size_t received = 0;
+    pair.server.recv_into([&](std::size_t) { return arena.bytes(); },
+                          [&](const Error&, std::span<std::byte>) { ++received; });
+    const auto registrations_for = [&](std::span<const std::byte> message) {
+        const Counts before;
+        const Outcome sent;
+        const std::size_t expected = received + 1;
+        pair.client.send(borrow(message), sent.completion());
+        run_until([&] { return received == expected && sent.calls() == 1; });
+        return Counts().registrations - before.registrations;
+    };
+    const Buffer allocated = client_session->allocate(6 * MiB);
+    CHECK(registrations_for(allocated) >= 2);
+    CHECK(registrations_for(allocated) == 0);
+    CHECK(registrations_for(bytes_of(pattern(6 * MiB))) >= 6);
+    CHECK(is_pattern(arena, 1));
+}
