@@ -17,6 +17,13 @@ foreach name : ['c_client', 'c_server']
   samples += executable(name, name + '.c', dependencies: [uvrdma_dep, sockets])
 endforeach
 
+if not is_windows
+  subdir('nvme_target')
+endif
+if has_verbs
+  subdir('rsocket')
+endif
+
 if has_csharp
   csharp_sample = custom_target(
     input: [csharp_binding[0], 'MemoryClient.cs'],

@@ -212,6 +212,7 @@ endif
 # Three folders under interop/ add the commands that pair one of our programs with one that others wrote.
 real_peer_commands = {}
 real_peer_needs = []
+subdir('interop/nvme')
 
 if not has_verbs
   subdir_done()
@@ -280,5 +281,7 @@ lab_helpers = [
   import('fs').copyfile('adapters/run-profiles'),
 ]
 
+subdir('interop/dtest')
+subdir('interop/rsocket')
 
 subdir('lab')

@@ -8,10 +8,10 @@ behave = 'tests/behaviour_tests'
 endure = 'tests/endurance_tests'
 test_tool = '/usr/bin/python3 ' + ' '.join(tool_tests)
 # The parts of the behaviour suite whose bytes a CRC covers in different ways.
-data_only = '--source-file="*/messages_test.cpp,*/one_sided_test.cpp,*/plain_test.cpp,*/protection_test.cpp"'
+data_only = '--source-file="*/messages_test.cpp,*/one_sided_test.cpp,*/plain_test.cpp,*/protection_test.cpp,*/recv_into_test.cpp"'
 
 boots = {
-  'lab': {
+  'lab': real_peer_commands + {
     'adapter profiles': ['bash tests/run-profiles'],
     'devices': [
       'tests/device_tests',
@@ -61,7 +61,7 @@ foreach suite, named_commands : boots
       args: ['bash', '-c', 'failed=0; ' + ' || failed=1; '.join(commands) + ' || failed=1; exit $failed'],
       env: {'RDMA_LAB_TIMEOUT': '1500'},
       workdir: meson.project_build_root(),
-      depends: [behaviour, behaviour_needs, endurance, devices, deployments, adapters, lossy, lab_helpers, tool_needs],
+      depends: [behaviour, behaviour_needs, endurance, devices, deployments, adapters, lossy, lab_helpers, tool_needs, real_peer_needs],
       suite: suite,
       priority: 1, # before the short tests, which then fill the gaps
       timeout: 1800,

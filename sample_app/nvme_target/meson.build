@@ -1,0 +1,16 @@
+nvme_target = executable(
+  'nvme_target',
+  'admin_commands.cpp',
+  'command.cpp',
+  'controller.cpp',
+  'disk.cpp',
+  'exchange.cpp',
+  'fabrics_commands.cpp',
+  'identify.cpp',
+  'io_commands.cpp',
+  'main.cpp',
+  'queue.cpp',
+  'target.cpp',
+  cpp_pch: precompiles ? '../../lib/pch/system.hpp' : [],
+  dependencies: uvrdma_dep,
+)
