@@ -21,15 +21,23 @@ const std::vector<std::string> mode_names{"latency", "bandwidth"};
 /// What the command line asks for.
 struct BenchPlan {
     BenchSettings settings;
-    std::vector<Operation> operations{Operation::send, Operation::write, Operation::read};
+    std::vector<Operation> operations; ///< If it is empty, all are measured that the other flags allow.
     std::vector<Mode> modes{Mode::latency, Mode::bandwidth};
     std::vector<std::size_t> sizes{64, 4096, 1 << 20};
+    std::size_t segment_count = 0;
+    std::size_t header_size = 0;
     std::size_t idle_connections = 0;
     bool listens = false;
     bool polls = false;
     bool verifies = false;
     bool prints_json = false;
 };
+
+std::size_t parse_one_size(const std::string& text) {
+    const std::uint64_t size = parse_size(text);
+    if (size == 0 || size > max_bench_size) throw UsageError("a size must be from 1 byte to 1 GiB");
+    return size;
+}
 
 std::vector<std::size_t> parse_sizes(const std::string& text) {
     std::vector<std::size_t> sizes;
@@ -39,9 +47,8 @@ std::vector<std::size_t> parse_sizes(const std::string& text) {
         const bool is_group_of_thousands = item.size() == 3 && item[0] == '0';
         if (is_group_of_thousands) throw UsageError("commas part sizes here; write 1000, not 1,000");
 
-        const std::uint64_t first = parse_size(ends.front());
-        const std::uint64_t last = parse_size(ends.back());
-        if (first == 0 || last > max_bench_size) throw UsageError("a size must be from 1 byte to 1 GiB");
+        const std::uint64_t first = parse_one_size(ends.front());
+        const std::uint64_t last = parse_one_size(ends.back());
         if (first > last) throw UsageError("the range " + in_quotes(item) + " runs backwards");
         for (std::uint64_t size = first; size <= last; size *= 2) sizes.push_back(size);
     }
@@ -74,6 +81,10 @@ BenchPlan parse_plan(std::span<char*> words) {
          [&](const std::string& text) { plan.modes = parse_choices<Mode>(text, mode_names); }},
         {"size", "LIST", "sizes, or doubling ranges such as 64..1M (64,4k,1M)",
          [&](const std::string& text) { plan.sizes = parse_sizes(text); }},
+        {"batch", "N", "make each write or read a batch of N scattered segments of that size",
+         [&](const std::string& text) { plan.segment_count = parse_count_up_to_a_million(text); }},
+        {"gather", "SIZE", "send a header of this size with each body, and receive both in place",
+         [&](const std::string& text) { plan.header_size = parse_one_size(text); }},
         {"time", "TIME", "for each measurement (1s)",
          [&](const std::string& text) { settings.time = parse_time(text); }},
         {"connections", "N", "busy connections (1)",
@@ -93,12 +104,34 @@ BenchPlan parse_plan(std::span<char*> words) {
     return plan;
 }
 
+std::vector<Operation> list_operations(const BenchPlan& plan) {
+    if (!plan.operations.empty()) return plan.operations;
+    if (plan.segment_count != 0) return {Operation::write, Operation::read};
+    if (plan.header_size != 0) return {Operation::send};
+    return {Operation::send, Operation::write, Operation::read};
+}
+
+void check_case(const BenchCase& bench_case) {
+    const bool sends = bench_case.operation == Operation::send;
+    if (bench_case.is_batch() && bench_case.is_gathered()) throw UsageError("give --batch or --gather, not both");
+    if (bench_case.is_batch() && sends) throw UsageError("--batch is for --op write and read, not send");
+    if (bench_case.is_gathered() && !sends) throw UsageError("--gather is only for --op send");
+    if (bench_case.total_size() <= max_bench_size) return;
+    const std::string size = format_size(static_cast<double>(bench_case.size));
+    if (bench_case.is_gathered()) throw UsageError("--gather: the header and a body of " + size + " exceed 1 GiB");
+    throw UsageError("--batch: " + std::to_string(bench_case.segment_count) + " segments of " + size +
+                     " exceed 1 GiB; use fewer, or a smaller --size");
+}
+
+/// Throws a UsageError if the flags do not go together.
 std::deque<BenchCase> list_cases(const BenchPlan& plan) {
     std::deque<BenchCase> cases;
     for (const Mode mode : plan.modes) {
-        for (const Operation operation : plan.operations) {
+        for (const Operation operation : list_operations(plan)) {
             for (const std::size_t size : plan.sizes) {
-                cases.push_back({operation, mode == Mode::latency, plan.verifies, size});
+                const bool is_latency = mode == Mode::latency;
+                cases.push_back({operation, is_latency, plan.verifies, size, plan.segment_count, plan.header_size});
+                check_case(cases.back());
             }
         }
     }
@@ -127,7 +160,7 @@ private:
 
     void open_idle_connection() {
         Options options = settings_.options;
-        options.private_data = BenchCase().encode();
+        options.private_data = BenchRequest().encode();
         const auto on_connect = [this](const Error& error, const Endpoint&) {
             if (error) {
                 program_.finish(error);

@@ -14,27 +14,30 @@ std::byte payload_byte(std::size_t position, std::uint64_t number) {
 
 } // namespace
 
-std::string BenchCase::encode() const {
+std::string BenchRequest::encode() const {
     std::ostringstream text;
-    text << "bench1 " << static_cast<int>(operation) << ' ' << is_latency << ' ' << verifies << ' ' << size;
+    text << (receives_in_place ? "bench2 " : "bench1 ");
+    text << static_cast<int>(operation) << ' ' << is_latency << ' ' << verifies << ' ' << size;
     return text.str();
 }
 
-std::optional<BenchCase> BenchCase::decode(const std::string& text) {
+std::optional<BenchRequest> BenchRequest::decode(const std::string& text) {
     std::istringstream fields(text);
     std::string protocol;
     unsigned operation = 0;
-    BenchCase decoded;
+    BenchRequest decoded;
     fields >> protocol >> operation >> decoded.is_latency >> decoded.verifies >> decoded.size;
-    if (fields.fail() || protocol != "bench1" || operation >= operation_names.size()) return std::nullopt;
+    if (fields.fail() || operation >= operation_names.size()) return std::nullopt;
     if (decoded.size == 0 || decoded.size > max_bench_size) return std::nullopt;
     decoded.operation = static_cast<Operation>(operation);
+    decoded.receives_in_place = protocol == "bench2" && decoded.operation == Operation::send;
+    if (protocol != "bench1" && !decoded.receives_in_place) return std::nullopt;
     return decoded;
 }
 
-void fill_payload(std::span<std::byte> bytes, std::uint64_t number) {
+void fill_payload(std::span<std::byte> bytes, std::uint64_t number, std::size_t start) {
     for (std::size_t position = 0; position < bytes.size(); ++position) {
-        bytes[position] = payload_byte(position, number);
+        bytes[position] = payload_byte(start + position, number);
     }
 }
 

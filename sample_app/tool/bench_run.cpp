@@ -8,6 +8,8 @@ namespace {
 /// Sends of up to this size are copied. Larger ones borrow the memory.
 constexpr std::size_t max_copied_size = 4096;
 constexpr std::size_t usual_bytes_in_flight = std::size_t{4} << 20;
+/// The server's count of faults has no more digits than this.
+constexpr std::size_t max_fault_count_size = 20;
 
 Error damaged_payload_error() {
     return {std::errc::bad_message, "the payload was damaged on its way"};
@@ -20,17 +22,18 @@ void ignore_result(const Error& /*error*/) {}
 
 BenchRun::BenchRun(Program& program, const BenchSettings& settings, const BenchCase& bench_case,
                    std::function<void(BenchResult)> done)
-    : program_(program), settings_(settings), case_(bench_case), done_(std::move(done)) {
+    : program_(program), settings_(settings), case_(bench_case), segments_(case_.list_segments()),
+      done_(std::move(done)) {
     if (!case_.is_latency) choose_depth();
     open_connection();
 }
 
 void BenchRun::choose_depth() {
-    const bool sends_copies = case_.operation == Operation::send && case_.size <= max_copied_size;
+    const bool sends_copies = case_.operation == Operation::send && case_.total_size() <= max_copied_size;
     std::size_t depth = settings_.depth;
     if (depth == 0) {
         const std::size_t max_depth = sends_copies ? 1024 : 128;
-        depth = std::clamp<std::size_t>(usual_bytes_in_flight / case_.size, 2, max_depth);
+        depth = std::clamp<std::size_t>(usual_bytes_in_flight / case_.total_size(), 2, max_depth);
     }
     if (sends_copies && depth > 1) {
         // A copied send needs no callback of its own, so two large batches keep the connection busy more cheaply.
@@ -43,31 +46,73 @@ void BenchRun::choose_depth() {
 
 void BenchRun::open_connection() {
     Options options = settings_.options;
-    options.private_data = case_.encode();
+    options.private_data = case_.request().encode();
     const auto on_connect = [this](const Error& error, const Endpoint& server) {
         if (error) {
-            program_.finish(error);
+            program_.finish(explain_failure_to_connect(error, server));
             return;
         }
         server.on_close([this](const Error& cause) { on_closed(cause); });
         Connection& connection = connections_.emplace_back();
         connection.server = server;
-        connection.memory = program_.session.allocate(case_.size);
-        fill_payload(connection.memory.bytes(), 0);
-        server.recv([this, &connection](Buffer message) { on_message(connection, message); });
+        start_receiving(connection);
         // Reads and writes must wait for the server's key.
         if (case_.operation == Operation::send) on_connection_ready();
     };
     program_.session.connect(settings_.address, on_connect, options);
 }
 
+Error BenchRun::explain_failure_to_connect(const Error& error, const Endpoint& server) const {
+    if (error != Errc::rejected) return error;
+    const std::string reason = server.private_data();
+    if (reason == unknown_request_rejection && case_.is_gathered()) {
+        return {Errc::rejected, "the server's uvrdma is too old for --gather; run this release on both sides"};
+    }
+    if (reason == memory_limit_rejection) {
+        return {Errc::rejected, "connection " + std::to_string(connections_.size() + 1) +
+                                    " does not fit the server's memory limit; use fewer connections or a smaller size"};
+    }
+    return error;
+}
+
+void BenchRun::start_receiving(Connection& connection) {
+    if (!case_.is_gathered()) {
+        connection.server.recv([this, &connection](Buffer message) { on_message(connection, message); });
+        return;
+    }
+    const auto place = [&connection](std::size_t) { return std::optional(connection.answer.bytes()); };
+    connection.server.recv_into(place, [this, &connection](const Error& error, std::span<std::byte> message) {
+        if (!error) on_message(connection, message);
+    });
+}
+
 void BenchRun::on_connection_ready() {
     if (connections_.size() < settings_.connections) {
         open_connection();
-    } else {
-        const auto warm_up_time = std::chrono::nanoseconds(settings_.time) / 5;
-        begin_phase(warm_up_time);
+        return;
     }
+    // Only now is it certain that the server takes them all.
+    for (Connection& connection : connections_) prepare_memory(connection);
+    const auto warm_up_time = std::chrono::nanoseconds(settings_.time) / 5;
+    begin_phase(warm_up_time);
+}
+
+void BenchRun::prepare_memory(Connection& connection) {
+    Session& session = program_.session;
+    connection.memory = session.allocate(case_.total_size() - case_.header_size);
+    if (case_.is_batch()) {
+        // Once each segment is in its place, the server's memory holds payload 0.
+        for (const Segment& segment : segments_) {
+            fill_payload(connection.memory.bytes().subspan(segment.local, segment.size), 0, segment.remote);
+        }
+    } else {
+        fill_payload(connection.memory.bytes(), 0, case_.header_size);
+    }
+    if (!case_.is_gathered()) return;
+    connection.header = session.allocate(case_.header_size);
+    fill_payload(connection.header.bytes(), 0);
+    const std::size_t echo_size = case_.is_latency ? case_.total_size() : 0;
+    connection.answer = session.allocate(std::max(echo_size, max_fault_count_size));
 }
 
 void BenchRun::begin_phase(std::chrono::nanoseconds length) {
@@ -104,45 +149,65 @@ void BenchRun::start_sends(Connection& connection) {
 }
 
 void BenchRun::start_write(Connection& connection) {
-    if (case_.is_latency) {
-        // A write gets no answer, so a flush completes the round trip.
-        connection.server.write(connection.key, borrow(connection.memory), ignore_result);
-        connection.server.flush(make_step_callback(connection));
+    Completion done = case_.is_latency ? Completion(ignore_result) : make_step_callback(connection);
+    if (case_.is_batch()) {
+        connection.server.write_many(connection.key, borrow(connection.memory), segments_, std::move(done));
     } else {
-        connection.server.write(connection.key, borrow(connection.memory), make_step_callback(connection));
+        connection.server.write(connection.key, borrow(connection.memory), std::move(done));
     }
+    // A write gets no answer, so a flush completes the round trip.
+    if (case_.is_latency) connection.server.flush(make_step_callback(connection));
 }
 
 void BenchRun::start_read(Connection& connection) {
-    if (!case_.verifies) {
-        connection.server.read(connection.key, borrow(connection.memory), make_step_callback(connection));
-        return;
+    const Endpoint& server = connection.server;
+    if (case_.verifies && case_.is_batch()) {
+        start_verified_read_many(connection);
+    } else if (case_.verifies) {
+        server.read(connection.key, [this, &connection](const Error& error, Buffer data) {
+            if (!error && !is_payload(data, 0)) throw damaged_payload_error();
+            on_step_done(connection, error);
+        });
+    } else if (case_.is_batch()) {
+        server.read_many(connection.key, borrow(connection.memory), segments_, make_step_callback(connection));
+    } else {
+        server.read(connection.key, borrow(connection.memory), make_step_callback(connection));
     }
-    connection.server.read(connection.key, [this, &connection](const Error& error, Buffer data) {
-        if (!error && !is_payload(data, 0)) throw damaged_payload_error();
+}
+
+/// Reads into cleared memory, so that a lost segment shows. The result must be what this side would write.
+void BenchRun::start_verified_read_many(Connection& connection) {
+    std::vector<std::byte> target(case_.total_size());
+    const Borrowed<std::byte> loan = borrow(target);
+    auto done = [this, &connection, target = std::move(target)](const Error& error) {
+        if (!error && !std::ranges::equal(target, connection.memory)) throw damaged_payload_error();
         on_step_done(connection, error);
-    });
+    };
+    connection.server.read_many(connection.key, loan, segments_, std::move(done));
 }
 
 void BenchRun::send_payload(Connection& connection, Completion done) {
     if (case_.verifies) {
-        fill_payload(connection.memory.bytes(), connection.messages_sent);
+        fill_payload(connection.header.bytes(), connection.messages_sent);
+        fill_payload(connection.memory.bytes(), connection.messages_sent, case_.header_size);
         ++connection.messages_sent;
     }
     // A verified payload changes with each message, so it cannot be borrowed.
-    if (case_.verifies || case_.size <= max_copied_size) {
-        connection.server.send(connection.memory, std::move(done));
-        return;
+    const bool copies = case_.verifies || case_.size <= max_copied_size;
+    if (!copies && !done) done = ignore_result;
+    Payload body = copies ? Payload(connection.memory) : Payload(borrow(connection.memory));
+    if (case_.is_gathered()) {
+        connection.server.send(gather(connection.header, std::move(body)), std::move(done));
+    } else {
+        connection.server.send(std::move(body), std::move(done));
     }
-    if (!done) done = ignore_result;
-    connection.server.send(borrow(connection.memory), std::move(done));
 }
 
 Completion BenchRun::make_step_callback(Connection& connection) {
     return [this, &connection](const Error& error) { on_step_done(connection, error); };
 }
 
-void BenchRun::on_message(Connection& connection, const Buffer& message) {
+void BenchRun::on_message(Connection& connection, std::span<const std::byte> message) {
     const bool awaits_key = case_.operation != Operation::send && connection.key.size() == 0;
     if (connection.running_chains > 0) {
         on_echo(connection, message);
@@ -154,16 +219,17 @@ void BenchRun::on_message(Connection& connection, const Buffer& message) {
     }
 }
 
-void BenchRun::on_echo(Connection& connection, const Buffer& echo) {
+void BenchRun::on_echo(Connection& connection, std::span<const std::byte> echo) {
     if (case_.verifies) {
-        const bool is_intact = echo.size() == case_.size && is_payload(echo, connection.messages_sent - 1);
+        const bool is_intact = echo.size() == case_.total_size() && is_payload(echo, connection.messages_sent - 1);
         if (!is_intact) throw damaged_payload_error();
     }
     on_step_done(connection, {});
 }
 
-void BenchRun::on_fault_count(const Buffer& count) {
-    if (count.text() != "0") throw damaged_payload_error();
+void BenchRun::on_fault_count(std::span<const std::byte> count) {
+    const bool is_zero = count.size() == 1 && count.front() == std::byte{'0'};
+    if (!is_zero) throw damaged_payload_error();
     --connections_awaited_;
     if (connections_awaited_ == 0) end_phase();
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bench_protocol.hpp"
+#include "bench_case.hpp"
 
 #include <deque>
 
@@ -37,6 +37,8 @@ private:
         Endpoint server;
         RemoteKey key;
         Buffer memory;
+        Buffer header; ///< For gathered messages, whose body is in `memory`.
+        Buffer answer; ///< Where the answers to gathered messages arrive.
         std::uint64_t messages_sent = 0;
         std::uint64_t step_began_ns = 0;
         std::size_t running_chains = 0;
@@ -44,17 +46,21 @@ private:
 
     void choose_depth();
     void open_connection();
+    Error explain_failure_to_connect(const Error& error, const Endpoint& server) const;
+    void start_receiving(Connection& connection);
     void on_connection_ready();
+    void prepare_memory(Connection& connection);
     void begin_phase(std::chrono::nanoseconds length);
     void start_step(Connection& connection);
     void start_sends(Connection& connection);
     void start_write(Connection& connection);
     void start_read(Connection& connection);
+    void start_verified_read_many(Connection& connection);
     void send_payload(Connection& connection, Completion done);
     Completion make_step_callback(Connection& connection);
-    void on_message(Connection& connection, const Buffer& message);
-    void on_echo(Connection& connection, const Buffer& echo);
-    void on_fault_count(const Buffer& count);
+    void on_message(Connection& connection, std::span<const std::byte> message);
+    void on_echo(Connection& connection, std::span<const std::byte> echo);
+    void on_fault_count(std::span<const std::byte> count);
     void on_step_done(Connection& connection, const Error& error);
     void end_phase();
     void on_closed(const Error& error);
@@ -62,6 +68,7 @@ private:
     Program& program_;
     const BenchSettings& settings_;
     BenchCase case_;
+    std::vector<Segment> segments_;
     std::function<void(BenchResult)> done_;
     std::deque<Connection> connections_;
     std::size_t chains_per_connection_ = 1;

@@ -6,3 +6,13 @@ libfabric = dependency('libfabric', required: false, include_type: 'system')
 if libfabric.found()
   executable('fabric_stream', 'fabric_stream.cpp', kwargs: apart, dependencies: libfabric)
 endif
+if has_verbs
+  shared_module(
+    'round_trip_counter',
+    'round_trip_counter.cpp',
+    kwargs: apart,
+    name_prefix: '',
+    gnu_symbol_visibility: 'default',
+    dependencies: [ibverbs.partial_dependency(compile_args: true, includes: true), dependency('dl')],
+  )
+endif

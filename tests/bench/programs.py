@@ -1,0 +1,137 @@
+"""Runs uvrdma and the programs that it is compared with, and reads their figures. Paths start at the project's root."""
+
+import itertools
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+BUILD = "build-release"
+MIB = 1 << 20
+IN_LAB = "RDMA_LAB_ROCE" in os.environ
+LAB_DEVICES = {"rxe0": "192.0.2.1", "siw0": "198.51.100.1"}
+PORTS = itertools.count(17000 + os.getpid() % 100 * 100)
+Measure = Callable[[], float]
+
+
+def is_listening(port: int) -> bool:
+    if IN_LAB:
+        return re.search(f"LISTEN.*:{port}", subprocess.getoutput("rdma resource show cm_id")) is not None
+    return re.search(f":{port:04X} 0+:0000 0A", Path("/proc/net/tcp").read_text()) is not None
+
+
+def run_pair(server: str, client: str, tries: int = 3) -> tuple[str, str]:
+    """Runs two commands on a core each, with PORT filled in, and gives their outputs."""
+    port = next(PORTS)
+    cores = sorted(os.sched_getaffinity(0))
+
+    def pinned(command: str, core: int) -> list[str]:
+        return ["taskset", "-c", str(core), "env", *shlex.split(re.sub(r"\bPORT\b", str(port), command))]
+
+    with subprocess.Popen(pinned(server, cores[0]), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as own:
+        try:
+            while own.poll() is None and not is_listening(port):
+                time.sleep(0.02)
+            time.sleep(0.1)
+            output = subprocess.run(pinned(client, cores[-1]), stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+                                    text=True, timeout=300)
+            if "RDMA_CM_EVENT_REJECTED" in output.stdout and tries > 1:  # perftest's client can outrun its server
+                own.kill()
+                return run_pair(server, client, tries - 1)
+            if output.returncode != 0:
+                sys.exit(f"{client} failed:\n{output.stdout}")
+            if "--listen" in server:
+                own.terminate()
+            return own.communicate(timeout=60)[0], output.stdout
+        finally:
+            own.kill()
+
+
+def column(output: str, index: int) -> float:
+    """A number from the last row of a table."""
+    rows = [line.split() for line in output.splitlines() if re.match(r"\s*\d", line)]
+    return float(rows[-1][index])
+
+
+def our_commands(flags: str, polls: bool = True, host: str = "127.0.0.1") -> tuple[str, str]:
+    transport = "software" if host == "127.0.0.1" else "verbs"
+    command = f"{BUILD}/sample_app/tool/uvrdma bench {host}:PORT --transport {transport} {'--poll' * polls}"
+    return f"{command} --listen", f"{command} --json {flags}"
+
+
+def ours(flags: str, field: str, polls: bool = True, host: str = "127.0.0.1") -> Measure:
+    return lambda: float(json.loads(run_pair(*our_commands(flags, polls, host))[1])[0][field])
+
+
+@dataclass
+class Ucx:
+    """One installation of UCX, which runs on TCP."""
+
+    programs: Path
+    name: str
+
+    @staticmethod
+    def at(programs: Path) -> "Ucx":
+        description = subprocess.run([programs / "ucx_info", "-v"], stdout=subprocess.PIPE, text=True).stdout
+        version = re.search(r"version\W+(\d[\d.]*)", description, re.I)
+        if not version:
+            sys.exit(f"{programs}/ucx_info -v names no version")
+        return Ucx(programs, f"UCX {version[1]}")
+
+    def measure(self, test: str, size: int, count: int, index: int, scale: float, tuning: str = "") -> Measure:
+        command = f"UCX_TLS=tcp UCX_NET_DEVICES=lo {tuning} {shlex.quote(str(self.programs))}/ucx_perftest -p PORT"
+        client = f"{command} 127.0.0.1 -f -t {test} -s {size} -n {count} -w {count // 5}"
+        return lambda: scale * column(run_pair(command, client)[1], index)
+
+    def bandwidths(self, test: str, size: int, count: int) -> list[Measure]:
+        """With its defaults, with large segments, and with its newer protocols too. Its MB is 2^20 bytes."""
+        large = "UCX_TCP_TX_SEG_SIZE=1M UCX_TCP_RX_SEG_SIZE=1M"
+        tunings = ("", large, f"{large} UCX_PROTO_ENABLE=y")
+        return [self.measure(test, size, count, 5, MIB / 1e6, tuning) for tuning in tunings]
+
+
+def fabric_latency() -> float:
+    command = "fi_pingpong -p tcp -e msg -d lo -S 64 -I 100000"
+    return 2 * column(run_pair(f"{command} -B PORT", f"{command} -P PORT 127.0.0.1")[1], 6)
+
+
+def own_peer(program: str, arguments: str, reporter: int) -> Measure:
+    command = f"{BUILD}/tests/bench/{program} %s PORT {arguments}"
+    return lambda: float(run_pair(command % "serve", command % "call")[reporter])
+
+
+def perftest_commands(program: str, device: str, flags: str) -> tuple[str, str]:
+    command = f"{program} -d {device} -R -F -p PORT {flags}"
+    return command, f"{command} {LAB_DEVICES[device]}"
+
+
+def perftest(program: str, device: str, flags: str, index: int, scale: float) -> Measure:
+    return lambda: scale * column(run_pair(*perftest_commands(program, device, flags))[1], index)
+
+
+@dataclass
+class RoundTripCounts:
+    """What the two sides of a ping-pong in the lab do together for one round trip."""
+
+    completions: float
+    system_calls: float
+    epoll_waits: float
+
+    @staticmethod
+    def of(server: str, client: str) -> "RoundTripCounts":
+        if not os.path.ismount("/sys/kernel/tracing"):
+            subprocess.run(["mount", "-t", "tracefs", "tracefs", "/sys/kernel/tracing"], check=True)
+        preload = f"LD_PRELOAD={BUILD}/tests/bench/round_trip_counter.so"
+        sides = []
+        for output in run_pair(f"{preload} {server}", f"{preload} {client}"):
+            line = re.search(r"^counted (.*)", output, re.M)
+            if not line:
+                sys.exit(f"{client} made too few round trips to count:\n{output}")
+            sides.append(json.loads(line[1]))
+        return RoundTripCounts(**{name: sides[0][name] + sides[1][name] for name in sides[0]})
