@@ -69,7 +69,7 @@ public:
 
     // Delivering.
     virtual void set_wanted(Wanted wanted) = 0;
-    /// Whether one of the next five calls has something to do.
+    /// Whether a message or an immediate is ready for the user, or can be brought closer to that.
     virtual bool can_deliver() const = 0;
     /// The immediate that is next, if one is and there is no pause.
     virtual std::optional<Immediate> take_immediate() { return std::nullopt; }

@@ -32,6 +32,9 @@ struct Operation : Pooled {
     bool is_from_user() const { return kind < Kind::fetch; }
     bool has_callback() const { return done || read_done || atomic_done; }
 
+    bool is_gather() const { return extents && extents->common_range.empty(); }
+    bool is_batch() const { return extents && !is_gather(); }
+
     /// The bytes of all of its extents.
     std::size_t size() const { return extents ? extents->total_size() : bytes.size(); }
     /// What is next to be posted, and lies in one piece.
@@ -56,9 +59,9 @@ struct Operation : Pooled {
     Operation* next = nullptr;
     Kind kind;
     bool has_begun = false;
-    bool is_of_huge_message = false; ///< For a fetch: its message is long enough to pay for registering.
-    std::uint32_t pending = 0;       ///< Works and offers that still use `bytes`.
-    Bytes bytes;                     ///< With `extents`, these and `remote_address` are those of the current one.
+    bool is_worth_registering = false; ///< For a fetch: its message is long enough to pay for registering.
+    std::uint32_t pending = 0;         ///< Works and offers that still use `bytes`.
+    Bytes bytes;                       ///< With `extents`, these and `remote_address` are those of the current one.
     std::unique_ptr<Extents> extents;
     std::size_t posted = 0;
     std::size_t max_part = SIZE_MAX; ///< A stream's bytes go in messages of at most this size.

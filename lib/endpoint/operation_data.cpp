@@ -59,7 +59,7 @@ Error keep_payload(Operation& operation, Payload& payload) {
 }
 
 Error keep_joined(Operation& operation, std::span<Payload> parts) {
-    if (Error error = allocate_result(operation, total_size(parts))) return error;
+    if (Error error = allocate_block(operation, total_size(parts))) return error;
     join(parts, operation.block->data());
     return {};
 }
@@ -104,7 +104,7 @@ Error keep_segments(Operation& operation, Bytes local, std::uint64_t remote_size
     return {};
 }
 
-Error allocate_result(Operation& operation, std::uint64_t size) {
+Error allocate_block(Operation& operation, std::uint64_t size) {
     operation.block = make_block(size);
     if (!operation.block) return out_of_memory(size);
     operation.bytes = operation.block->bytes();
@@ -112,7 +112,7 @@ Error allocate_result(Operation& operation, std::uint64_t size) {
 }
 
 Error store_operands(Operation& operation, const AtomicOperands& operands) {
-    if (Error error = allocate_result(operation, sizeof(AtomicState))) return error;
+    if (Error error = allocate_block(operation, sizeof(AtomicState))) return error;
     auto* state = new (operation.block->data()) AtomicState{0, operands};
     operation.bytes = std::as_bytes(std::span(&state->old_value, 1));
     return {};

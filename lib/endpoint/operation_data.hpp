@@ -19,8 +19,8 @@ Error keep_joined(Operation& operation, std::span<Payload> parts);
 /// `local` is borrowed. It also checks the bounds of each segment.
 Error keep_segments(Operation& operation, Bytes local, std::uint64_t remote_size, std::span<const Segment> segments);
 
-/// Gives the operation memory of its own, for what comes back.
-Error allocate_result(Operation& operation, std::uint64_t size);
+/// Gives the operation memory of its own, for a copy or for what comes back.
+Error allocate_block(Operation& operation, std::uint64_t size);
 Error store_operands(Operation& operation, const AtomicOperands& operands);
 
 } // namespace uvrdma::detail

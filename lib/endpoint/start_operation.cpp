@@ -156,7 +156,7 @@ void start_read(Connection& connection, const RemoteKey& source, Callback<void(c
         operation->read_done = std::move(done);
         set_remote_memory(*operation, source);
         Error refusal = check_key(connection, source, Access::read, source.size());
-        if (!refusal) refusal = allocate_result(*operation, source.size());
+        if (!refusal) refusal = allocate_block(*operation, source.size());
         start_or_refuse(connection, std::move(operation), refusal);
     });
 }

@@ -34,7 +34,7 @@ WorkPtr next_work_of(Operation& operation, const LinkFacts& link) {
     work->owner = &operation;
     work->has_immediate = operation.immediate.has_value();
     work->immediate = operation.immediate.value_or(0);
-    work->pays_to_register = operation.is_of_huge_message || pays_to_register(operation.bytes.size());
+    work->pays_to_register = operation.is_worth_registering || pays_to_register(operation.bytes.size());
     work->body = operation.rest(work->may_split() ? std::min(max_piece, link.max_transfer) : SIZE_MAX);
     work->remote_address = operation.remote_address + operation.posted;
     work->rkey = operation.rkey;
@@ -57,14 +57,15 @@ void Transfers::nudge(Link& link) {
 
 /// Looks once for each operation, or for a gather once for each extent.
 void Transfers::find_registration(Link& link, Operation& operation, bool is_read) {
-    const bool is_gather = operation.extents && operation.extents->common_range.empty();
-    if (is_gather ? operation.posted != 0 : operation.has_begun) return;
+    const bool has_looked = operation.is_gather() ? operation.posted != 0 : operation.has_begun;
+    if (has_looked) return;
     operation.has_begun = true;
     if (operation.registration) operation.extents->keep(std::move(operation.registration)); // earlier works need it
-    const bool is_batch = operation.extents && !is_gather;
-    if ((is_batch ? operation.size() : operation.bytes.size()) <= max_copied) return;
+
+    const std::size_t size = operation.is_batch() ? operation.size() : operation.bytes.size();
+    if (size <= max_copied) return;
     const Rights needed{.local_write = is_read, .remote_write = is_read && link.facts().reads_need_remote_write};
-    const Bytes range = is_batch ? operation.extents->common_range : operation.bytes;
+    const Bytes range = operation.is_batch() ? operation.extents->common_range : operation.bytes;
     operation.registration = memory_.find(range, link.domain(), needed).registration;
 }
 

@@ -36,7 +36,7 @@ void BenchRun::choose_depth() {
         depth = std::clamp<std::size_t>(usual_bytes_in_flight / case_.total_size(), 2, max_depth);
     }
     if (sends_copies && depth > 1) {
-        // A copied send needs no callback of its own, so two large batches keep the connection busy more cheaply.
+        // A copied send needs no callback of its own, so two long bursts keep the connection busy more cheaply.
         chains_per_connection_ = 2;
         operations_per_step_ = depth / 2;
     } else {

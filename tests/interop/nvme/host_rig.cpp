@@ -1,26 +1,8 @@
 #include "interop/nvme/host_rig.hpp"
 
 #include <csignal>
-#include <cstdlib>
-#include <fstream>
-#include <sstream>
 
 namespace test::nvme {
-
-TemporaryFolder::TemporaryFolder() {
-    std::string name = std::filesystem::temp_directory_path() / "nvme-test-XXXXXX";
-    REQUIRE(mkdtemp(name.data()) != nullptr);
-    path = name;
-}
-
-TemporaryFolder::~TemporaryFolder() {
-    std::filesystem::remove_all(path);
-}
-
-std::string TemporaryFolder::add_file(const std::string& name, const std::string& contents) const {
-    std::ofstream(path / name, std::ios::binary) << contents;
-    return path / name;
-}
 
 Reply::Reply(const std::string& completion) {
     REQUIRE(completion.size() == 16);
@@ -141,10 +123,9 @@ void HostRig::check_read(Side& queue, std::uint64_t first_block, std::size_t cou
 }
 
 void HostRig::check_file() const {
-    std::ostringstream contents;
-    contents << std::ifstream(file, std::ios::binary).rdbuf();
-    CHECK(contents.view().size() == expected_file.size());
-    CHECK((contents.view() == expected_file));
+    const std::string contents = contents_of(file);
+    CHECK(contents.size() == expected_file.size());
+    CHECK((contents == expected_file));
 }
 
 } // namespace test::nvme

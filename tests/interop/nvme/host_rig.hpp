@@ -2,8 +2,7 @@
 
 #include "interop/nvme/capsules.hpp"
 #include "support/rig.hpp"
-
-#include <filesystem>
+#include "support/temporary_folder.hpp"
 
 namespace test::nvme {
 
@@ -11,18 +10,6 @@ constexpr const char* target_program = "sample_app/nvme_target/nvme_target";
 constexpr std::size_t max_transfer = 128 * KiB;
 constexpr std::size_t max_blocks = max_transfer / block_size;
 constexpr std::size_t disk_blocks = 4096;
-
-/// A new folder, which is removed with all that it holds.
-struct TemporaryFolder {
-    TemporaryFolder();
-    TemporaryFolder(const TemporaryFolder&) = delete;
-    ~TemporaryFolder();
-
-    /// Makes a file in it, and returns the path.
-    std::string add_file(const std::string& name, const std::string& contents) const;
-
-    std::filesystem::path path;
-};
 
 struct Reply {
     explicit Reply(const std::string& completion);

@@ -1,25 +1,8 @@
 #include "rig.hpp"
 
-#include <unistd.h>
-
-#include <filesystem>
-#include <fstream>
-#include <sstream>
+#include "support/temporary_folder.hpp"
 
 namespace test {
-namespace {
-
-/// A file that is removed when this is destroyed.
-struct TemporaryFile {
-    explicit TemporaryFile(const std::string& name)
-        : path(std::filesystem::temp_directory_path() / (name + "-" + std::to_string(getpid()))) {}
-    TemporaryFile(const TemporaryFile&) = delete;
-    ~TemporaryFile() { std::filesystem::remove(path); }
-
-    std::string path;
-};
-
-} // namespace
 
 Listener StreamRig::listen_for_streams() {
     const auto note = [this](const Error& error, const StreamPointer& stream) { arrivals.push_back({error, stream}); };
@@ -99,19 +82,16 @@ std::string StreamRig::await_echo_port(Child& echo) {
 
 void StreamRig::check_cat_is_echoed(const std::string& address) {
     const std::string bytes = pattern(2 * MiB + 17);
-    const TemporaryFile input("rsocket-input");
-    const TemporaryFile output("rsocket-output");
-    std::ofstream(input.path) << bytes;
+    const TemporaryFolder folder;
+    const std::string input = folder.add_file("input", bytes);
+    const std::string output = folder.path / "output";
 
     std::vector<std::string> command = on_transport(setting().client, cat_path, {address});
-    command.insert(command.begin(), {"sh", "-c", R"(exec <"$0" >"$1"; shift; exec "$@")", input.path, output.path});
+    command.insert(command.begin(), {"sh", "-c", R"(exec <"$0" >"$1"; shift; exec "$@")", input, output});
     Child cat(command);
     const int status = await(cat);
     CHECK_MESSAGE(status == 0, cat.output());
-
-    std::ostringstream echoed;
-    echoed << std::ifstream(output.path).rdbuf();
-    CHECK((echoed.str() == bytes));
+    CHECK((contents_of(output) == bytes));
 }
 
 } // namespace test
