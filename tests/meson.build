@@ -235,6 +235,7 @@ adapter_shim = shared_library(
 devices = executable(
   'device_tests',
   'devices/choice_test.cpp',
+  'devices/client_port_test.cpp',
   'devices/descriptors_test.cpp',
   'devices/escape_hatch_test.cpp',
   'devices/foreign_peer_test.cpp',

@@ -6,7 +6,9 @@
 namespace uvrdma::detail {
 namespace {
 
-constexpr int max_repeats = 2;
+constexpr int max_transient_repeats = 2;
+// All of them fail once in a billion times on a host that has half of its ports in use.
+constexpr int max_other_ports = 30;
 
 } // namespace
 
@@ -136,9 +138,15 @@ bool Connector::is_final(const Error& error) const {
            error == std::errc::no_buffer_space || error == std::errc::operation_canceled;
 }
 
+/// How often the same route is worth another attempt after `error`.
+int Connector::max_repeats(const Error& error) const {
+    const bool kernel_chooses_port = !source_ || source_->port() == 0;
+    if (error == std::errc::address_in_use && kernel_chooses_port) return max_other_ports;
+    return error == std::errc::resource_unavailable_try_again ? max_transient_repeats : 0;
+}
+
 void Connector::note_failure(const Error& error) {
-    const bool is_transient = error == std::errc::resource_unavailable_try_again;
-    if (is_transient && repeats_ < max_repeats) {
+    if (repeats_ < max_repeats(error)) {
         ++repeats_;
         try_next_route();
         return;
@@ -147,6 +155,7 @@ void Connector::note_failure(const Error& error) {
     if (can_fall_back(options_->transport, routes_[failures_.size()].transport)) {
         fallback_reason_ = error.message();
     }
+    const bool is_transient = error == std::errc::resource_unavailable_try_again;
     failures_.push_back(is_transient ? Error(std::errc::connection_refused, error.message()) : error);
     if (is_final(error) || failures_.size() == routes_.size()) {
         fail(describe_failures());

@@ -33,6 +33,7 @@ private:
     void request_with_users_data();
     void on_opened(const Error& error);
     void on_timeout();
+    int max_repeats(const Error& error) const;
     void note_failure(const Error& error);
     bool is_final(const Error& error) const;
     std::string describe_route(const Route& route) const;

@@ -95,10 +95,18 @@ Error describe_failure(const CmEvent& event) {
     case RDMA_CM_EVENT_DEVICE_REMOVAL: return {std::errc::no_such_device, "the RDMA device was removed"};
     default: break;
     }
-    if (event.status < 0) return system_error(-event.status);
+    if (event.status < 0) return describe_failed_connect(-event.status);
     if (event.type == RDMA_CM_EVENT_REJECTED) return describe_refusal(event.status);
     return {std::errc::connection_refused,
             std::string(rdma_event_str(event.type)) + " with status " + std::to_string(event.status)};
+}
+
+Error describe_failed_connect(int number) {
+    // The connection manager hands out ports with no regard for TCP's, but an iWARP connection needs that port too.
+    // TCP gives the first value if it cannot share the port, and the second if it has the same connection already.
+    const bool is_port_taken = number == EADDRINUSE || number == EADDRNOTAVAIL;
+    if (is_port_taken) return {std::errc::address_in_use, "a TCP socket of this host has the client's port"};
+    return system_error(number);
 }
 
 Error describe_failed_post(int result, const char* call) {

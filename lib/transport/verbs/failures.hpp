@@ -12,6 +12,8 @@ Error describe_failure(ibv_wc_status status, bool is_atomic = false);
 Error describe_failure(ibv_event_type event);
 /// `resource_unavailable_try_again` means that a new attempt is likely to work.
 Error describe_failure(const CmEvent& event);
+/// Describes the errno value with which a connection attempt has failed.
+Error describe_failed_connect(int number);
 /// Describes the `result` that a post has just returned.
 Error describe_failed_post(int result, const char* call);
 /// Describes a successful completion that fits nothing that was posted.

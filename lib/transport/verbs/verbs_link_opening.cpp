@@ -151,7 +151,7 @@ void VerbsLink::on_return_from_pool(int error) {
         return;
     }
     if (error != 0) {
-        end(system_error(error, is_connector ? "" : "rdma_accept"));
+        end(is_connector ? describe_failed_connect(error) : system_error(error, "rdma_accept"));
         return;
     }
     for (const CmEvent& event : std::exchange(opening_->early_events, {})) on_cm_event(event);
