@@ -70,12 +70,12 @@ sources = files(
   'transport/iwarp/placement.cpp',
   'transport/iwarp/sender.cpp',
   'transport/iwarp/socket.cpp',
-  'transport/iwarp/stag_table.cpp',
   'transport/iwarp/tcp_link.cpp',
   'transport/iwarp/tcp_link_opening.cpp',
   'transport/iwarp/tcp_port.cpp',
   'transport/iwarp/terminate.cpp',
   'transport/iwarp/udp_group.cpp',
+  'transport/key_table.cpp',
   'transport/spare_memory.cpp',
   'transport/table.cpp',
 )

@@ -58,7 +58,7 @@ private:
     std::vector<std::byte> memory_; ///< The writable region lies in its middle, and the readable one before that.
     std::vector<std::byte> direct_target_;
     std::array<std::vector<std::byte>, 2> sinks_;
-    uvrdma::detail::iwarp::StagTable stags_;
+    uvrdma::detail::KeyTable stags_;
     std::array<uvrdma::detail::RegistrationPtr, 2> regions_;
     uvrdma::detail::iwarp::Sender sender_;
     uvrdma::detail::iwarp::Placement placement_;

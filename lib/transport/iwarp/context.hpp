@@ -2,7 +2,7 @@
 
 #include "loop/loop.hpp"
 #include "transport/iwarp/socket.hpp"
-#include "transport/iwarp/stag_table.hpp"
+#include "transport/key_table.hpp"
 
 #include <unordered_set>
 
@@ -16,7 +16,7 @@ struct Context {
 
     Loop& loop;
     std::chrono::milliseconds keep_alive_timeout;
-    StagTable stags;
+    KeyTable stags;
     /// The responders, as `host:port`, that took revision 2 only in peer-to-peer mode. The next connection to one of
     /// them needs no second try.
     std::unordered_set<std::string> peer_to_peer_responders;

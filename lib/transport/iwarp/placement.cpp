@@ -32,6 +32,18 @@ bool is_known(Opcode opcode) {
     return opcode <= Opcode::terminate || opcode == Opcode::atomic_request || opcode == Opcode::atomic_response;
 }
 
+/// Throws a Violation for a denial. A Terminate names other faults for the target of a write than for a source.
+KeyTable::Slice granted(KeyTable::Slice slice, Opcode opcode) {
+    const bool is_write = opcode == Opcode::write;
+    switch (slice.denial) {
+    case Denial::none: return slice;
+    case Denial::wrong_key: throw Violation(is_write ? Fault::invalid_stag : Fault::source_invalid_stag);
+    case Denial::wraps_around: throw Violation(is_write ? Fault::wrap : Fault::source_wrap);
+    case Denial::out_of_bounds: throw Violation(is_write ? Fault::bounds : Fault::source_bounds);
+    default: throw Violation(Fault::access_rights);
+    }
+}
+
 } // namespace
 
 MutableBytes Placement::begin(Bytes start) {
@@ -80,9 +92,10 @@ void Placement::check_ready_signal() {
 
 MutableBytes Placement::begin_write() {
     if (payload_size_ == 0) return {}; // RFC 5041 section 5.2: its STag must not be checked
-    auto slice = stags_.for_writing(header_.stag, header_.offset, payload_size_);
+    auto slice =
+        granted(stags_.find(header_.stag, header_.offset, payload_size_, {.remote_write = true}), Opcode::write);
     target_ = std::move(slice.exposure);
-    return {const_cast<std::byte*>(slice.bytes.data()), slice.bytes.size()};
+    return {slice.target(), slice.bytes.size()};
 }
 
 MutableBytes Placement::begin_response() {
@@ -191,7 +204,10 @@ Fault Placement::received_fault() const {
 
 void Placement::end_send() {
     if (header_.opcode == Opcode::send_invalidate || header_.opcode == Opcode::send_solicited_invalidate) {
-        stags_.invalidate(header_.stag, settings.stream);
+        // RFC 5040 section 8.1.1: only a stream that alone was given the key may do this.
+        const Denial denial = stags_.invalidate(header_.stag, settings.stream);
+        if (denial == Denial::wrong_key) throw Violation(Fault::source_invalid_stag);
+        if (denial != Denial::none) throw Violation(Fault::cannot_invalidate);
     }
     if (!is_ready_signal_) {
         const bool wants_to_run = events_.on_receive(message_, placed_);
@@ -217,7 +233,8 @@ void Placement::end_read_request() {
         return;
     }
     if (is_ready_signal_) throw Violation(Fault::no_matching_ready_signal);
-    sender_.respond(request, stags_.for_reading(request.source_stag, request.source_offset, request.size));
+    auto source = stags_.find(request.source_stag, request.source_offset, request.size, {.remote_read = true});
+    sender_.respond(request, granted(std::move(source), Opcode::read_request));
 }
 
 void Placement::end_atomic_request() {
@@ -229,11 +246,12 @@ void Placement::end_atomic_request() {
     if (request.opcode != AtomicRequest::fetch_add && request.opcode != AtomicRequest::compare_swap) {
         throw Violation(Fault::unexpected_opcode, "asked for an unknown atomic operation");
     }
-    const auto slice = stags_.for_reading(request.stag, request.offset, sizeof(std::uint64_t));
-    if (!slice.exposure->rights.remote_write) throw Violation(Fault::access_rights);
+    constexpr Rights needed{.remote_read = true, .remote_write = true};
+    const auto slice =
+        granted(stags_.find(request.stag, request.offset, sizeof(std::uint64_t), needed), Opcode::atomic_request);
     // The address in a key is aligned as its memory is, so the offset tells whether the target is.
     if (request.offset % sizeof(std::uint64_t) != 0) throw Violation(Fault::broken_stream, "sent a misaligned atomic");
-    auto* target = reinterpret_cast<std::uint64_t*>(const_cast<std::byte*>(slice.bytes.data()));
+    auto* target = reinterpret_cast<std::uint64_t*>(slice.target());
     sender_.respond({request.id, request.apply(*target)});
 }
 

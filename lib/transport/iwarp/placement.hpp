@@ -17,7 +17,7 @@ public:
         ReadySignal awaited = ReadySignal::none;
     };
 
-    Placement(LinkEvents& events, Sender& sender, StagTable& stags) : events_(events), sender_(sender), stags_(stags) {}
+    Placement(LinkEvents& events, Sender& sender, KeyTable& stags) : events_(events), sender_(sender), stags_(stags) {}
 
     Settings settings;
 
@@ -63,7 +63,7 @@ private:
 
     LinkEvents& events_;
     Sender& sender_;
-    StagTable& stags_;
+    KeyTable& stags_;
     SegmentHeader header_;
     std::size_t payload_size_ = 0;
     std::array<QueueState, 4> queues_;

@@ -60,7 +60,7 @@ void Sender::post_signal(WorkKind kind) {
     post(std::move(work));
 }
 
-void Sender::respond(const ReadRequest& request, StagTable::Slice source) {
+void Sender::respond(const ReadRequest& request, KeyTable::Slice source) {
     Response& response = add_response();
     response.request = request;
     response.source = std::move(source);

@@ -3,8 +3,8 @@
 #include "base/block.hpp"
 #include "transport/iwarp/atomic.hpp"
 #include "transport/iwarp/segment.hpp"
-#include "transport/iwarp/stag_table.hpp"
 #include "transport/iwarp/terminate.hpp"
+#include "transport/key_table.hpp"
 #include "transport/link.hpp"
 
 namespace uvrdma::detail::iwarp {
@@ -26,7 +26,7 @@ public:
     void post(WorkPtr work) { works_.push(std::move(work)); }
     /// Posts an empty message of the link's own, whose completion is not reported.
     void post_signal(WorkKind kind);
-    void respond(const ReadRequest& request, StagTable::Slice source);
+    void respond(const ReadRequest& request, KeyTable::Slice source);
     void respond(const AtomicResponse& answer);
     std::size_t responses_owed() const { return responses_owed_; }
 
@@ -82,7 +82,7 @@ private:
     struct Response : Pooled {
         Response* next = nullptr;
         ReadRequest request;
-        StagTable::Slice source;
+        KeyTable::Slice source;
         std::optional<AtomicResponse> atomic; ///< If it is set, `request` and `source` are not used.
     };
 

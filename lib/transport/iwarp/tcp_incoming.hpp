@@ -3,7 +3,7 @@
 #include "transport/fabric.hpp"
 #include "transport/iwarp/mpa.hpp"
 #include "transport/iwarp/socket.hpp"
-#include "transport/iwarp/stag_table.hpp"
+#include "transport/key_table.hpp"
 
 namespace uvrdma::detail::iwarp {
 
@@ -25,7 +25,7 @@ private:
     Socket socket_;
     Address peer_;
     MpaFrame request_;
-    std::uint64_t stream_ = StagTable::new_stream();
+    std::uint64_t stream_ = KeyTable::new_serial();
 };
 
 } // namespace uvrdma::detail::iwarp

@@ -50,12 +50,12 @@ TcpLink::TcpLink(Context& context, const Address& peer, std::uint64_t stream, co
     facts_.first_bytes_may_wait_unread = true;
     placement_.settings.receive_size = settings.receives.size;
     placement_.settings.stream = facts_.serial;
-    sender_.settings.sink_stag = context.stags.random() | lowest_stag;
+    sender_.settings.sink_stag = context.stags.random() | KeyTable::lowest_key;
 }
 
 LinkPtr TcpLink::connect(Context& context, const Address& peer, const std::optional<Address>& source,
                          const LinkSettings& settings, LinkEvents& events) {
-    auto* link = new TcpLink(context, peer, StagTable::new_stream(), settings, events);
+    auto* link = new TcpLink(context, peer, KeyTable::new_serial(), settings, events);
     LinkPtr owner(link);
     const Options& options = settings.options;
     const bool needs_peer_to_peer = context.peer_to_peer_responders.contains(peer.to_string());

@@ -1,5 +1,7 @@
 #include "transport/iwarp/terminate.hpp"
 
+#include "transport/key_table.hpp"
+
 #include <array>
 #include <cstdio>
 #include <string>
@@ -11,14 +13,14 @@ namespace {
 const char* describe(Fault fault) {
     switch (fault) {
     case Fault::source_invalid_stag:
-    case Fault::invalid_stag: return "used a key that is wrong or revoked";
+    case Fault::invalid_stag: return describe(Denial::wrong_key);
     case Fault::source_foreign_stag:
     case Fault::foreign_stag: return "used another session's key";
     case Fault::source_bounds:
-    case Fault::bounds: return "reached outside a region";
+    case Fault::bounds: return describe(Denial::out_of_bounds);
     case Fault::source_wrap:
-    case Fault::wrap: return "used an address that wraps around";
-    case Fault::access_rights: return "accessed a region without the right to";
+    case Fault::wrap: return describe(Denial::wraps_around);
+    case Fault::access_rights: return describe(Denial::no_right);
     case Fault::cannot_invalidate: return "tried to invalidate a key that is not its alone";
     case Fault::rdmap_version: return "used an unknown RDMAP version";
     case Fault::tagged_version:
