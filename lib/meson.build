@@ -14,6 +14,7 @@ sources = files(
   'api/transport.cpp',
   'api/version.cpp',
   'base/crc32c.cpp',
+  'base/environment.cpp',
   'base/errors.cpp',
   'base/pool.cpp',
   'bindings/c/boundary.cpp',
@@ -86,6 +87,19 @@ if is_windows
   sources += files('transport/iwarp/socket_windows.cpp', 'net/host_notices_windows.cpp')
 else
   sources += files('transport/iwarp/socket_linux.cpp', 'net/host_notices_linux.cpp')
+  sources += files(
+    'transport/shm/client_move.cpp',
+    'transport/shm/fault.cpp',
+    'transport/shm/local_socket.cpp',
+    'transport/shm/mapping.cpp',
+    'transport/shm/move_talk.cpp',
+    'transport/shm/record_receiver.cpp',
+    'transport/shm/record_sender.cpp',
+    'transport/shm/ring_growth.cpp',
+    'transport/shm/ring_writer.cpp',
+    'transport/shm/server_move.cpp',
+    'transport/shm/shm_link.cpp',
+  )
   private_dependencies += dependency('libisal', include_type: 'system')
   link_args += '-Wl,--version-script=' + meson.current_source_dir() / 'packaging/exports.map'
   # librdmacm keeps its devices open for good. Unloading it would leak them, and loading it again would open more.
@@ -143,6 +157,7 @@ libuvrdma = library(
 # so the tool links these objects of it. They keep no state.
 objects_shared_with_tool = libuvrdma.extract_objects(
   'base/crc32c.cpp',
+  'base/environment.cpp',
   'base/errors.cpp',
   'loop/system_errors.cpp',
   'net/address.cpp',

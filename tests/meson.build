@@ -77,6 +77,11 @@ behaviour_needs = [samples, peer]
 test('behaviour', behaviour, suite: 'software', depends: behaviour_needs, timeout: 600)
 test('behaviour with CRC', behaviour, env: {'TEST_CRC': '1'}, suite: 'software', depends: behaviour_needs, timeout: 600)
 test('threads', behaviour, args: '--test-case=*thread*', suite: 'threads', timeout: 600)
+on_shared_memory = {'env': {'TEST_SHARED_MEMORY': '1'}, 'timeout': 600}
+if not is_windows
+  test('behaviour on shared memory', behaviour, suite: 'software', depends: behaviour_needs, kwargs: on_shared_memory)
+  test('threads on shared memory', behaviour, args: '--test-case=*thread*', suite: 'threads', kwargs: on_shared_memory)
+endif
 
 clients = find_program('clients/test_clients.py')
 if is_windows

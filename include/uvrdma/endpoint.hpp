@@ -166,9 +166,12 @@ public:
 
     /// What carries this connection: `Transport::verbs` or `Transport::software`.
     Transport transport() const;
+    /// Whether the peer is on this host, and the software transport reaches it through shared memory in place of TCP.
+    bool shares_memory() const;
     /// The name of the RDMA device. It is empty on the software transport.
     std::string device() const;
     /// Why `connect` did not use verbs. It is empty if `connect` used verbs, or was not free to choose.
+    /// If a connection within one host could not move to shared memory, it also says why.
     std::string fallback_reason() const;
     /// This side's address, as `host:port`.
     std::string local_address() const;

@@ -81,6 +81,9 @@ struct Options {
     /// plain protocol may send first.
     /// Beware of a server on Linux's siw: its kernel fails if such a client hangs up during the handshake.
     bool peer_to_peer = false;
+    /// Keeps a connection within one host on TCP, as `UVRDMA_SHARED_MEMORY=off` does. Otherwise it moves to shared
+    /// memory, if both sides leave the transport automatic and speak the framed protocol.
+    alignas(8) bool disable_shared_memory = false;
 };
 
 /// Settings of `Session::join`. Name the ones you want, in this order: `{.network_interface = "eth1"}`.
@@ -108,7 +111,7 @@ UVRDMA_PASSES_LAYOUT inline std::size_t end_of_fields(const SessionOptions& opti
 }
 
 UVRDMA_PASSES_LAYOUT inline std::size_t end_of_fields(const Options& options) noexcept {
-    return end_offset(options, options.peer_to_peer);
+    return end_offset(options, options.disable_shared_memory);
 }
 
 UVRDMA_PASSES_LAYOUT inline std::size_t end_of_fields(const GroupOptions& options) noexcept {

@@ -132,6 +132,10 @@ Transport Endpoint::transport() const {
     return connection_of(*this).description().transport;
 }
 
+bool Endpoint::shares_memory() const {
+    return connection_of(*this).description().link.shares_memory;
+}
+
 std::string Endpoint::device() const {
     return connection_of(*this).description().link.device;
 }

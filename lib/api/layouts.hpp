@@ -32,6 +32,7 @@ inline constexpr std::tuple option_fields{
     &Options::receive_count,
     &Options::speak_first_after,
     &Options::peer_to_peer,
+    &Options::disable_shared_memory,
 };
 
 inline constexpr std::tuple group_option_fields{

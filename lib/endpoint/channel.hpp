@@ -38,6 +38,8 @@ public:
     virtual std::string make_private_data(const LinkFacts& link, std::string_view user_data) const = 0;
     /// Throws an Error if the peer speaks another protocol.
     virtual void apply_peers_terms(Link& /*link*/, Bytes /*private_data*/) {}
+    /// Goes on with another link, before any frame has been sent.
+    virtual void move_to(Link& /*link*/) {}
     /// The link's facts are final now. Returns why the channel cannot work with them, or no error.
     virtual Error open(const LinkFacts& link) = 0;
     /// Whether each side sends a first frame of its own accord.

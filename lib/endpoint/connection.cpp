@@ -69,6 +69,11 @@ bool Connection::on_receive(Bytes bytes, std::size_t placed) {
 // Not inlined, so that the short cut in `on_receive` stays small.
 [[gnu::noinline]] bool Connection::pass_to_channel(Bytes bytes, std::size_t placed) {
     if (link_end_) return true;
+    if (move_ && move_->takes_messages()) [[unlikely]] {
+        wake();
+        run_or_note_end([&] { move_->on_message(bytes); });
+        return true;
+    }
     first_contact_.note_message();
     wake();
     run_or_note_end([&] { channel_->receive(bytes, placed); });
@@ -280,7 +285,7 @@ void Connection::update_delivery() {
 }
 
 void Connection::check_alive() {
-    if (!link_ || is_opening(life_)) return;
+    if (!link_ || is_opening(life_) || description_.link.shares_memory) return;
     run_or_abort([this] { link_->check_alive(transfers_.peers_landmark); });
     members_->schedule_alive_check();
 }

@@ -11,6 +11,7 @@
 #include "endpoint/receiver.hpp"
 #include "endpoint/session_parts.hpp"
 #include "memory/budget_share.hpp"
+#include "transport/move.hpp"
 
 namespace uvrdma::detail {
 
@@ -155,6 +156,9 @@ private:
     void on_ready_to_request() override;
     void on_established(Bytes private_data) override;
     void on_rejected(Bytes private_data) override;
+    void apply_peers_terms(Bytes private_data, bool is_client);
+    void advance_move();
+    void note_unshared(const std::string& obstacle);
     bool is_ready_to_open() const;
     void advance_opening();
     void become_open();
@@ -162,7 +166,7 @@ private:
     void start_nudging();
     void start_closing();
     void advance_closing();
-    void on_end(const Error& error) override { note_end(error); }
+    void on_end(const Error& error) override;
     void note_end(const Error& error);
     Error explain_orderly_end() const;
     void act_on_link_end();
@@ -188,6 +192,7 @@ private:
     std::unique_ptr<Channel> channel_;
     CallbackQueue finished_;
     LinkPtr link_;
+    std::unique_ptr<Move> move_; ///< Only during the handshake.
     /// Set while the connection is open and nothing is under way. A small message then needs no other step.
     ShortCut* short_cut_ = nullptr;
 

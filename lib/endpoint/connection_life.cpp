@@ -2,6 +2,7 @@
 
 #include "endpoint/connection.hpp"
 #include "endpoint/rejection.hpp"
+#include "transport/choice.hpp"
 
 namespace uvrdma::detail {
 namespace {
@@ -47,7 +48,7 @@ void Connection::accept(Fabric& fabric, Incoming& incoming, std::string_view use
     members_->join(shared_from_this());
     link_ = incoming.accept(fabric, prepare_link(fabric, user_data), *this);
     opened_ = std::move(opened);
-    run_or_note_end([&] { channel_->apply_peers_terms(*link_, as_bytes(request)); });
+    run_or_note_end([&] { apply_peers_terms(as_bytes(request), false); });
 }
 
 LinkSettings Connection::prepare_link(const Fabric& fabric, std::optional<std::string_view> user_data) {
@@ -70,9 +71,38 @@ void Connection::on_established(Bytes private_data) {
         life_ = Life::connected;
         run_or_note_end([&] {
             description_.private_data = as_string(private_data);
-            channel_->apply_peers_terms(*link_, private_data);
+            apply_peers_terms(private_data, true);
         });
     }
+}
+
+void Connection::apply_peers_terms(Bytes private_data, bool is_client) {
+    channel_->apply_peers_terms(*link_, private_data);
+    const LinkFacts& link = link_->facts();
+    if (!offers_move(*options_, description_.transport, link)) return;
+    if (description_.peer_offers_move) {
+        const StartMove start_move = find_transport(description_.transport)->start_move;
+        move_ = start_move({*loop_, *link_, *this, budget_share_.budget(), [this] { wake(); }, is_client});
+    } else if (is_client && is_on_one_host(link.local, link.peer)) {
+        note_unshared("the server does not offer it");
+    }
+}
+
+void Connection::advance_move() {
+    std::optional<Move::Result> result = move_->advance();
+    if (!result) return;
+    move_.reset();
+    if (result->link) {
+        channel_->move_to(*result->link);
+        link_ = std::move(result->link);
+    } else {
+        note_unshared(result->obstacle);
+    }
+}
+
+void Connection::note_unshared(const std::string& obstacle) {
+    std::string& reason = description_.fallback_reason;
+    reason += (reason.empty() ? "memory is not shared: " : "; memory is not shared: ") + obstacle;
 }
 
 void Connection::on_rejected(Bytes private_data) {
@@ -86,7 +116,7 @@ void Connection::cancel(const Error& why) {
 }
 
 bool Connection::is_ready_to_open() const {
-    if (life_ != Life::connected && life_ != Life::accepted) return false;
+    if (move_ || (life_ != Life::connected && life_ != Life::accepted)) return false;
     if (!channel_->sends_first_frame() || first_contact_.has_heard_peer()) return true;
     // A server waits for the client's first frame, which shows that the client is really there.
     return life_ == Life::connected && !link_end_;
@@ -94,6 +124,7 @@ bool Connection::is_ready_to_open() const {
 
 void Connection::advance_opening() {
     if (life_ == Life::prepared && !link_end_) std::exchange(prepared_, {})();
+    if (move_) run_or_note_end([this] { advance_move(); });
     if (!is_ready_to_open()) return;
     run_or_abort([this] { become_open(); });
     if (is_open()) std::exchange(opened_, {})(Error());
@@ -105,7 +136,8 @@ void Connection::become_open() {
         note_end(obstacle);
         return;
     }
-    members_->schedule_alive_check();
+    // The socket beside shared memory shows a dead peer by itself.
+    if (!description_.link.shares_memory) members_->schedule_alive_check();
     start_first_contact();
     // The peer waits for the first frame, however long the user's callback takes.
     if (channel_->sends_first_frame()) post_waiting();
@@ -177,6 +209,10 @@ void Connection::advance_closing() {
     }
 }
 
+void Connection::on_end(const Error& error) {
+    if (!move_ || !move_->has_left_first_link()) note_end(error);
+}
+
 void Connection::note_end(const Error& error) {
     if (!link_end_) link_end_ = error;
     wake();
@@ -240,6 +276,7 @@ void Connection::end(Life next, const Error& for_operations) {
 
 void Connection::drop_link(OperationQueue& unfinished) {
     if (is_opening(life_) && has_reached_peer()) description_.had_reached_peer = true;
+    move_.reset();
     link_.reset();
     link_end_.reset();
     short_cut_ = nullptr;

@@ -15,6 +15,7 @@ struct Description {
     std::uint64_t max_message_size = 0;  ///< Of what this side may send.
     const char* message_limit_name = ""; ///< What sets that size, for an error message.
     bool peer_lacks_atomics = false;
+    bool peer_offers_move = false;
     bool had_reached_peer = false;  ///< It failed to open, although the peer's host had the request.
     bool suggests_fallback = false; ///< The listener turned it away, but may serve it on the fallback transport.
 };

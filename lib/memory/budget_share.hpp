@@ -10,6 +10,8 @@ class BudgetShare {
 public:
     explicit BudgetShare(ReceiveBudget& budget) : budget_(budget) {}
 
+    ReceiveBudget& budget() const { return budget_; }
+
     /// Throws an Error if the budget is used up.
     void reserve(std::size_t bytes) {
         budget_.reserve(bytes);

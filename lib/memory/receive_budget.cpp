@@ -19,7 +19,7 @@ void ReceiveBudget::reserve(std::size_t bytes) {
 }
 
 bool ReceiveBudget::try_grow(std::size_t bytes, bool is_recallable) {
-    if (used_ + bytes > size_ / 2) return false;
+    if (used_ + lent_ + bytes > size_ / 2) return false;
     if (!is_recallable) {
         if (unrecallable_ + bytes > size_ / 4) return false;
         unrecallable_ += bytes;
@@ -31,6 +31,12 @@ bool ReceiveBudget::try_grow(std::size_t bytes, bool is_recallable) {
 void ReceiveBudget::release_growth(std::size_t bytes, bool is_recallable) {
     if (!is_recallable) unrecallable_ -= bytes;
     used_ -= bytes;
+}
+
+bool ReceiveBudget::try_lend(std::size_t bytes) {
+    if (lent_ + bytes > size_ / 4) return false;
+    lent_ += bytes;
+    return true;
 }
 
 void ReceiveBudget::start_reviewing(Borrower& borrower) {

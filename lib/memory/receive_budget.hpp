@@ -1,6 +1,7 @@
 #pragma once
 
 #include "loop/handles.hpp"
+#include "transport/ring_budget.hpp"
 
 #include <list>
 #include <optional>
@@ -8,7 +9,7 @@
 namespace uvrdma::detail {
 
 /// The memory that a session lets its peers fill with unread messages.
-class ReceiveBudget {
+class ReceiveBudget final : public RingBudget {
 public:
     /// A connection that has grown. It is asked twice a second whether it still needs to be that large.
     class Borrower {
@@ -38,6 +39,11 @@ public:
     bool try_grow(std::size_t bytes, bool is_recallable);
     void release_growth(std::size_t bytes, bool is_recallable);
 
+    /// Rings in shared memory may use a quarter of the budget. They hold growth back, but never a newcomer, who would
+    /// have been let in on TCP.
+    bool try_lend(std::size_t bytes) override;
+    void take_back(std::size_t bytes) override { lent_ -= bytes; }
+
     /// Does nothing if the borrower is being reviewed already.
     void start_reviewing(Borrower& borrower);
     void stop_reviewing(Borrower& borrower);
@@ -51,6 +57,7 @@ private:
     std::size_t size_;
     std::size_t used_ = 0;
     std::size_t unrecallable_ = 0;
+    std::size_t lent_ = 0; ///< To rings. It is not part of `used_`.
     std::list<Borrower*> borrowers_;
     std::unique_ptr<Timer> timer_;
 };

@@ -204,4 +204,8 @@ std::string Address::to_string() const {
     return host() + ":" + std::to_string(port());
 }
 
+bool is_on_one_host(const Address& local, const Address& peer) {
+    return peer.is_loopback() || peer.is_any() || local.host_without_scope() == peer.host_without_scope();
+}
+
 } // namespace uvrdma::detail

@@ -66,4 +66,7 @@ private:
     Storage storage_{};
 };
 
+/// Whether the two ends of a connection are on one host, as far as their addresses show.
+bool is_on_one_host(const Address& local, const Address& peer);
+
 } // namespace uvrdma::detail

@@ -34,6 +34,7 @@ struct Hello {
     bool lacks_atomics = false;
     bool suggests_fallback = false; ///< With `unable`: the listener may serve the client on its fallback transport.
     bool refunds_credit = false;    ///< It answers a recall.
+    bool offers_move = false;       ///< If both sides set it, they talk of shared memory before any frame.
     std::uint16_t receives = 0;     ///< Not counting the reserved ones.
     std::uint16_t frame_size = 0;
     std::uint32_t window = 0; ///< In bytes, a multiple of 1024.

@@ -10,7 +10,7 @@ namespace uvrdma::detail {
 // Each throws an Error that names the bad setting.
 
 void check(const SessionOptions& options);
-/// Gives a copy in which `UVRDMA_TRANSPORT` has been applied.
+/// Gives a copy in which the environment has been applied. Its `disable_shared_memory` covers every cause.
 std::shared_ptr<const Options> checked(const Options& options);
 void check_private_data(std::string_view data, Protocol protocol);
 

@@ -1,25 +1,15 @@
 #include "transport/choice.hpp"
 
+#include "base/environment.hpp"
 #include "base/errors.hpp"
 
-#include <cctype>
 #include <cstdlib>
 
 namespace uvrdma::detail {
 namespace {
 
-std::string lower_case_without_blanks(std::string_view text) {
-    std::string clean;
-    for (const char typed : text) {
-        const auto character = static_cast<unsigned char>(typed);
-        if (std::isspace(character) == 0) clean += static_cast<char>(std::tolower(character));
-    }
-    return clean;
-}
-
 Transport transport_from_environment() {
-    const char* setting = std::getenv("UVRDMA_TRANSPORT");
-    const std::string name = lower_case_without_blanks(setting ? setting : "");
+    const std::string name = word_in_environment("UVRDMA_TRANSPORT");
     if (name.empty() || name == "automatic") return Transport::automatic;
 
     std::string choices;
@@ -28,8 +18,9 @@ Transport transport_from_environment() {
         if (!choices.empty()) choices += ", ";
         choices += entry.name;
     }
+    const std::string as_typed = printable(std::getenv("UVRDMA_TRANSPORT"));
     throw Error(std::errc::invalid_argument,
-                "UVRDMA_TRANSPORT is \"" + printable(setting) + "\": use " + choices + " or automatic");
+                "UVRDMA_TRANSPORT is \"" + as_typed + "\": use " + choices + " or automatic");
 }
 
 } // namespace
@@ -38,6 +29,15 @@ Transport with_environment(Transport asked) {
     if (asked == Transport::automatic) return transport_from_environment();
     require_argument(find_transport(asked) != nullptr, "transport must be a value of uvrdma::Transport");
     return asked;
+}
+
+bool allows_shared_memory(const Options& options) {
+    const bool is_free_to_choose = options.transport == Transport::automatic && options.protocol == Protocol::framed;
+    return is_free_to_choose && !options.disable_shared_memory && environment_allows_shared_memory();
+}
+
+bool offers_move(const Options& options, Transport transport, const LinkFacts& link) {
+    return !options.disable_shared_memory && link.may_move && find_transport(transport)->start_move != nullptr;
 }
 
 std::span<const TransportEntry> preferred_transports() {

@@ -11,6 +11,12 @@ namespace uvrdma::detail {
 /// `asked`, or if that is automatic, what `UVRDMA_TRANSPORT` says. Throws an Error.
 Transport with_environment(Transport asked);
 
+/// Whether neither the options nor `UVRDMA_SHARED_MEMORY` forbid it. `transport` has been through `with_environment`.
+/// Throws an Error.
+bool allows_shared_memory(const Options& options);
+/// Whether this side's hello offers a move to shared memory. `options` have been checked.
+bool offers_move(const Options& options, Transport transport, const LinkFacts& link);
+
 /// The transports that the automatic choice tries first, and that a machine may lack.
 std::span<const TransportEntry> preferred_transports();
 /// The transport that the automatic choice takes when those fail.

@@ -81,11 +81,13 @@ struct LinkFacts {
     std::optional<Landmark> landmark;
     bool has_device = false; ///< An RDMA device runs the link, and not this library's own code on the loop.
     bool has_atomics = false;
-    bool sends_immediates = false;        ///< A send or a write may carry `Work::immediate`.
-    bool pins_memory = false;             ///< Registration costs time and locked memory, and local memory needs it too.
-    bool must_receive_first = false;      ///< This side may post nothing before it has received a message.
-    bool reads_need_remote_write = false; ///< The answer to a read arrives as a remote write.
-    bool devices_name_landmarks = false;  ///< A peer with a device names a landmark in its first frame.
+    bool shares_memory = false;
+    bool may_move = false;           ///< The peer may be on this host, and the domain is a KeyTable, as a move needs.
+    bool sends_immediates = false;   ///< A send or a write may carry `Work::immediate`.
+    bool pins_memory = false;        ///< Registration costs time and locked memory, and local memory needs it too.
+    bool must_receive_first = false; ///< This side may post nothing before it has received a message.
+    bool reads_need_remote_write = false;     ///< The answer to a read arrives as a remote write.
+    bool devices_name_landmarks = false;      ///< A peer with a device names a landmark in its first frame.
     bool first_bytes_may_wait_unread = false; ///< What is sent first may lie unread until more bytes follow.
     bool host_may_reject = false;             ///< A rejection without data may come from the listener's host.
 };

@@ -1,6 +1,7 @@
 #include "transport/table.hpp"
 
 #include "transport/iwarp/fabric.hpp"
+#include "transport/shm/start_move.hpp"
 #include "transport/verbs/fabric.hpp"
 #include "transport/verbs/reach.hpp"
 
@@ -21,6 +22,7 @@ constexpr std::array table{
         .transport = Transport::software,
         .name = "software",
         .make_fabric = iwarp::make_fabric,
+        .start_move = shm::start_move,
     },
 };
 

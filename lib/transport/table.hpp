@@ -2,6 +2,7 @@
 
 #include "loop/loop.hpp"
 #include "transport/fabric.hpp"
+#include "transport/move.hpp"
 
 #include <span>
 
@@ -18,6 +19,7 @@ struct TransportEntry {
     std::unique_ptr<Fabric> (*make_fabric)(Loop&, const SessionOptions&);
     Objection why_not_listen_on = [](const Address&) -> const char* { return nullptr; };
     Objection why_not_connect_to = [](const Address&) -> const char* { return nullptr; };
+    StartMove start_move = nullptr; ///< Set if its connections can move to shared memory.
 };
 
 /// Every transport, in the order in which they are tried. The last one works on any machine.

@@ -1,8 +1,11 @@
 #include "addresses.hpp"
 
+#include "base/environment.hpp"
+#include "net/interfaces.hpp"
 #include "net/resolver.hpp"
 #include "program.hpp"
 #include "text.hpp"
+#include "transport/shm/start_move.hpp"
 #include "transport/verbs/reach.hpp"
 
 #include <charconv>
@@ -104,6 +107,13 @@ std::vector<Address> look_up(const std::string& text) {
     } catch (const Error& error) {
         throw Error(error.code(), text + ": " + error.message());
     }
+}
+
+bool would_share_memory(const Address& address) {
+    using namespace uvrdma::detail;
+    if (!environment_allows_shared_memory() || !shm::is_built) return false;
+    const auto is_here = [&](const NetworkInterface& own) { return is_on_one_host(own.address, address); };
+    return std::ranges::any_of(network_interfaces(), is_here);
 }
 
 const char* why_no_device_serves(const Address& address) {

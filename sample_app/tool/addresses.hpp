@@ -41,6 +41,10 @@ bool looks_like_address_or_port(const std::string& text);
 /// It blocks while it looks up a name. Throws an Error.
 std::vector<Address> look_up(const std::string& text);
 
+/// Tells whether a connection to `address` on the software transport would move to shared memory, if the server
+/// agrees. Throws an Error.
+bool would_share_memory(const Address& address);
+
 /// Returns the reason why no RDMA device can ever serve `address`, or null if one might.
 const char* why_no_device_serves(const Address& address);
 

@@ -33,6 +33,7 @@ double quantile_us(const BenchResult& result, double share) {
 
 void print_json_object(const BenchResult& result) {
     std::cout << R"({"transport": ")" << result.transport << '"';
+    std::cout << R"(, "shares_memory": )" << (result.shares_memory ? "true" : "false");
     std::cout << R"(, "op": ")" << operation_name(result) << '"';
     std::cout << R"(, "size": )" << result.bench_case.size;
     if (result.bench_case.is_batch()) std::cout << R"(, "batch": )" << result.bench_case.segment_count;
@@ -59,7 +60,7 @@ template <class Value> void print_cell(const Value& value) {
 /// All rows of a table share what its first line says.
 void print_table_heading(const BenchResult& first) {
     const BenchCase& bench_case = first.bench_case;
-    std::cout << "over " << first.transport;
+    std::cout << "over " << first.transport << describe_sharing(first.shares_memory);
     if (bench_case.is_batch()) std::cout << ", in batches of " << bench_case.segment_count;
     if (bench_case.is_gathered()) {
         std::cout << ", with a header of " << format_size(static_cast<double>(bench_case.header_size));
@@ -93,7 +94,7 @@ BenchReport::~BenchReport() {
 }
 
 void BenchReport::add(const BenchResult& result) {
-    std::cout << std::fixed << std::setprecision(2);
+    std::cout << std::fixed << std::setprecision(is_json_ ? 3 : 2);
     if (is_json_) {
         std::cout << (has_rows_ ? ",\n " : "[");
         print_json_object(result);

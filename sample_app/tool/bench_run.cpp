@@ -262,6 +262,7 @@ void BenchRun::end_phase() {
     result_.bench_case = case_;
     const Endpoint& server = connections_.front().server;
     result_.transport = server.device().empty() ? to_string(server.transport()) : server.device();
+    result_.shares_memory = server.shares_memory();
     std::ranges::sort(result_.round_trips_ns);
 
     is_closing_ = true;

@@ -17,6 +17,7 @@ struct BenchSettings {
 struct BenchResult {
     BenchCase bench_case;
     std::string transport;
+    bool shares_memory = false;
     std::uint64_t operations = 0;
     double seconds = 0;
     /// These are sorted. There are none unless latency was measured.

@@ -18,6 +18,7 @@ constexpr const char* description =
 void print_connection(const Endpoint& peer) {
     std::cout << "connected to " << peer.peer_address() << " over " << to_string(peer.transport());
     if (!peer.device().empty()) std::cout << " (" << peer.device() << ")";
+    std::cout << describe_sharing(peer.shares_memory());
     const std::string fallback = describe_fallback(peer);
     if (!fallback.empty()) std::cout << ". " << fallback;
     std::cout << std::endl;

@@ -81,6 +81,10 @@ Transport transport_from_environment() {
     }
 }
 
+std::string describe_sharing(bool shares_memory) {
+    return shares_memory ? " (shared memory)" : "";
+}
+
 std::string describe_fallback(const Endpoint& endpoint) {
     const std::string reason = endpoint.fallback_reason();
     if (reason.empty()) return "";

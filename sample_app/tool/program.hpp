@@ -46,6 +46,9 @@ std::vector<Flag> with_connection_flags(Options& options, std::vector<Flag> flag
 /// Returns what `UVRDMA_TRANSPORT` asks for, which is automatic if it is not set. Throws an Error.
 Transport transport_from_environment();
 
+/// Returns what a line adds to the name of a transport that shares memory, and else an empty text.
+std::string describe_sharing(bool shares_memory);
+
 /// Says in a sentence why `endpoint` does not use verbs. Returns an empty text unless it fell back.
 std::string describe_fallback(const Endpoint& endpoint);
 

@@ -37,6 +37,7 @@ uvrdma_options_t options_for(Transport transport) {
     uvrdma_options_t options{};
     options.struct_size = sizeof options;
     options.transport = transport == Transport::verbs ? UVRDMA_TRANSPORT_VERBS : UVRDMA_TRANSPORT_SOFTWARE;
+    if (setting().shares_memory) options.transport = UVRDMA_TRANSPORT_AUTOMATIC;
     return options;
 }
 

@@ -16,7 +16,9 @@ TEST_CASE_FIXTURE(Rig, "a client connects to a listener on port 0, and both know
     CHECK(server.transport() == setting().server);
     CHECK(client.transport() == setting().client);
     CHECK(client.device().empty() == (setting().client == Transport::software));
-    CHECK(client.fallback_reason().empty());
+    CHECK(client.fallback_reason().empty() == (client_options.transport != Transport::automatic));
+    CHECK(server.shares_memory() == setting().shares_memory);
+    CHECK(client.shares_memory() == setting().shares_memory);
     check_works({server, client});
 }
 

@@ -15,7 +15,7 @@ namespace {
 /// The parent's open RDMA devices are of no use to a forked child.
 Pair connect_after_fork(Rig& rig) {
     rig.host = "127.0.0.1";
-    rig.server_options.transport = rig.client_options.transport = Transport::software;
+    rig.server_options.transport = rig.client_options.transport = setting().request_for(Transport::software);
     return rig.connect();
 }
 

@@ -52,7 +52,8 @@ TEST_CASE_FIXTURE(Rig, "a violation that only the owner can see ends that one co
     if (setting().server == Transport::software) {
         check_error(writer.server.closed.error(), std::errc::permission_denied);
     }
-    if (!setting().is_lab()) check_error(writer.client.closed.error(), std::errc::permission_denied, {"Terminate"});
+    const char* const how_it_is_told = setting().shares_memory ? "the peer says that this side" : "Terminate";
+    if (!setting().is_lab()) check_error(writer.client.closed.error(), std::errc::permission_denied, {how_it_is_told});
 
     const Pair reader = connect(listener);
     const Outcome read;

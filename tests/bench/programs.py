@@ -23,6 +23,8 @@ Measure = Callable[[], float]
 def is_listening(port: int) -> bool:
     if IN_LAB:
         return re.search(f"LISTEN.*:{port}", subprocess.getoutput("rdma resource show cm_id")) is not None
+    if f"@socket_peer:{port}\n" in Path("/proc/net/unix").read_text():
+        return True
     return re.search(f":{port:04X} 0+:0000 0A", Path("/proc/net/tcp").read_text()) is not None
 
 
@@ -59,22 +61,29 @@ def column(output: str, index: int) -> float:
     return float(rows[-1][index])
 
 
-def our_commands(flags: str, polls: bool = True, host: str = "127.0.0.1") -> tuple[str, str]:
-    transport = "software" if host == "127.0.0.1" else "verbs"
+def our_commands(flags: str, polls: bool = True, host: str = "127.0.0.1", shares: bool = False) -> tuple[str, str]:
+    transport = "automatic" if shares else "software" if host == "127.0.0.1" else "verbs"
     command = f"{BUILD}/sample_app/tool/uvrdma bench {host}:PORT --transport {transport} {'--poll' * polls}"
     return f"{command} --listen", f"{command} --json {flags}"
 
 
-def ours(flags: str, field: str, polls: bool = True, host: str = "127.0.0.1") -> Measure:
-    return lambda: float(json.loads(run_pair(*our_commands(flags, polls, host))[1])[0][field])
+def ours(flags: str, field: str, polls: bool = True, host: str = "127.0.0.1", shares: bool = False) -> Measure:
+    def measure() -> float:
+        row = json.loads(run_pair(*our_commands(flags, polls, host, shares))[1])[0]
+        if row["shares_memory"] != shares:
+            sys.exit(f"uvrdma bench {flags} took the wrong path: {row}")
+        return float(row[field])
+
+    return measure
 
 
 @dataclass
 class Ucx:
-    """One installation of UCX, which runs on TCP."""
+    """One installation of UCX, and the variables that choose its transports."""
 
     programs: Path
     name: str
+    transports: str = "UCX_TLS=tcp UCX_NET_DEVICES=lo"
 
     @staticmethod
     def at(programs: Path) -> "Ucx":
@@ -85,7 +94,7 @@ class Ucx:
         return Ucx(programs, f"UCX {version[1]}")
 
     def measure(self, test: str, size: int, count: int, index: int, scale: float, tuning: str = "") -> Measure:
-        command = f"UCX_TLS=tcp UCX_NET_DEVICES=lo {tuning} {shlex.quote(str(self.programs))}/ucx_perftest -p PORT"
+        command = f"{self.transports} {tuning} {shlex.quote(str(self.programs))}/ucx_perftest -p PORT"
         client = f"{command} 127.0.0.1 -f -t {test} -s {size} -n {count} -w {count // 5}"
         return lambda: scale * column(run_pair(command, client)[1], index)
 
@@ -96,9 +105,9 @@ class Ucx:
         return [self.measure(test, size, count, 5, MIB / 1e6, tuning) for tuning in tunings]
 
 
-def fabric_latency() -> float:
-    command = "fi_pingpong -p tcp -e msg -d lo -S 64 -I 100000"
-    return 2 * column(run_pair(f"{command} -B PORT", f"{command} -P PORT 127.0.0.1")[1], 6)
+def fabric_latency(provider: str, count: int) -> Measure:
+    command = f"fi_pingpong {provider} -S 64 -I {count}"
+    return lambda: 2 * column(run_pair(f"{command} -B PORT", f"{command} -P PORT 127.0.0.1")[1], 6)
 
 
 def own_peer(program: str, arguments: str, reporter: int) -> Measure:

@@ -1,9 +1,10 @@
-// What uvrdma's software transport is measured against: TCP with no protocol at all, on loopback.
+// What uvrdma's software transport is measured against: sockets with no protocol at all, on this host.
 //
-//   socket_peer serve|call PORT uv-latency|stream SIZE SECONDS
+//   socket_peer serve|call PORT uv-latency|pipe-latency|stream SIZE SECONDS
 //
-//   uv-latency  a sleeping uv_tcp_t echo; the caller prints the median round trip in microseconds
-//   stream      one way on bare sockets that spin; the server prints megabytes per second
+//   uv-latency    a sleeping uv_tcp_t echo; the caller prints the median round trip in microseconds
+//   pipe-latency  the same with a uv_pipe_t on a Unix socket
+//   stream        one way on bare TCP sockets that spin; the server prints megabytes per second
 
 #include <algorithm>
 #include <array>
@@ -11,6 +12,7 @@
 #include <iostream>
 #include <netinet/tcp.h>
 #include <string>
+#include <sys/un.h>
 #include <unistd.h>
 #include <uv.h>
 #include <vector>
@@ -23,21 +25,33 @@ void check(bool holds, const char* call) {
     std::exit(1);
 }
 
-int open_socket(bool serves, int port) {
+int join_peer(bool serves, const sockaddr* name, socklen_t size) {
+    const int own = socket(name->sa_family, SOCK_STREAM, 0);
+    if (!serves) {
+        check(connect(own, name, size) == 0, "connect");
+        return own;
+    }
+    const int yes = 1;
+    setsockopt(own, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
+    check(bind(own, name, size) == 0 && listen(own, 1) == 0, "listen");
+    return accept(own, nullptr, nullptr);
+}
+
+int open_tcp_socket(bool serves, int port) {
     sockaddr_in address{};
     uv_ip4_addr("127.0.0.1", port, &address);
-    const auto* name = reinterpret_cast<const sockaddr*>(&address);
+    const int own = join_peer(serves, reinterpret_cast<const sockaddr*>(&address), sizeof address);
     const int yes = 1;
-    int own = socket(AF_INET, SOCK_STREAM, 0);
-    if (serves) {
-        setsockopt(own, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
-        check(bind(own, name, sizeof address) == 0 && listen(own, 1) == 0, "listen");
-        own = accept(own, nullptr, nullptr);
-    } else {
-        check(connect(own, name, sizeof address) == 0, "connect");
-    }
     setsockopt(own, IPPROTO_TCP, TCP_NODELAY, &yes, sizeof yes);
     return own;
+}
+
+int open_unix_socket(bool serves, int port) {
+    sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
+    const std::size_t size =
+        ("socket_peer:" + std::to_string(port)).copy(address.sun_path + 1, sizeof address.sun_path - 1);
+    const auto address_size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + size);
+    return join_peer(serves, reinterpret_cast<const sockaddr*>(&address), address_size);
 }
 
 struct PingPong {
@@ -74,12 +88,17 @@ struct PingPong {
     }
 };
 
-void ping_pong(int own, PingPong state) {
-    uv_tcp_t tcp;
-    auto* socket = reinterpret_cast<uv_stream_t*>(&tcp);
-    uv_tcp_init(uv_default_loop(), &tcp);
-    uv_tcp_open(&tcp, own);
-    tcp.data = &state;
+void ping_pong(int own, bool is_pipe, PingPong state) {
+    uv_any_handle handle;
+    if (is_pipe) {
+        uv_pipe_init(uv_default_loop(), &handle.pipe, 0);
+        uv_pipe_open(&handle.pipe, own);
+    } else {
+        uv_tcp_init(uv_default_loop(), &handle.tcp);
+        uv_tcp_open(&handle.tcp, own);
+    }
+    uv_stream_t* socket = &handle.stream;
+    socket->data = &state;
     // Larger than a message, or libuv would read a second time to find the socket empty.
     static std::array<char, 65536> room;
     uv_read_start(
@@ -125,12 +144,14 @@ void drain(int own, std::vector<char>& block, std::uint64_t warm_ns) {
 int main(int argc, char** argv) {
     if (argc != 6) return 2;
     const bool serves = std::string(argv[1]) == "serve";
-    const int own = open_socket(serves, std::stoi(argv[2]));
+    const int port = std::stoi(argv[2]);
+    const bool is_pipe = std::string(argv[3]) == "pipe-latency";
+    const int own = is_pipe ? open_unix_socket(serves, port) : open_tcp_socket(serves, port);
     std::vector<char> block(std::stoul(argv[4]), 'x');
     const auto time_ns = static_cast<std::uint64_t>(std::stod(argv[5]) * 1e9);
     const std::uint64_t warm_ns = uv_hrtime() + time_ns / 5;
-    if (std::string(argv[3]) == "uv-latency") {
-        ping_pong(own, {serves, block, warm_ns + time_ns});
+    if (is_pipe || std::string(argv[3]) == "uv-latency") {
+        ping_pong(own, is_pipe, {serves, block, warm_ns + time_ns});
     } else {
         if (serves) {
             drain(own, block, warm_ns);

@@ -27,7 +27,7 @@ PUBLIC_VALUE_TYPES = {"buffer.hpp", "callback.hpp", "error.hpp", "options.hpp", 
 WITHOUT_INPUT_AND_OUTPUT = {"protocol", "base"}
 # The second file implements <uvrdma/verbs.hpp>, whose whole purpose is one transport.
 MAY_NAME_TRANSPORTS = {"transport/table.cpp", "api/verbs.cpp"}
-TRANSPORT_NAME = re.compile(r"verbs|software|iwarp|ibv_|rdma_cm", re.I)
+TRANSPORT_NAME = re.compile(r"verbs|software|iwarp|shm|ibv_|rdma_cm", re.I)
 MOST_SOURCE_FILES_OF_A_CLASS = 2
 
 Sources = dict[str, str]

@@ -14,12 +14,25 @@ Transport transport_in(const char* name) {
     return variable(name, "") == "verbs" ? Transport::verbs : Transport::software;
 }
 
+/// Keeps a run from passing on another path than the one that it is named after.
+void check_sharing(const Endpoint& client, const Options& options) {
+    if (options.transport != Transport::automatic || options.protocol == Protocol::plain) {
+        CHECK_FALSE(client.shares_memory());
+    } else if (setting().shares_memory) {
+        CHECK_MESSAGE(client.shares_memory(), client.fallback_reason());
+    }
+}
+
 } // namespace
 
 const Setting& setting() {
-    static const Setting found{transport_in("TEST_SERVER"),        transport_in("TEST_CLIENT"),
-                               variable("TEST_HOST", "127.0.0.1"), variable("TEST_HOST6", "::1"),
-                               !variable("TEST_CRC", "").empty(),  !variable("TEST_NO_ATOMICS", "").empty()};
+    static const Setting found{transport_in("TEST_SERVER"),
+                               transport_in("TEST_CLIENT"),
+                               variable("TEST_HOST", "127.0.0.1"),
+                               variable("TEST_HOST6", "::1"),
+                               !variable("TEST_CRC", "").empty(),
+                               !variable("TEST_NO_ATOMICS", "").empty(),
+                               !variable("TEST_SHARED_MEMORY", "").empty()};
     return found;
 }
 
@@ -45,8 +58,8 @@ void Side::collect() {
 }
 
 Rig::Rig(const SessionOptions& options)
-    : server_options{.transport = setting().server, .crc = setting().crc}, client_options{.transport = setting().client,
-                                                                                          .crc = setting().crc} {
+    : server_options{.transport = setting().request_for(setting().server), .crc = setting().crc},
+      client_options{.transport = setting().request_for(setting().client), .crc = setting().crc} {
     uv_loop_init(&loop);
     server_session = std::make_unique<Session>(&loop, options);
     client_session = std::make_unique<Session>(&loop, options);
@@ -147,6 +160,7 @@ Dialled Rig::dial(const std::string& address) {
         client_options);
     CHECK_FALSE(result->has_value());
     run_until([&] { return result->has_value(); });
+    if (!(*result)->error) check_sharing((*result)->endpoint, client_options);
     return **result;
 }
 
@@ -175,7 +189,8 @@ void Rig::check_works(const Pair& pair) {
 
 std::vector<std::string> on_transport(Transport transport, const std::string& program,
                                       const std::vector<std::string>& arguments) {
-    std::vector<std::string> command{"env", std::string("UVRDMA_TRANSPORT=") + to_string(transport), built(program)};
+    const std::string name = to_string(setting().request_for(transport));
+    std::vector<std::string> command{"env", "UVRDMA_TRANSPORT=" + name, built(program)};
     command.insert(command.end(), arguments.begin(), arguments.end());
     return command;
 }

@@ -27,6 +27,7 @@ using namespace std::chrono_literals;
 ///   TEST_SERVER, TEST_CLIENT  software (the default) or verbs
 ///   TEST_HOST, TEST_HOST6     the addresses to use; loopback by default
 ///   TEST_CRC                  if set, software asks for CRCs
+///   TEST_SHARED_MEMORY        if set, software is left to the automatic choice, and so shares memory
 ///   TEST_NO_ATOMICS           if set, rxe is under an adapter profile that has no atomics
 struct Setting {
     Transport server;
@@ -35,7 +36,10 @@ struct Setting {
     std::string host6;
     bool crc;
     bool lacks_atomics;
+    bool shares_memory;
 
+    /// What a program asks for in order to get `transport`.
+    Transport request_for(Transport transport) const { return shares_memory ? Transport::automatic : transport; }
     /// Emulated devices get less work.
     std::size_t scaled(std::size_t on_software, std::size_t in_lab) const { return is_lab() ? in_lab : on_software; }
     bool is_lab() const { return server == Transport::verbs || client == Transport::verbs; }
@@ -129,7 +133,7 @@ public:
     std::deque<Side> connected;
 };
 
-/// A command that runs `program` of this build, forced onto `transport`.
+/// A command that runs `program` of this build, on `transport`.
 std::vector<std::string> on_transport(Transport transport, const std::string& program,
                                       const std::vector<std::string>& arguments);
 

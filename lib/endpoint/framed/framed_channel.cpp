@@ -2,6 +2,7 @@
 
 #include "base/errors.hpp"
 #include "endpoint/rejection.hpp"
+#include "transport/choice.hpp"
 
 namespace uvrdma::detail {
 
@@ -33,6 +34,7 @@ std::string FramedChannel::make_private_data(const LinkFacts& link, std::string_
                 .data = std::string(user_data)};
     hello.lacks_device = !link.has_device;
     hello.lacks_atomics = !link.has_atomics;
+    hello.offers_move = offers_move(options_, description_.transport, link);
     return encode(hello);
 }
 
@@ -41,6 +43,7 @@ void FramedChannel::apply_peers_terms(Link& link, Bytes private_data) {
     if (!peer || peer->verdict != Verdict::proceed) throw protocol_mismatch("plain");
     description_.private_data = peer->data;
     description_.peer_lacks_atomics = peer->lacks_atomics;
+    description_.peer_offers_move = peer->offers_move;
     description_.max_message_size = peer->max_message_size;
     description_.message_limit_name = "the peer's max_message_size";
 
@@ -59,6 +62,13 @@ void FramedChannel::apply_peers_terms(Link& link, Bytes private_data) {
         const Offer one_byte{facts.landmark->address, facts.landmark->rkey, 1};
         one_byte.encode(framer_.append(RecordType::landmark, offer_size));
     }
+}
+
+void FramedChannel::move_to(Link& link) {
+    framer_.move_to(link);
+    window_budget_.move_to(link);
+    outbox_.start(link, false);
+    transfers_.set_awaiting_landmark(false);
 }
 
 Error FramedChannel::open(const LinkFacts& link) {

@@ -16,6 +16,7 @@ public:
     Terms make_terms(const Fabric& fabric) override;
     std::string make_private_data(const LinkFacts& link, std::string_view user_data) const override;
     void apply_peers_terms(Link& link, Bytes private_data) override;
+    void move_to(Link& link) override;
     Error open(const LinkFacts& link) override;
     bool sends_first_frame() const override { return true; }
 

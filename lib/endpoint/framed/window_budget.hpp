@@ -16,6 +16,7 @@ public:
     void set_max_receives(std::size_t count) { max_receives_ = count; }
     /// The peer's hello is there.
     void start(Link& link, bool peer_refunds);
+    void move_to(Link& link) { link_ = &link; }
     /// The link is gone: gives all growth back to the budget.
     void stop();
 

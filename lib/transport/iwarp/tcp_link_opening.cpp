@@ -57,6 +57,7 @@ LinkPtr TcpLink::connect(Context& context, const Address& peer, const std::optio
                          const LinkSettings& settings, LinkEvents& events) {
     auto* link = new TcpLink(context, peer, KeyTable::new_serial(), settings, events);
     LinkPtr owner(link);
+    link->facts_.may_move = true; // its own address is not known yet
     const Options& options = settings.options;
     const bool needs_peer_to_peer = context.peer_to_peer_responders.contains(peer.to_string());
     const MpaFrame request = make_request(2, options.crc, options.peer_to_peer || needs_peer_to_peer, {});
@@ -78,6 +79,8 @@ LinkPtr TcpLink::accept(Context& context, Socket& socket, const Address& peer, s
                         const MpaFrame& request, const LinkSettings& settings, LinkEvents& events) {
     auto* link = new TcpLink(context, peer, stream, settings, events);
     LinkPtr owner(link);
+    link->facts_.local = socket.local_address();
+    link->facts_.may_move = is_on_one_host(link->facts_.local, peer);
     const MpaFrame reply =
         make_reply(request, settings.options.crc, as_bytes(settings.make_private_data(link->facts_)));
     const Agreement agreed = responders_agreement(reply);
@@ -176,6 +179,7 @@ void TcpLink::on_reply(const MpaFrame& reply) {
     // A reply that cannot be agreed to is answered with a Terminate, which needs this setting already.
     sender_.settings.crc = reply.crc || attempt_->request.crc;
     const Agreement agreed = initiators_agreement(attempt_->request, reply);
+    facts_.local = socket_.local_address();
     start_stream(agreed);
     if (agreed.ready != ReadySignal::none) sender_.post_signal(work_for(agreed.ready));
     events_.on_established(as_bytes(reply.private_data));
@@ -187,7 +191,6 @@ void TcpLink::on_reply(const MpaFrame& reply) {
 }
 
 void TcpLink::start_stream(const Agreement& agreed) {
-    facts_.local = socket_.local_address();
     facts_.max_reads = agreed.ord;
     sender_.settings.ord = agreed.ord;
     has_negotiated_reads_ = agreed.is_negotiated;

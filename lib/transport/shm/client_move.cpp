@@ -1,0 +1,100 @@
+#include "transport/shm/move_talk.hpp"
+
+namespace uvrdma::detail::shm {
+namespace {
+
+class ClientMove final : public MoveTalk {
+public:
+    explicit ClientMove(Parts parts) : MoveTalk(std::move(parts)) {}
+
+    bool has_left_first_link() const override { return step_ == Step::awaiting_server; }
+
+private:
+    enum class Step { starting, awaiting_invitation, awaiting_file, awaiting_server };
+
+    bool take_steps() override;
+    void request();
+    void call(const std::string& invitation);
+    void await_file();
+    bool try_map_file();
+    bool has_server_moved();
+
+    Step step_ = Step::starting;
+    Invitation invitation_{};
+    std::unique_ptr<Watcher> watcher_;
+};
+
+bool ClientMove::take_steps() {
+    if (step_ == Step::starting) {
+        request();
+    } else if (const std::optional<std::string> invitation = take_heard()) {
+        try_or_stay([&] { call(*invitation); });
+    } else if (step_ == Step::awaiting_file) {
+        await_file();
+    } else if (step_ == Step::awaiting_server) {
+        return has_server_moved();
+    }
+    return false;
+}
+
+void ClientMove::request() {
+    const LinkFacts& link = first_link();
+    const bool may_ask = try_or_stay([&] {
+        if (!is_on_one_host(link.local, link.peer))
+            throw Error(std::errc::not_supported, "the server's address is not local");
+        borrow_for_ring();
+    });
+    if (!may_ask) return;
+    // Linux takes the wildcard address for the caller's own.
+    const Address server = link.peer.is_any() ? link.local.with_port(link.peer.port()) : link.peer;
+    ask(Word::request, describe_ends(link.local, server), Word::invitation);
+    step_ = Step::awaiting_invitation;
+}
+
+void ClientMove::call(const std::string& invitation) {
+    if (invitation.size() < sizeof invitation_) throw protocol_error("sent a malformed invitation");
+    std::memcpy(&invitation_, invitation.data(), sizeof invitation_);
+    means().socket = LocalSocket::connect(invitation_.socket_id);
+    means().socket.send(invitation_.clients_token);
+    watcher_ = watch(means().socket);
+    step_ = Step::awaiting_file;
+}
+
+void ClientMove::await_file() {
+    bool is_mapped = false;
+    try_or_stay([&] { is_mapped = try_map_file(); });
+    if (!is_mapped) return;
+    say(Word::commit);
+    step_ = Step::awaiting_server;
+}
+
+/// False if the file has not come yet.
+bool ClientMove::try_map_file() {
+    const std::optional<LocalSocket::Packet> packet = means().socket.receive_with_file();
+    if (!packet) return false;
+    if (packet->bytes.empty()) {
+        throw Error(std::errc::connection_reset, "the server hung up its Unix socket, perhaps for lack of descriptors");
+    }
+    if (!begins_with(packet->bytes, invitation_.servers_token)) {
+        throw Error(std::errc::permission_denied, "the owner of the Unix socket is not the server");
+    }
+    if (!packet->file) throw protocol_error("says: " + printable(packet->bytes.substr(token_size)));
+    means().memory = Mapping(packet->file);
+    return true;
+}
+
+bool ClientMove::has_server_moved() {
+    const std::optional<std::string> bell = means().socket.receive();
+    if (!bell) return false;
+    if (bell->empty()) throw Error(std::errc::connection_reset, "the peer disconnected during the handshake");
+    watcher_.reset();
+    return true;
+}
+
+} // namespace
+
+std::unique_ptr<Move> start_as_client(Move::Parts parts) {
+    return std::make_unique<ClientMove>(std::move(parts));
+}
+
+} // namespace uvrdma::detail::shm

@@ -1,0 +1,85 @@
+#include "transport/shm/mapping.hpp"
+
+#include "base/errors.hpp"
+#include "loop/standard_descriptors.hpp"
+#include "loop/system_errors.hpp"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include <cerrno>
+
+namespace uvrdma::detail::shm {
+namespace {
+
+constexpr int seals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
+constexpr int madv_populate_write = 23; // MADV_POPULATE_WRITE, since Linux 5.14
+
+std::atomic<std::size_t> mapping_count;
+
+/// A file that shrinks, or one of huge pages that have run out, raises SIGBUS. One on a disk can block the loop.
+void check_is_safe(const Descriptor& file) {
+    // The seals come first: asking for them involves no file system, and afterwards the size cannot change.
+    const int found_seals = fcntl(file.get(), F_GET_SEALS);
+    if (found_seals < 0 || (found_seals & seals) != seals) throw protocol_error("sent a file that is not sealed");
+    struct statfs file_system {};
+    if (fstatfs(file.get(), &file_system) != 0) throw system_error(errno, "fstatfs");
+    if (file_system.f_type != TMPFS_MAGIC) throw protocol_error("sent a file that is not in ordinary memory");
+    struct stat status {};
+    if (fstat(file.get(), &status) != 0) throw system_error(errno, "fstat");
+    if (status.st_size != file_size) throw protocol_error("sent a file of the wrong size");
+}
+
+} // namespace
+
+Descriptor make_sealed_file() {
+    rlimit limit{};
+    // Going over this limit would raise SIGXFSZ.
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < file_size) {
+        throw Error(std::errc::file_too_large,
+                    "the limit on a file's size (ulimit -f) is below " + describe_size(file_size));
+    }
+    const StandardDescriptorGuard guard;
+    Descriptor file(memfd_create("uvrdma", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+    if (!file) throw system_error(errno, "memfd_create");
+    if (ftruncate(file.get(), file_size) != 0) throw system_error(errno, "ftruncate");
+    if (fcntl(file.get(), F_ADD_SEALS, seals) != 0) throw system_error(errno, "sealing a file");
+    return file;
+}
+
+Mapping::Mapping(const Descriptor& file) {
+    check_is_safe(file);
+    void* start = mmap(nullptr, file_size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+    if (start == MAP_FAILED) throw system_error(errno, "mmap");
+    start_.reset(static_cast<std::byte*>(start));
+    if (++mapping_count > max_mappings) {
+        throw Error(std::errc::no_buffer_space,
+                    std::to_string(max_mappings) + " connections of one process share memory already");
+    }
+    madvise(start, file_size, MADV_NOHUGEPAGE); // an idle connection would hold the whole of one
+    if (!try_populate(clients_ring(), resting_size) || !try_populate(servers_ring(), resting_size)) {
+        throw out_of_memory(2 * resting_size);
+    }
+}
+
+void Mapping::Unmap::operator()(std::byte* start) const noexcept {
+    munmap(start, file_size);
+    --mapping_count;
+}
+
+bool try_populate(Ring ring, std::size_t size) {
+    // An older kernel does not know the advice, and gives each page when it is first touched.
+    return madvise(ring.at(0), size, madv_populate_write) == 0 || errno == EINVAL;
+}
+
+void free_pages_beyond(Ring ring, std::size_t size) {
+    const auto page_size = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+    const std::size_t kept = (size + page_size - 1) / page_size * page_size;
+    madvise(ring.at(kept), ring_size - kept, MADV_REMOVE);
+}
+
+} // namespace uvrdma::detail::shm

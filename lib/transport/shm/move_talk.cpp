@@ -1,0 +1,77 @@
+#include "transport/shm/move_talk.hpp"
+
+#include "transport/shm/start_move.hpp"
+
+namespace uvrdma::detail::shm {
+
+bool begins_with(std::string_view packet, const Invitation::Token& token) {
+    if (packet.size() < token.size()) return false;
+    std::byte difference{};
+    for (std::size_t index = 0; index < token.size(); ++index) difference |= as_bytes(packet)[index] ^ token[index];
+    return difference == std::byte{};
+}
+
+std::string describe_ends(const Address& client, const Address& server) {
+    const auto describe = [](const Address& end) {
+        return end.host_without_scope() + " " + std::to_string(end.port());
+    };
+    return describe(client) + " " + describe(server);
+}
+
+std::unique_ptr<Move> start_move(Move::Parts parts) {
+    return parts.is_client ? start_as_client(std::move(parts)) : start_as_server(std::move(parts));
+}
+
+void MoveTalk::on_message(Bytes message) {
+    const std::optional<Word> expected = std::exchange(expected_, {});
+    if (!expected || message.empty()) throw protocol_error("spoke out of turn while moving to shared memory");
+    const auto word = static_cast<Word>(message.front());
+    const std::string body = as_string(message.subspan(1));
+    if (word == Word::stay) {
+        obstacle_ = "the peer says: " + printable(body.substr(0, max_reason_size));
+    } else if (word == *expected) {
+        heard_ = body;
+    } else {
+        throw protocol_error("sent an unexpected message while moving to shared memory");
+    }
+}
+
+std::optional<Move::Result> MoveTalk::advance() {
+    if (!obstacle_ && take_steps()) return Result{.link = ShmLink::make(parts_, std::move(means_))};
+    if (obstacle_) return Result{.obstacle = *obstacle_};
+    return std::nullopt;
+}
+
+void MoveTalk::say(Word word, std::string_view body) {
+    Link& link = parts_.first_link;
+    link.push();
+    std::byte* message = link.room_to_send(1 + body.size());
+    if (!message) throw Error(std::errc::connection_reset, "the peer disconnected during the handshake");
+    message[0] = static_cast<std::byte>(word);
+    copy_bytes(message + 1, as_bytes(body));
+    link.send_at_once(1 + body.size());
+}
+
+void MoveTalk::ask(Word word, std::string_view body, Word answer) {
+    say(word, body);
+    expect(answer);
+}
+
+void MoveTalk::stay(const std::string& obstacle) {
+    say(Word::stay, obstacle.substr(0, max_reason_size));
+    obstacle_ = obstacle;
+}
+
+void MoveTalk::borrow_for_ring() {
+    if (means_.loan.try_raise_to(resting_size)) return;
+    throw Error(std::errc::no_buffer_space,
+                "the receive budget has no room for it: raise SessionOptions::receive_budget");
+}
+
+std::unique_ptr<Watcher> MoveTalk::watch(const LocalSocket& socket) {
+    auto watcher = std::make_unique<Watcher>(parts_.loop, socket.descriptor(), [this](int, int) { parts_.wake(); });
+    watcher->watch(UV_READABLE);
+    return watcher;
+}
+
+} // namespace uvrdma::detail::shm

@@ -1,0 +1,119 @@
+#include "transport/shm/move_talk.hpp"
+
+#include "loop/system_errors.hpp"
+
+#include <list>
+
+namespace uvrdma::detail::shm {
+namespace {
+
+// Anyone on the host can call the socket. When more callers than this are silent, the oldest is dropped.
+constexpr std::size_t max_callers = 8;
+
+class ServerMove final : public MoveTalk {
+public:
+    explicit ServerMove(Parts parts) : MoveTalk(std::move(parts)) { expect(Word::request); }
+
+    bool has_left_first_link() const override { return false; }
+
+private:
+    enum class Step { awaiting_request, awaiting_call, awaiting_verdict };
+
+    struct WatchedSocket {
+        LocalSocket socket;
+        std::unique_ptr<Watcher> watcher;
+    };
+
+    bool take_steps() override;
+    void invite(const std::string& request);
+    void listen();
+    void await_call();
+    std::optional<LocalSocket> find_client();
+    void hand_over_file(LocalSocket client);
+
+    Step step_ = Step::awaiting_request;
+    Invitation invitation_{};
+    std::optional<WatchedSocket> listener_;
+    std::list<WatchedSocket> callers_;
+    bool has_handed_over_ = false;
+};
+
+bool ServerMove::take_steps() {
+    const std::optional<std::string> heard = take_heard();
+    if (!heard) {
+        if (step_ == Step::awaiting_call) await_call();
+        return false;
+    }
+    if (step_ == Step::awaiting_request) {
+        invite(*heard);
+        return false;
+    }
+    if (!has_handed_over_) throw protocol_error("committed to shared memory that it does not have");
+    return true;
+}
+
+void ServerMove::invite(const std::string& request) {
+    const bool is_listening = try_or_stay([&] {
+        if (request != describe_ends(first_link().peer, first_link().local)) {
+            throw Error(std::errc::not_supported, "the two sides see different addresses, so a proxy is between them");
+        }
+        listen();
+    });
+    if (!is_listening) return;
+    ask(Word::invitation, as_string(std::as_bytes(std::span(&invitation_, 1))), Word::commit);
+    step_ = Step::awaiting_call;
+}
+
+void ServerMove::listen() {
+    borrow_for_ring();
+    const int status = uv_random(nullptr, nullptr, &invitation_, sizeof invitation_, 0, nullptr);
+    if (status != 0) throw libuv_error(status, "uv_random");
+    listener_ = WatchedSocket{LocalSocket::listen(invitation_.socket_id), nullptr};
+    listener_->watcher = watch(listener_->socket);
+}
+
+// It is the client's turn on the first link. After a failure here, it finds its socket closed, and says that it stays.
+void ServerMove::await_call() {
+    std::optional<LocalSocket> client;
+    const Error error = failure_of([&] { client = find_client(); });
+    if (!client && !error) return;
+    step_ = Step::awaiting_verdict;
+    listener_.reset();
+    callers_.clear();
+    if (client) failure_of([&] { hand_over_file(std::move(*client)); });
+}
+
+std::optional<LocalSocket> ServerMove::find_client() {
+    // One new caller for each turn, so that each is heard before it can be the oldest.
+    if (std::optional<LocalSocket> socket = listener_->socket.accept()) {
+        if (callers_.size() == max_callers) callers_.pop_front();
+        WatchedSocket& caller = callers_.emplace_back(WatchedSocket{std::move(*socket), nullptr});
+        caller.watcher = watch(caller.socket);
+    }
+    for (auto caller = callers_.begin(); caller != callers_.end();) {
+        const std::optional<std::string> packet = caller->socket.receive();
+        if (packet && begins_with(*packet, invitation_.clients_token)) return std::move(caller->socket);
+        caller = packet ? callers_.erase(caller) : std::next(caller);
+    }
+    return std::nullopt;
+}
+
+void ServerMove::hand_over_file(LocalSocket client) {
+    const std::string token = as_string(invitation_.servers_token);
+    const Error error = failure_of([&] {
+        const Descriptor file = make_sealed_file();
+        means().memory = Mapping(file);
+        client.send(as_bytes(token), file);
+    });
+    if (error) client.send(as_bytes(token + error.message().substr(0, max_reason_size)));
+    means().socket = std::move(client);
+    has_handed_over_ = !error;
+}
+
+} // namespace
+
+std::unique_ptr<Move> start_as_server(Move::Parts parts) {
+    return std::make_unique<ServerMove>(std::move(parts));
+}
+
+} // namespace uvrdma::detail::shm

@@ -1,0 +1,216 @@
+#include "transport/shm/shm_link.hpp"
+
+#include "base/errors.hpp"
+#include "loop/system_errors.hpp"
+
+#include <algorithm>
+
+namespace uvrdma::detail::shm {
+namespace {
+
+// What one link may move each way before the rest of the loop gets a turn.
+constexpr std::size_t bytes_per_turn = 256 * kibibyte;
+// Telling the peer of progress takes an atomic operation, which is worth it after so many bytes.
+constexpr std::size_t bytes_per_notice = 4 * kibibyte;
+constexpr std::size_t max_lone_message = kibibyte;
+
+Ring ring_of_writer(const Mapping& memory, bool is_client) {
+    return is_client ? memory.clients_ring() : memory.servers_ring();
+}
+
+LinkFacts facts_after_move(const LinkFacts& first) {
+    LinkFacts facts;
+    facts.local = first.local;
+    facts.peer = first.peer;
+    facts.serial = first.serial;
+    facts.max_transfer = first.max_transfer;
+    facts.max_head = first.max_head;
+    facts.max_reads = max_reads;
+    facts.has_atomics = true;
+    facts.shares_memory = true;
+    return facts;
+}
+
+} // namespace
+
+ShmLink::ShmLink(const Move::Parts& parts, Means means)
+    : Pollable(parts.loop), loop_(parts.loop), events_(parts.events),
+      keys_(static_cast<KeyTable&>(parts.first_link.domain())), memory_(std::move(means.memory)),
+      reader_(ring_of_writer(memory_, !parts.is_client)), writer_(ring_of_writer(memory_, parts.is_client)),
+      growth_(loop_, ring_of_writer(memory_, parts.is_client), writer_, std::move(means.loan),
+              [this] { wake_reader(); }),
+      sender_(events_, writer_, growth_), receiver_(events_, sender_, keys_), socket_(std::move(means.socket)),
+      watcher_(loop_, socket_.descriptor(), [this](int status, int) { on_bell(status); }),
+      facts_(facts_after_move(parts.first_link.facts())) {}
+
+LinkPtr ShmLink::make(const Move::Parts& parts, Means means) {
+    auto* link = new ShmLink(parts, std::move(means));
+    link->watcher_.watch(UV_READABLE);
+    link->on_polling_stopped();
+    if (!parts.is_client) link->ring_bell(); // the client waits for this
+    return LinkPtr(link);
+}
+
+template <class Step> void ShmLink::fail_on_error(Step&& step) {
+    try {
+        step();
+    } catch (const Violation& violation) {
+        writer_.leave_fault(violation.fault());
+        fail(violation);
+    } catch (const Error& error) {
+        fail(error);
+    } catch (const std::bad_alloc&) {
+        fail(no_memory());
+    }
+}
+
+// The socket is read only at the next poll, so that a reply need not wait for that system call.
+void ShmLink::on_bell(int status) {
+    has_rung_ = true;
+    if (status < 0) note_hang_up(); // libuv has stopped watching
+    exchange();
+    loop_.poll_again(*this);
+}
+
+void ShmLink::poll() {
+    if (has_rung_) answer_bell();
+    exchange();
+}
+
+void ShmLink::answer_bell() {
+    has_rung_ = false;
+    if (!socket_.answer_bell()) note_hang_up();
+}
+
+void ShmLink::note_hang_up() {
+    state_ = std::max(state_, State::forsaken);
+    watcher_.watch(0);
+}
+
+void ShmLink::exchange() {
+    fail_on_error([this] {
+        if (state_ < State::failed) receive();
+        if (state_ < State::forsaken && sender_.has_output()) transmit();
+    });
+    if (state_ != State::open) end_if_over();
+}
+
+void ShmLink::on_polling_stopped() {
+    if (state_ == State::ended) return;
+    const bool has_output_to_try = sender_.has_output() && !(is_blocked_ && writer_.try_sleep());
+    if (has_output_to_try || !reader_.try_sleep()) loop_.poll_again(*this);
+}
+
+void ShmLink::receive() {
+    const bool was_caught_up = std::exchange(was_caught_up_, false);
+    bool owner_wants_to_run = false;
+    std::size_t total = 0;
+    std::size_t noticed = 0;
+    while (total < bytes_per_turn) {
+        const std::optional<RingReader::Record> record = reader_.peek();
+        if (!record) {
+            was_caught_up_ = true;
+            break;
+        }
+        // The owner may have a place for a larger message, once it has run.
+        if (owner_wants_to_run && !RecordReceiver::is_small_message(*record)) break;
+        if (receiver_.take(*record)) owner_wants_to_run = true;
+        reader_.pop(*record);
+        total += space_for(record->body.size());
+        if (total - noticed >= bytes_per_notice) {
+            noticed = total;
+            give_room();
+        }
+        // A message after a lull is likely to be alone, and looking for the next would cost it a cache miss.
+        if (owner_wants_to_run && was_caught_up) break;
+    }
+    if (total == 0) {
+        give_room();
+    } else {
+        loop_.note_activity(*this);
+    }
+}
+
+void ShmLink::push() {
+    if (state_ != State::open || !sender_.has_output()) return;
+    fail_on_error([this] { transmit(); });
+    if (sender_.has_output()) loop_.poll_again(*this);
+}
+
+void ShmLink::transmit() {
+    std::size_t total = 0;
+    std::size_t noticed = 0;
+    while (sender_.has_output() && total < bytes_per_turn) {
+        const std::size_t space = sender_.write_record();
+        is_blocked_ = space == 0;
+        if (is_blocked_) break;
+        total += space;
+        if (total - noticed >= bytes_per_notice) {
+            noticed = total;
+            wake_reader();
+        }
+    }
+    wake_reader();
+    if (total != 0) loop_.note_activity(*this);
+}
+
+std::byte* ShmLink::room_to_send(std::size_t size) {
+    if (state_ != State::open || size > max_lone_message || sender_.has_output()) return nullptr;
+    return writer_.make_room(size) ? writer_.body() : nullptr;
+}
+
+void ShmLink::send_at_once(std::size_t size) {
+    writer_.commit({RecordType::message, size, static_cast<std::uint32_t>(size)});
+    wake_reader();
+    loop_.note_activity(*this);
+}
+
+void ShmLink::wake_reader() {
+    if (writer_.must_wake_reader()) ring_bell();
+}
+
+void ShmLink::give_room() {
+    if (reader_.give_room()) ring_bell();
+}
+
+void ShmLink::ring_bell() {
+    if (const int error = socket_.ring_bell()) fail(system_error(error, "waking the peer"));
+}
+
+void ShmLink::disconnect() {
+    if (state_ != State::open) return;
+    state_ = State::draining;
+    loop_.poll_again(*this);
+}
+
+void ShmLink::end_if_over() {
+    if (state_ == State::failed) {
+        end(failure_);
+    } else if (state_ == State::forsaken && was_caught_up_) {
+        end(or_no_memory([this] { return explain_hang_up(); }));
+    } else if (state_ == State::draining && !sender_.has_output()) {
+        socket_.shut_down(); // the peer keeps the memory, and reads what is left in it
+        end({});
+    }
+}
+
+Error ShmLink::explain_hang_up() const {
+    if (const std::uint32_t fault = reader_.fault()) return ended_by_peer(fault);
+    if (receiver_.is_between_messages()) return {};
+    return {std::errc::connection_reset, "the peer disconnected in the middle of a message"};
+}
+
+void ShmLink::fail(const Error& error) {
+    if (state_ >= State::failed) return;
+    state_ = State::failed;
+    failure_ = error;
+    loop_.poll_again(*this);
+}
+
+void ShmLink::end(const Error& error) {
+    state_ = State::ended;
+    watcher_.watch(0);
+    events_.on_end(error);
+}
+
+} // namespace uvrdma::detail::shm

@@ -1,0 +1,88 @@
+#pragma once
+
+#include "transport/move.hpp"
+#include "transport/shm/local_socket.hpp"
+#include "transport/shm/mapping.hpp"
+#include "transport/shm/record_receiver.hpp"
+
+namespace uvrdma::detail::shm {
+
+/// What a move gathers for the link.
+struct Means {
+    explicit Means(RingBudget& budget) : loan(budget) {}
+
+    RingLoan loan;
+    LocalSocket socket;
+    Mapping memory;
+};
+
+/// A link through two rings in shared memory. A socket beside them wakes a side that sleeps, and shows the peer's end.
+/// It is open from the start, and takes over the addresses and keys of the connection's first link.
+class ShmLink final : public Link, private Pollable {
+public:
+    static LinkPtr make(const Move::Parts& parts, Means means);
+
+    void destroy() noexcept override { delete this; }
+    const LinkFacts& facts() const override { return facts_; }
+    Domain& domain() override { return keys_; }
+    void request(std::string /*private_data*/) override {}
+    void post(WorkPtr work) override { sender_.post(std::move(work)); }
+    void push() override;
+    std::byte* room_to_send(std::size_t size) override;
+    void send_at_once(std::size_t size) override;
+    std::size_t add_receives(std::size_t count) override { return count; }
+    void disconnect() override;
+    void note_framed_peer(bool /*has_device*/) override {}
+    void check_alive(const std::optional<Landmark>& /*peers_landmark*/) override {}
+    std::size_t registered_bytes() const override { return 0; }
+
+private:
+    /// A link only moves down this list.
+    enum class State : std::uint8_t {
+        open,
+        draining, ///< The owner has asked to disconnect, and work is still going out.
+        forsaken, ///< The peer has hung up. What it has written is still read.
+        failed,   ///< The next poll tells the owner, who must not be told during a call.
+        ended,
+    };
+
+    ShmLink(const Move::Parts& parts, Means means);
+    ~ShmLink() = default;
+
+    void poll() override;
+    void on_polling_stopped() override;
+    void on_bell(int status);
+    void answer_bell();
+    void note_hang_up();
+    void exchange();
+    template <class Step> void fail_on_error(Step&& step);
+    void receive();
+    void transmit();
+    void wake_reader();
+    void give_room();
+    void ring_bell();
+    void end_if_over();
+    Error explain_hang_up() const;
+    void fail(const Error& error);
+    void end(const Error& error);
+
+    Loop& loop_;
+    LinkEvents& events_;
+    KeyTable& keys_;
+    Mapping memory_;
+    RingReader reader_;
+    RingWriter writer_;
+    RingGrowth growth_;
+    RecordSender sender_;
+    RecordReceiver receiver_;
+    State state_ = State::open;
+    bool has_rung_ = false;     ///< The socket is readable.
+    bool was_caught_up_ = true; ///< The last look found the ring empty.
+    bool is_blocked_ = false;   ///< Output waits for room in the ring.
+    LocalSocket socket_;
+    Watcher watcher_;
+    Error failure_;
+    LinkFacts facts_;
+};
+
+} // namespace uvrdma::detail::shm
