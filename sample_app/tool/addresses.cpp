@@ -8,6 +8,7 @@
 #include "transport/shm/start_move.hpp"
 #include "transport/verbs/reach.hpp"
 
+#include <algorithm>
 #include <charconv>
 
 namespace tool {

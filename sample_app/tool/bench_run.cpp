@@ -195,11 +195,11 @@ void BenchRun::send_payload(Connection& connection, Completion done) {
     // A verified payload changes with each message, so it cannot be borrowed.
     const bool copies = case_.verifies || case_.size <= max_copied_size;
     if (!copies && !done) done = ignore_result;
-    Payload body = copies ? Payload(connection.memory) : Payload(borrow(connection.memory));
+    const auto body = [&] { return copies ? Payload(connection.memory) : Payload(borrow(connection.memory)); };
     if (case_.is_gathered()) {
-        connection.server.send(gather(connection.header, std::move(body)), std::move(done));
+        connection.server.send(gather(connection.header, body()), std::move(done));
     } else {
-        connection.server.send(std::move(body), std::move(done));
+        connection.server.send(body(), std::move(done));
     }
 }
 
@@ -237,16 +237,14 @@ void BenchRun::on_fault_count(std::span<const std::byte> count) {
 void BenchRun::on_step_done(Connection& connection, const Error& error) {
     // An Error that a callback throws ends the connection, and so reaches `on_closed`.
     if (error) throw Error(error);
+    // The clock is read while the next step is on its way, since that takes a tenth of the shortest round trip.
+    const bool goes_on = connection.step_began_ns < deadline_ns_;
+    if (goes_on) start_step(connection);
     const std::uint64_t now_ns = uv_hrtime();
     result_.operations += operations_per_step_;
-    if (case_.is_latency) {
-        result_.round_trips_ns.push_back(now_ns - connection.step_began_ns);
-        connection.step_began_ns = now_ns;
-    }
-    if (now_ns < deadline_ns_) {
-        start_step(connection);
-        return;
-    }
+    if (case_.is_latency) result_.round_trips_ns.push_back(now_ns - connection.step_began_ns);
+    connection.step_began_ns = now_ns;
+    if (goes_on) return;
     --connection.running_chains;
     // The empty message asks for the server's count of faults.
     if (connection.running_chains == 0) connection.server.send("");

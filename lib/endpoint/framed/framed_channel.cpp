@@ -117,7 +117,8 @@ void FramedChannel::receive(Bytes frame, std::size_t placed) {
     while (!records.empty()) {
         const std::optional<Record> record = take_record(records);
         if (!record) throw protocol_error("sent a record that is cut short");
-        receive_record(*record);
+        const bool is_message = record->type == RecordType::message && !has_peer_closed_;
+        if (!is_message || !inbox_.try_add_message(record->body)) receive_record(*record);
     }
 }
 
