@@ -172,7 +172,9 @@ void Connection::collect_finished() {
 }
 
 void Connection::call_user() {
-    const auto collect = [this] { collect_finished(); };
+    const auto collect = [this] {
+        if (queue_limits_.queued_bytes() != 0 || !transfers_.is_idle()) collect_finished();
+    };
     const auto complete = [this] { call_first_callback(); };
     const auto deliver_one = [this] { return deliver_next(); };
     finished_.take_turns(collect, complete, deliver_one);

@@ -13,8 +13,6 @@ namespace {
 constexpr int max_task_rounds = 4;
 constexpr std::uint64_t spin_slice_ns = 250'000;
 
-constexpr std::size_t passes_per_clock_reading = 32;
-
 // A source with no traffic for this long is polled less often than livelier ones, and gives way to a new one.
 constexpr std::uint64_t quiet_after_ns = 1'000'000;
 constexpr std::size_t passes_per_quiet_source = 8;
@@ -23,6 +21,31 @@ constexpr std::size_t passes_per_quiet_source = 8;
 std::uint64_t to_nanoseconds(std::chrono::microseconds time) {
     return std::min<std::uint64_t>(static_cast<std::uint64_t>(time.count()), UINT64_MAX / 1000) * 1000;
 }
+
+/// The time during a slice of polling. Reading the clock takes as long as a tenth of a round trip through shared
+/// memory, so it is read less often while passes are very quick.
+class SliceClock {
+public:
+    explicit SliceClock(std::uint64_t now_ns) : now_ns_(now_ns) {}
+
+    std::uint64_t now_ns() const { return now_ns_; }
+
+    void note_pass(bool worked) {
+        passes_left_ -= worked ? passes_per_reading : 1;
+        if (passes_left_ > 0) return;
+        const std::uint64_t before_ns = std::exchange(now_ns_, uv_hrtime());
+        passes_left_ = now_ns_ - before_ns < quick_ns ? quick_passes_per_reading : passes_per_reading;
+    }
+
+private:
+    // A pass that ran tasks counts as this many.
+    static constexpr int passes_per_reading = 32;
+    static constexpr int quick_passes_per_reading = 4 * passes_per_reading;
+    static constexpr std::uint64_t quick_ns = 2'000;
+
+    std::uint64_t now_ns_;
+    int passes_left_ = passes_per_reading;
+};
 
 } // namespace
 
@@ -190,9 +213,9 @@ void Loop::poll_for_a_slice() {
     tasks_left_ = tasks_per_turn;
     if (polled_.empty()) return;
     const bool is_busy_polling = busy_poll_ns_ != 0;
-    std::uint64_t now_ns = is_busy_polling ? uv_hrtime() : 0;
-    const std::uint64_t end_ns = now_ns + std::min(spin_slice_ns, busy_poll_ns_);
-    const std::size_t quiet_count = move_quiet_sources_to_front(now_ns);
+    SliceClock clock(is_busy_polling ? uv_hrtime() : 0);
+    const std::uint64_t end_ns = clock.now_ns() + std::min(spin_slice_ns, busy_poll_ns_);
+    const std::size_t quiet_count = move_quiet_sources_to_front(clock.now_ns());
     std::size_t passes = 0;
     std::size_t next_full_pass = 0;
     do {
@@ -201,9 +224,9 @@ void Loop::poll_for_a_slice() {
         ++passes;
         if (is_full_pass) next_full_pass += quiet_count * passes_per_quiet_source;
         const bool worked = poll_sources(is_full_pass ? 0 : quiet_count);
-        if (is_busy_polling && (worked || passes % passes_per_clock_reading == 0)) now_ns = uv_hrtime();
-    } while (now_ns < end_ns && !polled_.empty());
-    stop_polling_idle_sources(now_ns);
+        if (is_busy_polling) clock.note_pass(worked);
+    } while (clock.now_ns() < end_ns && !polled_.empty());
+    stop_polling_idle_sources(clock.now_ns());
 }
 
 void Loop::stop_polling_idle_sources(std::uint64_t now_ns) {

@@ -17,6 +17,8 @@ constexpr std::size_t resting_size = 8 * kibibyte;
 constexpr std::size_t line_size = 64;
 constexpr std::size_t header_size = sizeof(std::uint64_t);
 constexpr std::size_t max_reads = 128;
+/// A reader publishes its position whenever it has moved so far.
+constexpr std::size_t max_unpublished = 2 * kibibyte;
 
 static_assert(std::atomic_ref<std::uint64_t>::is_always_lock_free, "a lock would not reach the other process");
 

@@ -23,7 +23,11 @@ public:
     /// The next record, which stays in the ring until `pop`. Throws a Violation.
     std::optional<Record> peek() const {
         const std::uint64_t word = ring_.header_at(offset_).load(std::memory_order_acquire);
-        if (word == 0) return std::nullopt;
+        if (word == 0) {
+            // Most records have a second line, and the two should arrive together.
+            __builtin_prefetch(ring_.at(offset_ + line_size));
+            return std::nullopt;
+        }
         const auto header = RecordHeader::decode(word);
         if (!RecordHeader::is_of_lap(word, lap_)) throw Violation("left an old record in the ring");
         const bool fits =
@@ -33,7 +37,6 @@ public:
     }
 
     void pop(const Record& record) {
-        has_news_ = true;
         if (record.type == RecordType::wrap) {
             ++lap_;
             offset_ = first_offset;
@@ -42,11 +45,12 @@ public:
         }
     }
 
-    /// Lets the writer use again what has been popped. Returns whether it must be woken.
+    /// Lets the writer use again what has been popped, if that is enough to matter. Returns whether it must be woken.
     bool give_room() {
-        if (!has_news_) return false;
-        has_news_ = false;
-        ring_.read_position().store(position_of(lap_, offset_), std::memory_order_release);
+        const std::uint64_t position = position_of(lap_, offset_);
+        if (position - published_ < max_unpublished) return false;
+        published_ = position;
+        ring_.read_position().store(position, std::memory_order_release);
         return ring_.writer_sleeps().exchange(0) != 0;
     }
 
@@ -63,7 +67,7 @@ private:
     Ring ring_;
     std::uint64_t lap_ = 0;
     std::size_t offset_ = first_offset;
-    bool has_news_ = false;
+    std::uint64_t published_ = first_offset;
 };
 
 } // namespace uvrdma::detail::shm

@@ -4,6 +4,16 @@
 
 namespace uvrdma::detail::shm {
 
+void RingWriter::prepare_for(std::size_t size) {
+    if (!make_room(size)) return;
+    // Clearing a line takes it from the reader's cache, which the stores of a record would have to wait for.
+    constexpr std::size_t cleared_size = kibibyte;
+    const std::size_t end = std::min(end_, offset_ + cleared_size);
+    std::size_t line = std::max(cleared_end_, offset_ + line_size);
+    for (; line < end; line += line_size) ring_.header_at(line).store(0, std::memory_order_relaxed);
+    cleared_end_ = line;
+}
+
 bool RingWriter::find_room(std::size_t size) {
     look_at_reader();
     if (!fits(size)) try_wrap();
@@ -30,6 +40,7 @@ void RingWriter::try_wrap() {
     ring_.header_at(first_offset).store(0, std::memory_order_relaxed);
     ring_.header_at(offset_).store(RecordHeader{RecordType::wrap}.encode(lap_), std::memory_order_release);
     ++lap_;
+    cleared_end_ = 0;
     offset_ = first_offset;
     has_news_ = true;
     update_end();

@@ -19,11 +19,14 @@ public:
     std::size_t max_body_size() const { return end_ - offset_ - header_size; }
     void commit(const RecordHeader& header) {
         const std::size_t next = offset_ + space_for(header.size);
-        ring_.header_at(next).store(0, std::memory_order_relaxed);
+        if (next >= cleared_end_) ring_.header_at(next).store(0, std::memory_order_relaxed);
         ring_.header_at(offset_).store(header.encode(lap_), std::memory_order_release);
         offset_ = next;
         has_news_ = true;
     }
+
+    /// Does ahead of time what would delay another record of this size.
+    void prepare_for(std::size_t size);
 
     /// Whether the reader must be woken for what has been written since the last call.
     bool must_wake_reader() {
@@ -57,6 +60,7 @@ private:
     std::uint64_t lap_ = 0;
     std::size_t offset_ = first_offset;
     std::size_t end_ = resting_size - line_size; ///< Records may reach up to here.
+    std::size_t cleared_end_ = 0; ///< From `offset_` up to here, every line begins with zero.
     std::size_t limit_ = resting_size;
     std::uint64_t read_position_ = first_offset; ///< When it was last looked at.
     bool has_news_ = false;

@@ -10,7 +10,7 @@ namespace {
 
 // What one link may move each way before the rest of the loop gets a turn.
 constexpr std::size_t bytes_per_turn = 256 * kibibyte;
-// Telling the peer of progress takes an atomic operation, which is worth it after so many bytes.
+// Looking whether the reader sleeps takes an atomic operation, which is worth it after so many bytes.
 constexpr std::size_t bytes_per_notice = 4 * kibibyte;
 constexpr std::size_t max_lone_message = kibibyte;
 
@@ -105,8 +105,8 @@ void ShmLink::receive() {
     const bool was_caught_up = std::exchange(was_caught_up_, false);
     bool owner_wants_to_run = false;
     std::size_t total = 0;
-    std::size_t noticed = 0;
     while (total < bytes_per_turn) {
+        if (reader_.give_room()) ring_bell();
         const std::optional<RingReader::Record> record = reader_.peek();
         if (!record) {
             was_caught_up_ = true;
@@ -117,18 +117,10 @@ void ShmLink::receive() {
         if (receiver_.take(*record)) owner_wants_to_run = true;
         reader_.pop(*record);
         total += space_for(record->body.size());
-        if (total - noticed >= bytes_per_notice) {
-            noticed = total;
-            give_room();
-        }
         // A message after a lull is likely to be alone, and looking for the next would cost it a cache miss.
         if (owner_wants_to_run && was_caught_up) break;
     }
-    if (total == 0) {
-        give_room();
-    } else {
-        loop_.note_activity(*this);
-    }
+    if (total != 0) loop_.note_activity(*this);
 }
 
 void ShmLink::push() {
@@ -162,15 +154,12 @@ std::byte* ShmLink::room_to_send(std::size_t size) {
 void ShmLink::send_at_once(std::size_t size) {
     writer_.commit({RecordType::message, size, static_cast<std::uint32_t>(size)});
     wake_reader();
+    writer_.prepare_for(size);
     loop_.note_activity(*this);
 }
 
 void ShmLink::wake_reader() {
     if (writer_.must_wake_reader()) ring_bell();
-}
-
-void ShmLink::give_room() {
-    if (reader_.give_room()) ring_bell();
 }
 
 void ShmLink::ring_bell() {

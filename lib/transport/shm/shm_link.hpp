@@ -59,7 +59,6 @@ private:
     void receive();
     void transmit();
     void wake_reader();
-    void give_room();
     void ring_bell();
     void end_if_over();
     Error explain_hang_up() const;
