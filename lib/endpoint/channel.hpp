@@ -100,7 +100,9 @@ public:
     /// The link is gone: gives up all operations.
     virtual void stop(OperationQueue& /*unfinished*/) {}
 
-    /// The short cut for a lone small message, if the channel has one and nothing is under way. Otherwise null.
+    /// The short cuts for small messages, or null if the channel has none.
+    virtual ShortCut* short_cut() { return nullptr; }
+    /// The same, but also null if anything is under way.
     virtual ShortCut* short_cut_if_idle() { return nullptr; }
     virtual void add_to_counters(Counters& /*counters*/) const {}
 };

@@ -134,6 +134,7 @@ void Connection::run_all_steps() {
     call_user();
     if (link_end_) act_on_link_end();
 
+    burst_ = nullptr;
     has_new_progress_ = false;
     if (link_ && !is_opening(life_)) run_or_abort([this] { feed_link(); });
     is_running_ = false;
@@ -171,9 +172,22 @@ void Connection::collect_finished() {
     }
 }
 
+/// Delivers small messages for as long as there are no callbacks to take turns with.
+void Connection::deliver_burst() {
+    constexpr int max_messages = 256;
+    ShortCut* const short_cut = channel_->short_cut();
+    if (!short_cut) return;
+    for (int count = 0; count < max_messages && finished_.empty() && !has_operations(); ++count) {
+        BlockPtr message = short_cut->take_message();
+        if (!message) return;
+        deliver(std::move(message));
+    }
+}
+
 void Connection::call_user() {
+    deliver_burst();
     const auto collect = [this] {
-        if (queue_limits_.queued_bytes() != 0 || !transfers_.is_idle()) collect_finished();
+        if (has_operations()) collect_finished();
     };
     const auto complete = [this] { call_first_callback(); };
     const auto deliver_one = [this] { return deliver_next(); };

@@ -48,7 +48,12 @@ public:
     bool try_send_alone(Bytes message) noexcept;
     /// True if the message is in a frame, which `post_now_or_gather` must then send on its way.
     bool try_pack(Bytes message) noexcept;
-    /// Queues the callback of the message that one of those two has just taken.
+    /// Packs and posts or gathers a message with no callback, and lets those that follow take `try_pack_next`.
+    bool try_begin_burst(Bytes message) noexcept;
+    bool try_pack_next(Bytes message) noexcept {
+        return burst_ && message.size() <= description_.max_message_size && burst_->try_pack_next(message);
+    }
+    /// Queues the callback of a message that has just been sent alone or packed.
     void call_back_when_sent(OperationPtr operation, std::size_t size);
     /// An idle endpoint posts at once. What follows is gathered until this connection next runs.
     void post_now_or_gather() noexcept;
@@ -119,6 +124,7 @@ private:
     /// Has `run` go through all of its steps.
     void wake() {
         short_cut_ = nullptr;
+        burst_ = nullptr;
         schedule_run();
     }
     void schedule_run() {
@@ -139,7 +145,9 @@ private:
     void feed_link();
     void post_waiting();
     void collect_finished();
+    bool has_operations() const { return queue_limits_.queued_bytes() != 0 || !transfers_.is_idle(); }
     void call_user();
+    void deliver_burst();
     void call_first_callback();
     bool deliver_next();
     bool deliver_next_or_throw();
@@ -195,6 +203,8 @@ private:
     std::unique_ptr<Move> move_; ///< Only during the handshake.
     /// Set while the connection is open and nothing is under way. A small message then needs no other step.
     ShortCut* short_cut_ = nullptr;
+    /// Set while nothing has happened since a message was packed, and a run is due that will post its frame.
+    ShortCut* burst_ = nullptr;
 
     Callback<void()> prepared_;
     Completion opened_;
@@ -227,6 +237,13 @@ inline bool Connection::try_pack(Bytes message) noexcept {
     bool is_packed = false;
     run_or_abort([&] { is_packed = channel_->try_pack(message); });
     return is_packed;
+}
+
+inline bool Connection::try_begin_burst(Bytes message) noexcept {
+    if (!try_pack(message)) return false;
+    post_now_or_gather();
+    if (is_open()) burst_ = channel_->short_cut();
+    return true;
 }
 
 } // namespace uvrdma::detail

@@ -280,6 +280,7 @@ void Connection::drop_link(OperationQueue& unfinished) {
     link_.reset();
     link_end_.reset();
     short_cut_ = nullptr;
+    burst_ = nullptr;
     release_owner();
     first_contact_.stop_timer();
     closing_timer_.reset();

@@ -74,10 +74,7 @@ void queue_send(Connection& connection, OperationPtr operation, Payload& message
 
 // These two are not inlined, so that the short cut in `start_send` stays small.
 [[gnu::noinline]] void send_without_callback(Connection& connection, Payload& message) {
-    if (connection.try_pack(Internals::bytes(message))) {
-        connection.post_now_or_gather();
-        return;
-    }
+    if (connection.try_begin_burst(Internals::bytes(message))) return;
     guard_start(connection, false, [&] { queue_send(connection, std::make_unique<Operation>(Kind::send), message); });
 }
 
@@ -99,9 +96,11 @@ void queue_send(Connection& connection, OperationPtr operation, Payload& message
 void start_send(Connection& connection, Payload& message, Completion& done) {
     if (done) {
         send_with_callback(connection, message, done);
-    } else if (!connection.try_send_alone(Internals::bytes(message))) {
-        send_without_callback(connection, message);
+        return;
     }
+    const Bytes bytes = Internals::bytes(message);
+    if (!connection.try_pack_next(bytes) && !connection.try_send_alone(bytes))
+        send_without_callback(connection, message);
 }
 
 void start_send(Connection& connection, std::span<Payload> parts, Completion& done) {

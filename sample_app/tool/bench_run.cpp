@@ -144,7 +144,14 @@ void BenchRun::start_sends(Connection& connection) {
         send_payload(connection, {});
         return;
     }
-    for (std::size_t count = 1; count < operations_per_step_; ++count) send_payload(connection, {});
+    const bool is_plain_copy = !case_.verifies && !case_.is_gathered();
+    for (std::size_t count = 1; count < operations_per_step_; ++count) {
+        if (is_plain_copy) {
+            connection.server.send(connection.memory);
+        } else {
+            send_payload(connection, {});
+        }
+    }
     send_payload(connection, make_step_callback(connection));
 }
 

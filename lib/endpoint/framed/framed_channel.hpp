@@ -50,6 +50,7 @@ public:
     bool is_clean_end(const Error& link_error) const override;
     void stop(OperationQueue& unfinished) override;
 
+    ShortCut* short_cut() override { return &short_cut_; }
     ShortCut* short_cut_if_idle() override;
     void add_to_counters(Counters& counters) const override;
 

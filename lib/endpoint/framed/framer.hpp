@@ -26,10 +26,7 @@ public:
     std::byte* append(protocol::RecordType type, std::size_t size) {
         const std::size_t needed = protocol::record_header_size + size;
         if (!fits_open_frame(needed) && !try_open_frame(needed)) return nullptr;
-        std::byte* record = open_frame_->head_data() + open_frame_->head_size;
-        open_frame_->head_size += static_cast<std::uint32_t>(needed);
-        protocol::RecordHeader{type, size}.encode(record);
-        return record + protocol::record_header_size;
+        return add_record(type, size);
     }
 
     /// The same for a record that takes window.
@@ -38,6 +35,17 @@ public:
         std::byte* body = append(type, size);
         if (body) credits.window.spend(protocol::window_cost(size));
         return body;
+    }
+
+    /// Adds `message` to the open frame. False, with nothing changed, if there is no such room or no window for it.
+    bool try_add_to_open_frame(Bytes message) {
+        using namespace protocol;
+        const std::size_t size = message.size();
+        if (size > max_body_ || credits.window.available() < window_cost(size)) return false;
+        if (!fits_open_frame(record_header_size + size)) return false;
+        credits.window.spend(window_cost(size));
+        copy_bytes(add_record(RecordType::message, size), message);
+        return true;
     }
 
     /// Whether `append_data` would succeed. It opens no frame, which would go out even if it stayed empty.
@@ -93,6 +101,12 @@ public:
 private:
     bool fits_open_frame(std::size_t size) const {
         return open_frame_ && size <= open_frame_->head_capacity - open_frame_->head_size;
+    }
+    std::byte* add_record(protocol::RecordType type, std::size_t size) {
+        std::byte* record = open_frame_->head_data() + open_frame_->head_size;
+        open_frame_->head_size += static_cast<std::uint32_t>(protocol::record_header_size + size);
+        protocol::RecordHeader{type, size}.encode(record);
+        return record + protocol::record_header_size;
     }
     bool try_open_frame(std::size_t needed);
     void create_frame(std::size_t capacity);

@@ -6,8 +6,9 @@
 
 namespace uvrdma::detail {
 
-/// The path of a small message, in or out, while nothing else is under way on a framed channel. Latency is decided
-/// here, so it is all inline. Each `try_` call returns false, and has changed nothing, if the message needs more.
+/// The path of a small message, in or out, while nothing else is under way on a framed channel. Latency and the
+/// message rate are decided here, so it is all inline. Each `try_` call returns false, and has changed nothing, if the
+/// message needs more.
 class ShortCut {
 public:
     ShortCut(Framer& framer, Inbox& inbox, Counters& counters) : framer_(framer), inbox_(inbox), counters_(counters) {}
@@ -16,6 +17,13 @@ public:
     bool try_send(Bytes message) {
         if (!framer_.try_send_alone(message)) return false;
         framer_.expect_more(true);
+        count_sent(counters_, message.size());
+        return true;
+    }
+
+    /// Packs `message` behind one that has just been packed.
+    bool try_pack_next(Bytes message) {
+        if (!framer_.try_add_to_open_frame(message)) return false;
         count_sent(counters_, message.size());
         return true;
     }

@@ -60,7 +60,7 @@ private:
     std::uint64_t lap_ = 0;
     std::size_t offset_ = first_offset;
     std::size_t end_ = resting_size - line_size; ///< Records may reach up to here.
-    std::size_t cleared_end_ = 0; ///< From `offset_` up to here, every line begins with zero.
+    std::size_t cleared_end_ = 0;                ///< From `offset_` up to here, every line begins with zero.
     std::size_t limit_ = resting_size;
     std::uint64_t read_position_ = first_offset; ///< When it was last looked at.
     bool has_news_ = false;
