@@ -142,6 +142,17 @@ test('scale', in_own_network, args: [endurance, '--source-file=*scale*'], suite:
 test('huge', endurance, args: '--source-file=*huge*', suite: 'long', timeout: 900)
 test('cable', in_own_network, args: [endurance, '--source-file=*cable*'], suite: 'endurance', timeout: 900)
 
+test('allocation on shared memory', endurance, args: '--source-file=*allocation*', suite: 'endurance', kwargs: on_shared_memory)
+test(
+  'cycles on shared memory',
+  in_own_network,
+  args: [endurance, '--test-case=*cycles of connect*'],
+  suite: 'endurance',
+  kwargs: on_shared_memory,
+)
+
+subdir('shared_memory')
+
 wire = executable(
   'wire_tests',
   'interop/adapter_mpa_test.cpp',
@@ -167,7 +178,7 @@ test(
 
 # The lab sees only the build folder.
 tool_needs = [tool]
-foreach name : ['harness', 'test_bench', 'test_cat', 'test_check', 'test_command_line', 'test_cp', 'test_default_port', 'test_forward', 'test_messages']
+foreach name : ['harness', 'test_bench', 'test_cat', 'test_check', 'test_command_line', 'test_cp', 'test_default_port', 'test_forward', 'test_messages', 'test_shared_memory']
   tool_needs += import('fs').copyfile('tool' / name + '.py')
 endforeach
 tool_tests = ['-B', '-m', 'unittest', 'discover', '--verbose', '--start-directory', 'tests']

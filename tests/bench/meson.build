@@ -1,6 +1,7 @@
 # Or the script here would stand in for <compare>.
 apart = {'implicit_include_directories': false}
 executable('hot_path', 'hot_path.cpp', kwargs: apart, dependencies: uvrdma_dep)
+executable('timer_ticks', 'timer_ticks.cpp', kwargs: apart, dependencies: uvrdma_dep)
 executable('socket_peer', 'socket_peer.cpp', kwargs: apart, dependencies: libuv)
 libfabric = dependency('libfabric', required: false, include_type: 'system')
 if libfabric.found()

@@ -3,6 +3,7 @@ fuzz_targets = {
   'framed': files('../simulation/virtual_loop.cpp'),
   'mpa': [],
   'remote_key': [],
+  'rings': [],
   'stream': files('stream_reader.cpp'),
 }
 foreach name, more_sources : fuzz_targets

@@ -15,6 +15,7 @@ boots = {
     'adapter profiles': ['bash tests/run-profiles'],
     'devices': [
       'tests/device_tests',
+      'tests/shared_memory/shared_memory_tests --source-file="*/users_test.cpp"',
       'tests/adapter_tests --source-file="*/faults_test.cpp"',
       f'@on_rxe@ @on_verbs@ @endure@ --source-file="*/cable_test.cpp"',
       f'@on_siw@ @on_verbs@ @endure@ --source-file="*/cable_test.cpp"',
@@ -61,7 +62,7 @@ foreach suite, named_commands : boots
       args: ['bash', '-c', 'failed=0; ' + ' || failed=1; '.join(commands) + ' || failed=1; exit $failed'],
       env: {'RDMA_LAB_TIMEOUT': '1500'},
       workdir: meson.project_build_root(),
-      depends: [behaviour, behaviour_needs, endurance, devices, deployments, adapters, lossy, lab_helpers, tool_needs, real_peer_needs],
+      depends: [behaviour, behaviour_needs, endurance, shared_memory, devices, deployments, adapters, lossy, lab_helpers, tool_needs, real_peer_needs],
       suite: suite,
       priority: 1, # before the short tests, which then fill the gaps
       timeout: 1800,

@@ -35,6 +35,13 @@ std::string RawPeer::address() const {
     return "127.0.0.1:" + std::to_string(ntohs(address.sin_port));
 }
 
+std::uint16_t RawPeer::local_port() const {
+    sockaddr_in address{};
+    socklen_t size = sizeof address;
+    getsockname(socket_, reinterpret_cast<sockaddr*>(&address), &size);
+    return ntohs(address.sin_port);
+}
+
 void RawPeer::accept() {
     hang_up();
     rig_.poll_until([&] { return (socket_ = accept4(listener_, nullptr, nullptr, SOCK_CLOEXEC)) >= 0; });

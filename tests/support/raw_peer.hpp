@@ -16,6 +16,8 @@ public:
 
     /// Where it listens.
     std::string address() const;
+    /// The port that it has connected from.
+    std::uint16_t local_port() const;
     /// Takes the next caller, in place of the last.
     void accept();
     void hang_up();

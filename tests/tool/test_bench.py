@@ -51,9 +51,9 @@ class BenchTest(ToolTest):
 
     def check_bytes_of_each_operation(self, rows: list[dict[str, Any]], size: int) -> None:
         for row in rows:
-            # Both figures are printed with two decimals.
+            # Both figures are printed with three decimals.
             self.assertAlmostEqual(row["megabytes_per_second"], row["per_second"] * size / 1e6,
-                                   delta=0.01 * (1 + size / 1e6))
+                                   delta=0.001 * (1 + size / 1e6))
 
     def test_every_case_is_measured_and_verified(self) -> None:
         address = self.serve_bench()

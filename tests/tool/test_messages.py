@@ -95,7 +95,7 @@ class MessagesTest(ToolTest):
         reason = "Verbs was not used: no RDMA device serves a loopback address.\n"
         self.assertIn(f"The connection uses the software transport. {reason}", tool("check", address).stdout)
         _, address = self.serve("ping", "--listen", "127.0.0.1:0")
-        self.assertIn(f"connected to {address} over software. {reason}", tool("ping", address).stdout)
+        self.assertIn(f"connected to {address} over software (shared memory). {reason}", tool("ping", address).stdout)
 
     def test_control_characters_in_a_command_line_are_not_printed(self) -> None:
         text = TERMINAL_COMMANDS

@@ -3,7 +3,8 @@
 
     pair_releases.py OLD_PEER OLD_TOOL NEW_PEER NEW_TOOL software|verbs HOST...
 
-With "software" the programs choose their own transport, as they do for a user who has no device.
+With "software" the programs choose their own transport, as they do for a user who has no device. The old
+programs then also run on the new library, where they must share memory.
 """
 
 import os
@@ -62,13 +63,14 @@ def outputs_of(*processes: "subprocess.Popen[str]") -> list[str]:
     return outputs
 
 
-def check_conversation(server: Release, client: Release, host: str, transport: str) -> None:
+def check_conversation(server: Release, client: Release, host: str, transport: str, shares: bool = False) -> None:
+    sharing = "memory is shared" if shares else "memory is not shared"
     with started(server.peer, "server", f"{host}:0") as listening:
         with started(client.peer, "client", address_of(listening)) as calling:
             outputs = outputs_of(calling, listening)
     for output in outputs:
         # A line that the library has logged fails this too.
-        if output.splitlines() != [f"connected on {transport}", *STEPS]:
+        if output.splitlines() != [f"connected on {transport}", sharing, *STEPS]:
             sys.exit(f"A peer's output is not as expected:\n{output}")
 
 
@@ -102,6 +104,11 @@ def main(old: Release, new: Release, transport: str, hosts: list[str]) -> None:
             print(f"{server.name} server and {client.name} client on {host}", flush=True)
             check_conversation(server, client, host, transport)
             check_copies(server, client, host)
+    if transport == "software":
+        print("old programs on the new library", flush=True)
+        os.environ["LD_LIBRARY_PATH"] = str(library_of(new.peer).parent)
+        check_conversation(old, old, hosts[0], transport, shares=True)
+        check_copies(old, old, hosts[0])
 
 
 if __name__ == "__main__":

@@ -9,7 +9,9 @@
 
 #include <uvrdma/coro.hpp>
 
+#include <fstream>
 #include <iostream>
+#include <sstream>
 #include <vector>
 
 using namespace uvrdma;
@@ -160,8 +162,16 @@ coro::Task<> check_stream(const Side& side) {
     std::cout << "a stream" << std::endl;
 }
 
+/// The first release has no call that would tell.
+bool has_shared_rings() {
+    std::ostringstream mappings;
+    mappings << std::ifstream("/proc/self/maps").rdbuf();
+    return test::contains(mappings.str(), "memfd:uvrdma");
+}
+
 coro::Task<> converse(const Side& side) {
     std::cout << "connected on " << to_string(side.messages.transport()) << std::endl;
+    std::cout << (has_shared_rings() ? "memory is shared" : "memory is not shared") << std::endl;
     co_await check_messages(side);
     co_await check_keys(side);
     co_await check_stream(side);
@@ -199,6 +209,7 @@ int main(int count, char** words) try {
     std::move(task).detach(); // throws what ended it
     session.close();
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
+    REQUIRE(!has_shared_rings());
 } catch (const Error& error) {
     std::cout << "failed: " << error.message() << std::endl;
     return 1;

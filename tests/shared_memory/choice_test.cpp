@@ -1,0 +1,92 @@
+// When memory is shared, and when it is not.
+
+#include "shared_memory/local_rig.hpp"
+#include "support/environment.hpp"
+#include "support/process.hpp"
+
+using namespace test;
+
+namespace {
+
+Pair connect_and_check(LocalRig& rig, const std::string& address, bool shares) {
+    const Pair pair = rig.connect(address);
+    CHECK_MESSAGE(pair.client.shares_memory() == shares, address, ": ", pair.client.fallback_reason());
+    CHECK(pair.server.shares_memory() == shares);
+    rig.check_works(pair);
+    return pair;
+}
+
+} // namespace
+
+TEST_CASE_FIXTURE(LocalRig, "either side can keep a connection on TCP") {
+    for (Options* side : {&server_options, &client_options}) {
+        for (const Options& choice :
+             {Options{.disable_shared_memory = true}, Options{.transport = Transport::software}}) {
+            *side = choice;
+            const Pair pair = connect_and_check(*this, listen().address(), false);
+            CHECK(contains(pair.client.fallback_reason(), "the server does not offer it") == (side == &server_options));
+            CHECK(mapped_rings().empty());
+        }
+        *side = {};
+    }
+}
+
+TEST_CASE_FIXTURE(LocalRig, "UVRDMA_SHARED_MEMORY is read as people type it") {
+    for (const char* text : {"off", "OFF", " Off\r\n", "0", "no", "False"}) {
+        const ScopedVariable variable("UVRDMA_SHARED_MEMORY", text);
+        connect_and_check(*this, listen().address(), false);
+    }
+    for (const char* text : {"", " ", "on", "1", "Yes", "TRUE"}) {
+        const ScopedVariable variable("UVRDMA_SHARED_MEMORY", text);
+        connect_and_check(*this, listen().address(), true);
+    }
+    const ScopedVariable variable("UVRDMA_SHARED_MEMORY", "never\x1b");
+    const std::string cause = "UVRDMA_SHARED_MEMORY is \"never?\": use on or off";
+    check_error(thrown_by([&] { listen(); }), std::errc::invalid_argument, {cause});
+    check_error(dial("127.0.0.1:1").error, std::errc::invalid_argument, {cause});
+}
+
+TEST_CASE_FIXTURE(LocalRig, "the environment cannot turn on what the program has turned off, and can force TCP") {
+    const ScopedVariable on("UVRDMA_SHARED_MEMORY", "on");
+    client_options.disable_shared_memory = true;
+    connect_and_check(*this, listen().address(), false);
+    client_options = {};
+    const ScopedVariable software("UVRDMA_TRANSPORT", "software");
+    connect_and_check(*this, listen().address(), false);
+}
+
+TEST_CASE_FIXTURE(LocalRig, "every way to name this host leads to shared memory, and the addresses stay those of TCP") {
+    shell("ip address replace 198.51.100.7/32 dev lo && ip address replace fe80::7/64 dev lo nodad");
+    host = "";
+    const std::string port = ":" + std::to_string(listen().port());
+    for (const char* name :
+         {"localhost", "127.0.0.2", "0.0.0.0", "[::]", "[::1]", "[::ffff:127.0.0.1]", "198.51.100.7", "[fe80::7%lo]"}) {
+        const Pair pair = connect_and_check(*this, name + port, true);
+        CHECK(pair.server.peer_address() == pair.client.local_address());
+    }
+}
+
+TEST_CASE_FIXTURE(LocalRig, "the options that only concern TCP do not prevent it") {
+    client_options = {.traffic_class = 0x68, .crc = true, .peer_to_peer = true};
+    connect_and_check(*this, listen().address(), true);
+}
+
+TEST_CASE("rings take a quarter of the receive budget, and a connection beyond that stays on TCP") {
+    // The first ring grows to 256 KiB, which leaves nothing for a second connection.
+    LocalRig rig({.receive_budget = MiB});
+    const Listener listener = rig.listen();
+    const Pair first = connect_and_check(rig, listener.address(), true);
+    std::string memory(MiB, '.');
+    const Region region = rig.server_session->expose(memory, Access::write);
+    const Outcome written;
+    first.client.write(region.key(first.server), pattern(memory.size()));
+    first.client.flush(written.completion());
+    CHECK_SUCCESS(rig.await(written));
+    CHECK(is_pattern(bytes_of(memory), 1));
+    CHECK(bytes_in_pages(mapped_rings().front()) == (256 + 8) * KiB);
+
+    const Pair second = connect_and_check(rig, listener.address(), false);
+    CHECK(contains(second.client.fallback_reason(), "receive_budget"));
+    rig.poll_until([&] { return bytes_in_pages(mapped_rings().front()) == 16 * KiB; });
+    connect_and_check(rig, listener.address(), true);
+}

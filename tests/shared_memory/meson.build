@@ -1,0 +1,44 @@
+shared_memory = executable(
+  'shared_memory_tests',
+  'bad_client_test.cpp',
+  'bad_server_test.cpp',
+  'choice_test.cpp',
+  'cost_test.cpp',
+  'meddling_test.cpp',
+  'processes_test.cpp',
+  'raw_side.cpp',
+  'traces.cpp',
+  'users_test.cpp',
+  'wake_up_test.cpp',
+  dependencies: [test_support, uvrdma_dep],
+  override_options: 'optimization=0',
+  cpp_pch: precompiles ? '../../lib/pch/system.hpp' : [],
+)
+
+# The first two look for sockets that are left, so each has a network of its own. users_test.cpp needs a real root, and
+# runs in the lab.
+test(
+  'shared memory',
+  in_own_network,
+  args: [shared_memory, '--source-file-exclude=*/cost_test.cpp,*/users_test.cpp,*/wake_up_test.cpp'],
+  depends: peer,
+  suite: 'software',
+  timeout: 900,
+)
+test(
+  'cost of shared memory',
+  in_own_network,
+  args: [shared_memory, '--source-file=*/cost_test.cpp'],
+  depends: peer,
+  suite: 'endurance',
+  timeout: 900,
+)
+# The two sides race only if each has a processor.
+test(
+  'wake-ups on shared memory',
+  shared_memory,
+  args: '--source-file=*/wake_up_test.cpp',
+  is_parallel: false,
+  suite: 'endurance',
+  timeout: 900,
+)
