@@ -104,7 +104,8 @@ private:
     /// Small numbers come often, and any up to 2^23 can.
     std::size_t take_size() {
         const std::size_t digits = take_byte(input_);
-        return digits << take_byte(input_) % 16;
+        const unsigned shift = take_byte(input_);
+        return shift < 128 ? digits : digits << shift % 16;
     }
 
     void take_turn() {
@@ -129,16 +130,18 @@ private:
 
     void move_reader() { peers_view_.servers_ring().read_position() = position_of(take_byte(input_) % 4, take_size()); }
 
-    /// The record is in the right place, and may have a real key and an address near that key's.
+    /// The record is in the right place, and most often has a request's size, a real key and an address near it.
     void write_record() {
         const Ring ring = peers_view_.clients_ring();
         RecordHeader header{static_cast<RecordType>(take_byte(input_) % 16), take_size(),
                             static_cast<std::uint32_t>(take_size())};
         Request request{take_size(), take_size(), take_size()};
-        const unsigned choice = take_byte(input_) % 4;
-        if (choice < 2 && regions_[choice]) {
-            header.argument = regions_[choice]->rkey;
-            request.address += regions_[choice]->address - 8;
+        const unsigned choices = take_byte(input_);
+        const bool is_request = header.type >= RecordType::read && header.type <= RecordType::compare_swap;
+        if (is_request && choices < 224) header.size = sizeof request;
+        if (const RegistrationPtr& region = regions_[choices % 2]; region && choices % 8 < 6) {
+            header.argument = region->rkey;
+            request.address += region->address;
         }
         std::memcpy(ring.at(offset_ + header_size), &request, sizeof request);
         ring.header_at(offset_) = header.encode(lap_);

@@ -55,7 +55,10 @@ void bounce_without_system_calls(std::chrono::microseconds busy_poll) {
 
     forbid_system_calls();
     std::size_t polls = 0;
-    for (; round_trips < total; ++polls) uv_run(&rig.loop, UV_RUN_ONCE);
+    while (round_trips < total) {
+        uv_run(&rig.loop, UV_RUN_ONCE);
+        ++polls;
+    }
     if (polls > total / 10) __builtin_trap();
     _exit(0);
 }

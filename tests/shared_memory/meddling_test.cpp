@@ -34,14 +34,16 @@ public:
     }
 
 private:
-    /// A byte has another value for a moment, so that two reads of it differ. Headers begin at a line.
+    /// A byte has another value for a moment, so that two reads of it differ. Now and then it keeps that value.
     void flicker() {
-        const std::size_t ring = dice_() % 2 * MiB;
-        const std::size_t line = dice_() % (128U << dice_() % 4) * 64;
-        const std::atomic_ref byte(rings_[ring + line + dice_() % 32]);
+        const std::span ring = rings_.subspan(dice_() % 2 * MiB, MiB);
+        const std::uint64_t read_position = std::atomic_ref(*reinterpret_cast<std::uint64_t*>(&ring[128]));
+        // Headers begin at a line. Those that matter are the ring's own, and those just ahead of the reader.
+        const std::size_t line = dice_() % 16 == 0 ? dice_() % 4 : read_position / 64 + dice_() % 64;
+        const std::atomic_ref byte(ring[(line * 64 + dice_() % 32) % MiB]);
         const auto change = static_cast<std::uint8_t>(dice_());
         byte.fetch_xor(change);
-        byte.fetch_xor(change);
+        if (dice_() % 2048 != 0) byte.fetch_xor(change);
     }
 
     std::minstd_rand dice_;

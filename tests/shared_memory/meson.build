@@ -4,6 +4,7 @@ shared_memory = executable(
   'bad_server_test.cpp',
   'choice_test.cpp',
   'cost_test.cpp',
+  'descriptors_test.cpp',
   'meddling_test.cpp',
   'processes_test.cpp',
   'raw_side.cpp',
@@ -20,7 +21,7 @@ shared_memory = executable(
 test(
   'shared memory',
   in_own_network,
-  args: [shared_memory, '--source-file-exclude=*/cost_test.cpp,*/users_test.cpp,*/wake_up_test.cpp'],
+  args: [shared_memory, '--source-file-exclude=*/cost_test.cpp,*/descriptors_test.cpp,*/users_test.cpp,*/wake_up_test.cpp'],
   depends: peer,
   suite: 'software',
   timeout: 900,
@@ -28,7 +29,7 @@ test(
 test(
   'cost of shared memory',
   in_own_network,
-  args: [shared_memory, '--source-file=*/cost_test.cpp'],
+  args: [shared_memory, '--source-file=*/cost_test.cpp,*/descriptors_test.cpp'],
   depends: peer,
   suite: 'endurance',
   timeout: 900,
