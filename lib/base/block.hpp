@@ -34,16 +34,16 @@ struct BlockDeleter {
 using BlockPtr = std::unique_ptr<Block, BlockDeleter>;
 
 /// Returns uninitialized bytes, or null if there is no memory. Peers choose sizes, so failure is an ordinary result.
-inline BlockPtr make_block(std::uint64_t size) noexcept {
+inline BlockPtr make_block(std::uint64_t size, ThreadCache& own = own_cache()) noexcept {
     constexpr std::size_t max_size = std::numeric_limits<std::size_t>::max() / 4;
     if (size > max_size) return nullptr;
-    void* memory = pool_allocate(sizeof(Block) + size);
+    void* memory = pool_allocate(sizeof(Block) + size, own);
     if (!memory) return nullptr;
     return BlockPtr(new (memory) Block{.size = size});
 }
 
-inline BlockPtr copy_to_block(Bytes bytes) noexcept {
-    BlockPtr block = make_block(bytes.size());
+inline BlockPtr copy_to_block(Bytes bytes, ThreadCache& own = own_cache()) noexcept {
+    BlockPtr block = make_block(bytes.size(), own);
     if (block) copy_bytes(block->data(), bytes);
     return block;
 }

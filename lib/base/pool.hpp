@@ -70,10 +70,9 @@ void* allocate_uncached(std::size_t size) noexcept;
 /// Calls free. A thread's first call also starts its cache.
 void free_uncached(void* memory) noexcept;
 
-/// Returns null if there is no memory.
-inline void* pool_allocate(std::size_t size) noexcept {
+/// Returns null if there is no memory. Finding the cache takes a call, so a loop may pass it in.
+inline void* pool_allocate(std::size_t size, ThreadCache& own = own_cache()) noexcept {
     if (size > ThreadCache::largest) return allocate_uncached(size);
-    ThreadCache& own = own_cache();
     const std::size_t size_class = ThreadCache::size_class_for(size);
     ThreadCache::Spare* spare = own.spares[size_class];
     if (!spare) return allocate_uncached(static_cast<std::size_t>(ThreadCache::size_of_class(size_class)));

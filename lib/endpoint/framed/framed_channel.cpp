@@ -114,11 +114,12 @@ void FramedChannel::receive(Bytes frame, std::size_t placed) {
         inbox_.add_placed(placed);
         return;
     }
+    ThreadCache& cache = own_cache();
     while (!records.empty()) {
         const std::optional<Record> record = take_record(records);
         if (!record) throw protocol_error("sent a record that is cut short");
         const bool is_message = record->type == RecordType::message && !has_peer_closed_;
-        if (!is_message || !inbox_.try_add_message(record->body)) receive_record(*record);
+        if (!is_message || !inbox_.try_add_message(record->body, cache)) receive_record({record->type, record->body});
     }
 }
 

@@ -29,9 +29,9 @@ public:
         if (record.type != protocol::RecordType::message || !try_add_message(record.body)) check_and_add(record);
     }
     /// Its short cut for a message. False, with nothing changed, if it needs a closer look.
-    bool try_add_message(Bytes message) {
+    bool try_add_message(Bytes message, ThreadCache& cache = own_cache()) {
         if (bytes_to_come_ != 0 || is_discarding_ || message.size() > max_message_size_) return false;
-        BlockPtr block = copy_to_block(message);
+        BlockPtr block = copy_to_block(message, cache);
         if (!block || !window_.use(protocol::window_cost(message.size()))) return false;
         block->tag = static_cast<std::uint8_t>(protocol::RecordType::message);
         waiting_.push(std::move(block));
