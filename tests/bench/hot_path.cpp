@@ -11,7 +11,7 @@ using namespace uvrdma;
 // messages, as it does at full speed.
 extern "C" std::uint64_t uv_hrtime() {
     static std::uint64_t now_ns = 0;
-    return now_ns += 1000;
+    return now_ns += 2000;
 }
 
 int main(int argc, char** argv) try {
