@@ -99,8 +99,9 @@ void start_send(Connection& connection, Payload& message, Completion& done) {
         return;
     }
     const Bytes bytes = Internals::bytes(message);
-    if (!connection.try_pack_next(bytes) && !connection.try_send_alone(bytes))
+    if (!connection.try_pack_next(bytes) && !connection.try_send_alone(bytes)) {
         send_without_callback(connection, message);
+    }
 }
 
 void start_send(Connection& connection, std::span<Payload> parts, Completion& done) {

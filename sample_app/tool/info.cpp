@@ -26,9 +26,11 @@ std::string explain_transport(const Address& address, Transport demanded) {
     const DeviceRoute route = find_route(address.unmapped());
     if (route.has_device) return "verbs, because " + route.reason;
     if (demanded == Transport::verbs) return "none, because UVRDMA_TRANSPORT demands verbs and " + route.reason;
-    const std::string answer = "software, because " + route.reason;
-    if (!would_share_memory(address.unmapped())) return answer;
-    return answer + ". It is on this host, so shared memory takes the place of TCP if the server agrees";
+    std::string answer = "software, because " + route.reason;
+    if (would_share_memory(address.unmapped())) {
+        answer += ". It is on this host, so shared memory takes the place of TCP if the server agrees";
+    }
+    return answer;
 }
 
 int run_info(std::span<char*> words) {

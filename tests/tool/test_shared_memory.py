@@ -32,8 +32,8 @@ class SharedMemoryTest(ToolTest):
         _, address = self.serve("bench", "--listen", "127.0.0.1:0")
         bench = ["bench", address, "--verify", "--time", "10ms"]
         self.assertIn("over software (shared memory)\n", tool(*bench).stdout)
-        for flags, shares in (([], True), (["--transport", "software"], False)):
-            result = tool(*bench, "--json", *flags)
+        for transport, shares in (("automatic", True), ("software", False)):
+            result = tool(*bench, "--json", "--transport", transport)
             self.assertEqual([row["shares_memory"] for row in json.loads(result.stdout)], [shares] * 18, result.stderr)
 
     def test_a_file_is_copied_whole(self) -> None:

@@ -40,8 +40,9 @@ bool ClientMove::take_steps() {
 void ClientMove::request() {
     const LinkFacts& link = first_link();
     const bool may_ask = try_or_stay([&] {
-        if (!is_on_one_host(link.local, link.peer))
+        if (!is_on_one_host(link.local, link.peer)) {
             throw Error(std::errc::not_supported, "the server's address is not local");
+        }
         borrow_for_ring();
     });
     if (!may_ask) return;

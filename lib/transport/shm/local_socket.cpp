@@ -107,8 +107,9 @@ void LocalSocket::send(Bytes bytes, const Descriptor& file) {
     } else {
         envelope.header.msg_controllen = 0;
     }
-    if (sendmsg(descriptor(), &envelope.header, MSG_NOSIGNAL) < 0)
+    if (sendmsg(descriptor(), &envelope.header, MSG_NOSIGNAL) < 0) {
         throw system_error(errno, "sending on a Unix socket");
+    }
 }
 
 std::optional<std::string> LocalSocket::receive() {

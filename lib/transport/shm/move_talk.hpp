@@ -6,6 +6,8 @@
 namespace uvrdma::detail::shm {
 
 constexpr std::size_t token_size = 16;
+/// The longest reason that a side gives its peer.
+constexpr std::size_t max_reason_size = 200;
 
 /// The messages of a move, on the connection's first link. The two sides take turns.
 enum class Word : std::uint8_t {
@@ -38,9 +40,6 @@ public:
 protected:
     explicit MoveTalk(Parts parts) : parts_(std::move(parts)), means_(parts_.budget) {}
 
-    /// Takes the steps that can be taken now. Returns whether both sides have moved.
-    virtual bool take_steps() = 0;
-
     /// Sends a message, which the peer must answer with `answer` or with `stay`.
     void ask(Word word, std::string_view body, Word answer);
     void say(Word word, std::string_view body = {});
@@ -61,6 +60,8 @@ protected:
     Means& means() { return means_; }
 
 private:
+    /// Takes the steps that can be taken now. Returns whether both sides have moved.
+    virtual bool take_steps() = 0;
     void stay(const std::string& obstacle);
 
     Parts parts_;
@@ -72,8 +73,5 @@ private:
 
 std::unique_ptr<Move> start_as_client(Move::Parts parts);
 std::unique_ptr<Move> start_as_server(Move::Parts parts);
-
-/// The longest reason that a side gives its peer.
-constexpr std::size_t max_reason_size = 200;
 
 } // namespace uvrdma::detail::shm

@@ -53,9 +53,11 @@ std::size_t RecordSender::write_record() {
 }
 
 std::size_t RecordSender::write_next() {
-    // Answers and work take turns, a whole one each.
-    if (offset_ == 0)
-        is_answering_ = !answers_.empty() && (works_.empty() || (was_full_ ? is_answering_ : !is_answering_));
+    if (offset_ == 0) {
+        // Answers and work take turns, a whole one each. One that found the ring full keeps its turn.
+        const bool is_turn_of_answers = was_full_ ? is_answering_ : !is_answering_;
+        is_answering_ = !answers_.empty() && (works_.empty() || is_turn_of_answers);
+    }
     if (is_answering_) return write_answer();
     Work& work = *works_.front();
     if (is_answered(work.kind)) return write_request(work);
