@@ -38,7 +38,7 @@ public:
     }
 
 private:
-    // A pass that ran tasks counts as this many.
+    // A pass that ran tasks or moved much data counts as this many.
     static constexpr int passes_per_reading = 32;
     static constexpr int quick_passes_per_reading = 4 * passes_per_reading;
     static constexpr std::uint64_t quick_ns = 2'000;
@@ -224,7 +224,7 @@ void Loop::poll_for_a_slice() {
         ++passes;
         if (is_full_pass) next_full_pass += quiet_count * passes_per_quiet_source;
         const bool worked = poll_sources(is_full_pass ? 0 : quiet_count);
-        if (is_busy_polling) clock.note_pass(worked);
+        if (is_busy_polling) clock.note_pass(worked || std::exchange(had_long_poll_, false));
     } while (clock.now_ns() < end_ns && !polled_.empty());
     stop_polling_idle_sources(clock.now_ns());
 }

@@ -143,6 +143,8 @@ public:
         source.had_traffic_ = true;
         if (!source.is_polled_ && busy_poll_ns_ != 0 && polled_.size() < max_busy_polled) start_polling(source);
     }
+    /// Notes that a source has moved much data, which takes time although it may cause no task.
+    void note_long_poll() { had_long_poll_ = true; }
     /// Polls `source` again before the loop sleeps.
     void poll_again(Pollable& source) {
         source.had_traffic_ = true;
@@ -201,6 +203,7 @@ private:
     std::size_t source_count_ = 0;
     int tasks_left_ = tasks_per_turn;
     bool is_dispatching_ = false;
+    bool had_long_poll_ = false; ///< In the current pass over the sources.
     bool is_awake_ = false;
     bool is_retiring_ = false;
     bool is_stopped_ = false;

@@ -1,8 +1,11 @@
 // How often a 1 ms timer ticks on a loop that polls a busy connection in shared memory.
 //
-//   timer_ticks serve|call PORT SIZE
+//   timer_ticks serve|call PORT echo|write SIZE
 //
-// The caller bounces a message of that size for 2 s, and prints the ticks per second.
+//   echo    a message of that size goes to and fro
+//   write   the server keeps writing that much into the caller's memory, which runs none of the caller's callbacks
+//
+// After 2 s, the caller prints its ticks per second.
 
 #include <iostream>
 #include <uvrdma/uvrdma.hpp>
@@ -16,6 +19,12 @@ constexpr std::uint64_t seconds = 2;
 
 void echo(const Endpoint& peer) {
     peer.recv([peer](Buffer message) { peer.send(std::move(message)); });
+}
+
+void keep_writing(const Endpoint& peer, const RemoteKey& key, const std::string& memory) {
+    peer.write(key, borrow(memory), [peer, key, &memory](const Error& error) {
+        if (!error) keep_writing(peer, key, memory);
+    });
 }
 
 void count_ticks() {
@@ -36,14 +45,21 @@ void count_ticks() {
 } // namespace
 
 int main(int argc, char** argv) try {
-    if (argc != 4) return 2;
+    if (argc != 5) return 2;
     const std::string address = std::string("127.0.0.1:") + argv[2];
+    const bool writes = std::string_view(argv[3]) == "write";
+    std::string memory(std::stoul(argv[4]), 'x');
     Session session(uv_default_loop(), {.busy_poll = 1s});
+    const Region region = session.expose(memory, Access::write);
     bool shares_memory = false;
     const auto start = [&](const Endpoint& peer) {
         shares_memory = peer.shares_memory();
         peer.on_close([](const Error&) { uv_stop(uv_default_loop()); });
-        echo(peer);
+        if (writes) {
+            peer.recv([peer, &memory](Buffer key) { keep_writing(peer, RemoteKey::from_bytes(key), memory); });
+        } else {
+            echo(peer);
+        }
     };
     if (std::string_view(argv[1]) == "serve") {
         session.listen(address, start);
@@ -51,7 +67,11 @@ int main(int argc, char** argv) try {
         session.connect(address, [&](const Error& error, const Endpoint& server) {
             if (error) return;
             start(server);
-            server.send(std::string(std::stoul(argv[3]), 'x'));
+            if (writes) {
+                server.send(region.key(server).to_bytes());
+            } else {
+                server.send(memory);
+            }
             count_ticks();
         });
     }

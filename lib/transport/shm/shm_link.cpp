@@ -10,7 +10,7 @@ namespace {
 
 // What one link may move each way before the rest of the loop gets a turn.
 constexpr std::size_t bytes_per_turn = 256 * kibibyte;
-// Looking whether the reader sleeps takes an atomic operation, which is worth it after so many bytes.
+// After so many bytes, it is worth an atomic operation to look whether the reader sleeps, and a look at the clock.
 constexpr std::size_t bytes_per_notice = 4 * kibibyte;
 constexpr std::size_t max_lone_message = kibibyte;
 
@@ -120,7 +120,7 @@ void ShmLink::receive() {
         // A message after a lull is likely to be alone, and looking for the next would cost it a cache miss.
         if (owner_wants_to_run && was_caught_up) break;
     }
-    if (total != 0) loop_.note_activity(*this);
+    if (total != 0) note_traffic(total);
 }
 
 void ShmLink::push() {
@@ -143,7 +143,7 @@ void ShmLink::transmit() {
         }
     }
     wake_reader();
-    if (total != 0) loop_.note_activity(*this);
+    if (total != 0) note_traffic(total);
 }
 
 std::byte* ShmLink::room_to_send(std::size_t size) {
@@ -156,6 +156,11 @@ void ShmLink::send_at_once(std::size_t size) {
     wake_reader();
     writer_.prepare_for(size);
     loop_.note_activity(*this);
+}
+
+void ShmLink::note_traffic(std::size_t bytes) {
+    loop_.note_activity(*this);
+    if (bytes >= bytes_per_notice) loop_.note_long_poll();
 }
 
 void ShmLink::wake_reader() {

@@ -58,6 +58,7 @@ private:
     template <class Step> void fail_on_error(Step&& step);
     void receive();
     void transmit();
+    void note_traffic(std::size_t bytes);
     void wake_reader();
     void ring_bell();
     void end_if_over();
