@@ -116,6 +116,7 @@ unit = executable(
   'unit/credits_test.cpp',
   'unit/formats_test.cpp',
   'unit/layouts_test.cpp',
+  'unit/mapping_test.cpp',
   'unit/no_device_test.cpp',
   'unit/stream_test.cpp',
   'fuzz/stream_reader.cpp',
