@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <concepts>
 #include <cstddef>
@@ -45,6 +46,12 @@ template <std::unsigned_integral T> void store(std::byte* to, std::type_identity
 /// Unlike memcpy, this accepts the null pointer of an empty span.
 inline void copy_bytes(std::byte* to, Bytes from) {
     if (!from.empty()) std::memcpy(to, from.data(), from.size());
+}
+
+/// Returns the part of `bytes` that lies in [from, to).
+inline Bytes slice_of(Bytes bytes, std::size_t from, std::size_t to) {
+    from = std::min(from, bytes.size());
+    return bytes.subspan(from, std::min(to, bytes.size()) - from);
 }
 
 inline Bytes as_bytes(std::string_view text) {

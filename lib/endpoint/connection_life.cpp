@@ -219,7 +219,7 @@ void Connection::note_end(const Error& error) {
 }
 
 Error Connection::explain_orderly_end() const {
-    if (is_opening(life_)) return {std::errc::connection_reset, "the peer disconnected during the handshake"};
+    if (is_opening(life_)) return disconnected_in_handshake_error();
     if (!channel_->is_clean_end({})) return {std::errc::connection_reset, "the peer disconnected without closing"};
     return {Errc::closed, "the peer has closed"};
 }

@@ -151,6 +151,14 @@ inline Error silent_peer_error() {
     return {std::errc::timed_out, "the peer's host has stopped answering (keep_alive_timeout)"};
 }
 
+inline Error disconnected_in_handshake_error() {
+    return {std::errc::connection_reset, "the peer disconnected during the handshake"};
+}
+
+inline Error disconnected_in_message_error() {
+    return {std::errc::connection_reset, "the peer disconnected in the middle of a message"};
+}
+
 /// Makes `read` a fence: it fetches the peer's landmark into `sink`, or else nothing.
 inline void make_fence(Work& read, const std::optional<Landmark>& landmark, std::byte& sink) {
     read.body = landmark ? Bytes(&sink, 1) : Bytes();

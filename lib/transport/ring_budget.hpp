@@ -32,7 +32,9 @@ public:
     }
 
     void cut_to(std::size_t size) {
-        if (size < size_) budget_.take_back(std::exchange(size_, size) - size);
+        if (size >= size_) return;
+        budget_.take_back(size_ - size);
+        size_ = size;
     }
 
 private:

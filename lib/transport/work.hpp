@@ -47,6 +47,11 @@ struct Work {
     std::byte* head_data() { return reinterpret_cast<std::byte*>(this + 1); }
     Bytes head() { return {head_data(), head_size}; }
     std::size_t size() const { return head_size + body.size(); }
+    /// The bytes in [from, to) of the two together: those in the head, and those in the body.
+    std::pair<Bytes, Bytes> slice(std::size_t from, std::size_t to) {
+        const auto in_body = [this](std::size_t offset) { return offset - std::min<std::size_t>(offset, head_size); };
+        return {slice_of(head(), from, to), slice_of(body, in_body(from), in_body(to))};
+    }
     /// Whether the link may carry it out in several pieces.
     bool may_split() const { return kind == WorkKind::read || (kind == WorkKind::write && !has_immediate); }
     std::byte* sink() const { return const_cast<std::byte*>(body.data()); }

@@ -62,7 +62,8 @@ def column(output: str, index: int) -> float:
 
 
 def our_commands(flags: str, polls: bool = True, host: str = "127.0.0.1", shares: bool = False) -> tuple[str, str]:
-    transport = "automatic" if shares else "software" if host == "127.0.0.1" else "verbs"
+    forced = "software" if host == "127.0.0.1" else "verbs"
+    transport = "automatic" if shares else forced
     command = f"{BUILD}/sample_app/tool/uvrdma bench {host}:PORT --transport {transport} {'--poll' * polls}"
     return f"{command} --listen", f"{command} --json {flags}"
 

@@ -3,6 +3,7 @@
 
 #include "endpoint/internals.hpp"
 #include "fuzz/fuzz.hpp"
+#include "fuzz/inert_link.hpp"
 #include "protocol/hello.hpp"
 #include "session/session_core.hpp"
 #include "simulation/virtual_loop.hpp"
@@ -18,25 +19,24 @@ namespace {
 constexpr std::size_t max_message_size = 100'000;
 
 /// Does what the fuzz target tells it, and no more.
-struct Puppet final : Link, Domain {
+struct Puppet final : InertLink, Domain {
     struct Key final : Registration {
         bool is_valid() const override { return true; }
     };
+
+    Puppet() {
+        own_facts.max_transfer = mebibyte;
+        own_facts.max_head = 4096;
+        own_facts.max_reads = 2;
+        own_facts.has_device = true;
+    }
 
     void destroy() noexcept override {
         events = nullptr;
         works.clear();
     }
-    const LinkFacts& facts() const override { return own_facts; }
-    void request(std::string /*private_data*/) override {}
     Domain& domain() override { return *this; }
     void post(WorkPtr work) override { works.push(std::move(work)); }
-    void push() override {}
-    std::size_t add_receives(std::size_t count) override { return count; }
-    void disconnect() override {}
-    void note_framed_peer(bool /*has_device*/) override {}
-    void check_alive(const std::optional<Landmark>& /*peers_landmark*/) override {}
-    std::size_t registered_bytes() const override { return 0; }
     RegistrationPtr register_memory(Bytes /*memory*/, Rights /*rights*/, Need /*need*/) override {
         return std::make_unique<Key>();
     }
@@ -57,14 +57,6 @@ struct Puppet final : Link, Domain {
         }
     }
 
-    LinkFacts own_facts{.local{},
-                        .peer{},
-                        .device{},
-                        .max_transfer = mebibyte,
-                        .max_head = 4096,
-                        .max_reads = 2,
-                        .landmark{},
-                        .has_device = true};
     LinkEvents* events = nullptr;
     WorkQueue works;
 };

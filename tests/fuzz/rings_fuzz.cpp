@@ -1,6 +1,7 @@
 // A link in shared memory, whose peer writes whatever the input says into both rings, between the owner's own calls.
 
 #include "fuzz/fuzz.hpp"
+#include "fuzz/inert_link.hpp"
 #include "transport/shm/shm_link.hpp"
 
 #include <algorithm>
@@ -13,20 +14,9 @@ using namespace test;
 namespace {
 
 /// Stands for the TCP link, from which the link takes its keys.
-struct FirstLink final : Link {
-    void destroy() noexcept override {}
-    const LinkFacts& facts() const override { return own_facts; }
+struct FirstLink final : InertLink {
     Domain& domain() override { return keys; }
-    void request(std::string /*private_data*/) override {}
-    void post(WorkPtr /*work*/) override {}
-    void push() override {}
-    std::size_t add_receives(std::size_t count) override { return count; }
-    void disconnect() override {}
-    void note_framed_peer(bool /*has_device*/) override {}
-    void check_alive(const std::optional<Landmark>& /*peers_landmark*/) override {}
-    std::size_t registered_bytes() const override { return 0; }
 
-    LinkFacts own_facts;
     KeyTable keys;
 };
 
@@ -77,15 +67,15 @@ public:
         peers_socket_ = LocalSocket::connect(as_bytes(id));
         const Descriptor file = make_sealed_file();
         peers_view_ = Mapping(file);
-        Means means(owner_);
-        means.loan.try_raise_to(resting_size);
-        means.socket = *listener.accept();
-        means.memory = Mapping(file);
-        owner_.rings = means.memory.clients_ring().at(0);
+        LinkResources resources(owner_);
+        resources.loan.try_raise_to(resting_size);
+        resources.socket = *listener.accept();
+        resources.memory = Mapping(file);
+        owner_.rings = resources.memory.clients_ring().at(0);
         regions_[0] =
             first_link_.keys.register_memory(writable_, {.remote_read = true, .remote_write = true}, Need::essential);
         regions_[1] = first_link_.keys.register_memory(read_only_, {.remote_read = true}, Need::essential);
-        link_ = ShmLink::make({loop, first_link_, owner_, owner_, {}, false}, std::move(means));
+        link_ = ShmLink::make({loop, first_link_, owner_, owner_, {}, false}, std::move(resources));
     }
 
     void play() {

@@ -55,7 +55,6 @@ private:
 /// Runs every kind of operation, over and over, until the connection ends.
 struct Traffic {
     void start_round() {
-        ++rounds;
         const std::size_t size = dice() % (std::size_t{16} << dice() % 14);
         client.send(pattern(size));
         client.send(pattern(size / 64));
@@ -69,7 +68,6 @@ struct Traffic {
     Endpoint client;
     RemoteKey key;
     std::minstd_rand dice;
-    std::size_t rounds = 0;
 };
 
 } // namespace

@@ -81,9 +81,9 @@ Packet take_packet(Rig& rig, const File& socket) {
     return {bytes.substr(0, static_cast<std::size_t>(size)), File(file)};
 }
 
-std::string RawTalk::hear(char word) {
+std::string RawTalk::hear(char type) {
     const std::string message = take_segment().substr(18);
-    REQUIRE_MESSAGE(message.front() == word, message);
+    REQUIRE_MESSAGE(message.front() == type, message);
     return message.substr(1);
 }
 

@@ -46,11 +46,11 @@ class RawTalk : public RawPeer {
 public:
     using RawPeer::RawPeer;
 
-    void say(char word, const std::string& body = {}) {
-        put_segment(wire::untagged({.msn = ++messages_}, word + body));
+    void say(char type, const std::string& body = {}) {
+        put_segment(wire::untagged({.msn = ++messages_}, type + body));
     }
-    /// Checks the word, and returns the body.
-    std::string hear(char word);
+    /// Checks the type, and returns the body.
+    std::string hear(char type);
 
 private:
     std::uint32_t messages_ = 0;

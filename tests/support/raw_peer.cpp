@@ -5,6 +5,16 @@
 #include <unistd.h>
 
 namespace test {
+namespace {
+
+std::uint16_t port_of(int socket) {
+    sockaddr_in address{};
+    socklen_t size = sizeof address;
+    getsockname(socket, reinterpret_cast<sockaddr*>(&address), &size);
+    return ntohs(address.sin_port);
+}
+
+} // namespace
 
 RawPeer::RawPeer(Rig& rig, std::uint16_t port) : rig_(rig) {
     sockaddr_in address{};
@@ -29,17 +39,11 @@ RawPeer::~RawPeer() {
 }
 
 std::string RawPeer::address() const {
-    sockaddr_in address{};
-    socklen_t size = sizeof address;
-    getsockname(listener_, reinterpret_cast<sockaddr*>(&address), &size);
-    return "127.0.0.1:" + std::to_string(ntohs(address.sin_port));
+    return "127.0.0.1:" + std::to_string(port_of(listener_));
 }
 
 std::uint16_t RawPeer::local_port() const {
-    sockaddr_in address{};
-    socklen_t size = sizeof address;
-    getsockname(socket_, reinterpret_cast<sockaddr*>(&address), &size);
-    return ntohs(address.sin_port);
+    return port_of(socket_);
 }
 
 void RawPeer::accept() {

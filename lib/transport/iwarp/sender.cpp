@@ -24,12 +24,6 @@ std::size_t max_payload(std::size_t segment_size, const SegmentHeader& header) {
     return round_down_to_words(segment_size - header.size());
 }
 
-/// Returns the part of `bytes` that lies in [from, to).
-Bytes slice_of(Bytes bytes, std::size_t from, std::size_t to) {
-    from = std::min(from, bytes.size());
-    return bytes.subspan(from, std::min(to, bytes.size()) - from);
-}
-
 /// Returns the header for the part of a send or a write that begins at `offset`.
 SegmentHeader header_for(const Work& work, std::size_t offset, std::uint32_t send_msn) {
     if (work.kind == WorkKind::send) return {.offset = offset, .msn = send_msn};
@@ -116,9 +110,8 @@ void Sender::cut_send_or_write() {
     SegmentHeader header = header_for(work, offset_, send_msn_);
     const std::size_t end = std::min(work.size(), offset_ + max_payload(settings.segment_size, header));
     header.last = end == work.size();
-    const auto in_body = [&](std::size_t offset) { return offset - std::min<std::size_t>(offset, work.head_size); };
-    Segment& segment =
-        add_segment(header, slice_of(work.head(), offset_, end), slice_of(work.body, in_body(offset_), in_body(end)));
+    const auto [head, body] = work.slice(offset_, end);
+    Segment& segment = add_segment(header, head, body);
     offset_ = header.last ? 0 : end;
     if (!header.last) return;
     if (work.kind == WorkKind::send) ++send_msn_;

@@ -128,7 +128,7 @@ void TcpLink::on_input_end(std::ptrdiff_t result) {
     } else if (result < 0) {
         end(socket_error(result));
     } else if (!deframer_.is_between_fpdus() || !placement_.is_between_messages()) {
-        end({std::errc::connection_reset, "the peer disconnected in the middle of a message"});
+        end(disconnected_in_message_error());
     } else {
         resets_on_close_ = false;
         end({});

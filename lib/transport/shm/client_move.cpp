@@ -48,16 +48,16 @@ void ClientMove::request() {
     if (!may_ask) return;
     // Linux takes the wildcard address for the caller's own.
     const Address server = link.peer.is_any() ? link.local.with_port(link.peer.port()) : link.peer;
-    ask(Word::request, describe_ends(link.local, server), Word::invitation);
+    ask(MessageType::request, describe_ends(link.local, server), MessageType::invitation);
     step_ = Step::awaiting_invitation;
 }
 
 void ClientMove::call(const std::string& invitation) {
     if (invitation.size() < sizeof invitation_) throw protocol_error("sent a malformed invitation");
     std::memcpy(&invitation_, invitation.data(), sizeof invitation_);
-    means().socket = LocalSocket::connect(invitation_.socket_id);
-    means().socket.send(invitation_.clients_token);
-    watcher_ = watch(means().socket);
+    resources().socket = LocalSocket::connect(invitation_.socket_id);
+    resources().socket.send(invitation_.clients_token);
+    watcher_ = watch(resources().socket);
     step_ = Step::awaiting_file;
 }
 
@@ -65,29 +65,29 @@ void ClientMove::await_file() {
     bool is_mapped = false;
     try_or_stay([&] { is_mapped = try_map_file(); });
     if (!is_mapped) return;
-    say(Word::commit);
+    say(MessageType::commit);
     step_ = Step::awaiting_server;
 }
 
 /// False if the file has not come yet.
 bool ClientMove::try_map_file() {
-    const std::optional<LocalSocket::Packet> packet = means().socket.receive_with_file();
+    const std::optional<LocalSocket::Packet> packet = resources().socket.receive_with_file();
     if (!packet) return false;
     if (packet->bytes.empty()) {
         throw Error(std::errc::connection_reset, "the server hung up its Unix socket, perhaps for lack of descriptors");
     }
-    if (!begins_with(packet->bytes, invitation_.servers_token)) {
+    if (!begins_with_token(packet->bytes, invitation_.servers_token)) {
         throw Error(std::errc::permission_denied, "the owner of the Unix socket is not the server");
     }
     if (!packet->file) throw protocol_error("says: " + printable(packet->bytes.substr(token_size)));
-    means().memory = Mapping(packet->file);
+    resources().memory = Mapping(packet->file);
     return true;
 }
 
 bool ClientMove::has_server_moved() {
-    const std::optional<std::string> bell = means().socket.receive();
+    const std::optional<std::string> bell = resources().socket.receive();
     if (!bell) return false;
-    if (bell->empty()) throw Error(std::errc::connection_reset, "the peer disconnected during the handshake");
+    if (bell->empty()) throw disconnected_in_handshake_error();
     watcher_.reset();
     return true;
 }

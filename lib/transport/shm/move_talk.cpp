@@ -4,7 +4,7 @@
 
 namespace uvrdma::detail::shm {
 
-bool begins_with(std::string_view packet, const Invitation::Token& token) {
+bool begins_with_token(std::string_view packet, const Invitation::Token& token) {
     if (packet.size() < token.size()) return false;
     std::byte difference{};
     for (std::size_t index = 0; index < token.size(); ++index) difference |= as_bytes(packet)[index] ^ token[index];
@@ -23,13 +23,13 @@ std::unique_ptr<Move> start_move(Move::Parts parts) {
 }
 
 void MoveTalk::on_message(Bytes message) {
-    const std::optional<Word> expected = std::exchange(expected_, {});
+    const std::optional<MessageType> expected = std::exchange(expected_, {});
     if (!expected || message.empty()) throw protocol_error("spoke out of turn while moving to shared memory");
-    const auto word = static_cast<Word>(message.front());
+    const auto type = static_cast<MessageType>(message.front());
     const std::string body = as_string(message.subspan(1));
-    if (word == Word::stay) {
+    if (type == MessageType::stay) {
         obstacle_ = "the peer says: " + printable(body.substr(0, max_reason_size));
-    } else if (word == *expected) {
+    } else if (type == *expected) {
         heard_ = body;
     } else {
         throw protocol_error("sent an unexpected message while moving to shared memory");
@@ -37,33 +37,33 @@ void MoveTalk::on_message(Bytes message) {
 }
 
 std::optional<Move::Result> MoveTalk::advance() {
-    if (!obstacle_ && take_steps()) return Result{.link = ShmLink::make(parts_, std::move(means_))};
+    if (!obstacle_ && take_steps()) return Result{.link = ShmLink::make(parts_, std::move(resources_))};
     if (obstacle_) return Result{.obstacle = *obstacle_};
     return std::nullopt;
 }
 
-void MoveTalk::say(Word word, std::string_view body) {
+void MoveTalk::say(MessageType type, std::string_view body) {
     Link& link = parts_.first_link;
     link.push();
     std::byte* message = link.room_to_send(1 + body.size());
-    if (!message) throw Error(std::errc::connection_reset, "the peer disconnected during the handshake");
-    message[0] = static_cast<std::byte>(word);
+    if (!message) throw disconnected_in_handshake_error();
+    message[0] = static_cast<std::byte>(type);
     copy_bytes(message + 1, as_bytes(body));
     link.send_at_once(1 + body.size());
 }
 
-void MoveTalk::ask(Word word, std::string_view body, Word answer) {
-    say(word, body);
+void MoveTalk::ask(MessageType type, std::string_view body, MessageType answer) {
+    say(type, body);
     expect(answer);
 }
 
 void MoveTalk::stay(const std::string& obstacle) {
-    say(Word::stay, obstacle.substr(0, max_reason_size));
+    say(MessageType::stay, obstacle.substr(0, max_reason_size));
     obstacle_ = obstacle;
 }
 
 void MoveTalk::borrow_for_ring() {
-    if (means_.loan.try_raise_to(resting_size)) return;
+    if (resources_.loan.try_raise_to(resting_size)) return;
     throw Error(std::errc::no_buffer_space,
                 "the receive budget has no room for it: raise SessionOptions::receive_budget");
 }

@@ -10,7 +10,7 @@ constexpr std::size_t token_size = 16;
 constexpr std::size_t max_reason_size = 200;
 
 /// The messages of a move, on the connection's first link. The two sides take turns.
-enum class Word : std::uint8_t {
+enum class MessageType : std::uint8_t {
     request = 1,    ///< From the client: the two addresses, as it sees them.
     invitation = 2, ///< From the server: an Invitation.
     commit = 3,     ///< From the client, which has mapped the file.
@@ -25,8 +25,8 @@ struct Invitation {
     Token servers_token;
 };
 
-/// Takes the same time wherever the two differ.
-bool begins_with(std::string_view packet, const Invitation::Token& token);
+/// Compares in constant time, so that a guesser learns nothing of the token.
+bool begins_with_token(std::string_view packet, const Invitation::Token& token);
 /// The body of a request.
 std::string describe_ends(const Address& client, const Address& server);
 
@@ -38,12 +38,12 @@ public:
     std::optional<Result> advance() final;
 
 protected:
-    explicit MoveTalk(Parts parts) : parts_(std::move(parts)), means_(parts_.budget) {}
+    explicit MoveTalk(Parts parts) : parts_(std::move(parts)), resources_(parts_.budget) {}
 
     /// Sends a message, which the peer must answer with `answer` or with `stay`.
-    void ask(Word word, std::string_view body, Word answer);
-    void say(Word word, std::string_view body = {});
-    void expect(Word word) { expected_ = word; }
+    void ask(MessageType type, std::string_view body, MessageType answer);
+    void say(MessageType type, std::string_view body = {});
+    void expect(MessageType type) { expected_ = type; }
     /// The body of the expected message, once it has come.
     std::optional<std::string> take_heard() { return std::exchange(heard_, {}); }
     /// Runs `step`, and stays if it fails. It must be this side's turn.
@@ -57,7 +57,7 @@ protected:
     void borrow_for_ring();
     std::unique_ptr<Watcher> watch(const LocalSocket& socket);
     const LinkFacts& first_link() const { return parts_.first_link.facts(); }
-    Means& means() { return means_; }
+    LinkResources& resources() { return resources_; }
 
 private:
     /// Takes the steps that can be taken now. Returns whether both sides have moved.
@@ -65,8 +65,8 @@ private:
     void stay(const std::string& obstacle);
 
     Parts parts_;
-    Means means_;
-    std::optional<Word> expected_; ///< Set while it is the peer's turn.
+    LinkResources resources_;
+    std::optional<MessageType> expected_; ///< Set while it is the peer's turn.
     std::optional<std::string> heard_;
     std::optional<std::string> obstacle_; ///< Set once either side has said that it stays.
 };

@@ -11,18 +11,8 @@ namespace {
 constexpr std::size_t max_piece = 64 * kibibyte;
 // It is enough for a frame's headers, by which the reader finds the place for the rest.
 constexpr std::size_t min_piece = kibibyte;
-// A ring is asked to hold so many of the current work.
+// A ring grows to this many times the size of what is being sent.
 constexpr std::size_t works_per_ring = 4;
-
-/// Copies `target.size()` bytes of the head and body, from `offset` on.
-void copy_part(Work& work, std::size_t offset, MutableBytes target) {
-    Bytes head = work.head().subspan(std::min<std::size_t>(offset, work.head_size));
-    head = head.first(std::min(head.size(), target.size()));
-    copy_bytes(target.data(), head);
-    if (head.size() == target.size()) return;
-    const std::size_t offset_in_body = offset + head.size() - work.head_size;
-    copy_bytes(target.data() + head.size(), work.body.subspan(offset_in_body, target.size() - head.size()));
-}
 
 } // namespace
 
@@ -101,7 +91,9 @@ std::size_t RecordSender::write_answer() {
 std::size_t RecordSender::write_message(Work& work) {
     const std::optional<std::size_t> size = make_room(0, work.size());
     if (!size) return 0;
-    copy_part(work, offset_, {ring_.body(), *size});
+    const auto [head, body] = work.slice(offset_, offset_ + *size);
+    copy_bytes(ring_.body(), head);
+    copy_bytes(ring_.body() + head.size(), body);
     const RecordType type = offset_ == 0 ? RecordType::message : RecordType::more;
     const std::size_t space = commit({type, *size, static_cast<std::uint32_t>(work.size())});
     if (advance(*size, work.size())) events_.on_complete(works_.pop());

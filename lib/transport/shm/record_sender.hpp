@@ -22,6 +22,8 @@ public:
     void finish_read() { events_.on_complete(reads_.pop()); }
 
     bool has_output() const { return !works_.empty() || !answers_.empty(); }
+    /// Whether the last record found no room.
+    bool is_blocked() const { return was_full_; }
     /// Writes the next record, and returns the space that it takes, or 0 if the ring is full.
     /// Throws a Violation if a region is revoked while the peer reads it.
     std::size_t write_record();

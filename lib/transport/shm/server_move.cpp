@@ -12,7 +12,7 @@ constexpr std::size_t max_callers = 8;
 
 class ServerMove final : public MoveTalk {
 public:
-    explicit ServerMove(Parts parts) : MoveTalk(std::move(parts)) { expect(Word::request); }
+    explicit ServerMove(Parts parts) : MoveTalk(std::move(parts)) { expect(MessageType::request); }
 
     bool has_left_first_link() const override { return false; }
 
@@ -60,7 +60,7 @@ void ServerMove::invite(const std::string& request) {
         listen();
     });
     if (!is_listening) return;
-    ask(Word::invitation, as_string(std::as_bytes(std::span(&invitation_, 1))), Word::commit);
+    ask(MessageType::invitation, as_string(std::as_bytes(std::span(&invitation_, 1))), MessageType::commit);
     step_ = Step::awaiting_call;
 }
 
@@ -92,7 +92,7 @@ std::optional<LocalSocket> ServerMove::find_client() {
     }
     for (auto caller = callers_.begin(); caller != callers_.end();) {
         const std::optional<std::string> packet = caller->socket.receive();
-        if (packet && begins_with(*packet, invitation_.clients_token)) return std::move(caller->socket);
+        if (packet && begins_with_token(*packet, invitation_.clients_token)) return std::move(caller->socket);
         caller = packet ? callers_.erase(caller) : std::next(caller);
     }
     return std::nullopt;
@@ -102,11 +102,11 @@ void ServerMove::hand_over_file(LocalSocket client) {
     const std::string token = as_string(invitation_.servers_token);
     const Error error = failure_of([&] {
         const Descriptor file = make_sealed_file();
-        means().memory = Mapping(file);
+        resources().memory = Mapping(file);
         client.send(as_bytes(token), file);
     });
     if (error) client.send(as_bytes(token + error.message().substr(0, max_reason_size)));
-    means().socket = std::move(client);
+    resources().socket = std::move(client);
     has_handed_over_ = !error;
 }
 

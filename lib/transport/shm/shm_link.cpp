@@ -33,18 +33,18 @@ LinkFacts facts_after_move(const LinkFacts& first) {
 
 } // namespace
 
-ShmLink::ShmLink(const Move::Parts& parts, Means means)
+ShmLink::ShmLink(const Move::Parts& parts, LinkResources resources)
     : Pollable(parts.loop), loop_(parts.loop), events_(parts.events),
-      keys_(static_cast<KeyTable&>(parts.first_link.domain())), memory_(std::move(means.memory)),
+      keys_(static_cast<KeyTable&>(parts.first_link.domain())), memory_(std::move(resources.memory)),
       reader_(ring_of_writer(memory_, !parts.is_client)), writer_(ring_of_writer(memory_, parts.is_client)),
-      growth_(loop_, ring_of_writer(memory_, parts.is_client), writer_, std::move(means.loan),
+      growth_(loop_, ring_of_writer(memory_, parts.is_client), writer_, std::move(resources.loan),
               [this] { wake_reader(); }),
-      sender_(events_, writer_, growth_), receiver_(events_, sender_, keys_), socket_(std::move(means.socket)),
+      sender_(events_, writer_, growth_), receiver_(events_, sender_, keys_), socket_(std::move(resources.socket)),
       watcher_(loop_, socket_.descriptor(), [this](int status, int) { on_bell(status); }),
       facts_(facts_after_move(parts.first_link.facts())) {}
 
-LinkPtr ShmLink::make(const Move::Parts& parts, Means means) {
-    auto* link = new ShmLink(parts, std::move(means));
+LinkPtr ShmLink::make(const Move::Parts& parts, LinkResources resources) {
+    auto* link = new ShmLink(parts, std::move(resources));
     link->watcher_.watch(UV_READABLE);
     link->on_polling_stopped();
     if (!parts.is_client) link->ring_bell(); // the client waits for this
@@ -83,22 +83,23 @@ void ShmLink::answer_bell() {
 }
 
 void ShmLink::note_hang_up() {
-    state_ = std::max(state_, State::forsaken);
+    state_ = std::max(state_, State::peer_gone);
     watcher_.watch(0);
 }
 
 void ShmLink::exchange() {
     fail_on_error([this] {
         if (state_ < State::failed) receive();
-        if (state_ < State::forsaken && sender_.has_output()) transmit();
+        if (state_ < State::peer_gone && sender_.has_output()) transmit();
     });
     if (state_ != State::open) end_if_over();
 }
 
 void ShmLink::on_polling_stopped() {
     if (state_ == State::ended) return;
-    const bool has_output_to_try = sender_.has_output() && !(is_blocked_ && writer_.try_sleep());
-    if (has_output_to_try || !reader_.try_sleep()) loop_.poll_again(*this);
+    const bool output_can_wait = !sender_.has_output() || (sender_.is_blocked() && writer_.try_sleep());
+    const bool may_sleep = output_can_wait && reader_.try_sleep();
+    if (!may_sleep) loop_.poll_again(*this);
 }
 
 void ShmLink::receive() {
@@ -134,8 +135,7 @@ void ShmLink::transmit() {
     std::size_t noticed = 0;
     while (sender_.has_output() && total < bytes_per_turn) {
         const std::size_t space = sender_.write_record();
-        is_blocked_ = space == 0;
-        if (is_blocked_) break;
+        if (space == 0) break;
         total += space;
         if (total - noticed >= bytes_per_notice) {
             noticed = total;
@@ -180,7 +180,7 @@ void ShmLink::disconnect() {
 void ShmLink::end_if_over() {
     if (state_ == State::failed) {
         end(failure_);
-    } else if (state_ == State::forsaken && was_caught_up_) {
+    } else if (state_ == State::peer_gone && was_caught_up_) {
         end(or_no_memory([this] { return explain_hang_up(); }));
     } else if (state_ == State::draining && !sender_.has_output()) {
         socket_.shut_down(); // the peer keeps the memory, and reads what is left in it
@@ -191,7 +191,7 @@ void ShmLink::end_if_over() {
 Error ShmLink::explain_hang_up() const {
     if (const std::uint32_t fault = reader_.fault()) return ended_by_peer(fault);
     if (receiver_.is_between_messages()) return {};
-    return {std::errc::connection_reset, "the peer disconnected in the middle of a message"};
+    return disconnected_in_message_error();
 }
 
 void ShmLink::fail(const Error& error) {

@@ -8,8 +8,8 @@
 namespace uvrdma::detail::shm {
 
 /// What a move gathers for the link.
-struct Means {
-    explicit Means(RingBudget& budget) : loan(budget) {}
+struct LinkResources {
+    explicit LinkResources(RingBudget& budget) : loan(budget) {}
 
     RingLoan loan;
     LocalSocket socket;
@@ -20,7 +20,7 @@ struct Means {
 /// It is open from the start, and takes over the addresses and keys of the connection's first link.
 class ShmLink final : public Link, private Pollable {
 public:
-    static LinkPtr make(const Move::Parts& parts, Means means);
+    static LinkPtr make(const Move::Parts& parts, LinkResources resources);
 
     void destroy() noexcept override { delete this; }
     const LinkFacts& facts() const override { return facts_; }
@@ -40,13 +40,13 @@ private:
     /// A link only moves down this list.
     enum class State : std::uint8_t {
         open,
-        draining, ///< The owner has asked to disconnect, and work is still going out.
-        forsaken, ///< The peer has hung up. What it has written is still read.
-        failed,   ///< The next poll tells the owner, who must not be told during a call.
+        draining,  ///< The owner has asked to disconnect, and work is still going out.
+        peer_gone, ///< The peer has hung up. What it has written is still read.
+        failed,    ///< The next poll tells the owner, who must not be told during a call.
         ended,
     };
 
-    ShmLink(const Move::Parts& parts, Means means);
+    ShmLink(const Move::Parts& parts, LinkResources resources);
     ~ShmLink() = default;
 
     void poll() override;
@@ -78,7 +78,6 @@ private:
     State state_ = State::open;
     bool has_rung_ = false;     ///< The socket is readable.
     bool was_caught_up_ = true; ///< The last look found the ring empty.
-    bool is_blocked_ = false;   ///< Output waits for room in the ring.
     LocalSocket socket_;
     Watcher watcher_;
     Error failure_;

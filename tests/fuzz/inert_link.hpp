@@ -1,0 +1,26 @@
+#pragma once
+
+#include "transport/link.hpp"
+
+namespace test {
+
+/// A link that does nothing. A fuzz target overrides the calls that it cares about.
+struct InertLink : uvrdma::detail::Link {
+    void destroy() noexcept override {}
+    const uvrdma::detail::LinkFacts& facts() const override { return own_facts; }
+    void request(std::string /*private_data*/) override {}
+    void post(uvrdma::detail::WorkPtr /*work*/) override {}
+    void push() override {}
+    std::size_t add_receives(std::size_t count) override { return count; }
+    void disconnect() override {}
+    void note_framed_peer(bool /*has_device*/) override {}
+    void check_alive(const std::optional<uvrdma::detail::Landmark>& /*peers_landmark*/) override {}
+    std::size_t registered_bytes() const override { return 0; }
+
+    uvrdma::detail::LinkFacts own_facts;
+
+protected:
+    ~InertLink() = default;
+};
+
+} // namespace test
