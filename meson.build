@@ -45,6 +45,12 @@ if has_verbs and ibverbs.version().version_compare('<1.13')
     '. Upgrade it, or build with -Dverbs=disabled.')
 endif
 
+if is_windows
+  hmac = cpp.find_library('bcrypt', required: get_option('secret'))
+else
+  hmac = dependency('libsodium', required: get_option('secret'), include_type: 'system')
+endif
+
 mcs = find_program('mcs', required: false, native: true)
 has_csharp = mcs.found() and not meson.is_subproject()
 csharp = [mcs, '-warn:4', get_option('werror') ? '-warnaserror+' : '-warnaserror-']
@@ -61,3 +67,4 @@ if not meson.is_subproject()
 endif
 
 summary('verbs transport', has_verbs, bool_yn: true)
+summary('secrets', hmac.found(), bool_yn: true)

@@ -1,5 +1,6 @@
 sources = files(
   'api/buffer.cpp',
+  'api/calls.cpp',
   'api/endpoint.cpp',
   'api/error.cpp',
   'api/first_release_endpoint.cpp',
@@ -11,6 +12,7 @@ sources = files(
   'api/remote_key.cpp',
   'api/session.cpp',
   'api/stream.cpp',
+  'api/timer.cpp',
   'api/transport.cpp',
   'api/version.cpp',
   'base/crc32c.cpp',
@@ -42,6 +44,12 @@ sources = files(
   'endpoint/start_operation.cpp',
   'endpoint/transfers.cpp',
   'group/group_member.cpp',
+  'layers/calls/callee.cpp',
+  'layers/calls/caller.cpp',
+  'layers/calls/calls_state.cpp',
+  'layers/calls/line.cpp',
+  'layers/calls/served_call.cpp',
+  'layers/calls/trailer.cpp',
   'layers/stream_state.cpp',
   'loop/handles.cpp',
   'loop/log.cpp',
@@ -57,12 +65,17 @@ sources = files(
   'net/resolver.cpp',
   'net/udp.cpp',
   'protocol/hello.cpp',
+  'protocol/proof.cpp',
   'session/acceptor.cpp',
+  'session/challenger.cpp',
   'session/connector.cpp',
   'session/distributor.cpp',
+  'session/gate.cpp',
   'session/options_check.cpp',
   'session/ports.cpp',
+  'session/secret.cpp',
   'session/session_core.cpp',
+  'session/user_timer.cpp',
   'transport/choice.cpp',
   'transport/iwarp/atomic.cpp',
   'transport/iwarp/deframer.cpp',
@@ -104,6 +117,13 @@ else
   link_args += '-Wl,--version-script=' + meson.current_source_dir() / 'packaging/exports.map'
   # librdmacm keeps its devices open for good. Unloading it would leak them, and loading it again would open more.
   link_args += '-Wl,-z,nodelete'
+endif
+
+if hmac.found()
+  private_dependencies += hmac
+  sources += files(is_windows ? 'base/hmac_windows.cpp' : 'base/hmac_linux.cpp')
+else
+  sources += files('base/hmac_disabled.cpp')
 endif
 
 if has_verbs

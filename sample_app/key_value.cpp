@@ -1,12 +1,15 @@
-// A key-value store. To put, a client sends a message. To get, it reads the server's table with no help from the
+// A key-value store. To put, a client makes a call. To get, it reads the server's table with no help from the
 // server. The server may be changing a slot just then, so each slot has a checksum, and a torn slot is read again.
 #include <cstring>
 #include <iostream>
-#include <uvrdma/coro.hpp>
+#include <uvrdma/coro_calls.hpp>
 
 namespace coro = uvrdma::coro;
 using uvrdma::Error;
+using namespace std::chrono_literals;
 
+constexpr std::uint32_t find_table = 1;
+constexpr std::uint32_t put_slot = 2;
 constexpr std::size_t slot_count = 1024;
 constexpr std::uint64_t torn_slot_timeout_ns = 10'000'000'000;
 
@@ -64,33 +67,32 @@ static bool store(std::vector<Slot>& table, const Slot& slot) {
     return false;
 }
 
-static coro::Task<> serve_client(coro::Endpoint client, std::vector<Slot>& table, const uvrdma::Region& region) {
-    co_await client.send(region.key(client).to_bytes());
-    while (true) { // recv throws once the client has closed
-        const Slot slot = parse_slot(co_await client.recv());
-        const bool is_stored = store(table, slot);
-        co_await client.send(is_stored ? "stored" : "the table is full");
+static void answer(const uvrdma::Call& call, std::vector<Slot>& table, const uvrdma::RemoteKey& table_key) {
+    if (call.method() == find_table) {
+        call.reply(table_key.to_bytes());
+    } else if (call.method() == put_slot && store(table, parse_slot(call.request()))) {
+        call.reply();
+    } else {
+        call.fail(std::errc::no_buffer_space, "the table is full, or the request is bad");
     }
 }
 
 static coro::Task<> serve(uvrdma::Session& session, const char* address) {
     std::vector<Slot> table(slot_count);
     const uvrdma::Region region = session.expose(table, uvrdma::Access::read);
-    const coro::Listener listener(session, address);
+    const auto serve_client = [&](const uvrdma::Endpoint& client) {
+        const uvrdma::Calls calls(client);
+        calls.serve([&table, key = region.key(client)](const uvrdma::Call& call) { answer(call, table, key); });
+    };
+    const uvrdma::Listener listener = session.listen(address, serve_client);
     std::cout << "listening on " << listener.address() << std::endl;
-    while (true) {
-        const coro::Endpoint client = co_await listener.accept();
-        coro::spawn(session, serve_client(client, table, region));
-    }
+    co_await coro::sleep(session, std::chrono::milliseconds::max());
 }
 
 static coro::Task<> put(uvrdma::Session& session, const char* address, const char* key, const char* value) {
     const Slot slot = make_slot(key, value);
-    const coro::Endpoint server = co_await coro::connect(session, address);
-    co_await server.recv(); // the table's remote key, which only get needs
-    co_await server.send(slot.bytes());
-    const uvrdma::Buffer answer = co_await server.recv();
-    if (answer.text() != "stored") throw Error(std::errc::no_buffer_space, std::string(answer.text()));
+    const coro::Calls server(co_await coro::connect(session, address));
+    co_await server.call(put_slot, slot.bytes(), {.timeout = 10s});
 }
 
 static coro::Task<Slot> read_slot(const coro::Endpoint& server, uvrdma::RemoteKey table, std::size_t index) {
@@ -107,10 +109,10 @@ static coro::Task<Slot> read_slot(const coro::Endpoint& server, uvrdma::RemoteKe
 
 static coro::Task<> get(uvrdma::Session& session, const char* address, const char* key) {
     const Slot wanted = make_slot(key, "");
-    const coro::Endpoint server = co_await coro::connect(session, address);
-    const auto table = uvrdma::RemoteKey::from_bytes(co_await server.recv());
+    const coro::Calls server(co_await coro::connect(session, address));
+    const auto table = uvrdma::RemoteKey::from_bytes(co_await server.call(find_table, {}, {.timeout = 10s}));
     for (std::size_t misses = 0; misses < slot_count; ++misses) {
-        const Slot slot = co_await read_slot(server, table, wanted.index(misses));
+        const Slot slot = co_await read_slot(server.endpoint(), table, wanted.index(misses));
         if (slot.is_free()) break;
         if (slot.key == wanted.key) {
             std::cout << slot.value.data() << '\n';

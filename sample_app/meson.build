@@ -1,5 +1,7 @@
 samples = []
 foreach name : [
+  'cache_client',
+  'cache_server',
   'coro_client',
   'echo_client',
   'echo_server',

@@ -42,6 +42,11 @@ public:
     /// Whether there are no bytes.
     bool empty() const noexcept { return bytes_.empty(); }
 
+    /// Keeps only the first `size` bytes, if there are more. It neither moves them nor frees memory.
+    void truncate(std::size_t size) noexcept {
+        if (size < bytes_.size()) bytes_ = bytes_.first(size);
+    }
+
     /// The contents, valid while the buffer lives. Moving the buffer does not move them.
     std::span<std::byte> bytes() noexcept { return bytes_; }
     /// The contents, read-only.

@@ -5,6 +5,7 @@
 
 #include <uvrdma/coro_messages.hpp>
 #include <uvrdma/coro_task.hpp>
+#include <uvrdma/coro_waiting.hpp>
 #include <uvrdma/uvrdma.hpp>
 
 #include <algorithm>
@@ -42,7 +43,8 @@ public:
     }
     /// The next message. While nobody waits for one, the sender is held back.
     Pending<Buffer> recv() const {
-        return Pending<Buffer>([&](auto done) { messages_->await(base(), detail::MessageWaiter(std::move(done))); });
+        return Pending<Buffer>(base(), false,
+                               [&](auto done) { messages_->await(base(), detail::MessageWaiter(std::move(done))); });
     }
     /// Receives the next message into `memory`, and gives the part that it fills. It takes its turn among the calls
     /// of `recv`. Too little memory ends the connection, and throws `std::errc::message_size`.
@@ -163,14 +165,15 @@ private:
 
 /// Connects, as `Session::connect` does.
 inline Pending<Endpoint> connect(Session& session, std::string_view address, const Options& options) {
-    return Pending<Endpoint>([&](auto done) { session.connect(address, std::move(done), options); });
+    return detail::PendingAccess::start_cancellable<Endpoint>(
+        [&](auto done) { return session.connect(address, std::move(done), options); });
 }
 
 /// The same, with private data that may hold keys.
 inline Pending<Endpoint> connect(Session& session, std::string_view address, const Options& options,
                                  Callback<std::string(const KeySource&)> make_private_data) {
-    return Pending<Endpoint>(
-        [&](auto done) { session.connect(address, std::move(done), options, std::move(make_private_data)); });
+    return detail::PendingAccess::start_cancellable<Endpoint>(
+        [&](auto done) { return session.connect(address, std::move(done), options, std::move(make_private_data)); });
 }
 
 /// The same, with the default options.

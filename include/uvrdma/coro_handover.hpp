@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <list>
 #include <memory>
 
 namespace uvrdma::detail { // NOLINT(modernize-concat-nested-namespaces): Doxygen cannot read that form
@@ -74,6 +75,7 @@ public:
         } else if (is_over_) {
             waiter(end_);
         } else {
+            forget_unwanted_waiters();
             waiters_.push_back(std::move(waiter));
         }
     }
@@ -91,8 +93,16 @@ public:
 private:
     static constexpr std::size_t few_values = 1024;
 
+    /// Those that have timed out would pile up while nothing arrives. It looks when their number has doubled.
+    void forget_unwanted_waiters() {
+        if (waiters_.size() <= 2 * wanted_waiters_) return;
+        waiters_.remove_if([](const Finisher& waiter) { return !waiter.is_wanted(); });
+        wanted_waiters_ = waiters_.size();
+    }
+
     std::deque<T> values_;
-    std::deque<Finisher> waiters_;
+    std::list<Finisher> waiters_;
+    std::size_t wanted_waiters_ = 0; ///< When it last looked.
     std::size_t size_after_dropping_ = 0;
     Error end_; ///< It stays empty if the session was destroyed.
     bool is_over_ = false;

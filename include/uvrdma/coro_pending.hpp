@@ -3,6 +3,13 @@
 // The awaitable of <uvrdma/coro.hpp>.
 
 #include <uvrdma/coro_task.hpp>
+#include <uvrdma/timer.hpp>
+
+#include <vector>
+
+namespace uvrdma::detail {
+struct PendingAccess;
+} // namespace uvrdma::detail
 
 namespace uvrdma::coro { // NOLINT(modernize-concat-nested-namespaces): Doxygen cannot read that form
 inline namespace layout2 {
@@ -15,8 +22,9 @@ class Endpoint;
 #endif
 
 /// An operation that has started. `co_await` gives its result, or throws its `Error`.
-/// Keep several to have them in flight at once. One that lends memory must be awaited: dropping it
-/// unfinished aborts its endpoint, which is the only way to get the memory back at once.
+/// Keep several to have them in flight at once, and move them as you like until they are awaited.
+/// One that lends memory must be awaited: dropping it unfinished aborts its endpoint, which is the only way to
+/// get the memory back at once.
 template <class T = void> class [[nodiscard]] Pending {
 public:
     /// The callback that finishes it.
@@ -24,7 +32,8 @@ public:
     public:
         /// Takes over from `other`.
         Finisher(Finisher&& other) noexcept
-            : pending_(std::exchange(other.pending_, nullptr)), endpoint_(std::move(other.endpoint_)) {
+            : pending_(std::exchange(other.pending_, nullptr)), endpoint_(std::move(other.endpoint_)),
+              is_given_up_(other.is_given_up_) {
             if (pending_) pending_->finisher_ = this;
         }
         /// If it was never called, the coroutine that waits is never resumed.
@@ -55,7 +64,9 @@ public:
 
         /// Unlinks this and its `Pending` from each other. Returns the `Pending`, or null if it is gone.
         Pending* release() {
-            if (pending_) pending_->finisher_ = nullptr;
+            if (!pending_) return nullptr;
+            pending_->finisher_ = nullptr;
+            pending_->stop_timers();
             return std::exchange(pending_, nullptr);
         }
 
@@ -64,24 +75,28 @@ public:
             if constexpr (std::is_constructible_v<uvrdma::Endpoint, const Result&...> && sizeof...(Result) == 1) {
                 endpoint_ = uvrdma::Endpoint(result...);
             }
-            if (error) detail::CoroutineAccess::log(endpoint_, error);
+            if (error && !is_given_up_) detail::CoroutineAccess::log(endpoint_, error);
         }
 
         Pending* pending_;
-        uvrdma::Endpoint endpoint_; ///< Where an error is logged. It is set when the `Pending` is dropped.
+        uvrdma::Endpoint endpoint_; ///< Where an error is logged. It is set when the `Pending` lets go.
+        bool is_given_up_ = false;  ///< It was cancelled after a timeout, which has been reported.
     };
 
     /// Calls `start` with the callback. So any call that takes a callback can be awaited.
     template <std::invocable<Finisher> Start> explicit Pending(const Start& start) { start(Finisher(*this)); }
-    Pending(const Pending&) = delete;
-    Pending& operator=(const Pending&) = delete;
-    /// Unless it lends memory, the operation goes on. Its result is dropped, and its `Error` goes to `on_log`.
-    ~Pending() {
-        if (!finisher_) return;
-        finisher_->endpoint_ = endpoint_;
-        finisher_->release();
-        if (lends_memory_) detail::CoroutineAccess::take_back_loan(endpoint_);
+    /// Takes the operation of `other`, which must not be awaited.
+    Pending(Pending&& other) noexcept { take(other); }
+    /// Drops its own operation, and takes that of `other`.
+    Pending& operator=(Pending&& other) noexcept {
+        if (this != &other) {
+            drop();
+            take(other);
+        }
+        return *this;
     }
+    /// Unless it lends memory, the operation goes on. Its result is dropped, and its `Error` goes to `on_log`.
+    ~Pending() { drop(); }
 
     /// For `co_await`.
     bool await_ready() const { return finisher_ == nullptr; }
@@ -98,6 +113,13 @@ public:
 
 private:
     friend class Endpoint;
+    friend struct detail::PendingAccess;
+
+    /// What the timers of `with_timeout` share with the `Pending`, which may move.
+    struct Timeouts {
+        Pending* pending = nullptr; ///< Null once it has finished.
+        std::vector<SessionTimer> timers;
+    };
 
     /// Starts an operation of `endpoint`.
     template <class Start>
@@ -106,11 +128,65 @@ private:
         start(Finisher(*this));
     }
 
+    void take(Pending& other) noexcept {
+        endpoint_ = std::move(other.endpoint_);
+        lends_memory_ = other.lends_memory_;
+        cancel_ = std::move(other.cancel_);
+        timeouts_ = std::move(other.timeouts_);
+        finisher_ = std::exchange(other.finisher_, nullptr);
+        waiter_ = {};
+        error_ = other.error_;
+        value_.reset();
+        if (other.value_) value_.emplace(std::move(*other.value_));
+        if (finisher_) finisher_->pending_ = this;
+        if (timeouts_) timeouts_->pending = this;
+    }
+
+    void drop() noexcept {
+        if (!finisher_) return;
+        finisher_->endpoint_ = endpoint_;
+        finisher_->release();
+        if (lends_memory_) detail::CoroutineAccess::take_back_loan(endpoint_);
+    }
+
+    template <class Owner> void add_timeout(Owner& owner, std::chrono::milliseconds timeout) {
+        if (!finisher_) return;
+        if (!timeouts_) timeouts_ = std::make_shared<Timeouts>(Timeouts{this, {}});
+        const auto on_time = [timeouts = timeouts_, timeout](const Error& cancelled) {
+            if (!cancelled && timeouts->pending) timeouts->pending->time_out(timeout);
+        };
+        SessionTimer& timer = timeouts_->timers.emplace_back();
+        // An error that then ends a detached task aborts the operation's endpoint, as any other would.
+        const bool has_endpoint = endpoint_ != uvrdma::Endpoint();
+        timer = has_endpoint ? start_timer(endpoint_, timeout, on_time) : start_timer(owner, timeout, on_time);
+    }
+
+    void stop_timers() noexcept {
+        if (!timeouts_) return;
+        timeouts_->pending = nullptr;
+        for (const SessionTimer& timer : timeouts_->timers) timer.cancel();
+        timeouts_.reset();
+    }
+
+    void time_out(std::chrono::milliseconds timeout) {
+        std::string message = "timed out after " + std::to_string(timeout.count()) + " ms";
+        if (lends_memory_) message += ", and the connection was aborted to get the lent memory back";
+        error_ = Error(std::errc::timed_out, std::move(message));
+        finisher_->endpoint_ = endpoint_;
+        finisher_->is_given_up_ = lends_memory_ || cancel_;
+        finisher_->release();
+        if (lends_memory_) endpoint_.abort();
+        if (cancel_) cancel_();
+        waiter_.resume();
+    }
+
     // It works on a copy, because this object may lie in the coroutine frame that is destroyed.
     void abandon() const { detail::Waiter(waiter_).abandon(); }
 
     uvrdma::Endpoint endpoint_;
     bool lends_memory_ = false;
+    Callback<void()> cancel_; ///< What a timeout does to the operation. Without it, the operation goes on.
+    std::shared_ptr<Timeouts> timeouts_;
     Finisher* finisher_ = nullptr;
     detail::Waiter waiter_;
     Error error_;
@@ -123,3 +199,23 @@ private:
 
 } // namespace layout2
 } // namespace uvrdma::coro
+
+namespace uvrdma::detail {
+
+/// Lets the other coroutine headers reach private members of `Pending`.
+struct PendingAccess {
+    /// Starts an operation that a timeout cancels. `start` returns a handle that has a `cancel`.
+    template <class T, class Start> static coro::Pending<T> start_cancellable(const Start& start) {
+        Callback<void()> cancel;
+        coro::Pending<T> pending([&](auto done) { cancel = [handle = start(std::move(done))] { handle.cancel(); }; });
+        pending.cancel_ = std::move(cancel);
+        return pending;
+    }
+
+    template <class T, class Owner>
+    static void add_timeout(coro::Pending<T>& pending, Owner& owner, std::chrono::milliseconds timeout) {
+        pending.add_timeout(owner, timeout);
+    }
+};
+
+} // namespace uvrdma::detail

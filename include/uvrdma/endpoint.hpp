@@ -157,6 +157,10 @@ public:
     /// The bytes of unfinished operations, plus a fixed cost for each and for each entry of its list.
     /// See `Options::max_queued_bytes`.
     std::size_t queued_bytes() const;
+    /// The limit on `queued_bytes`, from this side's options.
+    std::size_t max_queued_bytes() const;
+    /// The size of the largest message that can be sent.
+    std::uint64_t max_message_size() const;
     /// What this endpoint has done so far.
     UVRDMA_PASSES_LAYOUT Counters counters() const {
         Counters now;
@@ -164,6 +168,8 @@ public:
         return now;
     }
 
+    /// What is spoken on this connection.
+    Protocol protocol() const;
     /// What carries this connection: `Transport::verbs` or `Transport::software`.
     Transport transport() const;
     /// Whether the peer is on this host, and the software transport reaches it through shared memory in place of TCP.

@@ -14,6 +14,8 @@ class Acceptor;
 struct Handshake;
 } // namespace detail
 
+class Listener;
+
 /// A handle to a client that waits for an answer. You may keep it and answer later. A client that is not answered
 /// within `Options::timeout` is rejected. Only the first answer counts.
 class UVRDMA_API Request {
@@ -36,6 +38,12 @@ public:
     }
     /// Turns the client away: its `connect` fails with `Errc::rejected`. Throws `Error` if the data is too long.
     void reject(std::string_view private_data = {}) const;
+    /// Passes the client to `share`, which comes from `Session::share` and may live on another thread. That share asks
+    /// its own `on_request`, or else accepts, and the client reaches only the memory of that share's session.
+    /// If the share is closed or full, the client is rejected, and is never served elsewhere.
+    /// Throws `Error` unless `share` is a share of this listener, or if the client has been given a key or was handed
+    /// on before.
+    void hand_to(const Listener& share) const;
 
 private:
     friend struct detail::Internals;

@@ -38,6 +38,11 @@ struct SessionOptions {
     /// How many bytes of unread messages all peers together may have waiting, including peers that have gone.
     /// A framed connection takes at least 32 KiB of it, and a connection that does not fit is refused.
     std::size_t receive_budget = std::size_t{1} << 30;
+    /// If it is set, the session connects and accepts only where the peer has the same secret. Anywhere else,
+    /// `connect` fails with `std::errc::permission_denied`. Give it 16 to 4,096 bytes that nobody can guess.
+    /// It rules out the plain protocol and `Session::join`. It encrypts nothing, and does not stop an attacker who can
+    /// relay or change the traffic.
+    alignas(8) std::optional<std::string> secret{};
 };
 
 /// Settings of `listen` and `connect`, and of the endpoints that they give.
@@ -86,6 +91,12 @@ struct Options {
     alignas(8) bool disable_shared_memory = false;
 };
 
+/// Settings of `Session::share`.
+struct ShareOptions {
+    /// Gives the share only the clients that `Request::hand_to` names it for, and none in turn.
+    bool handed_only = false;
+};
+
 /// Settings of `Session::join`. Name the ones you want, in this order: `{.network_interface = "eth1"}`.
 struct GroupOptions {
     /// Forces a transport. Software is UDP multicast. Members on different transports do not hear each other.
@@ -107,11 +118,15 @@ namespace detail {
 // Where the fields that these headers know end.
 
 UVRDMA_PASSES_LAYOUT inline std::size_t end_of_fields(const SessionOptions& options) noexcept {
-    return end_offset(options, options.receive_budget);
+    return end_offset(options, options.secret);
 }
 
 UVRDMA_PASSES_LAYOUT inline std::size_t end_of_fields(const Options& options) noexcept {
     return end_offset(options, options.disable_shared_memory);
+}
+
+UVRDMA_PASSES_LAYOUT inline std::size_t end_of_fields(const ShareOptions& options) noexcept {
+    return end_offset(options, options.handed_only);
 }
 
 UVRDMA_PASSES_LAYOUT inline std::size_t end_of_fields(const GroupOptions& options) noexcept {

@@ -88,6 +88,13 @@ public:
     /// Memory on loan: see `borrow`.
     template <class Byte> Payload(Borrowed<Byte> loan) noexcept : view_(loan.bytes), borrowed_(true) {}
 
+    /// The number of bytes.
+    std::size_t size() const { return owner_ ? owner_().size() : view_.size(); }
+    /// Copies the bytes unless it owns them, so that a layer can keep the payload past its call.
+    void make_owned() {
+        if (!owner_) *this = std::vector<std::byte>(view_.begin(), view_.end());
+    }
+
 private:
     friend struct detail::Internals;
     friend struct detail::CoroutineAccess;
@@ -98,7 +105,7 @@ private:
     }
 
     std::span<const std::byte> view_;
-    Owner owner_;
+    mutable Owner owner_;
     bool borrowed_ = false;
 };
 

@@ -10,6 +10,7 @@
 
 #include <memory>
 #include <string_view>
+#include <vector>
 
 namespace uvrdma {
 
@@ -30,6 +31,18 @@ public:
 private:
     friend struct detail::Internals;
     std::weak_ptr<detail::Connector> connector_;
+};
+
+/// What a session holds now, and what it has done so far.
+struct SessionCounters {
+    std::uint64_t connections_open = 0;     ///< The number of `Session::endpoints`.
+    std::uint64_t connections_accepted = 0; ///< Clients whose endpoints this session was given.
+    std::uint64_t connections_refused = 0;  ///< Clients that were turned away: by you, for the secret or by a limit.
+    std::uint64_t connections_failed = 0;   ///< Handshakes of either side, and connections, that ended in an error.
+    std::uint64_t receive_budget_used = 0;  ///< The bytes of `SessionOptions::receive_budget` that are taken now.
+    std::uint64_t locked_bytes = 0;         ///< The memory that is registered with RDMA devices now, regions included.
+    std::uint64_t registrations = 0;        ///< The number of ranges that this memory is registered in.
+    std::uint64_t fallbacks = 0;            ///< Connects that were free to use verbs, and succeeded on software.
 };
 
 /// The library's state on one libuv loop. It owns the listeners, endpoints and groups, and runs their callbacks.
@@ -57,8 +70,13 @@ public:
     /// Takes an equal share of the clients of another session's listener, which may live on another thread.
     /// The new listener has the options of the original, and closes when the original does. Unless it is given an
     /// `on_request` of its own, the original's decides for it. When it closes, the clients that it has not answered
-    /// go to the others.
+    /// go to the others. Throws `Error` unless both sessions have the same `SessionOptions::secret`, or none.
     Listener share(const Listener& listener, Callback<void(Endpoint)> on_endpoint);
+    /// The same, with options.
+    UVRDMA_PASSES_LAYOUT Listener share(const Listener& listener, Callback<void(Endpoint)> on_endpoint,
+                                        const ShareOptions& options) {
+        return share_with_layout(listener, on_endpoint, options, detail::end_of_fields(options));
+    }
 
     /// Connects, and gives `done` the endpoint. After an error, the endpoint is closed. If the listener rejected
     /// the client, the endpoint's `private_data` is that of the rejection.
@@ -97,6 +115,16 @@ public:
     /// Throws `Error` if there is not enough memory.
     [[nodiscard]] Buffer allocate(std::size_t size);
 
+    /// The endpoints that you have been given and whose end has not come, oldest first. That includes those that are
+    /// closing, and those whose peer has left unread messages behind.
+    std::vector<Endpoint> endpoints() const;
+    /// What this session holds now, and has done so far.
+    UVRDMA_PASSES_LAYOUT SessionCounters counters() const {
+        SessionCounters now;
+        fill_counters(&now, detail::end_offset(now, now.fallbacks));
+        return now;
+    }
+
     /// Gives `write_line` what no other callback hears of, such as a failed handshake or an `Error` that a
     /// callback throws. Until you call this, such lines are dropped.
     void on_log(Callback<void(std::string_view)> write_line);
@@ -114,6 +142,8 @@ private:
     Session(uv_loop_t* loop, const SessionOptions& options, std::size_t end_of_fields);
     Listener listen_with_layout(std::string_view address, Callback<void(Endpoint)>& on_endpoint, const Options& options,
                                 std::size_t end_of_fields);
+    Listener share_with_layout(const Listener& listener, Callback<void(Endpoint)>& on_endpoint,
+                               const ShareOptions& options, std::size_t end_of_fields);
     Attempt connect_with_layout(std::string_view address, Callback<void(const Error&, Endpoint)>& done,
                                 const Options& options, std::size_t end_of_fields);
     Attempt connect_with_keys(std::string_view address, Callback<void(const Error&, Endpoint)>& done,
@@ -121,6 +151,7 @@ private:
                               std::size_t end_of_fields);
     Group join_with_layout(std::string_view address, const GroupOptions& options, std::size_t end_of_fields);
 
+    void fill_counters(void* counters, std::size_t end_of_fields) const;
     /// A way to `on_log` that may outlive the session.
     Completion log_writer() const;
     Region expose(std::span<const std::byte> memory, bool constant, Access access);

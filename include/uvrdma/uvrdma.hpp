@@ -1,6 +1,7 @@
 #pragma once
 
-// The whole C++ API, except for coroutines (<uvrdma/coro.hpp>) and direct access to verbs (<uvrdma/verbs.hpp>).
+// The whole C++ API, except for calls (<uvrdma/calls.hpp>), coroutines (<uvrdma/coro.hpp>) and direct access to verbs
+// (<uvrdma/verbs.hpp>).
 
 #include <uvrdma/buffer.hpp>
 #include <uvrdma/callback.hpp>
@@ -15,6 +16,7 @@
 #include <uvrdma/remote_key.hpp>
 #include <uvrdma/session.hpp>
 #include <uvrdma/stream.hpp>
+#include <uvrdma/timer.hpp>
 #include <uvrdma/version.h>
 
 /// RDMA on a libuv loop. Begin with `Session`.

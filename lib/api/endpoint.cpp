@@ -111,6 +111,14 @@ std::size_t Endpoint::queued_bytes() const {
     return connection_of(*this).queue_limits().queued_bytes();
 }
 
+std::size_t Endpoint::max_queued_bytes() const {
+    return connection_of(*this).queue_limits().max_queued_bytes();
+}
+
+std::uint64_t Endpoint::max_message_size() const {
+    return connection_of(*this).description().max_message_size;
+}
+
 void Endpoint::fill_counters(void* counters, std::size_t end_of_fields) const {
     const Counters now = connection_of(*this).counters();
     std::memcpy(counters, &now, std::min(end_of_fields, sizeof now));
@@ -126,6 +134,10 @@ void Endpoint::take_back_loan() const noexcept {
                      "connection with " + peer_address() +
                          ": aborted, because an operation that lends memory was dropped unfinished: await it");
     }));
+}
+
+Protocol Endpoint::protocol() const {
+    return connection_of(*this).protocol();
 }
 
 Transport Endpoint::transport() const {

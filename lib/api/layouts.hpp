@@ -3,6 +3,7 @@
 // The options structs grow at their ends, so a caller's may be shorter or longer than the library's.
 // doc/architecture.md has the rules for adding a field.
 
+#include <uvrdma/calls.hpp>
 #include <uvrdma/options.hpp>
 
 #include <tuple>
@@ -13,6 +14,7 @@ inline constexpr std::tuple session_option_fields{
     &SessionOptions::busy_poll,
     &SessionOptions::keep_alive_timeout,
     &SessionOptions::receive_budget,
+    &SessionOptions::secret,
 };
 
 inline constexpr std::tuple option_fields{
@@ -35,9 +37,17 @@ inline constexpr std::tuple option_fields{
     &Options::disable_shared_memory,
 };
 
+inline constexpr std::tuple share_option_fields{&ShareOptions::handed_only};
+
 inline constexpr std::tuple group_option_fields{
     &GroupOptions::transport,     &GroupOptions::network_interface, &GroupOptions::send_only,
     &GroupOptions::receive_count, &GroupOptions::max_queued_bytes,  &GroupOptions::hop_limit,
+};
+
+inline constexpr std::tuple call_limit_fields{
+    &CallLimits::max_size,
+    &CallLimits::max_open_calls,
+    &CallLimits::max_waiting_bytes,
 };
 
 /// Throws an Error if `options` has a byte other than zero from the offset `known_size` up to `given_size`.

@@ -51,6 +51,12 @@ void Request::reject(std::string_view private_data) const {
     if (handshake.acceptor) on_its_thread(*handshake.acceptor).reject(handshake, private_data);
 }
 
+void Request::hand_to(const Listener& share) const {
+    detail::Handshake& handshake = Internals::handshake(*this);
+    detail::Acceptor& recipient = Internals::acceptor(share);
+    if (handshake.acceptor) on_its_thread(*handshake.acceptor).hand_to(handshake, recipient);
+}
+
 void Listener::on_request(Callback<void(Request)> decide) const {
     on_its_thread(Internals::acceptor(*this)).set_on_request(std::move(decide));
 }

@@ -7,6 +7,7 @@
 #include "transport/table.hpp"
 
 #include <cassert>
+#include <cstring>
 
 namespace uvrdma {
 namespace {
@@ -41,8 +42,13 @@ Listener Session::listen_with_layout(std::string_view address, Callback<void(End
 }
 
 Listener Session::share(const Listener& listener, Callback<void(Endpoint)> on_endpoint) {
+    return share(listener, std::move(on_endpoint), {});
+}
+
+Listener Session::share_with_layout(const Listener& listener, Callback<void(Endpoint)>& on_endpoint,
+                                    const ShareOptions& options, std::size_t end_of_fields) {
     auto acceptor = std::make_shared<Acceptor>(on_its_thread(core_), std::move(on_endpoint));
-    acceptor->share(Internals::acceptor(listener));
+    acceptor->share(Internals::acceptor(listener), in_own_layout(options, end_of_fields, share_option_fields));
     return Internals::listener(std::move(acceptor));
 }
 
@@ -66,6 +72,7 @@ Attempt Session::connect_with_keys(std::string_view address, Callback<void(const
 
 Group Session::join_with_layout(std::string_view address, const GroupOptions& options, std::size_t end_of_fields) {
     SessionCore& core = on_its_thread(core_);
+    require_argument(!core.secret(), "join: a session with a secret cannot join a group, which is open to anyone");
     auto member = std::make_shared<GroupMember>(core.loop(), core.members(), address);
     member->join(core.fabrics(), in_own_layout(options, end_of_fields, group_option_fields));
     return Internals::group(std::move(member));
@@ -85,6 +92,21 @@ Region Session::expose(std::span<const std::byte> memory, bool constant, Access 
 
 Buffer Session::allocate(std::size_t size) {
     return Internals::buffer(on_its_thread(core_).memory()->allocate(size));
+}
+
+std::vector<Endpoint> Session::endpoints() const {
+    std::vector<Endpoint> endpoints;
+    for (const auto& member : on_its_thread(core_).members().all()) {
+        auto connection = std::dynamic_pointer_cast<Connection>(member);
+        if (!connection || !connection->description().has_opened) continue;
+        endpoints.push_back(Internals::endpoint(std::move(connection)));
+    }
+    return endpoints;
+}
+
+void Session::fill_counters(void* counters, std::size_t end_of_fields) const {
+    const SessionCounters now = on_its_thread(core_).counters();
+    std::memcpy(counters, &now, std::min(end_of_fields, sizeof now));
 }
 
 void Session::on_log(Callback<void(std::string_view)> write_line) {

@@ -108,4 +108,16 @@ struct Pooled {
     static void operator delete(void* memory, std::size_t size) noexcept { pool_free(memory, size); }
 };
 
+/// The same for such an object that is made by `std::allocate_shared`.
+template <class T> struct PoolAllocator {
+    using value_type = T;
+
+    PoolAllocator() = default;
+    template <class Other> explicit PoolAllocator(const PoolAllocator<Other>& /*other*/) noexcept {}
+
+    T* allocate(std::size_t count) { return static_cast<T*>(Pooled::operator new(count * sizeof(T))); }
+    void deallocate(T* memory, std::size_t count) noexcept { pool_free(memory, count * sizeof(T)); }
+    bool operator==(const PoolAllocator&) const = default;
+};
+
 } // namespace uvrdma::detail

@@ -102,6 +102,8 @@ public:
     }
 
     void run() noexcept override;
+    /// A closed connection is no member of its session, but may have been given callbacks since.
+    void on_dropped() noexcept override { drop_callbacks(); }
     void abandon() noexcept override;
     void drop_callbacks() noexcept override;
     void check_alive() override;
@@ -187,7 +189,8 @@ private:
     void return_unfilled_loan();
     void leave_session();
 
-    Members* members_; ///< Null once it is closed.
+    Members* members_;       ///< Null once it is closed.
+    SessionCounters& tally_; ///< It may be gone by then too.
     std::shared_ptr<Loop> loop_;
     std::shared_ptr<KnownMemory> memory_;
     std::shared_ptr<const Options> options_;

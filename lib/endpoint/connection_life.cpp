@@ -13,10 +13,10 @@ constexpr std::size_t cost_of_ended_connection = kibibyte;
 } // namespace
 
 Connection::Connection(const SessionParts& session, std::shared_ptr<const Options> options)
-    : members_(&session.members), loop_(session.loop), memory_(session.memory), options_(std::move(options)),
-      queue_limits_(options_->max_queued_bytes), budget_share_(session.budget), transfers_(*memory_, counters_),
-      channel_(make_channel(
-          {*options_, description_, counters_, transfers_, *memory_, session.budget, [this] { wake(); }})) {}
+    : members_(&session.members), tally_(session.tally), loop_(session.loop), memory_(session.memory),
+      options_(std::move(options)), queue_limits_(options_->max_queued_bytes), budget_share_(session.budget),
+      transfers_(*memory_, counters_), channel_(make_channel({*options_, description_, counters_, transfers_, *memory_,
+                                                              session.budget, [this] { wake(); }})) {}
 
 void Connection::connect(Fabric& fabric, const Address& peer, const std::optional<Address>& source, Completion opened,
                          Callback<void()> prepared) {
@@ -123,7 +123,7 @@ bool Connection::is_ready_to_open() const {
 }
 
 void Connection::advance_opening() {
-    if (life_ == Life::prepared && !link_end_) std::exchange(prepared_, {})();
+    if (life_ == Life::prepared && prepared_ && !link_end_) std::exchange(prepared_, {})();
     if (move_) run_or_note_end([this] { advance_move(); });
     if (!is_ready_to_open()) return;
     run_or_abort([this] { become_open(); });
@@ -142,6 +142,8 @@ void Connection::become_open() {
     // The peer waits for the first frame, however long the user's callback takes.
     if (channel_->sends_first_frame()) post_waiting();
     life_ = Life::open;
+    description_.has_opened = true;
+    ++tally_.connections_open;
     keep_owner();
 }
 
@@ -321,6 +323,10 @@ void Connection::leave_session() {
     channel_->discard_messages();
     budget_share_.keep_only(0);
     if (!on_close_ && !opened_) log_unheard_end();
+    if (description_.has_opened) {
+        --tally_.connections_open;
+        if (outcome_.error()) ++tally_.connections_failed;
+    }
     std::exchange(members_, nullptr)->leave(*this);
 }
 

@@ -3,6 +3,7 @@
 #include "base/block.hpp"
 
 #include <uvrdma/session.hpp>
+#include <uvrdma/timer.hpp>
 
 namespace uvrdma::detail {
 
@@ -38,6 +39,12 @@ struct Internals {
     static Attempt attempt(const std::shared_ptr<Connector>& connector) noexcept {
         Attempt made;
         made.connector_ = connector;
+        return made;
+    }
+
+    static SessionTimer timer(const std::shared_ptr<UserTimer>& timer) noexcept {
+        SessionTimer made;
+        made.timer_ = timer;
         return made;
     }
 

@@ -10,6 +10,7 @@ public:
     explicit QueueLimits(std::size_t max_queued_bytes) : max_queued_bytes_(max_queued_bytes) {}
 
     std::size_t queued_bytes() const { return queued_bytes_; }
+    std::size_t max_queued_bytes() const { return max_queued_bytes_; }
     bool has_room() const { return queued_bytes_ < max_queued_bytes_; }
 
     // Each gives the refusal, or no error.

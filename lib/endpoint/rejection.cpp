@@ -26,6 +26,11 @@ Error protocol_mismatch(std::string_view listeners_protocol) {
             "the listener speaks the " + std::string(listeners_protocol) + " protocol: set Options::protocol to match"};
 }
 
+Error deny(std::string_view cause, Description& description) {
+    description.was_denied = true;
+    return {std::errc::permission_denied, "permission denied: " + std::string(cause)};
+}
+
 Error explain_rejection(Bytes private_data, const LinkFacts& link, Description& description) {
     const auto hello = protocol::decode_hello(private_data);
     if (!hello) {
@@ -35,6 +40,7 @@ Error explain_rejection(Bytes private_data, const LinkFacts& link, Description& 
     }
     if (hello->verdict == Verdict::speaks_plain) return protocol_mismatch("plain");
     if (hello->verdict == Verdict::speaks_framed) return protocol_mismatch("framed");
+    if (hello->verdict == Verdict::denied) return deny(printable(hello->data), description);
     if (hello->verdict == Verdict::rejected) description.private_data = hello->data;
     description.suggests_fallback = hello->verdict == Verdict::unable && hello->suggests_fallback;
     return rejection(hello->data);

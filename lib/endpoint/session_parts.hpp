@@ -4,6 +4,8 @@
 #include "memory/known_memory.hpp"
 #include "memory/receive_budget.hpp"
 
+#include <uvrdma/session.hpp>
+
 namespace uvrdma::detail {
 
 /// What a connection uses of its session. An Endpoint may outlive the session, and then keeps only the shared parts.
@@ -12,6 +14,7 @@ struct SessionParts {
     const std::shared_ptr<KnownMemory>& memory;
     ReceiveBudget& budget;
     Members& members;
+    SessionCounters& tally;
 };
 
 } // namespace uvrdma::detail

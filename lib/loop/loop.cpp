@@ -264,6 +264,7 @@ void Loop::stop() {
         Task* task = first_task_;
         first_task_ = task->next_;
         const std::shared_ptr<void> dropped = std::move(task->owner_);
+        task->on_dropped();
     }
 }
 

@@ -17,12 +17,15 @@ namespace uvrdma::detail {
 class Idle;
 class Log;
 class Loop;
+class Members;
 
 /// Work that runs from the loop, with no transport code on the stack. Only tasks call the user, who may
 /// therefore destroy anything.
 class Task {
 public:
     virtual void run() noexcept = 0;
+    /// Takes the place of `run` when the session is destroyed first.
+    virtual void on_dropped() noexcept {}
 
 protected:
     ~Task() = default;
@@ -94,6 +97,9 @@ public:
     /// A session may be set up on one thread and run on another, so the thread is the one that runs it first.
     bool is_on_thread() const { return thread_ == std::thread::id() || thread_ == std::this_thread::get_id(); }
 
+    /// What the session owns. They are gone once the loop is stopped.
+    Members& members() const { return *members_; }
+
     /// Whether the session has closed, and has no handle left.
     bool has_retired() const { return is_retiring_ && hold_count_ == 0; }
     bool has_tasks() const { return first_task_ != nullptr; }
@@ -159,6 +165,7 @@ public:
     void stop();
 
 private:
+    friend class Members;
     friend class Pollable;
 
     // More tasks than this wait for the loop's next turn, so that the user's timers and sockets keep theirs.
@@ -191,6 +198,7 @@ private:
     void announce_retirement();
 
     uv_loop_t* uv_;
+    Members* members_ = nullptr;
     std::uint64_t busy_poll_ns_;
     Task* first_task_ = nullptr;
     Task* last_task_ = nullptr;

@@ -7,7 +7,8 @@
 
 namespace uvrdma::detail {
 
-/// Something that a session owns until it has ended: a connection, a listener, a group or an attempt to connect.
+/// Something that a session owns until it has ended: a connection, a listener, a group, a timer or an attempt to
+/// connect.
 class Member {
 public:
     /// Ends it gracefully. It leaves the session once its callbacks have run.
@@ -33,7 +34,9 @@ public:
 
     /// `on_all_closed` runs when the last member leaves a session that is closing.
     Members(Loop& loop, std::chrono::milliseconds check_interval, Callback<void()> on_all_closed)
-        : loop_(loop), check_interval_(check_interval), on_all_closed_(std::move(on_all_closed)) {}
+        : loop_(loop), check_interval_(check_interval), on_all_closed_(std::move(on_all_closed)) {
+        loop.members_ = this;
+    }
 
     const List& all() const { return members_; }
     List take_all() { return std::exchange(members_, {}); }
@@ -42,6 +45,7 @@ public:
     void leave(Member& member);
 
     void mark_closing() { is_closing_ = true; }
+    bool is_closing() const { return is_closing_; }
     bool are_all_closed() const { return is_closing_ && members_.empty(); }
     /// Throws an Error once the session is closing, since nothing new may start then.
     void require_open_session() const;

@@ -27,6 +27,7 @@ public:
     ReceiveBudget(Loop& loop, std::size_t size) : loop_(loop), size_(size) {}
 
     std::size_t used() const { return used_; }
+    std::size_t lent() const { return lent_; }
 
     /// Takes a connection's first window, or throws an Error.
     void reserve(std::size_t bytes);

@@ -1,4 +1,7 @@
 system_libraries = is_windows ? ['ws2_32'] : ['isal', 'pthread']
+if hmac.found()
+  system_libraries += is_windows ? 'bcrypt' : 'sodium'
+endif
 if has_verbs
   system_libraries += ['rdmacm', 'ibverbs']
 endif

@@ -12,6 +12,7 @@ constexpr std::uint16_t feature_lacks_atomics = 2;
 constexpr std::uint16_t feature_suggests_fallback = 4;
 constexpr std::uint16_t feature_refunds_credit = 8;
 constexpr std::uint16_t feature_offers_move = 0x10;
+constexpr std::uint16_t feature_has_proof = 0x20;
 
 std::uint16_t features_of(const Hello& hello) {
     std::uint16_t features = 0;
@@ -20,6 +21,7 @@ std::uint16_t features_of(const Hello& hello) {
     if (hello.suggests_fallback) features |= feature_suggests_fallback;
     if (hello.refunds_credit) features |= feature_refunds_credit;
     if (hello.offers_move) features |= feature_offers_move;
+    if (hello.has_proof) features |= feature_has_proof;
     return features;
 }
 
@@ -57,6 +59,7 @@ std::optional<Hello> decode_hello(Bytes bytes) {
                 .suggests_fallback = (features & feature_suggests_fallback) != 0,
                 .refunds_credit = (features & feature_refunds_credit) != 0,
                 .offers_move = (features & feature_offers_move) != 0,
+                .has_proof = (features & feature_has_proof) != 0,
                 .receives = load<std::uint16_t>(at + 10),
                 .frame_size = load<std::uint16_t>(at + 12),
                 .window = static_cast<std::uint32_t>(load<std::uint16_t>(at + 14) * kibibyte),

@@ -26,6 +26,8 @@ enum class Verdict : std::uint8_t {
     unable = 2,        ///< The listener lacks something, which the data names.
     speaks_framed = 3, ///< The request had no hello.
     speaks_plain = 4,  ///< The request had one.
+    denied = 5,        ///< The two sides do not have the same secret. The data says more.
+    proven = 6,        ///< The answer to a challenge. The data is the listener's proof.
 };
 
 struct Hello {
@@ -35,6 +37,7 @@ struct Hello {
     bool suggests_fallback = false; ///< With `unable`: the listener may serve the client on its fallback transport.
     bool refunds_credit = false;    ///< It answers a recall.
     bool offers_move = false;       ///< If both sides set it, they talk of shared memory before any frame.
+    bool has_proof = false;         ///< The data is the client's proof of the secret.
     std::uint16_t receives = 0;     ///< Not counting the reserved ones.
     std::uint16_t frame_size = 0;
     std::uint32_t window = 0; ///< In bytes, a multiple of 1024.

@@ -13,10 +13,20 @@ Error listener_closed() noexcept {
     return or_no_memory([] { return Error(Errc::closed, "the listener has closed"); });
 }
 
+/// Whether a connection failed for a limit that the user can raise.
+bool is_a_limit(const Error& error) {
+    return error == Errc::locked_memory || error == std::errc::no_buffer_space;
+}
+
+bool are_same(const Secret* one, const Secret* other) {
+    return one && other ? std::ranges::equal(one->bytes(), other->bytes()) : one == other;
+}
+
 } // namespace
 
 Acceptor::Acceptor(SessionCore& session, OnEndpoint on_endpoint)
-    : session_(&session), loop_(session.loop()), on_endpoint_(std::make_shared<OnEndpoint>(std::move(on_endpoint))) {}
+    : session_(&session), loop_(session.loop()), secret_(session.secret()),
+      on_endpoint_(std::make_shared<OnEndpoint>(std::move(on_endpoint))) {}
 
 void Acceptor::check_startable() const {
     session_->members().require_open_session();
@@ -32,6 +42,8 @@ void Acceptor::listen(std::string_view address, const Options& options) try {
     check_startable();
     if (!options.source_address.empty()) throw Error(std::errc::invalid_argument, "source_address is for connect only");
     options_ = checked(options);
+    if (secret_) Secret::check(options);
+    if (options.protocol == Protocol::framed) gate_ = std::make_unique<Gate>(*loop_, secret_, options_->timeout);
     prepare_recipient();
     waker_->unreference(); // the ports hold the loop
     distributor_ = std::make_shared<Distributor>(recipient_, options.max_handshakes);
@@ -43,8 +55,10 @@ void Acceptor::listen(std::string_view address, const Options& options) try {
     throw in_context("listen on " + (address.empty() ? "\"\"" : printable(address)), error);
 }
 
-void Acceptor::share(const Acceptor& other) try {
+void Acceptor::share(const Acceptor& other, const ShareOptions& options) try {
     check_startable();
+    require_argument(are_same(secret_.get(), other.secret_.get()), "both sessions must have the same secret, or none");
+    recipient_.handed_only = options.handed_only;
     options_ = other.options_;
     distributor_ = other.distributor_;
     address_ = other.address_;
@@ -79,6 +93,7 @@ void Acceptor::set_on_close(Callback<void()> closed) {
 }
 
 void Acceptor::on_incoming(std::unique_ptr<Incoming> incoming) {
+    if (gate_ && !passes_gate(incoming)) return;
     ArrivalPtr arrival;
     if (const Error error = failure_of([&] { arrival = std::make_unique<Arrival>(); })) {
         turn_away(*incoming, Verdict::unable, error);
@@ -89,6 +104,13 @@ void Acceptor::on_incoming(std::unique_ptr<Incoming> incoming) {
     if (!arrival) return;
     arrivals_.push(std::move(arrival));
     loop_->schedule(*this);
+}
+
+bool Acceptor::passes_gate(std::unique_ptr<Incoming>& incoming) noexcept {
+    bool passes = false;
+    const Error error = failure_of([&] { passes = gate_->admit(incoming); });
+    if (error) turn_away(*incoming, error == std::errc::permission_denied ? Verdict::denied : Verdict::unable, error);
+    return passes;
 }
 
 void Acceptor::assign(ArrivalPtr& arrival) noexcept {
@@ -110,12 +132,26 @@ bool Acceptor::has_room(std::size_t unannounced, bool insist) {
     const auto is_full = [&] {
         return unannounced + arrivals_.size() + handshakes_.size() >= options_->max_handshakes;
     };
-    if (insist && is_full() && !handshakes_.empty() &&
-        loop_->now() - handshakes_.front()->began >= stalled_handshake_age) {
-        const auto stalled = [] { return Error(std::errc::timed_out, "the handshake stalled while others waited"); };
-        give_up(*handshakes_.front(), or_no_memory(stalled));
-    }
+    if (insist && is_full()) end_stalled_handshake(false);
     return !is_full();
+}
+
+/// Ends the oldest handshake that has stalled, and returns whether there was one.
+bool Acceptor::end_stalled_handshake(bool must_hold_memory) noexcept {
+    const auto now = loop_->now();
+    for (const auto& handshake : handshakes_) {
+        if (now - handshake->began < stalled_handshake_age) break;
+        if (must_hold_memory && !handshake->connection) continue;
+        const auto stalled = [] { return Error(std::errc::timed_out, "the handshake stalled while others waited"); };
+        give_up(*handshake, or_no_memory(stalled));
+        return true;
+    }
+    return false;
+}
+
+void Acceptor::on_client_lost(const Address& peer, const Error& why) {
+    ++session_->tally().connections_failed;
+    log(peer, why);
 }
 
 void Acceptor::on_trouble(const Error& error) noexcept {
@@ -133,12 +169,25 @@ void Acceptor::run() noexcept {
         close();
         return;
     }
-    while (!arrivals_.empty()) handle_arrival(arrivals_.pop()); // a callback that closes the listener empties them
+    // A callback that closes the listener empties the arrivals.
+    while (!arrivals_.empty() && !must_wait_for_room()) handle_arrival(arrivals_.pop());
+}
+
+/// Whether the next client waits until a handshake ends or stalls. If too many wait, the oldest does not, so that
+/// those who came before cannot keep a newcomer out.
+bool Acceptor::must_wait_for_room() {
+    const std::size_t limit = options_->max_handshakes;
+    if (handshakes_.size() < limit || end_stalled_handshake(false)) return false;
+    if (arrivals_.size() > limit || arrivals_.front().was_handed) return false;
+    const auto patience = std::min(stalled_handshake_age, options_->timeout);
+    timer_->start(handshakes_.front()->began + patience - loop_->now());
+    return true;
 }
 
 void Acceptor::handle_arrival(ArrivalPtr arrival) noexcept {
     // It was assigned before the listener had its `on_request`, or before this share gave up its own.
-    const bool lacks_a_decision = is_share_ && !on_request_ && !arrival->approval && distributor_->listener_decides();
+    const bool is_decided = arrival->approval || arrival->was_handed;
+    const bool lacks_a_decision = is_share_ && !on_request_ && !is_decided && distributor_->listener_decides();
     if (lacks_a_decision) {
         pass_on(std::move(arrival));
         return;
@@ -167,9 +216,9 @@ std::shared_ptr<Handshake> Acceptor::begin_handshake(ArrivalPtr& arrival) {
         turn_away(incoming, Verdict::unable, obstacle, has_fallback_for(incoming));
         return nullptr;
     }
-    if (!has_room(0, true)) throw Error(std::errc::no_buffer_space, "too many handshakes at once (max_handshakes)");
+    if (handshakes_.size() >= options_->max_handshakes) throw too_many_handshakes();
 
-    if (!timer_) timer_ = std::make_unique<Timer>(*loop_, [this] { end_overdue_handshakes(); });
+    if (!timer_) timer_ = std::make_unique<Timer>(*loop_, [this] { on_timer(); });
     if (!timer_->is_running()) timer_->start(options_->timeout);
     auto handshake = std::make_shared<Handshake>();
     handshake->acceptor = this;
@@ -206,6 +255,7 @@ bool Acceptor::has_fallback_for(const Incoming& incoming) const {
 }
 
 void Acceptor::turn_away(Incoming& incoming, Verdict verdict, const Error& why, bool suggests_fallback) noexcept {
+    ++session_->tally().connections_refused;
     log(incoming.peer(), why);
     // Without memory for the answer, the client is dropped unanswered.
     failure_of([&] {
@@ -216,9 +266,9 @@ void Acceptor::turn_away(Incoming& incoming, Verdict verdict, const Error& why, 
     });
 }
 
-/// For a client that will not be answered here. A share's goes back to its listener.
+/// For a client that will not be answered here. One that a share got in turn goes back to the listener.
 void Acceptor::pass_on(ArrivalPtr arrival) noexcept {
-    distributor_->give_back(arrival);
+    if (!arrival->was_handed) distributor_->give_back(arrival);
     if (arrival) turn_away(*arrival->incoming, Verdict::unable, listener_closed());
 }
 
@@ -248,19 +298,25 @@ void Acceptor::accept(Handshake& handshake, std::string_view private_data, std::
 }
 
 void Acceptor::open_connection(Handshake& handshake, std::string_view private_data) noexcept {
-    Incoming& incoming = *handshake.arrival->incoming;
-    const Error error = failure_of([&] {
-        handshake.connection = std::make_shared<Connection>(session_->parts(), options_);
-        handshake.connection->accept(session_->fabrics().get(incoming.transport()), incoming, private_data,
-                                     [this, kept = *handshake.place](const Error& end) { on_opened(*kept, end); });
-    });
+    Error error = try_to_open(handshake, private_data);
+    while (is_a_limit(error) && end_stalled_handshake(true)) error = try_to_open(handshake, private_data);
     if (!error) {
         handshake.arrival.reset();
         return;
     }
-    // A limit that the user can raise must not hide behind a fallback.
-    const bool is_a_limit = error == Errc::locked_memory || error == std::errc::no_buffer_space;
-    give_up(handshake, error, !is_a_limit && has_fallback_for(incoming));
+    // A limit must not hide behind a fallback.
+    give_up(handshake, error, !is_a_limit(error) && has_fallback_for(*handshake.arrival->incoming));
+}
+
+Error Acceptor::try_to_open(Handshake& handshake, std::string_view private_data) noexcept {
+    Incoming& incoming = *handshake.arrival->incoming;
+    Error error = failure_of([&] {
+        handshake.connection = std::make_shared<Connection>(session_->parts(), options_);
+        handshake.connection->accept(session_->fabrics().get(incoming.transport()), incoming, private_data,
+                                     [this, kept = *handshake.place](const Error& end) { on_opened(*kept, end); });
+    });
+    if (error && handshake.connection) std::exchange(handshake.connection, nullptr)->cancel(error);
+    return error;
 }
 
 void Acceptor::reject(Handshake& handshake, std::string_view private_data) {
@@ -277,18 +333,31 @@ void Acceptor::reject(Handshake& handshake, std::string_view private_data) {
         handshake.arrival->incoming->reject(as_bytes(answer));
     });
     if (error) log(handshake.peer, error);
+    ++session_->tally().connections_refused;
+    forget(handshake);
+}
+
+void Acceptor::hand_to(Handshake& handshake, Acceptor& share) {
+    require_argument(share.is_share_ && share.distributor_ == distributor_,
+                     "hand_to needs a share of this client's listener, from Session::share");
+    if (!handshake.arrival) return;
+    require_argument(!handshake.has_keys, "hand_to: the client has been given a key of this session");
+    require_argument(!handshake.arrival->was_handed, "hand_to: the client was handed on before");
+    const Error error = failure_of([&] { distributor_->hand_to(share.recipient_, handshake.arrival); });
+    if (error) turn_away(*handshake.arrival->incoming, Verdict::unable, error);
     forget(handshake);
 }
 
 void Acceptor::on_opened(Handshake& handshake, const Error& error) {
     const std::shared_ptr<Connection> connection = handshake.connection;
     if (error) {
-        log(handshake.peer, error);
+        on_client_lost(handshake.peer, error);
         report_failure(handshake, error);
     }
     const auto callback = std::move(handshake.callback);
     forget(handshake);
     if (error) return;
+    ++session_->tally().connections_accepted;
     const auto on_endpoint = on_endpoint_;
     connection->guard([&] {
         if (callback) {
@@ -310,7 +379,7 @@ void Acceptor::give_up(Handshake& handshake, const Error& why, bool suggests_fal
     if (handshake.arrival) {
         turn_away(*handshake.arrival->incoming, Verdict::unable, why, suggests_fallback);
     } else {
-        log(handshake.peer, why);
+        on_client_lost(handshake.peer, why);
     }
     report_failure(handshake, why);
     forget(handshake);
@@ -321,6 +390,12 @@ void Acceptor::forget(Handshake& handshake) {
     handshake.arrival.reset();
     handshake.connection.reset();
     handshakes_.erase(handshake.place);
+    if (!arrivals_.empty()) loop_->schedule(*this);
+}
+
+void Acceptor::on_timer() {
+    end_overdue_handshakes();
+    if (!arrivals_.empty()) loop_->schedule(*this);
 }
 
 void Acceptor::end_overdue_handshakes() {
@@ -338,6 +413,7 @@ void Acceptor::end_overdue_handshakes() {
 
 void Acceptor::stop() noexcept {
     ports_.reset();
+    gate_.reset();
     if (is_share_) {
         distributor_->remove_share(recipient_);
     } else {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "protocol/hello.hpp"
+#include "session/gate.hpp"
 #include "session/handshake.hpp"
 #include "session/ports.hpp"
 
@@ -18,7 +19,7 @@ public:
 
     // One of these starts it, or throws an Error.
     void listen(std::string_view address, const Options& options);
-    void share(const Acceptor& other);
+    void share(const Acceptor& other, const ShareOptions& options);
 
     // These never change once it has started, so other threads may read them.
     const std::string& address() const { return address_; }
@@ -34,6 +35,8 @@ public:
     /// `callback` may be null.
     void accept(Handshake& handshake, std::string_view private_data, std::shared_ptr<AcceptCallback> callback);
     void reject(Handshake& handshake, std::string_view private_data);
+    /// `share` may belong to another thread.
+    void hand_to(Handshake& handshake, Acceptor& share);
 
     void run() noexcept override;
     void close() noexcept override;
@@ -43,16 +46,20 @@ public:
 private:
     void on_incoming(std::unique_ptr<Incoming> incoming) override;
     bool has_room(std::size_t unannounced, bool insist) override;
+    void on_client_lost(const Address& peer, const Error& why) override;
     void on_trouble(const Error& error) noexcept override;
 
     void check_startable() const;
     void prepare_recipient();
+    bool passes_gate(std::unique_ptr<Incoming>& incoming) noexcept;
     void assign(ArrivalPtr& arrival) noexcept;
     void assign_returned_clients();
+    bool must_wait_for_room();
     void handle_arrival(ArrivalPtr arrival) noexcept;
     std::shared_ptr<Handshake> begin_handshake(ArrivalPtr& arrival);
     void decide_on(const std::shared_ptr<Handshake>& handshake);
     void open_connection(Handshake& handshake, std::string_view private_data) noexcept;
+    Error try_to_open(Handshake& handshake, std::string_view private_data) noexcept;
     void turn_away(Incoming& incoming, protocol::Verdict verdict, const Error& why,
                    bool suggests_fallback = false) noexcept;
     void pass_on(ArrivalPtr arrival) noexcept;
@@ -61,6 +68,8 @@ private:
     void give_up(Handshake& handshake, const Error& why, bool suggests_fallback = false) noexcept;
     void report_failure(Handshake& handshake, const Error& why) noexcept;
     void forget(Handshake& handshake);
+    bool end_stalled_handshake(bool must_hold_memory) noexcept;
+    void on_timer();
     void end_overdue_handshakes();
     void log(const Address& peer, const Error& error) noexcept;
     void stop() noexcept;
@@ -71,7 +80,9 @@ private:
     std::string address_;
     std::uint16_t port_ = 0;
     std::shared_ptr<Distributor> distributor_;
+    std::shared_ptr<const Secret> secret_;
 
+    std::unique_ptr<Gate> gate_; ///< Null on the plain protocol, whose private data may be anything.
     std::unique_ptr<Ports> ports_;
     Distributor::Recipient recipient_;
     std::unique_ptr<Waker> waker_;

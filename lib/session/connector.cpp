@@ -28,6 +28,7 @@ void Connector::start(const Options& options) {
 void Connector::look_up(const Options& options) {
     session_->members().require_open_session();
     options_ = checked(options);
+    if (session_->secret()) Secret::check(options);
     const HostAndPort name = parse_address(address_);
     require_argument(!name.host.empty(), "bad address: the host is missing; write host:port");
     require_argument(name.port != 0, "bad address: nothing listens on port 0");
@@ -75,23 +76,22 @@ void Connector::try_next_route() {
     connection_->description().transport = route.transport;
     if (route.transport == fallback_transport()) connection_->description().fallback_reason = fallback_reason_;
     Callback<void()> prepared;
-    if (make_private_data_) prepared = [self = shared_from_this()] { self->request_with_users_data(); };
+    if (make_private_data_ || session_->secret()) prepared = [self = shared_from_this()] { self->on_prepared(); };
     try {
         connection_->connect(
             session_->fabrics().get(route.transport), route.address, source_,
             [self = shared_from_this()](const Error& error) { self->on_opened(error); }, std::move(prepared));
     } catch (const Error& error) {
-        connection_->cancel(error);
-        note_failure(error);
+        fail_route(error);
     }
 }
 
-void Connector::request_with_users_data() {
+void Connector::on_prepared() {
     MakePrivateData make = std::move(make_private_data_); // it may destroy the session, which drops the callbacks
     const Endpoint unopened = Internals::endpoint(connection_);
     std::string data;
     const Error error = failure_of([&] {
-        data = make(Internals::key_source(unopened));
+        data = make ? make(Internals::key_source(unopened)) : options_->private_data;
         check_private_data(data, options_->protocol);
     });
     const bool is_over = !session_ || result_;
@@ -99,17 +99,52 @@ void Connector::request_with_users_data() {
     make_private_data_ = std::move(make);
     if (error) {
         fail(error);
+    } else if (session_->secret()) {
+        run_or_fail([&] { send_challenge(std::move(data)); });
     } else {
         connection_->request(data);
     }
 }
 
+void Connector::send_challenge(std::string user_data) try {
+    const Route& route = routes_[failures_.size()];
+    const auto on_answer = [self = shared_from_this()] { self->run_or_fail([&] { self->on_challenge_answered(); }); };
+    challenger_ = std::make_shared<Challenger>(*session_->loop(), session_->secret(), std::move(user_data), on_answer);
+    challenger_->start(session_->fabrics().get(route.transport), route.address, source_, *options_);
+} catch (const Error& error) {
+    fail_route(error);
+}
+
+void Connector::on_challenge_answered() try {
+    Description& description = connection_->description();
+    const std::string proof = challenger_->make_own_proof(description);
+    stop_challenger();
+    description.had_reached_peer = true;
+    description.sends_proof = true;
+    connection_->request(proof);
+} catch (const Error& error) {
+    fail_route(error);
+}
+
+void Connector::stop_challenger() noexcept {
+    if (const auto challenger = std::move(challenger_)) challenger->stop();
+}
+
+void Connector::fail_route(const Error& error) {
+    stop_challenger();
+    connection_->cancel(error);
+    note_failure(error);
+}
+
 void Connector::on_opened(const Error& error) {
+    stop_challenger();
     if (error) {
         run_or_fail([&] { note_failure(error); });
-    } else {
-        finish({});
+        return;
     }
+    const bool has_fallen_back = connection_->description().transport == fallback_transport();
+    if (has_fallen_back && options_->transport == Transport::automatic) ++session_->tally().fallbacks;
+    finish({});
 }
 
 void Connector::on_timeout() {
@@ -118,20 +153,21 @@ void Connector::on_timeout() {
         fail({std::errc::timed_out, "the name lookup " + in_full});
         return;
     }
-    if (!is_timer_at_deadline_ && connection_->has_reached_peer()) {
+    Description& attempt = connection_->description();
+    if (challenger_ && challenger_->has_reached_peer()) attempt.had_reached_peer = true;
+    if (!is_timer_at_deadline_ && (attempt.had_reached_peer || connection_->has_reached_peer())) {
         // The listener is slow to decide. Another route would only ask it a second time.
         is_timer_at_deadline_ = true;
         timer_->start(deadline_ - session_->loop()->now());
         return;
     }
-    const Error error(std::errc::timed_out, is_timer_at_deadline_ ? in_full : "timed out");
-    connection_->cancel(error);
-    note_failure(error);
+    fail_route({std::errc::timed_out, is_timer_at_deadline_ ? in_full : "timed out"});
 }
 
 /// Whether the listener has been asked, or the fault is ours: another way there would only hide it.
 bool Connector::is_final(const Error& error) const {
     const Description& attempt = connection_->description();
+    if (attempt.was_denied) return true;
     if (error == Errc::rejected) return !attempt.suggests_fallback;
     if (error == std::errc::timed_out) return attempt.had_reached_peer;
     return error == Errc::locked_memory || error == std::errc::protocol_not_supported ||
@@ -198,6 +234,7 @@ void Connector::fail(const Error& error) noexcept {
 void Connector::stop(const Error& why) {
     timer_.reset();
     lookup_.reset();
+    stop_challenger();
     connection_->cancel(why);
 }
 
@@ -207,6 +244,7 @@ void Connector::run() noexcept {
 
 void Connector::finish(const Error& error) {
     timer_.reset();
+    if (error && error != std::errc::operation_canceled) ++session_->tally().connections_failed;
     std::exchange(session_, nullptr)->members().leave(*this);
     const std::shared_ptr<Connection> connection = std::move(connection_);
     const MakePrivateData make_private_data = std::move(make_private_data_);
@@ -217,6 +255,7 @@ void Connector::finish(const Error& error) {
 void Connector::abandon() noexcept {
     timer_.reset();
     lookup_.reset();
+    stop_challenger();
     connection_.reset();
     session_ = nullptr;
 }

@@ -2,6 +2,7 @@
 
 #include "endpoint/connection.hpp"
 #include "net/lookup.hpp"
+#include "session/challenger.hpp"
 #include "session/session_core.hpp"
 #include "transport/choice.hpp"
 
@@ -30,7 +31,11 @@ private:
     void look_up(const Options& options);
     void start_connecting(const std::vector<Address>& addresses);
     void try_next_route();
-    void request_with_users_data();
+    void on_prepared();
+    void send_challenge(std::string user_data);
+    void on_challenge_answered();
+    void stop_challenger() noexcept;
+    void fail_route(const Error& error);
     void on_opened(const Error& error);
     void on_timeout();
     int max_repeats(const Error& error) const;
@@ -57,6 +62,7 @@ private:
     bool is_timer_at_deadline_ = false; ///< If not, the current route has only half of the time that is left.
     std::string fallback_reason_;
     std::shared_ptr<Connection> connection_; ///< Of the current route; before the first, what a failure hands over.
+    std::shared_ptr<Challenger> challenger_; ///< With a secret, the connection waits until this has its answer.
     Error result_;
 };
 

@@ -1,14 +1,28 @@
 #include "session/distributor.hpp"
 
+#include <algorithm>
+
 namespace uvrdma::detail {
 
 void Distributor::assign(ArrivalPtr& arrival) {
     const std::lock_guard lock(mutex_);
     Recipient* share = arrival->approval ? next_for_approved() : next_for_new();
-    if (!share || share->mailbox.size() >= max_waiting_) return;
+    if (share && share->mailbox.size() < max_waiting_) deliver(*share, arrival);
+}
+
+void Distributor::hand_to(Recipient& share, ArrivalPtr& arrival) {
+    const std::lock_guard lock(mutex_);
+    const std::vector<Recipient*>& shares = share.handed_only ? handed_only_shares_ : shares_;
+    if (std::ranges::find(shares, &share) == shares.end()) throw Error(Errc::closed, "the listener has closed");
+    if (share.mailbox.size() >= max_waiting_) throw too_many_handshakes();
+    arrival->was_handed = true;
+    deliver(share, arrival);
+}
+
+void Distributor::deliver(Recipient& share, ArrivalPtr& arrival) {
     arrival->incoming->detach();
-    share->mailbox.push(std::move(arrival));
-    share->waker->wake();
+    share.mailbox.push(std::move(arrival));
+    share.waker->wake();
 }
 
 /// Null means the listener.
@@ -39,17 +53,19 @@ void Distributor::close() {
     const std::lock_guard lock(mutex_);
     listener_ = nullptr;
     for (Recipient* share : shares_) share->waker->wake();
+    for (Recipient* share : handed_only_shares_) share->waker->wake();
 }
 
 bool Distributor::add_share(Recipient& share) {
     const std::lock_guard lock(mutex_);
-    if (listener_) shares_.push_back(&share);
+    if (listener_) (share.handed_only ? handed_only_shares_ : shares_).push_back(&share);
     return listener_ != nullptr;
 }
 
 void Distributor::remove_share(Recipient& share) {
     const std::lock_guard lock(mutex_);
     std::erase(shares_, &share);
+    std::erase(handed_only_shares_, &share);
 }
 
 void Distributor::set_decides(Recipient& recipient, bool decides) {

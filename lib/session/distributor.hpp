@@ -14,15 +14,22 @@ struct Arrival {
     std::unique_ptr<Incoming> incoming;
     /// Set once the listener's `on_request` has accepted it: the private data to answer with.
     std::optional<std::string> approval;
+    bool was_handed = false; ///< `Request::hand_to` has chosen its share, so no other may serve it.
 };
 
 using ArrivalPtr = std::unique_ptr<Arrival>;
+
+inline Error too_many_handshakes() {
+    return {std::errc::no_buffer_space, "too many handshakes at once (max_handshakes)"};
+}
 
 /// A queue that takes no memory of its own, so that a client can always be passed on.
 class Arrivals {
 public:
     std::size_t size() const { return size_; }
     bool empty() const { return size_ == 0; }
+
+    const Arrival& front() const { return *queue_.front(); }
 
     void push(ArrivalPtr arrival) {
         queue_.push(std::move(arrival));
@@ -45,7 +52,8 @@ public:
     struct Recipient {
         Waker* waker = nullptr;
         Arrivals mailbox;
-        bool decides = false; ///< It has an `on_request`.
+        bool decides = false;     ///< It has an `on_request`.
+        bool handed_only = false; ///< It gets no client in turn.
     };
 
     /// A share that has `max_waiting` clients in its mailbox is stuck, and is passed over.
@@ -54,6 +62,8 @@ public:
     /// Takes `arrival`, unless the listener is to serve it or must decide on it first. Throws an Error if it cannot
     /// be moved.
     void assign(ArrivalPtr& arrival);
+    /// Takes `arrival` to `share`. Throws an Error if that is closed or stuck, or if it cannot be moved.
+    void hand_to(Recipient& share, ArrivalPtr& arrival);
     /// Takes `arrival` from a share back to the listener, unless that has closed.
     void give_back(ArrivalPtr& arrival);
     /// The listener has closed: wakes every share.
@@ -68,12 +78,14 @@ public:
     bool collect_clients(Recipient& recipient, Arrivals& arrivals);
 
 private:
+    static void deliver(Recipient& share, ArrivalPtr& arrival);
     Recipient* next_for_new();
     Recipient* next_for_approved();
 
     std::mutex mutex_;
-    Recipient* listener_; ///< Null once it has closed.
-    std::vector<Recipient*> shares_;
+    Recipient* listener_;            ///< Null once it has closed.
+    std::vector<Recipient*> shares_; ///< Those that take turns.
+    std::vector<Recipient*> handed_only_shares_;
     std::size_t turn_ = 0;
     std::size_t approved_turn_ = 0;
     std::size_t max_waiting_;

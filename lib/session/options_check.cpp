@@ -1,6 +1,7 @@
 #include "session/options_check.hpp"
 
 #include "base/errors.hpp"
+#include "base/time.hpp"
 #include "protocol/hello.hpp"
 #include "transport/choice.hpp"
 
@@ -45,8 +46,7 @@ std::shared_ptr<const Options> checked(const Options& options) {
     auto copy = std::make_shared<Options>(options);
     copy->transport = with_environment(options.transport);
     copy->disable_shared_memory = !allows_shared_memory(*copy);
-    // People write milliseconds::max() for "never", which must not overflow a deadline.
-    copy->timeout = std::min<std::chrono::milliseconds>(copy->timeout, std::chrono::years(100));
+    copy->timeout = std::min(copy->timeout, longest_time);
     return copy;
 }
 

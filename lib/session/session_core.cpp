@@ -3,9 +3,19 @@
 namespace uvrdma::detail {
 
 SessionCore::SessionCore(uv_loop_t* loop, const SessionOptions& options, Fabrics::Maker make_fabric)
-    : loop_(std::make_shared<Loop>(loop, options.busy_poll)), fabrics_(*loop_, options, std::move(make_fabric)),
+    : secret_(options.secret ? std::make_shared<Secret>(*options.secret) : nullptr),
+      loop_(std::make_shared<Loop>(loop, options.busy_poll)), fabrics_(*loop_, options, std::move(make_fabric)),
       members_(*loop_, options.keep_alive_timeout / checks_per_keep_alive_timeout, [this] { loop_->schedule(*this); }),
       budget_(*loop_, options.receive_budget) {}
+
+SessionCounters SessionCore::counters() const {
+    const LockedMemory locked = fabrics_.locked_memory();
+    SessionCounters now = tally_;
+    now.receive_budget_used = budget_.used() + budget_.lent();
+    now.locked_bytes = locked.bytes;
+    now.registrations = locked.registrations;
+    return now;
+}
 
 std::shared_ptr<HostWatch> SessionCore::host_watch() {
     auto watch = host_watch_.lock();

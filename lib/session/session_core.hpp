@@ -2,6 +2,7 @@
 
 #include "endpoint/session_parts.hpp"
 #include "net/host_watch.hpp"
+#include "session/secret.hpp"
 #include "transport/fabrics.hpp"
 
 #include <uvrdma/options.hpp>
@@ -13,6 +14,7 @@ namespace uvrdma::detail {
 /// What lies behind a Session: its members, its transports and what they share.
 class SessionCore final : public Task, public std::enable_shared_from_this<SessionCore> {
 public:
+    /// Throws an Error for a bad secret.
     SessionCore(uv_loop_t* loop, const SessionOptions& options, Fabrics::Maker make_fabric);
 
     const std::shared_ptr<Loop>& loop() const { return loop_; }
@@ -20,7 +22,12 @@ public:
     ReceiveBudget& budget() { return budget_; }
     Members& members() { return members_; }
     Fabrics& fabrics() { return fabrics_; }
-    SessionParts parts() { return {loop_, memory_, budget_, members_}; }
+    SessionParts parts() { return {loop_, memory_, budget_, members_, tally_}; }
+    /// Null if the session has none.
+    const std::shared_ptr<Secret>& secret() const { return secret_; }
+    /// The counters that count connections. `counters` adds those of memory.
+    SessionCounters& tally() { return tally_; }
+    SessionCounters counters() const;
 
     /// It lasts for as long as someone keeps it.
     std::shared_ptr<HostWatch> host_watch();
@@ -33,6 +40,8 @@ public:
 private:
     void release_resources();
 
+    std::shared_ptr<Secret> secret_;
+    SessionCounters tally_;
     std::shared_ptr<Loop> loop_;
     std::shared_ptr<KnownMemory> memory_ = std::make_shared<KnownMemory>();
     Fabrics fabrics_;

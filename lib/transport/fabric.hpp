@@ -26,6 +26,9 @@ struct LinkSettings {
     /// Gives the private data, once the link knows its device. Only a connecting link may lack this: it then tells
     /// `LinkEvents::on_ready_to_request`, and waits.
     std::function<std::string(const LinkFacts&)> make_private_data;
+    /// The link only brings a request to a listener that is not trusted, and is destroyed once that has answered.
+    /// Even if it is accepted, no key works on it.
+    bool is_isolated = false;
 };
 
 /// The machine has a device for the job, but this process cannot use it. Its code is `no_such_device`.
@@ -62,7 +65,9 @@ public:
     /// Whether another handshake may start, beside the port's own `unannounced` ones.
     /// If `insist`, a stalled one is ended to make room.
     virtual bool has_room(std::size_t unannounced, bool insist) = 0;
-    /// Something went wrong, and the port goes on.
+    /// A client was dropped before it had made its request.
+    virtual void on_client_lost(const Address& peer, const Error& why) = 0;
+    /// Something else went wrong, and the port goes on.
     virtual void on_trouble(const Error& error) = 0;
 
 protected:
@@ -99,6 +104,7 @@ public:
     virtual Transport transport() const = 0;
     /// The receives that suit the framed protocol here.
     virtual ReceivePlan frame_receives() const = 0;
+    virtual void add_locked_memory(LockedMemory& /*total*/) const {}
 
     /// Fails with `no_such_device` if this transport does not serve the address.
     virtual std::unique_ptr<Port> listen(const PortSettings& settings, PortEvents& events) = 0;

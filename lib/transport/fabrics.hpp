@@ -24,6 +24,12 @@ public:
         return *fabrics_.emplace_back(make_fabric_(transport, loop_, options_));
     }
 
+    LockedMemory locked_memory() const {
+        LockedMemory total;
+        for (const auto& fabric : fabrics_) fabric->add_locked_memory(total);
+        return total;
+    }
+
     /// All links and ports must be gone.
     void clear() { fabrics_.clear(); }
 

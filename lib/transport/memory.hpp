@@ -39,6 +39,12 @@ public:
 
 using RegistrationPtr = std::unique_ptr<Registration>;
 
+/// What is registered with RDMA devices.
+struct LockedMemory {
+    std::size_t bytes = 0;
+    std::size_t registrations = 0;
+};
+
 /// Where keys are valid: one session on one device.
 class Domain {
 public:

@@ -1,9 +1,10 @@
 #include "adapter.hpp"
 
 #include "devices.hpp"
-#include "quantities.hpp"
 
 #include <uvrdma/verbs.hpp>
+
+#include <sys/resource.h>
 
 #include <filesystem>
 #include <fstream>
@@ -33,27 +34,19 @@ int mtu_in_bytes(const ibv_port_attr& port) {
     return 128 << port.active_mtu;
 }
 
-std::string describe_limits(const ibv_device_attr& limits) {
-    return "limits: " + std::to_string(limits.max_qp) + " connections, " + std::to_string(limits.max_qp_wr) +
-           " requests and " + std::to_string(limits.max_qp_rd_atom) + " reads in flight on each, " +
-           std::to_string(limits.max_mr) + " registrations";
+DeviceLimits limits_of(const ibv_device_attr& device) {
+    return {.connections = device.max_qp,
+            .requests = device.max_qp_wr,
+            .reads = device.max_qp_rd_atom,
+            .registrations = device.max_mr,
+            .has_atomics = device.atomic_cap != IBV_ATOMIC_NONE,
+            .has_multicast = device.max_mcast_grp > 0};
 }
 
-std::string describe_features(const ibv_device_attr& limits) {
-    std::ostringstream out;
-    out << "atomics: " << (limits.atomic_cap != IBV_ATOMIC_NONE ? "yes" : "no")
-        << ", multicast: " << (limits.max_mcast_grp > 0 ? "yes" : "no");
-    return out.str();
-}
-
-rlim_t locked_memory_limit() {
+std::uint64_t locked_memory_limit() {
     rlimit limit{};
     getrlimit(RLIMIT_MEMLOCK, &limit);
-    return limit.rlim_cur;
-}
-
-std::string describe_memory_limit(rlim_t limit) {
-    return limit == RLIM_INFINITY ? "unlimited" : format_size(static_cast<double>(limit));
+    return limit.rlim_cur == RLIM_INFINITY ? unlimited_memory : limit.rlim_cur;
 }
 
 std::string describe_adapter(const uvrdma::Endpoint& endpoint) {
@@ -73,8 +66,8 @@ std::string describe_adapter(const uvrdma::Endpoint& endpoint) {
     out << "device: " << endpoint.device() << ", " << fabric_of(context, port) << ", MTU " << mtu_in_bytes(port);
     out << std::hex << ", vendor 0x" << limits.vendor_id << ", part 0x" << limits.vendor_part_id << std::dec << '\n';
     out << "driver: " << driver_of(*context.device) << ", firmware " << limits.fw_ver << '\n';
-    out << describe_limits(limits) << '\n';
-    out << describe_features(limits) << '\n';
+    out << describe_limits(limits_of(limits)) << '\n';
+    out << describe_features(limits_of(limits)) << '\n';
     const ibv_qp_cap& granted = creation.cap;
     out << "granted: " << granted.max_send_wr << " sends, " << granted.max_recv_wr << " receives, "
         << granted.max_inline_data << " bytes inline; locked memory " << describe_memory_limit(locked_memory_limit())

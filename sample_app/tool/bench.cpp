@@ -99,6 +99,7 @@ BenchPlan parse_plan(std::span<char*> words) {
     const auto operands =
         parse_command_line({bench_command, 1, 1, with_connection_flags(settings.options, flags)}, words);
     settings.address = read_address(operands.front(), plan.listens ? Side::listening : Side::connecting);
+    settings.options.session.busy_poll = plan.polls ? 1s : 0s;
     settings.options.max_message_size = max_bench_size;
     settings.options.max_queued_bytes = 4 * max_bench_size;
     return plan;
@@ -190,7 +191,7 @@ private:
 
 int run_bench(std::span<char*> words) {
     const BenchPlan plan = parse_plan(words);
-    Program program({.busy_poll = plan.polls ? 1s : 0s});
+    Program program(plan.settings.options.session);
     if (plan.listens) {
         serve_bench(program, plan.settings.address, plan.settings.options);
         return program.run();

@@ -8,7 +8,7 @@ namespace tool {
 
 struct BenchSettings {
     std::string address;
-    Options options;
+    CommandOptions options;
     std::chrono::milliseconds time = 1s;
     std::size_t connections = 1;
     std::size_t depth = 0; ///< With 0, the size of the operations decides.

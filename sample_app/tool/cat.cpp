@@ -12,13 +12,13 @@ constexpr const char* description =
 Input from a terminal also ends once the peer has sent something and ended.)";
 
 int run_cat(std::span<char*> words) {
-    Options options;
+    CommandOptions options;
     bool listens = false;
     const std::vector<Flag> flags{switch_flag("listen", "wait for one peer", listens)};
     const auto operands = parse_command_line({cat_command, 1, 1, with_connection_flags(options, flags)}, words);
     const std::string address = read_address(operands.front(), listens ? Side::listening : Side::connecting);
 
-    Program program;
+    Program program(options.session);
     const RelayEnds ends{
         .input = open_standard_channel(0),
         .output = open_standard_channel(1),

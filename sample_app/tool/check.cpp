@@ -66,7 +66,7 @@ coro::Task<> check_targets(Program& program, std::vector<Target> targets, bool& 
 }
 
 int run_check(std::span<char*> words) {
-    Options options;
+    CommandOptions options;
     bool listens = false;
     const std::vector<Flag> flags{switch_flag("listen", "be the server of a check from another machine", listens)};
     const std::vector<std::string> operands =
@@ -75,7 +75,7 @@ int run_check(std::span<char*> words) {
     const std::string address = read_address_leniently(operand, listens ? Side::listening : Side::connecting);
 
     bool passed = true;
-    Program program;
+    Program program(options.session);
     if (listens) {
         program.announce_server(checking::serve(program.session, address, options).address());
         return program.run();
@@ -84,6 +84,7 @@ int run_check(std::span<char*> words) {
     print_heading();
     std::vector<Target> targets{{"against " + address, address, options, false}};
     if (operands.empty()) targets = find_local_targets(options, passed);
+    for (Target& target : targets) target.has_secret = options.session.secret.has_value();
     coro::spawn(program.session, check_targets(program, std::move(targets), passed));
     const int status = program.run();
     if (status != 0) return status;

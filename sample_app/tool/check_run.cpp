@@ -173,7 +173,7 @@ coro::Task<> TargetCheck::print_table() {
     for (const std::size_t size : sizes) print_cell(format_size(static_cast<double>(size)));
     std::cout << '\n';
     for (const Trial& trial : trials()) co_await print_trial_row(trial);
-    if (target_.is_local) co_await print_multicast_row();
+    if (target_.is_local && !target_.has_secret) co_await print_multicast_row();
 }
 
 coro::Task<bool> TargetCheck::run_trials() {

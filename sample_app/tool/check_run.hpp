@@ -11,6 +11,8 @@ struct Target {
     Options options;
     /// A local target gets a server of its own at `address`, and multicast is tried on it too.
     bool is_local = false;
+    /// A session with a secret has no multicast.
+    bool has_secret = false;
 };
 
 /// Runs every trial against one target, and prints the table.

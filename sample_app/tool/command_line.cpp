@@ -5,6 +5,7 @@
 
 #include <uvrdma/version.h>
 
+#include <algorithm>
 #include <getopt.h>
 #include <iomanip>
 #include <iostream>
@@ -31,6 +32,9 @@ std::vector<option> make_getopt_table(const std::vector<Flag>& flags) {
         const int code = first_flag_code + static_cast<int>(table.size());
         table.push_back({flag.name, flag.value_name ? required_argument : no_argument, nullptr, code});
     }
+    // A flag may be shortened, and --s stood for --size before there was a --secret-file.
+    const auto size = std::ranges::find(table, std::string_view("size"), &option::name);
+    if (size != table.end()) table.push_back({"s", required_argument, nullptr, size->val});
     // An entry of zeros ends the table.
     table.push_back({});
     return table;

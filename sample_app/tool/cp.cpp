@@ -86,20 +86,20 @@ coro::Task<> connect_and_send(Program& program, Transfer transfer, Options optio
     }
 }
 
-int run_sender(const std::vector<std::string>& operands, const Options& options, bool shows_progress) {
+int run_sender(const std::vector<std::string>& operands, const CommandOptions& options, bool shows_progress) {
     const Transfer transfer = read_transfer(operands);
-    Program program;
+    Program program(options.session);
     coro::spawn(program.session, connect_and_send(program, transfer, options, shows_progress));
     return program.run();
 }
 
-int run_receiver(const std::vector<std::string>& operands, Options options, bool may_replace) {
+int run_receiver(const std::vector<std::string>& operands, CommandOptions options, bool may_replace) {
     if (operands.size() > 2) throw UsageError("unexpected " + in_quotes(operands[2]));
     const std::string address = read_address(operands[0], Side::listening);
     const CopyTarget target{operands[1], may_replace};
     if (!is_folder(target.folder)) throw UsageError(target.folder + " is not a directory");
 
-    Program program;
+    Program program(options.session);
     options.private_data = receivers_private_data();
     const auto on_sender = [&](const Endpoint& sender) {
         coro::spawn(program.session, receive_file(coro::Endpoint(sender), target));
@@ -111,7 +111,7 @@ int run_receiver(const std::vector<std::string>& operands, Options options, bool
 
 int run_cp(std::span<char*> words) {
     // The file's bytes travel by reads, so every message is small.
-    Options options{.max_message_size = 4096};
+    CommandOptions options{{.max_message_size = 4096}};
     bool listens = false;
     bool may_replace = false;
     bool shows_progress = uv_guess_handle(2) == UV_TTY;

@@ -2,11 +2,9 @@
 
 #include "adapter.hpp"
 #include "net/interfaces.hpp"
-#include "text.hpp"
 #include "transport/verbs/device_faults.hpp"
 
 #include <rdma/rdma_cma.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <map>
@@ -19,11 +17,10 @@ namespace {
 
 using namespace uvrdma::detail::verbs;
 using uvrdma::detail::NetworkInterface;
-using Faults = std::vector<std::string>;
 /// The key is a device's name and the number of one of its ports.
 using AddressesByPort = std::map<std::pair<std::string, int>, std::vector<NetworkInterface>>;
 
-constexpr rlim_t comfortable_locked_memory = 8 << 20;
+constexpr std::uint64_t comfortable_locked_memory = 8 << 20;
 constexpr int resolve_timeout_ms = 2000;
 
 /// Makes an ID of the connection manager, whose calls block. Returns null if RDMA cannot be used.
@@ -46,14 +43,6 @@ AddressesByPort find_addresses() {
     return found;
 }
 
-std::string list_addresses(const std::vector<NetworkInterface>& entries) {
-    if (entries.empty()) return "none";
-    std::vector<std::string> items;
-    items.reserve(entries.size());
-    for (const auto& [name, address] : entries) items.push_back(address.host() + " (" + name + ")");
-    return join(items, ", ");
-}
-
 const char* cure_for_port_down(bool is_infiniband) {
     if (is_infiniband) return "check the cable, and that a subnet manager (opensm) runs";
     return "check the cable, and run \"ip link set INTERFACE up\"";
@@ -64,17 +53,16 @@ std::string cure_for_missing_address(bool is_infiniband) {
     return preparation + "run \"ip address add ADDRESS/PREFIX dev INTERFACE\"";
 }
 
-/// Prints the port, and adds it to `ports`.
-void print_port(std::ostream& out, ibv_context* context, std::uint8_t number, AddressesByPort& addresses,
-                LocalPorts& ports) {
+/// Adds the port to the last of `ports.devices`, and to the ready or the idle ones.
+void inspect_port(ibv_context* context, std::uint8_t number, AddressesByPort& addresses, LocalPorts& ports) {
     ibv_port_attr port{};
     if (ibv_query_port(context, number, &port) != 0) return;
     const std::string device = ibv_get_device_name(context->device);
     const std::string label = "port " + std::to_string(number);
     const std::vector<NetworkInterface>& port_addresses = addresses[{device, number}];
-    out << "  " << label << ": " << fabric_of(*context, port) << ", " << ibv_port_state_str(port.state) << ", MTU "
-        << mtu_in_bytes(port) << '\n';
-    out << "    addresses: " << list_addresses(port_addresses) << '\n';
+    PortReport report{number, fabric_of(*context, port), ibv_port_state_str(port.state), mtu_in_bytes(port), {}};
+    for (const auto& [name, address] : port_addresses) report.addresses.push_back({address.host(), name});
+    ports.devices.back().ports.push_back(std::move(report));
 
     const std::string full_name = device + " " + label;
     const bool is_infiniband = port.link_layer != IBV_LINK_LAYER_ETHERNET;
@@ -88,7 +76,7 @@ void print_port(std::ostream& out, ibv_context* context, std::uint8_t number, Ad
     }
 }
 
-void print_device(std::ostream& out, ibv_device* device, AddressesByPort& addresses, LocalPorts& ports) {
+void inspect_device(ibv_device* device, AddressesByPort& addresses, LocalPorts& ports) {
     const std::string name = ibv_get_device_name(device);
     const std::unique_ptr<ibv_context, int (*)(ibv_context*)> context(ibv_open_device(device), ibv_close_device);
     ibv_device_attr limits{};
@@ -97,16 +85,15 @@ void print_device(std::ostream& out, ibv_device* device, AddressesByPort& addres
         ports.faults.push_back(name + " cannot be opened (" + cause + "): " + container_cure + "; else see dmesg");
         return;
     }
-    out << name << '\n';
-    out << "  " << describe_limits(limits) << '\n';
-    out << "  " << describe_features(limits) << '\n';
+    ports.devices.push_back({name, limits_of(limits), {}});
     for (int number = 1; number <= limits.phys_port_cnt; ++number) {
-        print_port(out, context.get(), static_cast<std::uint8_t>(number), addresses, ports);
+        inspect_port(context.get(), static_cast<std::uint8_t>(number), addresses, ports);
     }
 }
 
-/// Prints each device that can be opened, and sorts the ports by whether they can be used.
-LocalPorts inspect_devices(std::ostream& out) {
+} // namespace
+
+LocalPorts find_local_ports() {
     LocalPorts ports;
     const std::set<std::string> known_to_kernel = kernel_devices();
     if (known_to_kernel.empty()) return ports;
@@ -126,40 +113,28 @@ LocalPorts inspect_devices(std::ostream& out) {
         if (!fault.empty()) {
             ports.faults.push_back(fault);
         } else if (usable.contains(name)) {
-            print_device(out, usable[name], addresses, ports);
+            inspect_device(usable[name], addresses, ports);
         }
     }
     return ports;
 }
 
-void print_locked_memory(std::ostream& out, Faults& faults) {
-    const rlim_t limit = locked_memory_limit();
-    const std::string size = describe_memory_limit(limit);
-    out << "locked-memory limit: " << size << '\n';
-    if (limit >= comfortable_locked_memory) return;
-    faults.push_back(
-        "the locked-memory limit of " + size +
-        " is low: raise it in limits.conf, with LimitMEMLOCK=, or for a container with --ulimit memlock=-1");
-}
-
-} // namespace
-
-std::vector<std::string> print_devices(std::ostream& out) {
+MachineReport inspect_machine() {
     if (kernel_devices().empty()) {
         std::string fault = "no RDMA device: load the adapter's driver, or make a software one with \"rdma link add "
                             "rxe0 type rxe netdev INTERFACE\"; ";
-        return {fault.append(container_cure)};
+        return {.faults = {fault.append(container_cure)}};
     }
-    const LocalPorts ports = inspect_devices(out);
-    Faults faults = ports.faults;
-    faults.insert(faults.end(), ports.idle.begin(), ports.idle.end());
-    print_locked_memory(out, faults);
-    return faults;
-}
-
-LocalPorts find_local_ports() {
-    std::ostream discarded_output(nullptr);
-    return inspect_devices(discarded_output);
+    const LocalPorts ports = find_local_ports();
+    const std::uint64_t limit = locked_memory_limit();
+    MachineReport machine{ports.devices, limit, ports.faults};
+    machine.faults.insert(machine.faults.end(), ports.idle.begin(), ports.idle.end());
+    if (limit < comfortable_locked_memory) {
+        machine.faults.push_back(
+            "the locked-memory limit of " + describe_memory_limit(limit) +
+            " is low: raise it in limits.conf, with LimitMEMLOCK=, or for a container with --ulimit memlock=-1");
+    }
+    return machine;
 }
 
 DeviceRoute find_device_route(const Address& address) {

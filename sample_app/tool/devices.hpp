@@ -3,6 +3,7 @@
 // What `uvrdma info` and `uvrdma check` can learn of this machine's RDMA devices.
 
 #include "addresses.hpp"
+#include "info_report.hpp"
 
 #include <uvrdma/endpoint.hpp>
 
@@ -12,8 +13,7 @@
 
 namespace tool {
 
-/// Prints each usable device with its ports, addresses and limits. Returns the faults, each with its cure.
-std::vector<std::string> print_devices(std::ostream& out);
+MachineReport inspect_machine();
 
 struct DeviceRoute {
     bool has_device;
@@ -30,6 +30,8 @@ struct LocalPorts {
     std::vector<std::string> idle;
     /// Why this process cannot open some of the devices.
     std::vector<std::string> faults;
+    /// Those that it can open.
+    std::vector<DeviceReport> devices;
 };
 
 LocalPorts find_local_ports();

@@ -14,8 +14,8 @@ constexpr const char* why_no_device = "this build has no verbs transport: build 
 
 } // namespace
 
-std::vector<std::string> print_devices(std::ostream& /*out*/) {
-    return {why_no_device};
+MachineReport inspect_machine() {
+    return {.faults = {why_no_device}};
 }
 
 DeviceRoute find_device_route(const Address& /*address*/) {
@@ -23,7 +23,7 @@ DeviceRoute find_device_route(const Address& /*address*/) {
 }
 
 LocalPorts find_local_ports() {
-    return {.ready = {}, .idle = {why_no_device}, .faults = {}};
+    return {.ready = {}, .idle = {why_no_device}, .faults = {}, .devices = {}};
 }
 
 std::string describe_adapter(const uvrdma::Endpoint& /*endpoint*/) {

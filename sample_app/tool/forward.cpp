@@ -95,15 +95,15 @@ private:
     uv_tcp_t socket_{};
 };
 
-int forward_from_tcp(const std::string& tcp_address, const std::string& peer_address, const Options& options) {
-    Program program;
+int forward_from_tcp(const std::string& tcp_address, const std::string& peer_address, const CommandOptions& options) {
+    Program program(options.session);
     TcpListener listener(program, tcp_address, peer_address, options);
     program.announce_server(listener.address());
     return program.run();
 }
 
-int forward_to_tcp(const std::string& own_address, const std::string& tcp_address, const Options& options) {
-    Program program;
+int forward_to_tcp(const std::string& own_address, const std::string& tcp_address, const CommandOptions& options) {
+    Program program(options.session);
     const TcpTarget target{tcp_address, look_up(tcp_address)};
     const auto on_peer = [&target](const Endpoint& peer) { target.connect_for(peer); };
     const Listener listener = program.session.listen(own_address, on_peer, options);
@@ -118,7 +118,7 @@ void refuse_unreachable_target(const std::string& address) {
 }
 
 int run_forward(std::span<char*> words) {
-    Options options;
+    CommandOptions options;
     bool from_tcp = false;
     bool to_tcp = false;
     const std::vector<Flag> flags{

@@ -2,13 +2,14 @@
 #include "commands.hpp"
 #include "devices.hpp"
 #include "program.hpp"
+#include "secret_file.hpp"
 
 #include <iostream>
 
 namespace tool {
 namespace {
 
-constexpr const char* usage = R"(usage: uvrdma info [--check] [ADDRESS])";
+constexpr const char* usage = R"(usage: uvrdma info [--check] [--json] [ADDRESS])";
 
 constexpr const char* description =
     R"(Lists the RDMA devices with their ports, addresses and limits, and names what is wrong and its cure.
@@ -20,34 +21,38 @@ DeviceRoute find_route(const Address& address) {
     return find_device_route(address);
 }
 
-/// Names the transport that `address` would get, and the reason.
-std::string explain_transport(const Address& address, Transport demanded) {
-    if (demanded == Transport::software) return "software, because UVRDMA_TRANSPORT says so";
+RouteReport choose_transport(const Address& address, Transport demanded) {
+    const std::string host = address.host();
+    if (demanded == Transport::software) return {host, "software", "UVRDMA_TRANSPORT says so"};
     const DeviceRoute route = find_route(address.unmapped());
-    if (route.has_device) return "verbs, because " + route.reason;
-    if (demanded == Transport::verbs) return "none, because UVRDMA_TRANSPORT demands verbs and " + route.reason;
-    std::string answer = "software, because " + route.reason;
-    if (would_share_memory(address.unmapped())) {
-        answer += ". It is on this host, so shared memory takes the place of TCP if the server agrees";
-    }
-    return answer;
+    if (route.has_device) return {host, "verbs", route.reason};
+    if (demanded == Transport::verbs) return {host, "none", "UVRDMA_TRANSPORT demands verbs and " + route.reason};
+    return {host, "software", route.reason, would_share_memory(address.unmapped())};
 }
 
 int run_info(std::span<char*> words) {
     bool fails_on_problem = false;
-    const std::vector<Flag> flags{switch_flag("check", "exit with status 1 if a problem is found", fails_on_problem)};
+    bool prints_json = false;
+    SessionOptions options;
+    Flag secret_flag = secret_file_flag(options.secret);
+    secret_flag.help = "fail unless this file holds a secret that can be used";
+    const std::vector<Flag> flags{
+        switch_flag("check", "exit with status 1 if a problem is found", fails_on_problem),
+        switch_flag("json", "print JSON, not text", prints_json),
+        secret_flag,
+    };
     const auto operands = parse_command_line({info_command, 0, 1, flags}, words);
+    if (options.secret) const Session trial(Program::loop(), options);
     std::vector<Address> addresses;
     if (!operands.empty()) addresses = look_up(read_address_leniently(operands.front(), Side::connecting));
     const Transport demanded = transport_from_environment();
 
-    const std::vector<std::string> faults = print_devices(std::cout);
-    for (const std::string& fault : faults) std::cout << "problem: " << fault << '\n';
-    std::cout << "the software transport needs no device, and is always there\n";
-    for (const Address& address : addresses) {
-        std::cout << address.host() << " gets " << explain_transport(address, demanded) << '\n';
-    }
-    if (fails_on_problem && !faults.empty()) return 1;
+    const MachineReport machine = inspect_machine();
+    std::vector<RouteReport> routes;
+    routes.reserve(addresses.size());
+    for (const Address& address : addresses) routes.push_back(choose_transport(address, demanded));
+    (prints_json ? print_as_json : print_as_text)(std::cout, machine, routes);
+    if (fails_on_problem && !machine.faults.empty()) return 1;
     return 0;
 }
 

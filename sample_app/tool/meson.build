@@ -18,11 +18,13 @@ tool_sources = files(
   'file.cpp',
   'forward.cpp',
   'info.cpp',
+  'info_report.cpp',
   'main.cpp',
   'ping.cpp',
   'program.cpp',
   'quantities.cpp',
   'relay.cpp',
+  'secret_file.cpp',
   'text.cpp',
 )
 tool = executable(

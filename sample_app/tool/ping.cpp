@@ -67,16 +67,16 @@ private:
     uv_timer_t timer_{};
 };
 
-int serve_pings(const std::string& address, const Options& options) {
-    Program program;
+int serve_pings(const std::string& address, const CommandOptions& options) {
+    Program program(options.session);
     const auto discard_messages = [](const Endpoint& peer) { peer.recv([](Buffer) {}); };
     const Listener listener = program.session.listen(address, discard_messages, options);
     program.announce_server(listener.address());
     return program.run();
 }
 
-int ping_peer(const std::string& address, const Options& options, std::size_t count) {
-    Program program;
+int ping_peer(const std::string& address, const CommandOptions& options, std::size_t count) {
+    Program program(options.session);
     std::optional<Pinger> pinger;
     const auto on_connect = [&](const Error& error, const Endpoint& peer) {
         if (error) {
@@ -91,7 +91,7 @@ int ping_peer(const std::string& address, const Options& options, std::size_t co
 }
 
 int run_ping(std::span<char*> words) {
-    Options options;
+    CommandOptions options;
     bool listens = false;
     std::size_t count = 4;
     const auto set_count = [&](const std::string& text) {

@@ -1,6 +1,7 @@
 #include "program.hpp"
 
 #include "quantities.hpp"
+#include "secret_file.hpp"
 #include "text.hpp"
 
 #include <csignal>
@@ -61,11 +62,12 @@ int Program::run() {
     return exit_status_;
 }
 
-std::vector<Flag> with_connection_flags(Options& options, std::vector<Flag> flags) {
+std::vector<Flag> with_connection_flags(CommandOptions& options, std::vector<Flag> flags) {
     flags.push_back({"transport", "NAME", "automatic (the default), verbs or software",
                      [&](const std::string& text) { options.transport = parse_transport(text); }});
     flags.push_back({"timeout", "TIME", "the time for connecting (10s)",
                      [&](const std::string& text) { options.timeout = parse_time(text); }});
+    flags.push_back(secret_file_flag(options.session.secret));
     return flags;
 }
 

@@ -9,10 +9,15 @@ namespace tool {
 using namespace uvrdma;
 using namespace std::chrono_literals;
 
+/// The options of a command's connections, and those of its session.
+struct CommandOptions : Options {
+    SessionOptions session{};
+};
+
 /// Runs a command's loop and session until the command finishes, or until SIGINT or SIGTERM arrives.
 class Program {
 public:
-    explicit Program(const SessionOptions& options = {});
+    explicit Program(const SessionOptions& options);
     Program(const Program&) = delete;
     Program& operator=(const Program&) = delete;
 
@@ -40,8 +45,8 @@ private:
     bool is_server_ = false;
 };
 
-/// Returns `flags` with --transport and --timeout added, which set `options`.
-std::vector<Flag> with_connection_flags(Options& options, std::vector<Flag> flags);
+/// Returns `flags` with --transport, --timeout and --secret-file added, which set `options`.
+std::vector<Flag> with_connection_flags(CommandOptions& options, std::vector<Flag> flags);
 
 /// Returns what `UVRDMA_TRANSPORT` asks for, which is automatic if it is not set. Throws an Error.
 Transport transport_from_environment();

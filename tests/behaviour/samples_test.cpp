@@ -2,6 +2,8 @@
 
 #include <csignal>
 
+#include <uvrdma/calls.hpp>
+
 using namespace test;
 
 namespace {
@@ -100,21 +102,34 @@ TEST_CASE_FIXTURE(Rig, "the key-value sample gets what was put, and reads a torn
     CHECK(call({address, "colour"}) == "0 green\n");
 
     // A copy of the table, caught in the middle of a change.
-    Side reader(dial(address).endpoint);
-    reader.collect();
-    await_messages(reader, 1);
+    const Calls reader(dial(address).endpoint);
+    const Outcome key;
+    reader.call(1, {}, key.read_completion());
+    REQUIRE_FALSE(await(key));
     const Outcome copy;
-    reader.read(RemoteKey::from_bytes(bytes_of(reader.messages[0])), copy.read_completion());
+    reader.endpoint().read(RemoteKey::from_bytes(bytes_of(key.data())), copy.read_completion());
     await(copy);
     std::string table = copy.data();
     char& changing = table.at(table.find("green"));
     changing = 'r';
     const Region region = server_session->expose(table, Access::read);
-    Child client = start_client("key_value", {listen().address(), "colour"});
-    run_until([&] { return !accepted.empty(); });
-    accepted.back().send(region.key(accepted.back()).to_bytes());
+    const auto give_key = [&](const Endpoint& peer) {
+        Calls(peer).serve([peer, &region](const Call& asked) { asked.reply(region.key(peer).to_bytes()); });
+    };
+    const Listener listener = server_session->listen(host + ":0", give_key, server_options);
+    Child client = start_client("key_value", {listener.address(), "colour"});
     await_line(client, "torn");
     changing = 'g';
     CHECK(await(client) == 0);
     CHECK(client.output().ends_with("\ngreen\n"));
+}
+
+TEST_CASE_FIXTURE(Rig, "the cache sample answers each of its client's calls by itself") {
+    Child server = start_server("cache_server");
+    const std::string address = await_line(server, "listening on ");
+    Child client = start_client("cache_client", {address, "colour=green", "size", "colour"});
+    CHECK(await(client) == 0);
+    CHECK(client.line_after("colour=green: ") == "stored");
+    CHECK(client.line_after("size: ") == "call of method 2 on " + address + ": the peer says: no such key");
+    CHECK(client.output().ends_with("\ncolour: green\n"));
 }

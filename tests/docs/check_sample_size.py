@@ -10,6 +10,8 @@ MOST_LINES = {
     ("echo_server.cpp", "echo_client.cpp"): 70,
     ("memory_server.cpp", "memory_client.cpp"): 90,
     ("coro_client.cpp",): 15,
+    ("cache_server.cpp",): 40,
+    ("cache_client.cpp",): 40,
     ("key_value.cpp",): 150,
 }
 JARGON = re.compile(r"queue.?pair|completion.?queue|regist|\b(qp|cq|mr|pd)\b|\bibv_|\brdma_", re.I)

@@ -35,6 +35,7 @@ std::string FramedChannel::make_private_data(const LinkFacts& link, std::string_
     hello.lacks_device = !link.has_device;
     hello.lacks_atomics = !link.has_atomics;
     hello.offers_move = offers_move(options_, description_.transport, link);
+    hello.has_proof = description_.sends_proof;
     return encode(hello);
 }
 

@@ -57,6 +57,7 @@ private:
         bool was_late = false;             ///< Whether its request went out long after that.
         int late_tries = 0;
         bool tries_peer_to_peer = false; ///< Whether it tries that mode although the user did not ask for it.
+        bool is_isolated = false;
     };
 
     TcpLink(Context& context, const Address& peer, std::uint64_t stream, const LinkSettings& settings,

@@ -62,6 +62,7 @@ LinkPtr TcpLink::connect(Context& context, const Address& peer, const std::optio
     const bool needs_peer_to_peer = context.peer_to_peer_responders.contains(peer.to_string());
     const MpaFrame request = make_request(2, options.crc, options.peer_to_peer || needs_peer_to_peer, {});
     link->attempt_ = std::make_unique<ConnectAttempt>(ConnectAttempt{source, options.traffic_class, request, {}});
+    link->attempt_->is_isolated = settings.is_isolated;
     if (settings.make_private_data) {
         link->request(settings.make_private_data(link->facts_));
     } else {
@@ -121,6 +122,7 @@ void TcpLink::send_request() {
     const bool has_hung_up = error == ECONNRESET || error == EPIPE;
     if (has_hung_up && reconnect_if_request_was_late()) return;
     if (error != 0) throw system_error(error);
+    facts_.local = socket_.local_address();
     send_whole(socket_, attempt_->request);
     state_ = State::awaiting_reply;
     watcher_->watch(UV_READABLE);
@@ -170,16 +172,19 @@ void TcpLink::reconnect_after_hang_up(bool was_reset) {
 
 void TcpLink::on_reply(const MpaFrame& reply) {
     if (attempt_->tries_peer_to_peer) remember_peer_to_peer_responder(context_, facts_.peer);
-    if (reply.rejected) {
-        state_ = State::ended;
+    if (reply.rejected || attempt_->is_isolated) {
+        state_ = State::ended; // whatever follows the reply is never read
         watcher_->watch(0);
-        events_.on_rejected(as_bytes(reply.private_data));
+        if (reply.rejected) {
+            events_.on_rejected(as_bytes(reply.private_data));
+        } else {
+            events_.on_established(as_bytes(reply.private_data));
+        }
         return;
     }
     // A reply that cannot be agreed to is answered with a Terminate, which needs this setting already.
     sender_.settings.crc = reply.crc || attempt_->request.crc;
     const Agreement agreed = initiators_agreement(attempt_->request, reply);
-    facts_.local = socket_.local_address();
     start_stream(agreed);
     if (agreed.ready != ReadySignal::none) sender_.post_signal(work_for(agreed.ready));
     events_.on_established(as_bytes(reply.private_data));

@@ -148,7 +148,7 @@ void TcpPort::drop_oldest_if_silent(const Error& why) {
 }
 
 void TcpPort::drop(ClientRef client, const Error& why) {
-    events_.on_trouble(or_no_memory([&] { return in_context("client " + client->peer.to_string(), why); }));
+    events_.on_client_lost(client->peer, why);
     clients_.erase(client);
 }
 

@@ -52,6 +52,10 @@ std::shared_ptr<Device> Context::device_of(const CmId& id) {
                                                           [this](const Device* lost) { forget_device(lost); }));
 }
 
+void Context::add_locked_memory(LockedMemory& total) const {
+    for (const auto& device : devices_) device->domain().add_locked_memory(total);
+}
+
 void Context::forget_device(const Device* device) {
     std::erase_if(devices_, [device](const auto& kept) { return kept.get() == device; });
 }

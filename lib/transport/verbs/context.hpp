@@ -35,6 +35,7 @@ public:
     HostProbes& probes() { return probes_; }
     /// Returns the device that `id` is bound to. Throws an Error.
     std::shared_ptr<Device> device_of(const CmId& id);
+    void add_locked_memory(LockedMemory& total) const;
 
     /// Whoever holds an id on a device, but no Device, adds a callback here. All are called when any device is removed.
     std::map<const void*, Callback<void()>> on_removal;

@@ -83,6 +83,11 @@ void Device::remove(DeviceUser& user) {
     users_.erase(&user);
 }
 
+ProtectionDomain& Device::empty_domain() {
+    if (!empty_domain_) empty_domain_.emplace(context());
+    return *empty_domain_;
+}
+
 Landmark Device::landmark() {
     // The byte has a page to itself. A fork may hide a registered page from the child, which then loses nothing else.
     alignas(4096) static std::array<std::byte, 4096> page;

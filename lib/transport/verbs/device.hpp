@@ -77,6 +77,8 @@ public:
     int completion_vector() const { return completion_vector_; }
 
     ProtectionDomain& domain() { return domain_; }
+    /// A domain in which nothing is ever registered. It is made on the first call. Throws an Error.
+    ProtectionDomain& empty_domain();
     /// All links share it, so no peer can reach it. Its small chunks are also the receives.
     Staging& staging() { return staging_; }
     /// Unlocks the part of it that no link uses now.
@@ -129,6 +131,7 @@ private:
     int completion_vector_;
     ibv_device_attr limits_{};
     ProtectionDomain domain_;
+    std::optional<ProtectionDomain> empty_domain_;
     RegistrationPtr landmark_;
     std::list<ChunkPool*> pools_; ///< Its own, and those of its links.
     Staging staging_;

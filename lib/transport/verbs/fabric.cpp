@@ -22,6 +22,8 @@ public:
         return {small_chunk_size, first_frame_receives, most_frame_receives};
     }
 
+    void add_locked_memory(LockedMemory& total) const override { context_.add_locked_memory(total); }
+
     std::unique_ptr<Port> listen(const PortSettings& settings, PortEvents& events) override {
         return std::make_unique<VerbsPort>(context_, settings, events);
     }

@@ -14,6 +14,8 @@ public:
     LockedShare& operator=(const LockedShare&) = delete;
     ~LockedShare();
 
+    std::size_t size() const { return size_; }
+
     /// Optional shares get half of what the essential ones leave, so that new connections still fit.
     static bool allows_optional(std::size_t size);
 

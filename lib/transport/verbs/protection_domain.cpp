@@ -42,6 +42,8 @@ public:
 
     bool is_valid() const override { return mr_ != nullptr; }
 
+    std::size_t locked_bytes() const { return share_->size(); }
+
     void revoke() {
         ibv_dereg_mr(mr_.exchange(nullptr));
         share_.reset();
@@ -84,6 +86,12 @@ RegistrationPtr ProtectionDomain::register_memory(Bytes memory, Rights rights, N
         ibv_dereg_mr(mr);
         throw;
     }
+}
+
+void ProtectionDomain::add_locked_memory(LockedMemory& total) const {
+    const std::lock_guard lock(entries_->mutex);
+    total.registrations += entries_->live.size();
+    for (const Entry* entry : entries_->live) total.bytes += entry->locked_bytes();
 }
 
 void ProtectionDomain::revoke_all() {

@@ -23,6 +23,7 @@ public:
     bool has_atomics = false;
 
     RegistrationPtr register_memory(Bytes memory, Rights rights, Need need) override;
+    void add_locked_memory(LockedMemory& total) const;
     /// Deregisters everything.
     void revoke_all();
 

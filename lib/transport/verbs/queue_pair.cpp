@@ -33,9 +33,9 @@ Error receive_limit_error(const Device& device, std::size_t most) {
 
 } // namespace
 
-QueuePair::QueuePair(Device& device, rdma_cm_id* id, DeviceUser& user, std::size_t min_receives,
-                     std::size_t max_receives, std::size_t send_pieces)
-    : id_(id), loan_(id, device.context()) {
+QueuePair::QueuePair(Device& device, const ProtectionDomain& domain, rdma_cm_id* id, DeviceUser& user,
+                     std::size_t min_receives, std::size_t max_receives, std::size_t send_pieces)
+    : id_(id), domain_(domain.get()), loan_(id, device.context()) {
     const auto max_requests = static_cast<std::size_t>(device.limits().max_qp_wr);
     const auto max_completions = static_cast<std::size_t>(device.limits().max_cqe);
     const std::size_t sends = std::min({wanted_send_depth, max_requests, max_completions / 2});
@@ -80,8 +80,8 @@ void QueuePair::create_queue_pair(Device& device, FailureMailbox* mailbox, const
         // No connection needs several scatter entries, so it must not fail or inline less for their sake.
         ibv_qp_cap with_one_piece = asked;
         with_one_piece.max_send_sge = 1;
-        const bool is_created = try_create_queue_pair(device, mailbox, asked) ||
-                                (asked.max_send_sge > 1 && try_create_queue_pair(device, mailbox, with_one_piece));
+        const bool is_created = try_create_queue_pair(mailbox, asked) ||
+                                (asked.max_send_sge > 1 && try_create_queue_pair(mailbox, with_one_piece));
         if (is_created) {
             if (!was_short_of_memory) device.inline_size = asked.max_inline_data;
             return;
@@ -92,7 +92,7 @@ void QueuePair::create_queue_pair(Device& device, FailureMailbox* mailbox, const
 }
 
 /// Leaves the cause of a failure in errno.
-bool QueuePair::try_create_queue_pair(Device& device, FailureMailbox* mailbox, const ibv_qp_cap& asked) {
+bool QueuePair::try_create_queue_pair(FailureMailbox* mailbox, const ibv_qp_cap& asked) {
     ibv_qp_init_attr attributes{.qp_context = mailbox,
                                 .send_cq = cq_.get(),
                                 .recv_cq = cq_.get(),
@@ -101,7 +101,7 @@ bool QueuePair::try_create_queue_pair(Device& device, FailureMailbox* mailbox, c
                                 .qp_type = id_->qp_type,
                                 .sq_sig_all = 0};
     errno = 0;
-    if (rdma_create_qp(id_, device.domain().get(), &attributes) != 0) return false;
+    if (rdma_create_qp(id_, domain_, &attributes) != 0) return false;
     const ibv_qp_cap& granted = attributes.cap;
     capacity_ = {.max_send_wr = std::min(asked.max_send_wr, granted.max_send_wr),
                  .max_recv_wr = std::min(asked.max_recv_wr, granted.max_recv_wr),

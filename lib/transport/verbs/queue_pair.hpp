@@ -8,8 +8,8 @@ namespace uvrdma::detail::verbs {
 class QueuePair {
 public:
     /// The sizes are cut to the device's limits, but not below `min_receives`. Throws an Error.
-    QueuePair(Device& device, rdma_cm_id* id, DeviceUser& user, std::size_t min_receives, std::size_t max_receives,
-              std::size_t send_pieces);
+    QueuePair(Device& device, const ProtectionDomain& domain, rdma_cm_id* id, DeviceUser& user,
+              std::size_t min_receives, std::size_t max_receives, std::size_t send_pieces);
     QueuePair(const QueuePair&) = delete;
     QueuePair& operator=(const QueuePair&) = delete;
     ~QueuePair();
@@ -47,9 +47,10 @@ private:
 
     void create_queues(Device& device, FailureMailbox* mailbox, const ibv_qp_cap& wanted);
     void create_queue_pair(Device& device, FailureMailbox* mailbox, const ibv_qp_cap& wanted);
-    bool try_create_queue_pair(Device& device, FailureMailbox* mailbox, const ibv_qp_cap& asked);
+    bool try_create_queue_pair(FailureMailbox* mailbox, const ibv_qp_cap& asked);
 
     rdma_cm_id* id_;
+    ibv_pd* domain_;
     ContextLoan loan_;
     std::unique_ptr<ibv_cq, DestroyQueue> cq_;
     ibv_qp_cap capacity_{};

@@ -107,7 +107,7 @@ void VerbsGroup::open(const GroupSettings& settings) {
     max_size_ = bytes_of(port->active_mtu);
     stager_.emplace(device_->staging());
     const std::size_t count = options.send_only ? 1 : options.receive_count;
-    queues_.emplace(*device_, id_.get(), static_cast<DeviceUser&>(*this), count, count, 1);
+    queues_.emplace(*device_, device_->domain(), id_.get(), static_cast<DeviceUser&>(*this), count, count, 1);
     if (!options.send_only) {
         receives_.emplace(*device_, header_size + max_size_);
         receives_->post_first(queues_->get(), count);

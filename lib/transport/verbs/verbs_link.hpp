@@ -49,6 +49,7 @@ private:
         std::string private_data;
         std::chrono::milliseconds timeout{};
         bool may_fall_back = false;
+        bool is_isolated = false;
         std::optional<HostProbes::Path> path; ///< Only the connecting side has one.
         std::unique_ptr<Timer> probe_timer;
         std::vector<CmEvent> early_events; ///< They came while the pool's thread was still at work.

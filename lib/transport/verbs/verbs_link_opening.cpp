@@ -37,6 +37,7 @@ VerbsLink::VerbsLink(Context& context, const LinkSettings& settings, LinkEvents&
       plan_(settings.receives), opening_(std::make_unique<Opening>()),
       is_framed_(settings.options.protocol == Protocol::framed) {
     opening_->make_private_data = settings.make_private_data;
+    opening_->is_isolated = settings.is_isolated;
     opening_->timeout = settings.options.timeout;
     opening_->may_fall_back = settings.options.transport == Transport::automatic;
     facts_.max_head = small_chunk_size;
@@ -95,7 +96,9 @@ void VerbsLink::create_queues(const CmId& id) {
     if (is_iwarp_ && is_framed_) facts_.landmark = device_->landmark();
     facts_.max_transfer = max_message_size(*id.get());
     const std::size_t send_pieces = is_framed_ ? 1 : max_foreign_pieces;
-    queues_.emplace(*device_, id.get(), static_cast<DeviceUser&>(*this), plan_.count, plan_.max_count, send_pieces);
+    const ProtectionDomain& domain = opening_->is_isolated ? device_->empty_domain() : device_->domain();
+    queues_.emplace(*device_, domain, id.get(), static_cast<DeviceUser&>(*this), plan_.count, plan_.max_count,
+                    send_pieces);
     // The receives are posted before the handshake, since on iWARP a message that finds no receive is fatal.
     receives_.emplace(*device_, plan_.size);
     receives_->post_first(queues_->get(), plan_.count);

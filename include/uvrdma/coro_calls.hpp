@@ -1,0 +1,80 @@
+#pragma once
+
+// The calls of <uvrdma/calls.hpp>, for coroutines.
+
+#include <uvrdma/calls.hpp>
+#include <uvrdma/coro.hpp>
+
+namespace uvrdma::coro { // NOLINT(modernize-concat-nested-namespaces): Doxygen cannot read that form
+inline namespace layout2 {
+
+/// Calls that are awaited, and served by coroutines. An `Error` that ends one of these coroutines goes to `on_log`, and
+/// the other calls go on.
+class Calls : public uvrdma::Calls {
+public:
+    /// Takes over the endpoint's messages and its `on_close`. Throws `Error` as `uvrdma::Calls` does.
+    explicit Calls(const Endpoint& endpoint, const CallLimits& limits = {})
+        : uvrdma::Calls(endpoint, limits), endpoint_(endpoint) {}
+
+    /// Starts the coroutine `handler(call)` for each of the peer's calls. The handler, with its captures, lives for as
+    /// long as any of them runs.
+    void serve(Callback<Task<>(Call)> handler) const {
+        if (!handler) {
+            uvrdma::Calls::serve(nullptr);
+            return;
+        }
+        uvrdma::Calls::serve([kept = std::make_shared<Handler>(std::move(handler)), peer = endpoint_](Call call) {
+            run_handler(kept, std::move(call), peer).detach();
+        });
+    }
+
+    /// See `uvrdma::Calls::call`. Gives the reply.
+    Pending<Buffer> call(std::uint32_t method, Payload request, CallOptions&& options) const {
+        return detail::PendingAccess::start_cancellable<Buffer>([&](auto done) {
+            return uvrdma::Calls::call(method, std::move(request), log_escapes(std::move(done)), std::move(options));
+        });
+    }
+    /// The same, with no timeout.
+    Pending<Buffer> call(std::uint32_t method, Payload request) const { return call(method, std::move(request), {}); }
+    /// The request may still be on its way after a timeout, so it cannot be borrowed.
+    template <class Byte> void call(std::uint32_t, Borrowed<Byte>, CallOptions&& = {}) const = delete;
+
+    /// Waits for the end of the connection, and throws unless it was graceful. It takes the place of `on_close`, and so
+    /// serves only one waiter.
+    Pending<> closed() const {
+        return Pending<>([&](auto done) { on_close(std::move(done)); });
+    }
+
+    /// The endpoint, for its addresses and its reads and writes of remote memory. Its `recv` and `closed` end at once.
+    const Endpoint& endpoint() const { return endpoint_; }
+
+private:
+    using Handler = Callback<Task<>(Call)>;
+
+    static Task<> run_handler(std::shared_ptr<Handler> handler, Call call, uvrdma::Endpoint peer) {
+        try {
+            co_await (*handler)(std::move(call));
+        } catch (const Error& error) {
+            detail::CoroutineAccess::log(peer, error);
+        }
+    }
+
+    /// Without this, one task that does not catch its timeout would abort the endpoint.
+    Callback<void(const Error&, Buffer)> log_escapes(Pending<Buffer>::Finisher finish) const {
+        return
+            [finish = std::move(finish), peer = uvrdma::Endpoint(endpoint_)](const Error& error, Buffer reply) mutable {
+                const bool is_unheard = error && !finish.is_wanted() && error != std::errc::operation_canceled;
+                if (is_unheard) detail::CoroutineAccess::log(peer, error);
+                try {
+                    finish(error, std::move(reply));
+                } catch (const Error& escaped) {
+                    detail::CoroutineAccess::log(peer, escaped);
+                }
+            };
+    }
+
+    Endpoint endpoint_;
+};
+
+} // namespace layout2
+} // namespace uvrdma::coro

@@ -1,0 +1,85 @@
+#include "api/layouts.hpp"
+#include "endpoint/internals.hpp"
+#include "layers/calls/calls_state.hpp"
+
+namespace uvrdma {
+namespace {
+
+using namespace detail;
+
+CallsState& state_of(const std::shared_ptr<CallsState>& state) {
+    return Internals::checked(state.get(), "Calls");
+}
+
+ServedCall& call_of(const std::shared_ptr<ServedCall>& call) {
+    return Internals::checked(call.get(), "Call");
+}
+
+} // namespace
+
+Calls::Calls(const Endpoint& endpoint, const CallLimits& limits, std::size_t end_of_fields)
+    : state_(std::make_shared<CallsState>(endpoint, in_own_layout(limits, end_of_fields, call_limit_fields))) {
+    state_->start();
+}
+
+void Calls::serve(Callback<void(Call)> handler) const {
+    state_of(state_).serve(std::move(handler));
+}
+
+Ticket Calls::call_with_layout(std::uint32_t method, Payload& request, Callback<void(const Error&, Buffer)>& done,
+                               CallOptions& options, std::size_t end_of_fields) const {
+    CallsState& state = state_of(state_);
+    if (end_of_fields > sizeof options) refuse_unknown_fields(&options, sizeof options, end_of_fields);
+    if (!done) throw Error(std::errc::invalid_argument, "call needs a callback");
+    return {state_, state.call(method, request, done, options)};
+}
+
+void Calls::close() const {
+    if (state_) state_->close();
+}
+
+void Calls::abort() const {
+    if (state_) state_->endpoint().abort();
+}
+
+void Calls::on_close(Completion closed) const {
+    state_of(state_).on_close(std::move(closed));
+}
+
+Endpoint Calls::endpoint() const {
+    return state_of(state_).endpoint();
+}
+
+void Ticket::cancel() const noexcept {
+    if (const auto state = state_.lock()) state->cancel(serial_);
+}
+
+std::uint32_t Call::method() const {
+    return call_of(call_).method;
+}
+
+Buffer& Call::request() const {
+    return call_of(call_).request;
+}
+
+std::optional<std::chrono::milliseconds> Call::time_left() const {
+    return call_of(call_).time_left();
+}
+
+void Call::reply(Payload reply) const {
+    call_of(call_).reply(reply);
+}
+
+void Call::fail(std::errc cause, std::string_view why) const {
+    call_of(call_).fail(cause, why);
+}
+
+bool Call::is_cancelled() const {
+    return call_of(call_).is_cancelled();
+}
+
+void Call::on_cancel(Completion cancelled) const {
+    call_of(call_).on_cancel(std::move(cancelled));
+}
+
+} // namespace uvrdma
