@@ -44,9 +44,13 @@ behaviour = executable(
   'behaviour/atomics_test.cpp',
   'behaviour/batches_test.cpp',
   'behaviour/c_api_test.cpp',
+  'behaviour/call_endings_test.cpp',
+  'behaviour/call_limits_test.cpp',
   'behaviour/callbacks_test.cpp',
+  'behaviour/calls_test.cpp',
   'behaviour/closing_test.cpp',
   'behaviour/connecting_test.cpp',
+  'behaviour/coroutine_waiting_test.cpp',
   'behaviour/coroutines_test.cpp',
   'behaviour/early_keys_test.cpp',
   'behaviour/errors_test.cpp',
@@ -65,10 +69,14 @@ behaviour = executable(
   'behaviour/protection_test.cpp',
   'behaviour/recv_into_test.cpp',
   'behaviour/samples_test.cpp',
+  'behaviour/secret_test.cpp',
+  'behaviour/session_view_test.cpp',
   'behaviour/sharing_test.cpp',
   'behaviour/stream_test.cpp',
+  'behaviour/tenants_test.cpp',
   'behaviour/threads_test.cpp',
-  is_windows ? 'behaviour/windows_test.cpp' : 'behaviour/posix_test.cpp',
+  'behaviour/timer_test.cpp',
+  is_windows ? 'behaviour/windows_test.cpp' : ['behaviour/frozen_server_test.cpp', 'behaviour/posix_test.cpp'],
   dependencies: [test_support, uvrdma_dep],
   kwargs: quick_to_compile,
 )
@@ -118,6 +126,7 @@ unit = executable(
   'unit/layouts_test.cpp',
   'unit/mapping_test.cpp',
   'unit/no_device_test.cpp',
+  'unit/proof_test.cpp',
   'unit/stream_test.cpp',
   'fuzz/stream_reader.cpp',
   dependencies: [test_support, internals],
@@ -132,6 +141,7 @@ endurance = executable(
   'endurance/cable_test.cpp',
   'endurance/huge_test.cpp',
   'endurance/scale_test.cpp',
+  'endurance/timeouts_test.cpp',
   dependencies: [test_support, uvrdma_dep],
   kwargs: quick_to_compile,
 )
@@ -140,6 +150,7 @@ test('allocation', endurance, args: '--source-file=*allocation*', suite: 'endura
 test('bounds', in_own_network, args: [endurance, '--source-file=*bounds*'], suite: 'endurance', depends: peer, timeout: 900)
 # Its connections use up half of the ports, which the tests beside it need.
 test('scale', in_own_network, args: [endurance, '--source-file=*scale*'], suite: 'endurance', depends: peer, timeout: 900)
+test('timeouts', endurance, args: '--source-file=*timeouts*', suite: 'endurance', timeout: 900)
 test('huge', endurance, args: '--source-file=*huge*', suite: 'long', timeout: 900)
 test('cable', in_own_network, args: [endurance, '--source-file=*cable*'], suite: 'endurance', timeout: 900)
 
@@ -153,6 +164,7 @@ test(
 )
 
 subdir('shared_memory')
+subdir('strangers')
 
 wire = executable(
   'wire_tests',
@@ -179,7 +191,7 @@ test(
 
 # The lab sees only the build folder.
 tool_needs = [tool]
-foreach name : ['harness', 'test_bench', 'test_cat', 'test_check', 'test_command_line', 'test_cp', 'test_default_port', 'test_forward', 'test_messages', 'test_shared_memory']
+foreach name : ['harness', 'test_bench', 'test_cat', 'test_check', 'test_command_line', 'test_cp', 'test_default_port', 'test_forward', 'test_messages', 'test_secret', 'test_shared_memory']
   tool_needs += import('fs').copyfile('tool' / name + '.py')
 endforeach
 tool_tests = ['-B', '-m', 'unittest', 'discover', '--verbose', '--start-directory', 'tests']
@@ -196,6 +208,7 @@ test(
 simulation = executable(
   'simulation_tests',
   'simulation/actor.cpp',
+  'simulation/call_actor.cpp',
   'simulation/heap.cpp',
   'simulation/main.cpp',
   'simulation/network.cpp',

@@ -173,15 +173,30 @@ void Connection::collect_finished() {
 }
 
 /// Delivers small messages for as long as there are no callbacks to take turns with.
+///
+/// The answers to a burst are gathered from the first on, since one that went alone would cost a system call. Those to
+/// its head go out early, so that the peer has work while this side does the rest.
 void Connection::deliver_burst() {
+    constexpr int head_size = 32;
     constexpr int max_messages = 256;
     ShortCut* const short_cut = channel_->short_cut();
-    if (!short_cut) return;
-    for (int count = 0; count < max_messages && finished_.empty() && !has_operations(); ++count) {
-        BlockPtr message = short_cut->take_message();
-        if (!message) return;
+    if (!short_cut || deliver_small_messages(*short_cut, head_size) < head_size) return;
+    if (burst_ && short_cut->has_messages()) run_or_abort([this] { post_waiting(); });
+    deliver_small_messages(*short_cut, max_messages - head_size);
+}
+
+inline int Connection::deliver_small_messages(ShortCut& short_cut, int max_count) {
+    int count = 0;
+    for (; count < max_count && finished_.empty() && !has_operations(); ++count) {
+        BlockPtr message = short_cut.take_message();
+        if (!message) break;
+        if (!is_gathering_ && short_cut.has_messages()) {
+            is_gathering_ = true;
+            channel_->expect_more(true);
+        }
         deliver(std::move(message));
     }
+    return count;
 }
 
 void Connection::call_user() {

@@ -150,6 +150,7 @@ private:
     bool has_operations() const { return queue_limits_.queued_bytes() != 0 || !transfers_.is_idle(); }
     void call_user();
     void deliver_burst();
+    int deliver_small_messages(ShortCut& short_cut, int max_count);
     void call_first_callback();
     bool deliver_next();
     bool deliver_next_or_throw();

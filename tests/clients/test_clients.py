@@ -99,6 +99,14 @@ def windows() -> None:
         assert "over software" in run(*tool, "ping", "--count", 1, address)
         run(*tool, "cp", tool[1], address)
         assert (folder / "uvrdma.exe").read_bytes() == tool[1].read_bytes()
+    # Each system has an HMAC of its own, and its own line ending.
+    (folder / "lf").write_bytes(b"sixteen bytes...\n")
+    (folder / "crlf").write_bytes(b"sixteen bytes...\r\n")
+    with running("sh", "-c", 'exec "$@" 2>&1', "-", SAMPLES / "tool/uvrdma", "ping", "--listen", "127.0.0.1:0",
+                 "--secret-file", folder / "lf") as words:
+        assert "round trip" in run(*tool, "ping", "--count", 1, next(words), "--secret-file", folder / "crlf")
+    with running(SAMPLES / "cache_server", "127.0.0.1:0") as words:
+        assert "the peer says: no such key" in run("wine", samples / "cache_client.exe", next(words), "colour")
 
 
 if __name__ == "__main__":

@@ -37,6 +37,10 @@ foreach release, tree : releases
   peer = executable(f'peer_@release@', 'peers/peer.cpp', include_directories: '..', link_with: test_data, dependencies: uvrdma)
   peers_and_tools += {release: [peer.full_path(), tree / 'build/sample_app/tool/uvrdma']}
 
+  if release == 'today'
+    guarded = executable('guarded', 'secret/guarded.cpp', dependencies: [uvrdma, sanitized])
+  endif
+
   foreach language, source : {'c': 'structs/c_structs.c', 'cpp': 'structs/cpp_structs.cpp'}
     program = executable(f'@language@_structs_@release@', source, dependencies: [uvrdma, sanitized])
     foreach name, folder : {'its own library': tree / 'build/lib', 'the grown library': grown_library}
@@ -58,6 +62,13 @@ if not has_first_release
   )
   subdir_done()
 endif
+
+test(
+  'a secret is never left out',
+  in_own_network,
+  args: [files('secret/test_secret.py'), guarded, root / 'build', first_release / 'build', grown_library / '..'],
+  timeout: 300,
+)
 
 pair_releases = [files('peers/pair_releases.py'), peers_and_tools['first'], peers_and_tools['today']]
 test('old and new peers on loopback', in_own_network, args: [pair_releases, 'software', '127.0.0.1'], timeout: 600)

@@ -25,4 +25,12 @@ inline unsigned take_byte(Bytes& input) {
     return std::to_integer<unsigned>(std::exchange(input, input.subspan(1)).front());
 }
 
+/// As many bytes of `input` as its next byte says, or as are left.
+inline Bytes take_bytes(Bytes& input) {
+    const std::size_t wanted = take_byte(input);
+    const Bytes taken = input.first(std::min(wanted, input.size()));
+    input = input.subspan(taken.size());
+    return taken;
+}
+
 } // namespace test

@@ -1,5 +1,7 @@
 fuzz_targets = {
   'address': [],
+  'calls': files('../simulation/virtual_loop.cpp'),
+  'challenge': [],
   'framed': files('../simulation/virtual_loop.cpp'),
   'mpa': [],
   'remote_key': [],

@@ -5,6 +5,7 @@ on_rxe = 'env TEST_HOST=192.0.2.1 TEST_HOST6=fd00:1::1'
 on_siw = 'env TEST_HOST=198.51.100.1 TEST_HOST6=fd00:2::1'
 on_verbs = 'TEST_SERVER=verbs TEST_CLIENT=verbs'
 behave = 'tests/behaviour_tests'
+strangers_tests = 'tests/strangers/stranger_tests'
 endure = 'tests/endurance_tests'
 test_tool = '/usr/bin/python3 ' + ' '.join(tool_tests)
 # The parts of the behaviour suite whose bytes a CRC covers in different ways.
@@ -19,6 +20,10 @@ boots = {
       'tests/adapter_tests --source-file="*/faults_test.cpp"',
       f'@on_rxe@ @on_verbs@ @endure@ --source-file="*/cable_test.cpp"',
       f'@on_siw@ @on_verbs@ @endure@ --source-file="*/cable_test.cpp"',
+    ],
+    'strangers on devices': [
+      f'@as_user@ @on_rxe@ @on_verbs@ @strangers_tests@ --test-suite-exclude=tcp',
+      f'@as_user@ @on_siw@ @on_verbs@ @strangers_tests@ --source-file="*/impostor_test.cpp"',
     ],
     'software to siw': [
       f'@as_user@ @on_siw@ TEST_SERVER=verbs @behave@',
@@ -62,7 +67,7 @@ foreach suite, named_commands : boots
       args: ['bash', '-c', 'failed=0; ' + ' || failed=1; '.join(commands) + ' || failed=1; exit $failed'],
       env: {'RDMA_LAB_TIMEOUT': '1500'},
       workdir: meson.project_build_root(),
-      depends: [behaviour, behaviour_needs, endurance, shared_memory, devices, deployments, adapters, lossy, lab_helpers, tool_needs, real_peer_needs],
+      depends: [behaviour, behaviour_needs, endurance, shared_memory, strangers, devices, deployments, adapters, lossy, lab_helpers, tool_needs, real_peer_needs],
       suite: suite,
       priority: 1, # before the short tests, which then fill the gaps
       timeout: 1800,

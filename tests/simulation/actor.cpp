@@ -25,7 +25,7 @@ Completion spoil_after_loan(std::shared_ptr<std::string> loan, Completion done) 
 } // namespace
 
 Actor::Actor(Stage& stage, Session& session)
-    : stage_(stage), session_(session), memory_(std::size_t{2} << stage.size_bits),
+    : Player(stage), session_(session), memory_(std::size_t{2} << stage.size_bits),
       region_(session.expose(memory_, Access::read_write)) {}
 
 void Actor::start(const Endpoint& endpoint) {
@@ -76,20 +76,6 @@ void Actor::act() {
     });
 }
 
-void Actor::improvise() {
-    while (stage_.dice.one_in(3)) act();
-    if (stage_.stormy && stage_.dice.one_in(300)) {
-        has_closed_ = true;
-        throw Error(std::errc::io_error, "thrown by a callback");
-    }
-}
-
-void Actor::enter_callback() const {
-    stage_.on_callback();
-    require(!is_over_, "on_close is the last callback");
-    require(!is_destroyed_, "a destroyed session calls nobody");
-}
-
 bool Actor::has_ready_message() const {
     // A message that found no memory ends its connection, and is never ready.
     if (!is_open() || !is_receiving_ || is_paused_ || heap::failures() != 0) return false;
@@ -102,7 +88,7 @@ void Actor::enter_completion() {
     require(overtakers_ <= max_overtakers, "a ready message does not wait for long");
 }
 
-void Actor::check_no_message_waits() const {
+void Actor::check_nothing_is_due() const {
     require(!has_ready_message(), "the loop does not sleep while a message is ready");
 }
 
@@ -341,10 +327,6 @@ void Actor::check_settled() const {
     require(has_closed_ || received_ == peer->sent_.size(), "every message arrives");
     require(is_over_ == (has_closed_ || peer->has_closed_), "a close ends both sides, and nothing else does");
     require(is_over_ || endpoint_.queued_bytes() == 0, "the queue empties");
-}
-
-void Actor::check_finished() const {
-    require(!is_started_ || is_over_ || is_destroyed_, "on_close runs");
 }
 
 } // namespace test

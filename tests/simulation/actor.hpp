@@ -1,69 +1,19 @@
 #pragma once
 
-#include "simulation/heap.hpp"
-#include "simulation/seed.hpp"
-
-#include <uvrdma/uvrdma.hpp>
-
-#include <deque>
-#include <functional>
+#include "simulation/player.hpp"
 
 namespace test {
 
-using namespace uvrdma;
-
-/// What the actors of one run share.
-struct Stage {
-    Dice& dice;
-    bool stormy;
-    unsigned size_bits;
-    std::size_t moves_left;
-    /// Does something to a whole session, such as destroying it.
-    std::function<void()> upset{};
-    int depth_in_library = 0;
-    /// Each callback holds a copy.
-    std::shared_ptr<int> token = std::make_shared<int>();
-
-    /// No callback may run inside `call`.
-    template <class Call> void call(Call call) {
-        ++depth_in_library;
-        call();
-        --depth_in_library;
-    }
-    /// Makes a call to the library, whose allocations may fail. False if it threw for that, and so started nothing.
-    template <class Call> static bool survives(const Call& call) {
-        try {
-            const heap::Exposed exposed;
-            call();
-            return true;
-        } catch (const std::bad_alloc&) {
-            return false;
-        }
-    }
-    void on_callback() const { require(depth_in_library == 0, "no callback runs inside a call"); }
-};
-
-/// One side of one connection: it makes random calls, also from inside its callbacks, and checks all that it is told.
-class Actor {
+/// A player that sends, writes and reads.
+class Actor final : public Player {
 public:
     Actor(Stage& stage, Session& session);
 
-    void start(const Endpoint& endpoint);
-    /// Makes a random call, while the stage has moves left.
-    void act();
-    /// Takes whatever waits.
-    void listen_up();
-    void close();
-    /// The session has done this.
-    void note_closing() { has_closed_ = true; }
-    void note_destruction() { is_destroyed_ = true; }
-
-    /// When nothing more can happen without a timer or a call.
-    void check_settled() const;
-    void check_finished() const;
-    /// When the loop has nothing to do.
-    void check_no_message_waits() const;
-    bool is_open() const { return !is_destroyed_ && endpoint_.is_open(); }
+    void start(const Endpoint& endpoint) override;
+    void act() override;
+    void listen_up() override;
+    void check_settled() const override;
+    void check_nothing_is_due() const override;
 
     Actor* peer = nullptr;
 
@@ -80,6 +30,7 @@ private:
     };
 
     bool can_start() const { return endpoint_.queued_bytes() < Options().max_queued_bytes && endpoint_.is_open(); }
+    void close();
     void send();
     void write();
     void read();
@@ -98,14 +49,10 @@ private:
     Completion completion(bool is_admitted, std::function<void()> on_success = {});
     void on_message(std::span<const std::byte> message);
     void on_close(const Error& error);
-    void enter_callback() const;
     void enter_completion();
-    void improvise();
     bool sees_writes(std::size_t count) const;
 
-    Stage& stage_;
     Session& session_;
-    Endpoint endpoint_;
     std::vector<std::byte> memory_;
     Region region_;
     std::optional<RemoteKey> key_; ///< To this side's memory.
@@ -115,12 +62,8 @@ private:
     std::size_t received_ = 0;
     std::size_t pending_ = 0;
     std::size_t overtakers_ = 0; ///< Completions that have run while the next message was ready.
-    bool is_started_ = false;
     bool is_receiving_ = false;
     bool is_paused_ = false;
-    bool has_closed_ = false;
-    bool is_over_ = false;
-    bool is_destroyed_ = false;
 };
 
 } // namespace test

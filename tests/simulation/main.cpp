@@ -4,6 +4,7 @@
 //
 // Half of the seeds are calm: nothing fails, so everything must arrive. In the others anything may fail,
 // and in half of those so may any allocation of the library.
+// One seed in five makes calls in place of sends, writes and reads, and one in seven has a secret.
 // --steal-receive posts one receive too few, and succeeds only if the checks notice.
 
 #include "base/errors.hpp"
@@ -11,6 +12,7 @@
 #include "protocol/hello.hpp"
 #include "session/session_core.hpp"
 #include "simulation/actor.hpp"
+#include "simulation/call_actor.hpp"
 #include "simulation/network.hpp"
 #include "simulation/simulated_link.hpp"
 #include "simulation/virtual_loop.hpp"
@@ -45,9 +47,9 @@ public:
         while (stage_.moves_left > 0 && play_a_while()) {}
         stage_.moves_left = 0;
         settle();
-        for (Actor& actor : actors_) actor.listen_up();
+        for (const auto& actor : actors_) actor->listen_up();
         settle();
-        for (const Actor& actor : actors_) actor.check_settled();
+        for (const auto& actor : actors_) actor->check_settled();
         if (!traits_.stormy) check_idle();
         shut_down();
         failed_allocations += heap::failures();
@@ -58,8 +60,9 @@ private:
     static constexpr std::size_t client = 1;
 
     void open() {
-        const SessionOptions options{.keep_alive_timeout = {},
-                                     .receive_budget = dice_.one_in(4) ? 64 * kibibyte : 64 * mebibyte};
+        SessionOptions options{.keep_alive_timeout = {},
+                               .receive_budget = dice_.one_in(4) ? 64 * kibibyte : 64 * mebibyte};
+        if (current_seed % 7 == 1) options.secret = "sixteen bytes...";
         for (auto& session : sessions_) {
             session = Internals::session(std::make_shared<SessionCore>(
                 virtual_loop::get(), options,
@@ -68,9 +71,9 @@ private:
         for (auto& session : sessions_) session->on_log([](std::string_view /*line*/) {});
         Callback<void(Endpoint)> on_endpoint = [this, token = stage_.token](const Endpoint& peer) {
             const heap::Shielded shielded;
-            actors_.at(std::stoul(peer.private_data())).start(peer);
+            actors_.at(std::stoul(peer.private_data()))->start(peer);
         };
-        const Options listening{.transport = traits_.transport};
+        const Options listening = make_options();
         const Error error = failure_of([&] {
             const heap::Exposed exposed;
             const Listener listener = sessions_[server]->listen("192.0.2.1:7471", std::move(on_endpoint), listening);
@@ -84,17 +87,38 @@ private:
         request.accept("", [this, token = stage_.token](const Error& error, const Endpoint& peer) {
             const heap::Shielded shielded;
             --accepts_pending_;
-            if (!error) actors_.at(std::stoul(peer.private_data())).start(peer);
+            if (!error) actors_.at(std::stoul(peer.private_data()))->start(peer);
         });
         ++accepts_pending_;
     }
 
+    static bool makes_calls() { return current_seed % 5 == 2; }
+
+    Options make_options() {
+        Options options{.transport = traits_.transport};
+        // Calls must then hold their messages back.
+        if (makes_calls() && dice_.one_in(2)) options.max_queued_bytes = 1 + dice_.size(16);
+        return options;
+    }
+
+    template <class Kind> void add_pair(std::unique_ptr<Kind> accepting, std::unique_ptr<Kind> connecting) {
+        accepting->peer = connecting.get();
+        connecting->peer = accepting.get();
+        actors_.push_back(std::move(accepting));
+        actors_.push_back(std::move(connecting));
+    }
+
     void connect() {
-        const Options options{.transport = traits_.transport, .private_data = std::to_string(actors_.size())};
-        Actor& accepting = actors_.emplace_back(stage_, *sessions_[server]);
-        Actor& connecting = actors_.emplace_back(stage_, *sessions_[client]);
-        accepting.peer = &connecting;
-        connecting.peer = &accepting;
+        Options options = make_options();
+        options.private_data = std::to_string(actors_.size());
+        if (makes_calls()) {
+            const CallLimits limits{.max_open_calls = 1 + dice_.size(5)};
+            add_pair(std::make_unique<CallActor>(stage_, limits), std::make_unique<CallActor>(stage_, limits));
+        } else {
+            add_pair(std::make_unique<Actor>(stage_, *sessions_[server]),
+                     std::make_unique<Actor>(stage_, *sessions_[client]));
+        }
+        Player& connecting = *actors_.back();
         Callback<void(const Error&, Endpoint)> on_connect =
             [this, &connecting, token = stage_.token](const Error& error, const Endpoint& peer) {
                 --connects_pending_;
@@ -124,22 +148,23 @@ private:
         const std::size_t pace = 1 + dice_.size(5);
         bool moved = false;
         for (std::size_t left = 1 + dice_.size(6); left > 0; --left) {
-            if (dice_.one_in(pace)) actors_[dice_.below(actors_.size())].act();
+            if (dice_.one_in(pace)) actors_[dice_.below(actors_.size())]->act();
             if (dice_.one_in(2)) moved = turn() || moved;
             moved = network_.step() || moved;
             if (traits_.stormy && dice_.one_in(500)) upset();
-            // No timeout is as short as a second, so a calm run sees only the nudges.
-            if (dice_.one_in(100)) virtual_loop::fire_next_timer(traits_.stormy ? UINT64_MAX : began_ + 1000);
+            // No other timeout is as short as a second, so a calm run sees only the nudges and the calls' deadlines.
+            if (dice_.one_in(makes_calls() ? 20 : 100))
+                virtual_loop::fire_next_timer(traits_.stormy ? UINT64_MAX : began_ + 1000);
         }
-        for (Actor& actor : actors_) {
-            if (!moved) actor.act();
+        for (const auto& actor : actors_) {
+            if (!moved) actor->act();
         }
         return moved || virtual_loop::turn() || stage_.moves_left != before;
     }
 
     bool turn() {
         if (virtual_loop::turn()) return true;
-        for (const Actor& actor : actors_) actor.check_no_message_waits();
+        for (const auto& actor : actors_) actor->check_nothing_is_due();
         return false;
     }
 
@@ -155,7 +180,7 @@ private:
         if (!sessions_.at(side)) return true;
         Callback<void()> closed = [this, side, token = stage_.token] { --closes_pending_.at(side); };
         if (!Stage::survives([&] { sessions_.at(side)->close(std::move(closed)); })) return false;
-        for (std::size_t index = side; index < actors_.size(); index += 2) actors_[index].note_closing();
+        for (std::size_t index = side; index < actors_.size(); index += 2) actors_[index]->note_closing();
         ++closes_pending_.at(side);
         return true;
     }
@@ -165,7 +190,7 @@ private:
     }
 
     void destroy(std::size_t side) {
-        for (std::size_t index = side; index < actors_.size(); index += 2) actors_[index].note_destruction();
+        for (std::size_t index = side; index < actors_.size(); index += 2) actors_[index]->note_destruction();
         require(Stage::survives([&] { sessions_.at(side).reset(); }), "a session ends without memory");
         closes_pending_.at(side) = 0;
         if (side == client) connects_pending_ = 0;
@@ -189,7 +214,7 @@ private:
         for (const std::size_t side : {server, client}) {
             std::size_t first_windows = 0;
             for (std::size_t index = side; index < actors_.size(); index += 2) {
-                if (actors_[index].is_open()) first_windows += protocol::min_window;
+                if (actors_[index]->is_open()) first_windows += protocol::min_window;
             }
             require(budget_in_use(side) == first_windows, "idle windows go back within 2 s");
         }
@@ -205,7 +230,7 @@ private:
         close(client);
         settle();
         while (traits_.stormy && virtual_loop::fire_next_timer(UINT64_MAX)) settle();
-        for (const Actor& actor : actors_) actor.check_finished();
+        for (const auto& actor : actors_) actor->check_finished();
         require(connects_pending_ == 0, "the callback of connect runs once");
         require(accepts_pending_ == 0, "the callback of accept runs once");
         require(closes_pending_ == std::array{0, 0}, "the callback of Session::close runs once");
@@ -220,7 +245,7 @@ private:
     Network network_;
     Stage stage_;
     std::array<std::unique_ptr<Session>, 2> sessions_;
-    std::deque<Actor> actors_; ///< A server's, then its client's.
+    std::vector<std::unique_ptr<Player>> actors_; ///< A server's, then its client's.
     Attempt attempt_;
     std::array<int, 2> closes_pending_{};
     int connects_pending_ = 0;

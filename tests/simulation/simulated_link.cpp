@@ -2,6 +2,7 @@
 
 #include "protocol/frame.hpp"
 #include "protocol/hello.hpp"
+#include "protocol/proof.hpp"
 
 namespace test {
 
@@ -15,6 +16,7 @@ std::string contents(Work& work) {
 
 std::string without_refunds(const std::string& private_data) {
     auto hello = protocol::decode_hello(as_bytes(private_data));
+    if (protocol::decode_challenge(as_bytes(private_data))) return private_data;
     require(hello.has_value(), "the private data is a hello");
     hello->refunds_credit = false;
     return protocol::encode(*hello);

@@ -139,6 +139,10 @@ void uv_unref(uv_handle_t* /*handle*/) {}
 
 void uv_update_time(uv_loop_t* /*loop*/) {}
 
+std::uint64_t uv_hrtime() {
+    return state.now * 1'000'000;
+}
+
 std::uint64_t uv_now(const uv_loop_t* /*loop*/) {
     return state.now;
 }

@@ -25,6 +25,7 @@ FOLDERS_FROM_THE_TOP = [
 # The folders from "endpoint" up give handles to the user's callbacks. Those below may use only these public headers.
 PUBLIC_VALUE_TYPES = {"buffer.hpp", "callback.hpp", "error.hpp", "options.hpp", "payload.hpp", "remote_key.hpp"}
 WITHOUT_INPUT_AND_OUTPUT = {"protocol", "base"}
+ON_THE_PUBLIC_API = "layers/calls/"
 # The second file implements <uvrdma/verbs.hpp>, whose whole purpose is one transport.
 MAY_NAME_TRANSPORTS = {"transport/table.cpp", "api/verbs.cpp"}
 TRANSPORT_NAME = re.compile(r"verbs|software|iwarp|shm|ibv_|rdma_cm", re.I)
@@ -56,6 +57,8 @@ def may_include_private(path: str, included: str) -> bool:
         return False
     if transport_of(included) not in (None, transport_of(path)):
         return path in MAY_NAME_TRANSPORTS
+    if path.startswith(ON_THE_PUBLIC_API):
+        return included.startswith((ON_THE_PUBLIC_API, "base/"))
     if folder_of(path) in WITHOUT_INPUT_AND_OUTPUT:
         return folder_of(included) in (folder_of(path), "base")
     return not is_above(folder_of(included), folder_of(path))
@@ -123,6 +126,7 @@ class CheckTest(unittest.TestCase):
             ("endpoint/a.cpp", '"endpoint/../session/b.hpp"'),
             ("endpoint/a.cpp", '"transport/verbs/b.hpp"'),
             ("transport/iwarp/a.cpp", '"transport/verbs/b.hpp"'),
+            ("layers/calls/a.cpp", '"endpoint/b.hpp"'),
             ("protocol/a.cpp", '"loop/b.hpp"'),
             ("base/a.cpp", "<uv.h>"),
             ("net/a.cpp", "<uvrdma/session.hpp>"),

@@ -3,9 +3,12 @@
 //   peer serve|call ADDRESS ROLE
 //
 //   echo    returns each message
+//   calls   returns the request of each call
 //   flood   sends the key to 1 MiB, then messages for ever, and drops what it gets; "die" makes it kill itself
 //   source  sends 1 GiB (32 MiB on verbs) in numbered messages, waits for their callbacks, and closes
 //   sink    takes nothing for 10 s, and then checks the numbered messages
+//
+// TEST_SECRET gives its session a secret.
 
 #include "support/data.hpp"
 #ifndef _WIN32
@@ -14,6 +17,7 @@
 
 #include <csignal>
 #include <iostream>
+#include <uvrdma/calls.hpp>
 #include <uvrdma/uvrdma.hpp>
 
 using namespace test;
@@ -26,15 +30,26 @@ std::size_t size_of_message(std::size_t number) {
     return number % 2 == 0 ? MiB : number % 5000;
 }
 
+std::optional<std::string> secret_from_environment() {
+    const char* secret = std::getenv("TEST_SECRET");
+    return secret ? std::optional<std::string>(secret) : std::nullopt;
+}
+
 class Peer {
 public:
     // A hundred busy connections can keep an emulated device from answering a probe for seconds.
     explicit Peer(std::string role)
-        : session(uv_default_loop(), {.keep_alive_timeout = role == "echo" ? 60s : 4s}), role_(std::move(role)) {}
+        : session(uv_default_loop(), {.keep_alive_timeout = role == "echo" || role == "calls" ? 60s : 4s,
+                                      .secret = secret_from_environment()}),
+          role_(std::move(role)) {}
 
     void start(const Endpoint& other) {
         if (role_ == "echo") {
             echo(other);
+            return;
+        }
+        if (role_ == "calls") {
+            Calls(other, {.max_size = 32 * MiB}).serve([](const Call& call) { call.reply(std::move(call.request())); });
             return;
         }
         other.on_close([this](const Error& error) { report(error); });

@@ -62,3 +62,21 @@ class CommandLineTest(ToolTest):
         self.check(["info", HOST], 0, "leads there" if IN_LAB else "software, because UVRDMA_TRANSPORT")
         result = tool("info", "127.0.0.1:7471", env={})
         self.assertIn("gets software, because no RDMA device serves a loopback address", result.stdout)
+
+    def test_info_says_the_same_in_json(self) -> None:
+        text = tool("info", HOST).stdout
+        report = json.loads(tool("info", HOST, "--json").stdout)
+        self.assertEqual(f"uvrdma {report['version']}\n", tool("--version").stdout)
+        self.assertEqual(report["problems"], [line[9:] for line in text.splitlines() if line.startswith("problem: ")])
+        [route] = report["routes"]
+        self.assertEqual((route["host"], route["transport"], route["shares_memory"]), (HOST, TRANSPORT, False))
+        self.assertIn(f"because {route['reason']}\n", text)
+        self.assertEqual(json.loads(tool("info", "--json").stdout)["routes"], [])
+        self.assertEqual(tool("info", "--json", "--check").returncode, 1 if report["problems"] else 0)
+        if IN_LAB:
+            devices = {device["name"]: device for device in report["devices"]}
+            self.assertEqual([devices[name]["has_atomics"] for name in ("rxe0", "siw0")], [True, False])
+            [port] = devices["rxe0"]["ports"]
+            self.assertEqual((port["fabric"], port["state"], port["mtu"]), ("RoCE", "active", 1024))
+            self.assertIn({"host": "192.0.2.1", "interface": "roce0"}, port["addresses"])
+            self.assertEqual(report["locked_memory_limit"], 8 << 20)

@@ -30,7 +30,9 @@ template <class Struct, class... Fields> void check_listed(const std::tuple<Fiel
 TEST_CASE("the library copies every field of each options struct, up to the end that the headers state") {
     check_listed(session_option_fields);
     check_listed(option_fields);
+    check_listed(share_option_fields);
     check_listed(group_option_fields);
+    CHECK(std::tuple_size_v<decltype(call_limit_fields)> == count_fields<CallLimits>());
 }
 
 TEST_CASE("a field that a caller's headers lack has its default") {

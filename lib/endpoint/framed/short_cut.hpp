@@ -40,6 +40,7 @@ public:
         return true;
     }
 
+    bool has_messages() const { return !inbox_.is_empty(); }
     BlockPtr take_message() { return inbox_.take_small_message(); }
 
     /// Ends a run of the connection, unless a message or a grant of credit is still waiting.

@@ -1,0 +1,17 @@
+strangers = executable(
+  'stranger_tests',
+  'impostor_test.cpp',
+  'stalling_test.cpp',
+  dependencies: [test_support, internals],
+  override_options: 'optimization=0',
+  cpp_pch: precompiles ? '../../lib/pch/system.hpp' : [],
+)
+# The crowds use thousands of ports.
+test('strangers', in_own_network, args: strangers, suite: 'software', depends: peer, timeout: 600)
+test(
+  'strangers on shared memory',
+  in_own_network,
+  args: [strangers, '--source-file=*impostor*'],
+  suite: 'software',
+  kwargs: on_shared_memory,
+)

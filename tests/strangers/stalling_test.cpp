@@ -1,0 +1,107 @@
+// Strangers who begin a handshake and never go on. The server is a process of its own, with the default limits.
+
+#include "strangers/bare_link.hpp"
+#include "support/process.hpp"
+#include "support/raw_peer.hpp"
+
+#include <list>
+
+using namespace test;
+
+namespace {
+
+struct StallingRig : SecretRig {
+    void start_server(bool has_secret) {
+        allow_most_descriptors();
+        give_secrets(std::nullopt, has_secret ? std::optional(the_secret) : std::nullopt);
+        std::vector<std::string> command = on_transport(setting().server, "tests/peer", {"serve", host + ":0", "echo"});
+        if (has_secret) command.insert(command.begin() + 1, "TEST_SECRET=" + the_secret);
+        command.insert(command.begin(), {"prlimit", "--memlock=" + std::to_string(8 * MiB)});
+        address = await_line(server.emplace(command), "listening on ");
+    }
+
+    /// The first request of a client that has the secret, as anyone on the path could have copied it.
+    std::string overhear_first_request() {
+        const BarePort trap(*server_session, host);
+        const Attempt attempt = client_session->connect(
+            trap.address(), [](const Error&, const Endpoint&) {}, client_options);
+        run_until([&] { return !trap.clients.empty(); });
+        trap.clients.front()->reject(bytes_of("no"));
+        attempt.cancel();
+        return detail::as_string(trap.clients.front()->private_data());
+    }
+
+    /// Each sends `request`, and does nothing after the answer. They come in waves that the kernel's queues can hold.
+    void send_crowd(const std::string& request) {
+        constexpr std::size_t wave_size = 128;
+        while (crowd.size() < crowd_size) {
+            for (std::size_t count = 0; count < wave_size; ++count)
+                crowd.emplace_back(*server_session, address, request);
+            const auto wave = std::ranges::subrange(std::prev(crowd.end(), wave_size), crowd.end());
+            run_until([&] { return std::ranges::all_of(wave, &BareLink::is_answered); }, 300s);
+            for (BareLink& link : wave) {
+                if (link.rejection) link.hang_up();
+            }
+        }
+    }
+
+    /// It has the default timeout, and tries once.
+    void check_good_client_gets_in() {
+        const auto began = std::chrono::steady_clock::now();
+        const Dialled dialled = dial(address);
+        MESSAGE("the good client waited ", (std::chrono::steady_clock::now() - began) / 1ms, " ms");
+        REQUIRE_MESSAGE(!dialled.error, dialled.error);
+        Side& client = connected.emplace_back(dialled.endpoint);
+        client.collect();
+        client.send("let in");
+        await_messages(client, 1);
+    }
+
+    const std::size_t crowd_size = 4 * Options().max_handshakes;
+    std::optional<Child> server;
+    std::string address;
+    std::list<BareLink> crowd;
+};
+
+} // namespace
+
+TEST_CASE_FIXTURE(StallingRig, "strangers who stall after a replayed first request keep no good client out") {
+    start_server(true);
+    send_crowd(overhear_first_request());
+    CHECK(
+        std::ranges::all_of(crowd, [](const BareLink& link) { return verdict_of(link.rejection.value()) == proven; }));
+    check_good_client_gets_in();
+}
+
+TEST_CASE_FIXTURE(StallingRig,
+                  "strangers who stall after a listener without a secret has accepted them do not either") {
+    start_server(false);
+    send_crowd(hello());
+    CHECK(std::ranges::count_if(crowd, &BareLink::is_accepted) >= 100);
+    check_good_client_gets_in();
+}
+
+TEST_CASE_FIXTURE(StallingRig, "strangers who say nothing on TCP do not either" * doctest::test_suite("tcp")) {
+    SUBCASE("with a secret") {
+        start_server(true);
+    }
+    SUBCASE("without one") {
+        start_server(false);
+    }
+    const auto port = detail::parse_address(address).port;
+    std::list<RawPeer> silent;
+    while (silent.size() < crowd_size) silent.emplace_back(*this, port);
+    check_good_client_gets_in();
+}
+
+TEST_CASE_FIXTURE(SecretRig, "a client that comes right behind a crowd waits until one of them has stalled") {
+    give_secrets(std::nullopt, std::nullopt);
+    server_options.max_handshakes = 4;
+    const Listener listener = listen();
+    std::list<BareLink> crowd;
+    while (crowd.size() < 16) crowd.emplace_back(*client_session, listener.address(), hello());
+    run_until([&] { return std::ranges::count_if(crowd, &BareLink::is_accepted) >= 4; });
+    check_works(connect(listener));
+    CHECK_MESSAGE(std::ranges::any_of(log, [](const std::string& line) { return contains(line, "stalled"); }),
+                  log.size());
+}

@@ -1,0 +1,79 @@
+import json
+import socket
+import subprocess
+
+from harness import HOST, PATIENCE, ToolTest, await_complaint, tool
+
+SECRET = b"0123456789abcdef"
+
+
+class SecretTest(ToolTest):
+    def flag(self, contents: bytes = SECRET) -> list[str]:
+        path = self.folder / contents.hex()[-40:].rjust(1, "_")
+        path.write_bytes(contents)
+        return ["--secret-file", str(path)]
+
+    def check_needs_secret(self, *words: str) -> None:
+        without = tool(*words)
+        self.assertEqual(without.returncode, 1, words)
+        self.assertIn("needs a secret", without.stdout + without.stderr)
+        result = tool(*words, *self.flag())
+        self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
+
+    def test_one_line_ending_is_no_part_of_the_secret(self) -> None:
+        server, address = self.serve("ping", "--listen", f"{HOST}:0", *self.flag(SECRET + b"\n"))
+        ping = ["ping", address, "--count", "1"]
+        for ending in (b"", b"\n", b"\r\n"):
+            self.assertEqual(tool(*ping, *self.flag(SECRET + ending)).returncode, 0, ending)
+        self.assertEqual(tool(*ping, "--secret-file", "/dev/stdin", input=SECRET.decode() + "\n").returncode, 0)
+        for ending in (b"\n\n", b" ", b"\r"):
+            result = tool(*ping, *self.flag(SECRET + ending))
+            self.assertEqual(result.returncode, 1, ending)
+            self.assertIn("permission denied: the client's secret is not the listener's", result.stderr)
+            self.assertIn("secret is not the listener's", await_complaint(server))
+
+    def test_a_file_that_holds_no_secret_is_named(self) -> None:
+        for flag, cause in [(self.flag(b""), "this one has 0"), (self.flag(SECRET[1:] + b"\n"), "this one has 15"),
+                            (["--secret-file", "nowhere"], "nowhere: no such file"),
+                            (["--secret-file", str(self.folder)], "directory"),
+                            (["--secret-file", "/dev/zero"], "too long")]:
+            for command in (["info"], ["ping", f"{HOST}:1"]):
+                result = tool(*command, *flag)
+                self.assertEqual(result.returncode, 2, flag)
+                self.assertIn(cause, result.stderr)
+        self.assertEqual(tool("info", *self.flag()).returncode, 0)
+
+    def test_check_cp_and_bench_take_a_secret(self) -> None:
+        listen = ["--listen", f"{HOST}:0", *self.flag()]
+        self.check_needs_secret("check", self.serve("check", *listen)[1])
+        self.assertIn("result: pass", tool("check", *self.flag()).stdout)
+        self.check_needs_secret("bench", self.serve("bench", *listen)[1], "--time", "1ms", "--size", "64")
+        self.check_needs_secret("cp", __file__, self.serve("cp", *listen, str(self.folder))[1], "copy")
+        self.assertTrue((self.folder / "copy").exists())
+
+    def test_cat_copies_a_tree_and_outlasts_a_stranger(self) -> None:
+        (self.folder / "tree").mkdir()
+        (self.folder / "tree/leaf").write_text("green")
+        archive = subprocess.run(["tar", "-c", "tree"], cwd=self.folder, stdout=subprocess.PIPE, check=True).stdout
+        server, address = self.serve("cat", "--listen", f"{HOST}:0", *self.flag(), stdin=subprocess.DEVNULL,
+                                     stdout=subprocess.PIPE)
+        self.assertIn("needs a secret", tool("cat", address, input="stranger").stderr)
+        client = self.start("cat", address, *self.flag(), stdin=subprocess.PIPE)
+        client.communicate(archive, PATIENCE)
+        self.assertEqual(server.communicate(timeout=PATIENCE)[0], archive)
+        self.assertEqual((client.returncode, server.returncode), (0, 0))
+
+    def test_forward_takes_a_secret(self) -> None:
+        target = self.enterContext(socket.create_server(("127.0.0.1", 0)))
+        far = self.serve("forward", "--to-tcp", f"{HOST}:0", f"127.0.0.1:{target.getsockname()[1]}", *self.flag())[1]
+        self.assertIn("needs a secret", tool("ping", far).stderr)
+        near = self.serve("forward", "--from-tcp", "127.0.0.1:0", far, *self.flag())[1]
+        with socket.create_connection(("127.0.0.1", int(near.rsplit(":", 1)[1])), PATIENCE) as client:
+            client.sendall(b"!")
+            target.settimeout(PATIENCE)
+            self.assertEqual(self.enterContext(target.accept()[0]).recv(1), b"!")
+
+    def test_the_shortest_form_of_size_still_works(self) -> None:
+        address = self.serve("bench", "--listen", f"{HOST}:0")[1]
+        result = tool("bench", address, "--json", "--time", "1ms", "--s", "100")
+        self.assertEqual({row["size"] for row in json.loads(result.stdout)}, {100})
