@@ -28,7 +28,8 @@ public:
         });
     }
 
-    /// See `uvrdma::Calls::call`. Gives the reply.
+    /// See `uvrdma::Calls::call`. Gives the reply. GCC 12 mishandles an `on_settled` that is written inside the
+    /// `co_await`, so put such options in a variable first.
     Pending<Buffer> call(std::uint32_t method, Payload request, CallOptions&& options) const {
         return detail::PendingAccess::start_cancellable<Buffer>([&](auto done) {
             return uvrdma::Calls::call(method, std::move(request), log_escapes(std::move(done)), std::move(options));

@@ -6,8 +6,8 @@ namespace uvrdma::detail {
 
 /// The states of a connection. It only ever moves down this list, and doc/architecture.md draws the moves.
 enum class Life : std::uint8_t {
-    preparing,       ///< The user makes the private data, and this side waits until the link knows its device.
-    prepared,        ///< The link knows its device, and the user has yet to be asked.
+    preparing,       ///< The private data is made later, and this side waits until the link knows its device.
+    prepared,        ///< The link knows its device, and waits for the private data.
     connecting,      ///< This side has sent a request, and waits for the link.
     accepting,       ///< This side has accepted a request, and waits for the link.
     connected,       ///< The client's link is up.

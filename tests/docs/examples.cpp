@@ -1,9 +1,11 @@
 // The code that the manual shows, where no sample has it.
 
-#include <uvrdma/coro.hpp>
+#include <uvrdma/coro_calls.hpp>
 #include <uvrdma/uvrdma.hpp>
 
+#include <csignal>
 #include <iostream>
+#include <map>
 #include <thread>
 
 using namespace std::chrono_literals;
@@ -188,4 +190,74 @@ uvrdma::coro::Task<> accept_all(uvrdma::Session& session, uvrdma::coro::Listener
         const uvrdma::coro::Endpoint peer = co_await listener.accept();
         uvrdma::coro::spawn(session, echo_to(peer));
     }
+}
+
+void serve_calls(const uvrdma::Endpoint& client, std::map<std::string, std::string>& cache) {
+    const uvrdma::Calls calls(client);
+    calls.serve([&cache](const uvrdma::Call& call) {
+        const auto found = cache.find(std::string(call.request().text()));
+        if (found == cache.end()) {
+            call.fail(std::errc::no_such_file_or_directory, "no such key");
+        } else {
+            call.reply(found->second);
+        }
+    });
+}
+
+void make_call(const uvrdma::Endpoint& server) {
+    const uvrdma::Calls calls(server);
+    const auto print = [](const uvrdma::Error& error, uvrdma::Buffer reply) {
+        std::cout << (error ? error.message() : reply.text()) << '\n';
+    };
+    const uvrdma::Ticket ticket = calls.call(7, "colour", print, {.timeout = 50ms});
+}
+
+uvrdma::coro::Task<> await_call(const uvrdma::coro::Endpoint& server) {
+    const uvrdma::coro::Calls calls(server);
+    const uvrdma::Buffer reply = co_await calls.call(7, "colour", {.timeout = 50ms});
+}
+
+uvrdma::coro::Task<> wait_for_things(uvrdma::Session& session, const std::vector<uvrdma::coro::Endpoint>& peers) {
+    std::vector<uvrdma::coro::Pending<uvrdma::Buffer>> replies;
+    for (const uvrdma::coro::Endpoint& peer : peers) {
+        co_await peer.send("are you there?");
+        replies.push_back(uvrdma::coro::with_timeout(session, 2s, peer.recv()));
+    }
+    const std::vector<uvrdma::Buffer> all = co_await uvrdma::coro::when_all(std::move(replies));
+    co_await uvrdma::coro::sleep(session, 100ms);
+}
+
+void use_secret(uv_loop_t* loop, const std::string& secret) {
+    uvrdma::Session session(loop, {.secret = secret});
+    session.on_log([](std::string_view line) { std::cerr << line << '\n'; });
+}
+
+void keep_tenants_apart(uvrdma::Session& red_session, const uvrdma::Listener& listener,
+                        void (*serve_red)(uvrdma::Endpoint), bool (*is_reds_token)(const std::string&)) {
+    const uvrdma::Listener red = red_session.share(listener, serve_red, {.handed_only = true});
+    listener.on_request([=](const uvrdma::Request& request) {
+        if (is_reds_token(request.private_data())) {
+            request.hand_to(red);
+        } else {
+            request.reject();
+        }
+    });
+}
+
+void look_inside(const uvrdma::Session& session) {
+    const uvrdma::SessionCounters counters = session.counters();
+    std::cout << counters.connections_open << " open, " << counters.connections_refused << " refused\n";
+    for (const uvrdma::Endpoint& peer : session.endpoints()) {
+        std::cout << peer.peer_address() << " has " << peer.queued_bytes() << " bytes queued\n";
+    }
+}
+
+void stop_on_signal(uv_loop_t* loop, uvrdma::Session& session, uv_signal_t& watcher) {
+    uv_signal_init(loop, &watcher);
+    watcher.data = &session;
+    const uv_signal_cb stop = [](uv_signal_t* handle, int /*number*/) {
+        static_cast<uvrdma::Session*>(handle->data)->close();
+        uv_close(reinterpret_cast<uv_handle_t*>(handle), nullptr);
+    };
+    uv_signal_start(&watcher, stop, SIGTERM);
 }

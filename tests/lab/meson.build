@@ -22,7 +22,7 @@ boots = {
       f'@on_siw@ @on_verbs@ @endure@ --source-file="*/cable_test.cpp"',
     ],
     'strangers on devices': [
-      f'@as_user@ @on_rxe@ @on_verbs@ @strangers_tests@ --test-suite-exclude=tcp',
+      f'@on_rxe@ @on_verbs@ @strangers_tests@ --test-suite-exclude=tcp',
       f'@as_user@ @on_siw@ @on_verbs@ @strangers_tests@ --source-file="*/impostor_test.cpp"',
     ],
     'software to siw': [

@@ -1,5 +1,6 @@
 // Strangers who begin a handshake and never go on. The server is a process of its own, with the default limits.
 
+#include "devices/lab.hpp"
 #include "strangers/bare_link.hpp"
 #include "support/process.hpp"
 #include "support/raw_peer.hpp"
@@ -16,7 +17,10 @@ struct StallingRig : SecretRig {
         give_secrets(std::nullopt, has_secret ? std::optional(the_secret) : std::nullopt);
         std::vector<std::string> command = on_transport(setting().server, "tests/peer", {"serve", host + ":0", "echo"});
         if (has_secret) command.insert(command.begin() + 1, "TEST_SECRET=" + the_secret);
-        command.insert(command.begin(), {"prlimit", "--memlock=" + std::to_string(8 * MiB)});
+        if (setting().is_lab()) { // this process stays root, since its crowd locks more
+            const std::vector<std::string> limited = as_ordinary_user(8 * MiB);
+            command.insert(command.begin(), limited.begin(), limited.end());
+        }
         address = await_line(server.emplace(command), "listening on ");
     }
 
@@ -40,6 +44,7 @@ struct StallingRig : SecretRig {
             const auto wave = std::ranges::subrange(std::prev(crowd.end(), wave_size), crowd.end());
             run_until([&] { return std::ranges::all_of(wave, &BareLink::is_answered); }, 300s);
             for (BareLink& link : wave) {
+                REQUIRE((link.is_accepted || link.rejection));
                 if (link.rejection) link.hang_up();
             }
         }
