@@ -67,6 +67,7 @@ sources = files(
   'protocol/hello.cpp',
   'protocol/proof.cpp',
   'session/acceptor.cpp',
+  'session/acceptor_room.cpp',
   'session/challenger.cpp',
   'session/connector.cpp',
   'session/distributor.cpp',

@@ -1,3 +1,5 @@
+// A listener's life, and the steps of each client's handshake.
+
 #include "session/acceptor.hpp"
 
 #include "base/errors.hpp"
@@ -11,11 +13,6 @@ using protocol::Verdict;
 
 Error listener_closed() noexcept {
     return or_no_memory([] { return Error(Errc::closed, "the listener has closed"); });
-}
-
-/// Whether a connection failed for a limit that the user can raise.
-bool is_a_limit(const Error& error) {
-    return error == Errc::locked_memory || error == std::errc::no_buffer_space;
 }
 
 bool are_same(const Secret* one, const Secret* other) {
@@ -128,27 +125,6 @@ void Acceptor::assign_returned_clients() {
     }
 }
 
-bool Acceptor::has_room(std::size_t unannounced, bool insist) {
-    const auto is_full = [&] {
-        return unannounced + arrivals_.size() + handshakes_.size() >= options_->max_handshakes;
-    };
-    if (insist && is_full()) end_stalled_handshake(false);
-    return !is_full();
-}
-
-/// Ends the oldest handshake that has stalled, and returns whether there was one.
-bool Acceptor::end_stalled_handshake(bool must_hold_memory) noexcept {
-    const auto now = loop_->now();
-    for (const auto& handshake : handshakes_) {
-        if (now - handshake->began < stalled_handshake_age) break;
-        if (must_hold_memory && !handshake->connection) continue;
-        const auto stalled = [] { return Error(std::errc::timed_out, "the handshake stalled while others waited"); };
-        give_up(*handshake, or_no_memory(stalled));
-        return true;
-    }
-    return false;
-}
-
 void Acceptor::on_client_lost(const Address& peer, const Error& why) {
     ++session_->tally().connections_failed;
     log(peer, why);
@@ -169,19 +145,9 @@ void Acceptor::run() noexcept {
         close();
         return;
     }
+    if (std::exchange(may_have_memory_, false)) open_postponed_connections();
     // A callback that closes the listener empties the arrivals.
     while (!arrivals_.empty() && !must_wait_for_room()) handle_arrival(arrivals_.pop());
-}
-
-/// Whether the next client waits until a handshake ends or stalls. If too many wait, the oldest does not, so that
-/// those who came before cannot keep a newcomer out.
-bool Acceptor::must_wait_for_room() {
-    const std::size_t limit = options_->max_handshakes;
-    if (handshakes_.size() < limit || end_stalled_handshake(false)) return false;
-    if (arrivals_.size() > limit || arrivals_.front().was_handed) return false;
-    const auto patience = std::min(stalled_handshake_age, options_->timeout);
-    timer_->start(handshakes_.front()->began + patience - loop_->now());
-    return true;
 }
 
 void Acceptor::handle_arrival(ArrivalPtr arrival) noexcept {
@@ -242,7 +208,7 @@ void Acceptor::decide_on(const std::shared_ptr<Handshake>& handshake) {
 
     const Error error = failure_of([&] { (*decide)(Internals::request(handshake)); });
     if (!error) return;
-    if (handshake->connection) {
+    if (handshake->connection || handshake->postponed) {
         give_up(*handshake, error);
         return;
     }
@@ -295,17 +261,6 @@ void Acceptor::accept(Handshake& handshake, std::string_view private_data, std::
         }
     }
     open_connection(handshake, private_data);
-}
-
-void Acceptor::open_connection(Handshake& handshake, std::string_view private_data) noexcept {
-    Error error = try_to_open(handshake, private_data);
-    while (is_a_limit(error) && end_stalled_handshake(true)) error = try_to_open(handshake, private_data);
-    if (!error) {
-        handshake.arrival.reset();
-        return;
-    }
-    // A limit must not hide behind a fallback.
-    give_up(handshake, error, !is_a_limit(error) && has_fallback_for(*handshake.arrival->incoming));
 }
 
 Error Acceptor::try_to_open(Handshake& handshake, std::string_view private_data) noexcept {
@@ -376,6 +331,7 @@ void Acceptor::report_failure(Handshake& handshake, const Error& why) noexcept {
 
 void Acceptor::give_up(Handshake& handshake, const Error& why, bool suggests_fallback) noexcept {
     if (handshake.connection) handshake.connection->cancel(why);
+    if (handshake.postponed) take_up(handshake);
     if (handshake.arrival) {
         turn_away(*handshake.arrival->incoming, Verdict::unable, why, suggests_fallback);
     } else {
@@ -390,25 +346,7 @@ void Acceptor::forget(Handshake& handshake) {
     handshake.arrival.reset();
     handshake.connection.reset();
     handshakes_.erase(handshake.place);
-    if (!arrivals_.empty()) loop_->schedule(*this);
-}
-
-void Acceptor::on_timer() {
-    end_overdue_handshakes();
-    if (!arrivals_.empty()) loop_->schedule(*this);
-}
-
-void Acceptor::end_overdue_handshakes() {
-    const auto now = loop_->now();
-    while (!handshakes_.empty()) {
-        const auto time_left = handshakes_.front()->began + options_->timeout - now;
-        if (time_left.count() > 0) {
-            timer_->start(time_left);
-            return;
-        }
-        give_up(*handshakes_.front(),
-                {std::errc::timed_out, "the handshake was not finished within " + describe_time(options_->timeout)});
-    }
+    look_for_room_soon();
 }
 
 void Acceptor::stop() noexcept {

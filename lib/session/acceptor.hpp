@@ -44,8 +44,8 @@ public:
     void drop_callbacks() noexcept override;
 
 private:
+    // acceptor.cpp
     void on_incoming(std::unique_ptr<Incoming> incoming) override;
-    bool has_room(std::size_t unannounced, bool insist) override;
     void on_client_lost(const Address& peer, const Error& why) override;
     void on_trouble(const Error& error) noexcept override;
 
@@ -54,11 +54,9 @@ private:
     bool passes_gate(std::unique_ptr<Incoming>& incoming) noexcept;
     void assign(ArrivalPtr& arrival) noexcept;
     void assign_returned_clients();
-    bool must_wait_for_room();
     void handle_arrival(ArrivalPtr arrival) noexcept;
     std::shared_ptr<Handshake> begin_handshake(ArrivalPtr& arrival);
     void decide_on(const std::shared_ptr<Handshake>& handshake);
-    void open_connection(Handshake& handshake, std::string_view private_data) noexcept;
     Error try_to_open(Handshake& handshake, std::string_view private_data) noexcept;
     void turn_away(Incoming& incoming, protocol::Verdict verdict, const Error& why,
                    bool suggests_fallback = false) noexcept;
@@ -68,11 +66,21 @@ private:
     void give_up(Handshake& handshake, const Error& why, bool suggests_fallback = false) noexcept;
     void report_failure(Handshake& handshake, const Error& why) noexcept;
     void forget(Handshake& handshake);
-    bool end_stalled_handshake(bool must_hold_memory) noexcept;
-    void on_timer();
-    void end_overdue_handshakes();
     void log(const Address& peer, const Error& error) noexcept;
     void stop() noexcept;
+
+    // acceptor_room.cpp
+    bool has_room(std::size_t unannounced, bool insist) override;
+    bool must_wait_for_room();
+    bool end_if_stalled(Handshake& handshake, std::chrono::milliseconds since) noexcept;
+    Handshake* longest_holder_of_memory() const;
+    void open_connection(Handshake& handshake, std::string_view private_data) noexcept;
+    void postpone(Handshake& handshake, std::string_view private_data);
+    void take_up(Handshake& postponed) noexcept;
+    void open_postponed_connections() noexcept;
+    void look_for_room_soon();
+    void start_timer();
+    void on_timer();
 
     SessionCore* session_;
     std::shared_ptr<Loop> loop_;
@@ -89,6 +97,8 @@ private:
     bool is_share_ = false;
     Arrivals arrivals_;
     std::list<std::shared_ptr<Handshake>> handshakes_; ///< Oldest first.
+    std::size_t postponed_count_ = 0;
+    bool may_have_memory_ = false; ///< Something has changed since a connection was last postponed.
     std::unique_ptr<Timer> timer_;
     // Shared, so that a callback survives being replaced or dropped while it runs.
     std::shared_ptr<OnEndpoint> on_endpoint_;

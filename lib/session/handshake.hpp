@@ -40,9 +40,11 @@ struct Handshake {
     std::weak_ptr<Loop> loop;
     std::list<std::shared_ptr<Handshake>>::iterator place;
     std::chrono::milliseconds began{};
+    std::chrono::milliseconds accepted{}; ///< When it got its connection.
     Address peer;
     std::string private_data;
     ArrivalPtr arrival;                       ///< Until it is answered.
+    ArrivalPtr postponed;                     ///< While it is accepted, but waits for memory that others hold.
     std::shared_ptr<Connection> connection;   ///< Once it is accepted.
     std::shared_ptr<AcceptCallback> callback; ///< If it is set, it takes the place of the listener's.
     bool has_keys = false;                    ///< They are this session's, so no share can serve it.

@@ -66,7 +66,7 @@ endif
 test(
   'a secret is never left out',
   in_own_network,
-  args: [files('secret/test_secret.py'), guarded, root / 'build', first_release / 'build', grown_library / '..'],
+  args: [files('secret/test_guarded.py'), guarded, root / 'build', first_release / 'build', grown_library / '..'],
   timeout: 300,
 )
 

@@ -101,12 +101,34 @@ TEST_CASE_FIXTURE(StallingRig, "strangers who say nothing on TCP do not either" 
 
 TEST_CASE_FIXTURE(SecretRig, "a client that comes right behind a crowd waits until one of them has stalled") {
     give_secrets(std::nullopt, std::nullopt);
-    server_options.max_handshakes = 4;
+    SUBCASE("for a place") {
+        server_options.max_handshakes = 4;
+    }
+    SUBCASE("for memory") {
+        server_session = std::make_unique<Session>(&loop, SessionOptions{.receive_budget = 4 * (32 * KiB)});
+    }
     const Listener listener = listen();
     std::list<BareLink> crowd;
     while (crowd.size() < 16) crowd.emplace_back(*client_session, listener.address(), hello());
     run_until([&] { return std::ranges::count_if(crowd, &BareLink::is_accepted) >= 4; });
     check_works(connect(listener));
-    CHECK_MESSAGE(std::ranges::any_of(log, [](const std::string& line) { return contains(line, "stalled"); }),
-                  log.size());
+    CHECK(server_session->counters().connections_failed > 0);
+}
+
+TEST_CASE_FIXTURE(SecretRig, "a client that waits for memory is refused once no handshake can give any up") {
+    give_secrets(std::nullopt, std::nullopt);
+    server_session = std::make_unique<Session>(&loop, SessionOptions{.receive_budget = 32 * KiB});
+    const Listener listener = listen();
+    listener.on_request([](const Request& request) {
+        request.accept();
+        request.reject("only the first answer counts");
+    });
+    std::vector<Error> results;
+    for (int count = 0; count < 3; ++count) {
+        client_session->connect(
+            listener.address(), [&](const Error& error, const Endpoint&) { results.push_back(error); }, client_options);
+    }
+    run_until([&] { return results.size() == 3; });
+    CHECK(std::erase_if(results, [](const Error& error) { return !error; }) == 1);
+    for (const Error& error : results) check_error(error, Errc::rejected, {"receive_budget"});
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Checks that a secret is never quietly left out: not by an old library, an old peer or a build without libsodium.
 
-    test_secret.py GUARDED TODAYS_BUILD FIRST_RELEASES_BUILD BUILD_WITHOUT_SECRETS
+    test_guarded.py GUARDED TODAYS_BUILD FIRST_RELEASES_BUILD BUILD_WITHOUT_SECRETS
 """
 
 import subprocess
