@@ -47,6 +47,7 @@ public:
     }
 
     /// The endpoint, for its addresses and its reads and writes of remote memory. Its `recv` and `closed` end at once.
+    // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): the same endpoint, with operations to await
     const Endpoint& endpoint() const { return endpoint_; }
 
 private:

@@ -13,8 +13,8 @@ public:
     /// Sets a transport up, or throws an Error that says why there is none. Tests put in their own.
     using Maker = Callback<std::unique_ptr<Fabric>(Transport, Loop&, const SessionOptions&)>;
 
-    Fabrics(Loop& loop, const SessionOptions& options, Maker make_fabric)
-        : loop_(loop), options_(options), make_fabric_(std::move(make_fabric)) {}
+    Fabrics(Loop& loop, SessionOptions options, Maker make_fabric)
+        : loop_(loop), options_(std::move(options)), make_fabric_(std::move(make_fabric)) {}
 
     /// Throws an Error if the transport is not available.
     Fabric& get(Transport transport) {

@@ -103,8 +103,8 @@ TEST_CASE_FIXTURE(CallsRig, "requests, replies and cancels wait for room in the 
     constexpr std::size_t size = 100 * KiB;
     const Outcome cancelled = call(pattern(size));
     ticket.cancel();
-    std::vector<Outcome> outcomes;
-    for (std::size_t number = 0; number < count; ++number) outcomes.push_back(call(pattern(size, number)));
+    std::vector<Outcome> outcomes(count);
+    for (std::size_t number = 0; number < count; ++number) outcomes[number] = call(pattern(size, number));
     await_call(count);
     CHECK(asked[0].is_cancelled());
     for (const Call& served : asked) served.reply(served.request());

@@ -39,8 +39,8 @@ TEST_CASE_FIXTURE(CallsRig, "calls to a frozen server time out on time, and the 
     CHECK(settled == 0);
 
     // The stale calls are answered while these wait, so a mix-up would give one of them a stale reply.
-    std::vector<Outcome> fresh;
-    for (std::size_t number = 0; number < 200; ++number) fresh.push_back(call(std::to_string(number)));
+    std::vector<Outcome> fresh(200);
+    for (std::size_t number = 0; number < fresh.size(); ++number) fresh[number] = call(std::to_string(number));
     frozen.signal(SIGCONT);
     for (std::size_t number = 0; number < fresh.size(); ++number) {
         CHECK_SUCCESS(await(fresh[number]));

@@ -153,8 +153,9 @@ private:
             moved = network_.step() || moved;
             if (traits_.stormy && dice_.one_in(500)) upset();
             // No other timeout is as short as a second, so a calm run sees only the nudges and the calls' deadlines.
-            if (dice_.one_in(makes_calls() ? 20 : 100))
+            if (dice_.one_in(makes_calls() ? 20 : 100)) {
                 virtual_loop::fire_next_timer(traits_.stormy ? UINT64_MAX : began_ + 1000);
+            }
         }
         for (const auto& actor : actors_) {
             if (!moved) actor->act();

@@ -39,8 +39,9 @@ struct StallingRig : SecretRig {
     void send_crowd(const std::string& request) {
         constexpr std::size_t wave_size = 128;
         while (crowd.size() < crowd_size) {
-            for (std::size_t count = 0; count < wave_size; ++count)
+            for (std::size_t count = 0; count < wave_size; ++count) {
                 crowd.emplace_back(*server_session, address, request);
+            }
             const auto wave = std::ranges::subrange(std::prev(crowd.end(), wave_size), crowd.end());
             run_until([&] { return std::ranges::all_of(wave, &BareLink::is_answered); }, 300s);
             for (BareLink& link : wave) {
