@@ -110,7 +110,7 @@ public:
     }
 
     /// Waits for the end of the connection, and throws unless it was graceful.
-    Task<> closed() const {
+    UVRDMA_INLINE_COROUTINE Task<> closed() const {
         try {
             co_await Pending<bool>([ends = ends_.get()](auto done) { ends->take(std::move(done)); });
         } catch (const Error& error) {

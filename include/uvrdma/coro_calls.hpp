@@ -53,7 +53,8 @@ public:
 private:
     using Handler = Callback<Task<>(Call)>;
 
-    static Task<> run_handler(std::shared_ptr<Handler> handler, Call call, uvrdma::Endpoint peer) {
+    UVRDMA_INLINE_COROUTINE static Task<> run_handler(std::shared_ptr<Handler> handler, Call call,
+                                                      uvrdma::Endpoint peer) {
         try {
             co_await (*handler)(std::move(call));
         } catch (const Error& error) {

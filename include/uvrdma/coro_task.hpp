@@ -12,6 +12,13 @@
 #include <utility>
 #include <variant>
 
+/// Marks each coroutine in these headers. Clang 14 cannot compile an inline one with UBSan's check of function types.
+#if defined(__clang__) && __clang_major__ < 15
+#define UVRDMA_INLINE_COROUTINE [[clang::no_sanitize("function")]]
+#else
+#define UVRDMA_INLINE_COROUTINE
+#endif
+
 namespace uvrdma::detail {
 
 /// Lets the coroutine classes reach private members of the classes that they build on.

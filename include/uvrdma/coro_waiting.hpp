@@ -21,8 +21,8 @@ template <class T> using ListOf = std::conditional_t<std::is_void_v<T>, void, st
 
 /// Throws nothing, so that a failure need not keep the caller from awaiting the next one.
 template <class Awaitable>
-coro::Task<> await_into(Awaitable& awaitable, std::optional<Stored<Awaited<Awaitable>>>& result,
-                        std::exception_ptr& first_failure) {
+UVRDMA_INLINE_COROUTINE coro::Task<> await_into(Awaitable& awaitable, std::optional<Stored<Awaited<Awaitable>>>& result,
+                                                std::exception_ptr& first_failure) {
     try {
         if constexpr (std::is_void_v<Awaited<Awaitable>>) {
             co_await awaitable;
@@ -36,7 +36,8 @@ coro::Task<> await_into(Awaitable& awaitable, std::optional<Stored<Awaited<Await
 }
 
 template <std::size_t Index, class Awaitables, class Results>
-coro::Task<> await_from(Awaitables& awaitables, Results& results, std::exception_ptr& first_failure) {
+UVRDMA_INLINE_COROUTINE coro::Task<> await_from(Awaitables& awaitables, Results& results,
+                                                std::exception_ptr& first_failure) {
     if constexpr (Index < std::tuple_size_v<Awaitables>) {
         co_await await_into(std::get<Index>(awaitables), std::get<Index>(results), first_failure);
         co_await await_from<Index + 1>(awaitables, results, first_failure);
@@ -70,7 +71,8 @@ Pending<T> with_timeout(Owner&& owner, std::chrono::milliseconds timeout, Pendin
 
 /// Waits for every `Pending` or `Task` in `list`, even after a failure. It then throws the failure that is first in the
 /// list, or gives a vector of the results, or nothing if they are `void`.
-template <class Awaitable> Task<detail::ListOf<detail::Awaited<Awaitable>>> when_all(std::vector<Awaitable> list) {
+template <class Awaitable>
+UVRDMA_INLINE_COROUTINE Task<detail::ListOf<detail::Awaited<Awaitable>>> when_all(std::vector<Awaitable> list) {
     using Result = detail::Stored<detail::Awaited<Awaitable>>;
     std::vector<Result> results;
     results.reserve(list.size());
@@ -86,7 +88,8 @@ template <class Awaitable> Task<detail::ListOf<detail::Awaited<Awaitable>>> when
 
 /// The same for its arguments. It gives a tuple, in which `std::monostate` stands for `void`.
 template <class... Awaitables>
-Task<std::tuple<detail::Stored<detail::Awaited<Awaitables>>...>> when_all(Awaitables... awaitables) {
+UVRDMA_INLINE_COROUTINE Task<std::tuple<detail::Stored<detail::Awaited<Awaitables>>...>>
+when_all(Awaitables... awaitables) {
     auto all = std::tie(awaitables...);
     std::tuple<std::optional<detail::Stored<detail::Awaited<Awaitables>>>...> results;
     std::exception_ptr first_failure;

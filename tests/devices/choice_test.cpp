@@ -1,4 +1,5 @@
 #include "devices/lab.hpp"
+#include "support/secret_rig.hpp"
 
 #include <uvrdma/verbs.hpp>
 
@@ -64,6 +65,31 @@ TEST_CASE_FIXTURE(LabRig, "connect does not fall back after the application's re
     });
     check_error(dial(listener.address()).error, Errc::rejected);
     CHECK(requests == 1);
+}
+
+TEST_CASE("with a secret, connect still falls back when verbs finds no listener") {
+    LabRig rig({.secret = the_secret});
+    rig.host = roce.host;
+    rig.server_options.transport = Transport::software;
+    rig.client_options.transport = Transport::automatic;
+    const Pair pair = rig.connect();
+    CHECK(contains(pair.client.fallback_reason(), "nobody listens"));
+    CHECK(rig.client_session->counters().fallbacks == 1);
+    rig.check_works(pair);
+}
+
+TEST_CASE("connect does not fall back after it was denied") {
+    LabRig rig({.secret = the_secret});
+    rig.on_each_device();
+    rig.choose_freely();
+    const Listener listener = rig.listen();
+    CHECK(rig.connect(listener).client.transport() == Transport::verbs);
+    CHECK(rig.client_session->counters().fallbacks == 0);
+    for (const std::optional<std::string>& secret : {std::optional(another_secret), std::optional<std::string>()}) {
+        rig.client_session = std::make_unique<Session>(&rig.loop, SessionOptions{.secret = secret});
+        check_error(rig.dial(listener.address()).error, std::errc::permission_denied);
+    }
+    CHECK(rig.server_session->counters().connections_refused == 2);
 }
 
 TEST_CASE_FIXTURE(LabRig, "one wildcard listener serves two devices and software at once, and restarts on its port") {
