@@ -42,11 +42,11 @@ struct StallingRig : SecretRig {
             for (std::size_t count = 0; count < wave_size; ++count) {
                 crowd.emplace_back(*server_session, address, request);
             }
-            const auto wave = std::ranges::subrange(std::prev(crowd.end(), wave_size), crowd.end());
-            run_until([&] { return std::ranges::all_of(wave, &BareLink::is_answered); }, 300s);
-            for (BareLink& link : wave) {
-                REQUIRE((link.is_accepted || link.rejection));
-                if (link.rejection) link.hang_up();
+            const auto wave = std::prev(crowd.end(), wave_size);
+            run_until([&] { return std::all_of(wave, crowd.end(), std::mem_fn(&BareLink::is_answered)); }, 300s);
+            for (auto link = wave; link != crowd.end(); ++link) {
+                REQUIRE((link->is_accepted || link->rejection));
+                if (link->rejection) link->hang_up();
             }
         }
     }
