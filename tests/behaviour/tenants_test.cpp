@@ -109,7 +109,9 @@ TEST_CASE_FIXTURE(TenantsRig, "a tenant can decide on a handed client, and answe
 
 TEST_CASE_FIXTURE(TenantsRig, "a client whose tenant is closed or full is rejected, and is served nowhere else") {
     const Listener share = tenants.at("red").share;
-    std::vector<Request> held;
+    Rig never_run;
+    Tenant stuck(never_run, listener, "stuck");
+    int handed = 0;
     std::string cause = "closed";
     SUBCASE("closed before") {
         share.close();
@@ -117,14 +119,16 @@ TEST_CASE_FIXTURE(TenantsRig, "a client whose tenant is closed or full is reject
     SUBCASE("closed while it decides") {
         share.on_request([&](const Request&) { share.close(); });
     }
-    SUBCASE("full") {
-        share.on_request([&](const Request& request) { held.push_back(request); });
-        client_options.private_data = "red";
+    SUBCASE("full, because its loop is stuck") {
+        listener.on_request([&](const Request& request) {
+            request.hand_to(stuck.share);
+            ++handed;
+        });
         for (int count = 0; count < 2; ++count) {
             client_session->connect(
                 listener.address(), [](const Error&, const Endpoint&) {}, client_options);
         }
-        run_until([&] { return held.size() == 2; });
+        run_until([&] { return handed == 2; });
         cause = "max_handshakes";
     }
     check_error(dial_as("red").error, Errc::rejected, {cause});
