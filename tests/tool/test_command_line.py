@@ -77,6 +77,6 @@ class CommandLineTest(ToolTest):
             devices = {device["name"]: device for device in report["devices"]}
             self.assertEqual([devices[name]["has_atomics"] for name in ("rxe0", "siw0")], [True, False])
             [port] = devices["rxe0"]["ports"]
-            self.assertEqual((port["fabric"], port["state"], port["mtu"]), ("RoCE", "active", 1024))
+            self.assertEqual((port["fabric"], port["state"], port["mtu"]), ("RoCE", "active", 4096))
             self.assertIn({"host": "192.0.2.1", "interface": "roce0"}, port["addresses"])
             self.assertEqual(report["locked_memory_limit"], 8 << 20)
