@@ -86,7 +86,7 @@ static coro::Task<> serve(uvrdma::Session& session, const char* address) {
     };
     const uvrdma::Listener listener = session.listen(address, serve_client);
     std::cout << "listening on " << listener.address() << std::endl;
-    co_await coro::sleep(session, std::chrono::milliseconds::max());
+    co_await coro::sleep(session, std::chrono::milliseconds::max()); // serves until the process is stopped
 }
 
 static coro::Task<> put(uvrdma::Session& session, const char* address, const char* key, const char* value) {

@@ -2,7 +2,7 @@
 
 #include "base/errors.hpp"
 #include "base/hmac.hpp"
-#include "loop/system_errors.hpp"
+#include "loop/random_bytes.hpp"
 
 namespace uvrdma::detail {
 namespace {
@@ -26,8 +26,7 @@ void Secret::check(const Options& options) {
 
 protocol::Nonce Secret::make_nonce() {
     protocol::Nonce nonce;
-    const int status = uv_random(nullptr, nullptr, nonce.data(), nonce.size(), 0, nullptr);
-    if (status != 0) throw libuv_error(status, "uv_random");
+    fill_with_random(std::as_writable_bytes(std::span(nonce)));
     return nonce;
 }
 

@@ -1,8 +1,6 @@
 #include "transport/key_table.hpp"
 
-#include "loop/system_errors.hpp"
-
-#include <uv.h>
+#include "loop/random_bytes.hpp"
 
 #include <atomic>
 
@@ -61,8 +59,7 @@ std::uint64_t KeyTable::new_serial() {
 
 std::uint32_t KeyTable::random() {
     if (entropy_left_ == 0) {
-        const int status = uv_random(nullptr, nullptr, entropy_.data(), sizeof entropy_, 0, nullptr);
-        if (status != 0) throw libuv_error(status, "uv_random");
+        fill_with_random(std::as_writable_bytes(std::span(entropy_)));
         entropy_left_ = entropy_.size();
     }
     return entropy_[--entropy_left_];

@@ -1,6 +1,5 @@
 #include "support/calls_rig.hpp"
-
-#include <sys/wait.h>
+#include "support/freeze.hpp"
 
 #include <csignal>
 
@@ -12,9 +11,7 @@ TEST_CASE_FIXTURE(CallsRig, "calls to a frozen server time out on time, and the 
     REQUIRE_MESSAGE(!dialled.error, dialled.error);
     client = Calls(dialled.endpoint, {.max_size = 32 * MiB});
     REQUIRE_FALSE(await(call("awake")));
-    frozen.signal(SIGSTOP);
-    siginfo_t state{};
-    REQUIRE(waitid(P_PID, static_cast<id_t>(frozen.id()), &state, WSTOPPED) == 0);
+    freeze(frozen);
 
     std::vector<std::string> requests(32, "stale");
     SUBCASE("small requests") {}

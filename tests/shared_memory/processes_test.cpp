@@ -1,9 +1,9 @@
 // The peer is another process.
 
 #include "shared_memory/local_rig.hpp"
+#include "support/freeze.hpp"
 #include "support/process.hpp"
 
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -11,12 +11,6 @@
 using namespace test;
 
 namespace {
-
-void stop(const Child& child) {
-    child.signal(SIGSTOP);
-    siginfo_t state{};
-    REQUIRE(waitid(P_PID, static_cast<id_t>(child.id()), &state, WSTOPPED) == 0);
-}
 
 /// Passes one connection on to the port that is its argument.
 constexpr const char* proxy_program = R"(
@@ -72,7 +66,7 @@ TEST_CASE("a peer that is stopped and continued loses nothing") {
     for (std::size_t number = 0; number < count; ++number) side.send(pattern(MiB, number));
     rig.run_until([&] { return !side.messages.empty(); });
 
-    stop(server);
+    freeze(server);
     rig.run_for(5s); // longer than the keep-alive allows a host to be silent
     CHECK(side.is_open());
     CHECK(side.messages.size() < count);

@@ -38,7 +38,7 @@ std::uint64_t Caller::call(std::uint32_t method, Payload& request, Notice::Call&
 
     if (deadline_ns == now_ns) {
         end_unsent(call, explain_giving_up(call, std::errc::timed_out));
-    } else if (waiting_.empty() && line_.fits(request.size()) && line_.has_room() && has_free_slot()) {
+    } else if (waiting_.empty() && line_.fits(request.size()) && line_.has_room() && find_or_add_free_slot()) {
         send(call, request, now_ns);
     } else if (const Error refusal = check(request.size())) {
         end_unsent(call, about(call, refusal));
@@ -59,7 +59,7 @@ Error Caller::check(std::size_t size) const {
                                             describe_size(limit) + ": wait for callbacks, or raise it"};
 }
 
-bool Caller::has_free_slot() {
+bool Caller::find_or_add_free_slot() {
     if (!free_ids_.empty()) return true;
     if (slots_.size() == line_.limits().max_open_calls) return false;
     free_ids_.reserve(std::bit_ceil(slots_.size() + 1));
@@ -108,7 +108,7 @@ void Caller::send_held() noexcept {
             return;
         }
         bool has_slot = false;
-        const Error lack_of_memory = failure_of([&] { has_slot = has_free_slot(); });
+        const Error lack_of_memory = failure_of([&] { has_slot = find_or_add_free_slot(); });
         if (!has_slot && !lack_of_memory) return;
 
         WaitingCall next = take_waiting(waiting_.begin());

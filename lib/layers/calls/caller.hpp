@@ -53,7 +53,8 @@ private:
     using WaitingCalls = std::map<std::uint64_t, WaitingCall>;
 
     Error check(std::size_t size) const;
-    bool has_free_slot();
+    /// Returns false if the limit of open calls allows no further slot.
+    bool find_or_add_free_slot();
     void send(OwnCall& call, Payload& request, std::uint64_t now_ns);
     void add_waiting(OwnCall& call, Payload& request);
     WaitingCall take_waiting(WaitingCalls::iterator place);

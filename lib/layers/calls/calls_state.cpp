@@ -108,7 +108,9 @@ void CallsState::wake_by(std::uint64_t deadline_ns) noexcept {
         if (count == self->timer_count_) self->on_timer(error);
     };
     const Error lack_of_memory = failure_of([&] {
-        std::exchange(timer_, start_timer(endpoint(), time_until(deadline_ns, uv_hrtime()), on_time)).cancel();
+        SessionTimer sooner = start_timer(endpoint(), time_until(deadline_ns, uv_hrtime()), on_time);
+        SessionTimer replaced = std::exchange(timer_, std::move(sooner));
+        replaced.cancel();
         timer_deadline_ns_ = deadline_ns;
         ++timer_count_;
     });

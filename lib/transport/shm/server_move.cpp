@@ -1,6 +1,6 @@
 #include "transport/shm/move_talk.hpp"
 
-#include "loop/system_errors.hpp"
+#include "loop/random_bytes.hpp"
 
 #include <list>
 
@@ -66,8 +66,7 @@ void ServerMove::invite(const std::string& request) {
 
 void ServerMove::listen() {
     borrow_for_ring();
-    const int status = uv_random(nullptr, nullptr, &invitation_, sizeof invitation_, 0, nullptr);
-    if (status != 0) throw libuv_error(status, "uv_random");
+    fill_with_random(std::as_writable_bytes(std::span(&invitation_, 1)));
     listener_ = WatchedSocket{LocalSocket::listen(invitation_.socket_id), nullptr};
     listener_->watcher = watch(listener_->socket);
 }
