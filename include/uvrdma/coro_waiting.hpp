@@ -51,11 +51,11 @@ UVRDMA_INLINE_COROUTINE coro::Task<> await_from(Awaitables& awaitables, Results&
 namespace uvrdma::coro { // NOLINT(modernize-concat-nested-namespaces): Doxygen cannot read that form
 inline namespace layout2 {
 
-/// Ends once `time` has passed, and never earlier. `owner` is a session or one of its endpoints.
+/// Ends once `delay` has passed, and never earlier. `owner` is a session or one of its endpoints.
 /// If that session closes first, it throws `std::errc::operation_canceled`.
-template <detail::TimerOwner Owner> Pending<> sleep(Owner&& owner, std::chrono::milliseconds time) {
+template <detail::TimerOwner Owner> Pending<> sleep(Owner&& owner, std::chrono::milliseconds delay) {
     return detail::PendingAccess::start_cancellable<void>(
-        [&](auto done) { return start_timer(owner, time, std::move(done)); });
+        [&](auto done) { return start_timer(owner, delay, std::move(done)); });
 }
 
 /// Makes `operation` throw `std::errc::timed_out` unless it finishes within `timeout`, counted from now.

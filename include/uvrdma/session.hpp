@@ -40,7 +40,7 @@ struct SessionCounters {
     std::uint64_t connections_refused = 0;  ///< Clients that were turned away: by you, for the secret or by a limit.
     std::uint64_t connections_failed = 0;   ///< Handshakes of either side, and connections, that ended in an error.
     std::uint64_t receive_budget_used = 0;  ///< The bytes of `SessionOptions::receive_budget` that are taken now.
-    std::uint64_t locked_bytes = 0;         ///< The memory that is registered with RDMA devices now, regions included.
+    std::uint64_t registered_bytes = 0;     ///< The memory that is registered with RDMA devices now, regions included.
     std::uint64_t registrations = 0;        ///< The number of ranges that this memory is registered in.
     std::uint64_t fallbacks = 0;            ///< Connects that were free to use verbs, and succeeded on software.
 };

@@ -12,7 +12,7 @@ SessionCounters SessionCore::counters() const {
     const LockedMemory locked = fabrics_.locked_memory();
     SessionCounters now = tally_;
     now.receive_budget_used = budget_.used() + budget_.lent();
-    now.locked_bytes = locked.bytes;
+    now.registered_bytes = locked.bytes;
     now.registrations = locked.registrations;
     return now;
 }

@@ -56,12 +56,12 @@ TEST_CASE_FIXTURE(Rig, "a session counts the memory that it has locked") {
     const SessionCounters during = server_session->counters();
     region.reset();
     if (setting().server == Transport::verbs) {
-        CHECK(before.locked_bytes >= pair.server.counters().registered_bytes);
+        CHECK(before.registered_bytes >= pair.server.counters().registered_bytes);
         CHECK(during.registrations == before.registrations + 1);
-        CHECK(during.locked_bytes >= before.locked_bytes + MiB);
+        CHECK(during.registered_bytes >= before.registered_bytes + MiB);
     } else {
-        CHECK(during.locked_bytes + during.registrations == 0);
+        CHECK(during.registered_bytes + during.registrations == 0);
     }
-    CHECK(server_session->counters().locked_bytes == before.locked_bytes);
+    CHECK(server_session->counters().registered_bytes == before.registered_bytes);
     CHECK(server_session->counters().registrations == before.registrations);
 }
