@@ -30,6 +30,18 @@ install_headers(
   'uvrdma/version.h',
   subdir: 'uvrdma',
 )
+install_headers(
+  'uvrdma/c/calls.h',
+  'uvrdma/c/common.h',
+  'uvrdma/c/endpoint.h',
+  'uvrdma/c/group.h',
+  'uvrdma/c/listener.h',
+  'uvrdma/c/options.h',
+  'uvrdma/c/region.h',
+  'uvrdma/c/session.h',
+  'uvrdma/c/stream.h',
+  subdir: 'uvrdma/c',
+)
 if has_verbs
   install_headers('uvrdma/verbs.hpp', subdir: 'uvrdma')
 endif

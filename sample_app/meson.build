@@ -15,7 +15,7 @@ foreach name : [
   samples += executable(name, name + '.cpp', dependencies: uvrdma_dep)
 endforeach
 
-foreach name : ['c_client', 'c_server']
+foreach name : ['c_client', 'c_server', 'stream_echo', 'tcp_echo']
   samples += executable(name, name + '.c', dependencies: [uvrdma_dep, sockets])
 endforeach
 

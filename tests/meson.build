@@ -44,6 +44,11 @@ behaviour = executable(
   'behaviour/atomics_test.cpp',
   'behaviour/batches_test.cpp',
   'behaviour/c_api_test.cpp',
+  'behaviour/c_calls_test.cpp',
+  'behaviour/c_connecting_test.cpp',
+  'behaviour/c_data_test.cpp',
+  'behaviour/c_ending_test.cpp',
+  'behaviour/c_stream_test.cpp',
   'behaviour/call_endings_test.cpp',
   'behaviour/call_limits_test.cpp',
   'behaviour/callbacks_test.cpp',
@@ -121,6 +126,7 @@ internals = declare_dependency(
 unit = executable(
   'unit_tests',
   'unit/address_test.cpp',
+  'unit/c_options_test.cpp',
   'unit/credits_test.cpp',
   'unit/formats_test.cpp',
   'unit/layouts_test.cpp',
@@ -228,8 +234,14 @@ if get_option('fuzz')
   subdir('fuzz')
 endif
 
-static_library('manual_examples', 'docs/examples.cpp', dependencies: uvrdma_dep, override_options: 'optimization=0')
-foreach name : ['check_excerpts', 'check_sample_size']
+static_library(
+  'manual_examples',
+  'docs/c_examples.c',
+  'docs/examples.cpp',
+  dependencies: uvrdma_dep,
+  override_options: 'optimization=0',
+)
+foreach name : ['check_excerpts', 'check_port', 'check_sample_size']
   test(name, find_program('docs' / name + '.py'), suite: 'docs')
 endforeach
 

@@ -1,77 +1,7 @@
+#include "support/c_rig.hpp"
 #include "support/subscriber.hpp"
 
-#include <uvrdma/uvrdma.h>
-
 using namespace test;
-
-namespace {
-
-/// What the C callbacks were told.
-struct Log {
-    static Log& of(void* user) { return *static_cast<Log*>(user); }
-    static void on_done(int status, void* user) {
-        of(user).statuses.push_back(status);
-        if (status < 0) of(user).cause = uvrdma_error_message();
-    }
-    static void on_endpoint(uvrdma_endpoint_t* endpoint, int status, void* user) {
-        of(user).endpoint = endpoint;
-        on_done(status, user);
-    }
-    static void on_message(uvrdma_endpoint_t* /*endpoint*/, int status, const void* data, std::size_t size,
-                           void* user) {
-        if (status == 0) of(user).text.assign(static_cast<const char*>(data), size);
-        on_done(status, user);
-    }
-    static void on_atomic(int status, std::uint64_t old_value, void* user) {
-        of(user).text = std::to_string(old_value);
-        on_done(status, user);
-    }
-
-    std::deque<int> statuses;
-    std::string cause;
-    std::string text;
-    uvrdma_endpoint_t* endpoint = nullptr;
-};
-
-uvrdma_options_t options_for(Transport transport) {
-    uvrdma_options_t options{};
-    options.struct_size = sizeof options;
-    options.transport = transport == Transport::verbs ? UVRDMA_TRANSPORT_VERBS : UVRDMA_TRANSPORT_SOFTWARE;
-    if (setting().shares_memory) options.transport = UVRDMA_TRANSPORT_AUTOMATIC;
-    return options;
-}
-
-/// A C server, and a C++ client.
-struct CRig : Rig {
-    CRig() { REQUIRE(uvrdma_session_open(&loop, nullptr, &session) == 0); }
-    ~CRig() {
-        Log closed;
-        uvrdma_session_close(session, Log::on_done, &closed);
-        CHECK(run_within([&] { return !closed.statuses.empty(); }, 60s));
-    }
-
-    int next() {
-        run_until([&] { return !log.statuses.empty(); });
-        const int status = log.statuses.front();
-        log.statuses.pop_front();
-        return status;
-    }
-
-    Side& be_called() {
-        const uvrdma_options_t options = options_for(setting().server);
-        uvrdma_listener_t* listener = nullptr;
-        REQUIRE(uvrdma_listen(session, (host + ":0").c_str(), &options, Log::on_endpoint, &log, &listener) == 0);
-        connected.emplace_back(dial(host + ":" + std::to_string(uvrdma_listener_port(listener))).endpoint).collect();
-        REQUIRE(next() == 0);
-        uvrdma_listener_close(listener);
-        return connected.back();
-    }
-
-    uvrdma_session_t* session = nullptr;
-    Log log;
-};
-
-} // namespace
 
 TEST_CASE_FIXTURE(CRig, "C: messages wait while receiving is stopped, and the end follows them") {
     const Side& client = be_called();
@@ -94,7 +24,9 @@ TEST_CASE_FIXTURE(CRig, "C: messages wait while receiving is stopped, and the en
     CHECK(next() == UV_EOF);
     uvrdma_close(log.endpoint, Log::on_done, &log);
     CHECK(uvrdma_send(log.endpoint, "x", 1, Log::on_done, &log) == UV_ENOTCONN);
+    CHECK(uvrdma_error_errc() == UVRDMA_ERRC_CLOSED);
     CHECK(next() == 0);
+    close_session();
 }
 
 TEST_CASE_FIXTURE(CRig, "C: a region serves its peer until it is closed, and atomics reach the peer's") {
@@ -123,6 +55,7 @@ TEST_CASE_FIXTURE(CRig, "C: a region serves its peer until it is closed, and ato
     uvrdma_region_close(region);
     client.read(RemoteKey::from_bytes(bytes), reads[1].read_completion());
     CHECK(await(reads[1]));
+    close_session();
 }
 
 TEST_CASE_FIXTURE(CRig, "C: a group sends and receives") {
@@ -138,18 +71,88 @@ TEST_CASE_FIXTURE(CRig, "C: a group sends and receives") {
     uvrdma_group_send(group, "news", 4, nullptr, nullptr);
     CHECK(next() == 0);
     CHECK(log.text == "news");
+    CHECK(uvrdma_group_is_open(group));
+    const bool has_fallen_back = uvrdma_group_transport(group) == UVRDMA_TRANSPORT_SOFTWARE;
+    CHECK(has_fallen_back == (*uvrdma_group_fallback_reason(group) != '\0'));
+
+    Log ended;
+    uvrdma_group_on_close(group, Log::on_done, &ended);
     const std::string too_long(uvrdma_group_max_size(group) + 1, 'x');
     uvrdma_group_send(group, too_long.data(), too_long.size(), nullptr, nullptr);
     CHECK(next() == UV_EMSGSIZE);
+    CHECK(next(ended) == UV_EMSGSIZE);
+    CHECK_FALSE(uvrdma_group_is_open(group));
     uvrdma_group_leave(group, Log::on_done, &log);
     CHECK(next() == UV_EMSGSIZE);
+    close_session();
+}
+
+TEST_CASE_FIXTURE(CRig, "C: an endpoint tells its facts and its counters") {
+    c_server_options.max_queued_bytes = 12345;
+    client_options.max_message_size = 1000;
+    client_options.private_data = std::string("a\0b", 3);
+    const Side& client = be_called();
+    const uvrdma_endpoint_t* server = log.endpoint;
+    CHECK(uvrdma_endpoint_session(server) == session);
+    CHECK(uvrdma_is_open(server));
+    CHECK_FALSE(uvrdma_is_plain(server));
+    CHECK(uvrdma_max_queued_bytes(server) == 12345);
+    CHECK(uvrdma_max_message_size(server) == 1000);
+    CHECK(std::string(uvrdma_transport_name(uvrdma_transport(server))) == to_string(setting().server));
+    CHECK((uvrdma_shares_memory(server) != 0) == setting().shares_memory);
+    CHECK((*uvrdma_device(server) != '\0') == (setting().server == Transport::verbs));
+    CHECK(uvrdma_local_address(server) == client.peer_address());
+    CHECK(bytes_from(uvrdma_private_data, server) == client_options.private_data);
+
+    uvrdma_send(log.endpoint, "four", 4, nullptr, nullptr);
+    uvrdma_recv_start(log.endpoint, Log::on_message, &log);
+    client.send("a");
+    client.send("bc");
+    CHECK(next() + next() == 0);
+    auto counters = sized<uvrdma_counters_t>();
+    CHECK(uvrdma_counters(server, &counters) == 0);
+    CHECK(counters.messages_sent == 1);
+    CHECK(counters.bytes_sent == 4);
+    CHECK(counters.messages_received == 2);
+    CHECK(counters.bytes_received == 3);
+}
+
+TEST_CASE_FIXTURE(CRig, "C: counters fill a shorter or a longer struct to its size, and no further") {
+    be_called();
+    struct {
+        uvrdma_session_counters_t known;
+        std::uint64_t later_field;
+    } counters{{}, 7};
+    check_refused(uvrdma_session_counters(session, &counters.known), "counters.struct_size");
+
+    counters.known.struct_size = offsetof(uvrdma_session_counters_t, connections_accepted);
+    CHECK(uvrdma_session_counters(session, &counters.known) == 0);
+    CHECK(counters.known.connections_open == 1);
+    CHECK(counters.known.connections_accepted == 0);
+
+    counters.known.struct_size = sizeof counters;
+    CHECK(uvrdma_session_counters(session, &counters.known) == 0);
+    CHECK(counters.known.struct_size == sizeof counters);
+    CHECK(counters.known.connections_accepted == 1);
+    CHECK(counters.known.receive_budget_used > 0);
+    CHECK(counters.later_field == 0);
+}
+
+TEST_CASE_FIXTURE(CRig, "C: a timer runs once, whether its time comes, it is cancelled or its session closes") {
+    uvrdma_timer_t* timer = nullptr;
+    CHECK(uvrdma_start_timer(session, 1, Log::on_done, &log, nullptr) == 0);
+    CHECK(uvrdma_start_timer(session, UINT64_MAX, Log::on_done, &log, &timer) == 0);
+    CHECK(uvrdma_start_timer(session, UINT64_MAX, Log::on_done, &log, nullptr) == 0);
+    CHECK(next() == 0);
+    run_for(20ms);
+    CHECK(log.statuses.empty());
+    uvrdma_timer_cancel(timer);
+    CHECK(next() == UV_ECANCELED);
+    close_session();
+    CHECK(log.statuses == std::deque<int>{UV_ECANCELED});
 }
 
 TEST_CASE_FIXTURE(CRig, "C: each failure is a negative code and a message, and no exception") {
-    const auto check_refused = [](int status, const char* cause) {
-        CHECK(status == UV_EINVAL);
-        CHECK_MESSAGE(contains(uvrdma_error_message(), cause), std::string(uvrdma_error_message()));
-    };
     uvrdma_options_t options{};
     uvrdma_remote_key_t key{};
     check_refused(uvrdma_listen(session, "no port", nullptr, Log::on_endpoint, &log, nullptr), "port is missing");
@@ -176,8 +179,7 @@ TEST_CASE_FIXTURE(CRig, "C: a call that is made in the session's close callback 
         CHECK(uvrdma_send(endpoint, "late", 4, Log::on_done, user) == 0);
         uvrdma_close(endpoint, Log::on_done, user);
     };
-    uvrdma_session_close(session, use_the_endpoint, &log);
-    REQUIRE(uvrdma_session_open(&loop, nullptr, &session) == 0); // for the rig to close
+    uvrdma_session_close(std::exchange(session, nullptr), use_the_endpoint, &log);
     run_until([&] { return log.statuses.size() == 2; }, 20s);
     CHECK(next() < 0);
     CHECK(next() == 0);

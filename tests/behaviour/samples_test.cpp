@@ -133,3 +133,20 @@ TEST_CASE_FIXTURE(Rig, "the cache sample answers each of its client's calls by i
     CHECK(client.line_after("size: ") == "call of method 2 on " + address + ": the peer says: no such key");
     CHECK(client.output().ends_with("\ncolour: green\n"));
 }
+
+TEST_CASE_FIXTURE(Rig, "the echo server that was ported from TCP returns a stream whole") {
+    Child server(on_transport(setting().server, "sample_app/stream_echo", {host}));
+    const Stream stream(dial(host + ":" + await_line(server, "listening on port ")).endpoint);
+    const std::string data = pattern(setting().scaled(5 * MiB, MiB));
+    std::string echo;
+    Error end;
+    stream.read_start([&](const Error& error, Buffer piece) {
+        echo += piece.text();
+        end = error;
+    });
+    stream.write(data);
+    stream.shutdown();
+    run_until([&] { return static_cast<bool>(end); });
+    check_error(end, Errc::end_of_stream);
+    CHECK((echo == data));
+}

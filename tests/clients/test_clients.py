@@ -62,6 +62,40 @@ def c() -> None:
                 client.sendall(text.encode())
                 assert client.recv(10).decode() == text.upper()
                 assert run(SAMPLES / "coro_client", f"127.0.0.1:{rdma_port}", text) == text.upper() + "\n"
+    with running(SAMPLES / "tcp_echo") as words:
+        with socket.create_connection(("127.0.0.1", int(next(words))), 60) as client:
+            client.sendall(b"before the port")
+            client.shutdown(socket.SHUT_WR)
+            assert client.makefile("rb").read() == b"before the port"
+
+
+def check_csharp_without_memory() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        assembly = Path(folder, CSHARP_ASSEMBLY.name)
+        run(*MCS, "-target:library", f"-out:{assembly}", *(ROOT / "lib/bindings/csharp").glob("*.cs"))
+        assert b"Memory`1" in CSHARP_ASSEMBLY.read_bytes()
+        assert b"Memory`1" not in assembly.read_bytes()
+
+
+def check_released_csharp_programs() -> None:
+    """They run on today's assembly, whether they were compiled against that or against the first release's."""
+    git = ("git", "-c", f"safe.directory={ROOT}", "-C", str(ROOT))
+    sources = "27b11dd6bb0fbdd7b6634752c03d6cc58493799c:lib/csharp"
+    if not shutil.which("git") or subprocess.run([*git, "cat-file", "-e", sources]).returncode != 0:
+        print("skipped: programs of the first release need a git checkout whose history has that release")
+        sys.exit(SKIPPED)
+    with tempfile.TemporaryDirectory() as folder:
+        released = Path(folder, CSHARP_ASSEMBLY.name)
+        run(*git, "archive", f"--output={folder}/released.tar", sources)
+        shutil.unpack_archive(f"{folder}/released.tar", folder)
+        run(*MCS, "-target:library", f"-out:{released}", *Path(folder).glob("*.cs"))
+        # Mono would prefer an assembly that lies beside the program.
+        program = Path(folder, "programs/Released.exe")
+        program.parent.mkdir()
+        for source in ("BindingTest.cs", "ReleasedCalls.cs"):
+            for assembly in (released, CSHARP_ASSEMBLY):
+                run(*MCS, f"-out:{program}", f"-reference:{assembly}", ROOT / "tests/clients" / source)
+                run("mono", program)
 
 
 def csharp() -> None:

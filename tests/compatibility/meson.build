@@ -28,6 +28,7 @@ test('versions', find_program('abi/test_versions.py'), args: root / 'build')
 sanitized = declare_dependency(compile_args: ['-fsanitize=address', '-g1'], link_args: '-fsanitize=address')
 test_data = static_library('test_data', '../support/data.cpp', include_directories: '..')
 peers_and_tools = {}
+guarded = {}
 
 foreach release, tree : releases
   uvrdma = declare_dependency(
@@ -38,7 +39,10 @@ foreach release, tree : releases
   peers_and_tools += {release: [peer.full_path(), tree / 'build/sample_app/tool/uvrdma']}
 
   if release == 'today'
-    guarded = executable('guarded', 'secret/guarded.cpp', dependencies: [uvrdma, sanitized])
+    foreach language : ['c', 'cpp']
+      source = f'secret/guarded.@language@'
+      guarded += {language: executable(f'@language@_guarded', source, dependencies: [uvrdma, sanitized])}
+    endforeach
   endif
 
   foreach language, source : {'c': 'structs/c_structs.c', 'cpp': 'structs/cpp_structs.cpp'}
@@ -63,12 +67,14 @@ if not has_first_release
   subdir_done()
 endif
 
-test(
-  'a secret is never left out',
-  in_own_network,
-  args: [files('secret/test_guarded.py'), guarded, root / 'build', first_release / 'build', grown_library / '..'],
-  timeout: 300,
-)
+foreach language, program : guarded
+  test(
+    f'a secret is never left out in @language@',
+    in_own_network,
+    args: [files('secret/test_guarded.py'), program, root / 'build', first_release / 'build', grown_library / '..'],
+    timeout: 300,
+  )
+endforeach
 
 pair_releases = [files('peers/pair_releases.py'), peers_and_tools['first'], peers_and_tools['today']]
 test('old and new peers on loopback', in_own_network, args: [pair_releases, 'software', '127.0.0.1'], timeout: 600)

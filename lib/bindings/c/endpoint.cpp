@@ -1,103 +1,78 @@
-#include "bindings/c/handles.hpp"
+// An endpoint's life, and the facts about it.
+
+#include "bindings/c/endpoint_handle.hpp"
 
 using namespace uvrdma;
 using namespace uvrdma::c;
 
-namespace {
+void uvrdma_endpoint_s::set_layer(std::unique_ptr<Layer> next) {
+    layer = std::move(next);
+    receiver = {};
+    if (is_end_awaited()) watch_for_end();
+}
 
-const Endpoint& require_open(const uvrdma_endpoint_t* handle) {
+void uvrdma_endpoint_s::set_end_callback(Completion ended) {
+    if (layer) {
+        layer->on_close(std::move(ended));
+    } else {
+        endpoint.on_close(std::move(ended));
+    }
+}
+
+void uvrdma_endpoint_s::start_closing() {
+    if (layer) {
+        layer->close();
+    } else {
+        endpoint.close();
+    }
+}
+
+void uvrdma_endpoint_s::tell_receiver(const Error& end) {
+    if (receiver == Receiver() || std::exchange(has_reported_end, true)) return;
+    const int status = end ? report(end) : UV_EOF;
+    if (receiver.on_message) {
+        receiver.on_message(this, status, nullptr, 0, receiver.user);
+    } else {
+        receiver.on_loan(this, status, nullptr, 0, receiver.user);
+    }
+}
+
+uvrdma_endpoint_t* uvrdma::c::adopt(uvrdma_session_t& session, const Endpoint& endpoint) {
+    return session.make<uvrdma_endpoint_t>([&](uvrdma_endpoint_t& handle) {
+        handle.endpoint = endpoint;
+        handle.device = endpoint.device();
+        handle.fallback_reason = endpoint.fallback_reason();
+        handle.local_address = endpoint.local_address();
+        handle.peer_address = endpoint.peer_address();
+        handle.private_data = endpoint.private_data();
+    });
+}
+
+void uvrdma::c::report_endpoint(uvrdma_session_t& session, const Error& error, const Endpoint& endpoint,
+                                uvrdma_endpoint_cb done, void* user) {
+    uvrdma_endpoint_t* handle = nullptr;
+    const int status = error ? report(error) : status_of_call([&] { handle = adopt(session, endpoint); });
+    if (!error && !handle) endpoint.abort();
+    done(handle, status, user);
+}
+
+const Endpoint& uvrdma::c::require_open(const uvrdma_endpoint_t* handle) {
     non_null(handle, "the endpoint");
-    if (handle->is_closing) throw Error(Errc::closed, "the endpoint is closed");
+    if (handle->is_closing()) throw Error(Errc::closed, "the endpoint is closed");
     return handle->endpoint;
 }
 
-// `on_close` runs again whenever it is set again, so a late `uvrdma_recv_start` or `uvrdma_close` learns of the end.
-void watch_for_end(uvrdma_endpoint_t* handle) {
-    handle->endpoint.on_close([handle](const Error& error) {
-        if (handle->is_closing) {
-            handle->finish_closing(error);
-            return;
-        }
-        if (!handle->on_message || handle->has_reported_end) return;
-        handle->has_reported_end = true;
-        const int status = error ? report(error) : UV_EOF;
-        handle->on_message(handle, status, nullptr, 0, handle->user);
-    });
+const Endpoint& uvrdma::c::require_messages(const uvrdma_endpoint_t* handle) {
+    const Endpoint& endpoint = require_open(handle);
+    if (handle->layer) refuse("the endpoint's messages belong to its stream or its calls");
+    return endpoint;
 }
 
-/// Without a callback the caller cannot learn when its memory is free again, so the bytes are copied.
-Payload borrow_or_copy(const void* data, std::size_t size, uvrdma_done_cb done) {
-    const std::span bytes = checked_span(data, size);
-    return done ? Payload(borrow(bytes)) : Payload(bytes);
-}
-
-Callback<void(const Error&, std::uint64_t)> atomic_completion(uvrdma_atomic_cb done, void* user) {
-    if (!done) return {};
-    return [done, user](const Error& error, std::uint64_t old_value) { done(report(error), old_value, user); };
-}
-
-} // namespace
-
-uvrdma_endpoint_t* uvrdma::c::adopt(uvrdma_session_t& session, const Endpoint& endpoint) {
-    auto handle = std::make_unique<uvrdma_endpoint_t>();
-    handle->endpoint = endpoint;
-    handle->peer_address = endpoint.peer_address();
-    return session.keep(std::move(handle));
-}
-
-int uvrdma_send(uvrdma_endpoint_t* endpoint, const void* data, size_t size, uvrdma_done_cb done, void* user) {
-    return status_of_call(
-        [&] { require_open(endpoint).send(borrow_or_copy(data, size, done), completion(done, user)); });
-}
-
-int uvrdma_recv_start(uvrdma_endpoint_t* endpoint, uvrdma_recv_cb on_message, void* user) {
+int uvrdma_on_close(uvrdma_endpoint_t* endpoint, uvrdma_done_cb closed, void* user) {
     return status_of_call([&] {
-        non_null(on_message, "the callback");
-        require_open(endpoint).recv(
-            [=](Buffer message) { on_message(endpoint, 0, message.data(), message.size(), user); });
-        endpoint->on_message = on_message;
-        endpoint->user = user;
-        endpoint->endpoint.resume();
-        watch_for_end(endpoint);
+        require_open(endpoint);
+        endpoint->on_close(completion(closed, user));
     });
-}
-
-int uvrdma_recv_stop(uvrdma_endpoint_t* endpoint) {
-    return status_of_call([&] {
-        require_open(endpoint).pause();
-        endpoint->on_message = nullptr;
-    });
-}
-
-int uvrdma_write(uvrdma_endpoint_t* endpoint, const uvrdma_remote_key_t* target, const void* data, size_t size,
-                 uvrdma_done_cb done, void* user) {
-    return status_of_call([&] {
-        require_open(endpoint).write(from_c(target), borrow_or_copy(data, size, done), completion(done, user));
-    });
-}
-
-int uvrdma_read(uvrdma_endpoint_t* endpoint, const uvrdma_remote_key_t* source, void* data, size_t size,
-                uvrdma_done_cb done, void* user) {
-    return status_of_call([&] {
-        require_open(endpoint).read(from_c(source), borrow(checked_span(data, size)),
-                                    completion(non_null(done, "the callback"), user));
-    });
-}
-
-int uvrdma_fetch_add(uvrdma_endpoint_t* endpoint, const uvrdma_remote_key_t* target, uint64_t amount,
-                     uvrdma_atomic_cb done, void* user) {
-    return status_of_call(
-        [&] { require_open(endpoint).fetch_add(from_c(target), amount, atomic_completion(done, user)); });
-}
-
-int uvrdma_compare_swap(uvrdma_endpoint_t* endpoint, const uvrdma_remote_key_t* target, uint64_t expected,
-                        uint64_t desired, uvrdma_atomic_cb done, void* user) {
-    return status_of_call(
-        [&] { require_open(endpoint).compare_swap(from_c(target), expected, desired, atomic_completion(done, user)); });
-}
-
-int uvrdma_flush(uvrdma_endpoint_t* endpoint, uvrdma_done_cb done, void* user) {
-    return status_of_call([&] { require_open(endpoint).flush(completion(done, user)); });
 }
 
 void uvrdma_abort(uvrdma_endpoint_t* endpoint) {
@@ -105,21 +80,73 @@ void uvrdma_abort(uvrdma_endpoint_t* endpoint) {
 }
 
 void uvrdma_close(uvrdma_endpoint_t* endpoint, uvrdma_done_cb closed, void* user) {
-    if (!endpoint || !endpoint->start_closing(closed, user)) return;
-    status_of_call([&] {
-        watch_for_end(endpoint);
-        endpoint->endpoint.close();
-    });
+    if (endpoint) endpoint->close(completion(closed, user));
+}
+
+uvrdma_session_t* uvrdma_endpoint_session(const uvrdma_endpoint_t* endpoint) {
+    return endpoint ? endpoint->owner : nullptr;
+}
+
+int uvrdma_is_open(const uvrdma_endpoint_t* endpoint) {
+    return endpoint && endpoint->endpoint.is_open();
 }
 
 size_t uvrdma_queued_bytes(const uvrdma_endpoint_t* endpoint) {
     return endpoint ? endpoint->endpoint.queued_bytes() : 0;
 }
 
+size_t uvrdma_max_queued_bytes(const uvrdma_endpoint_t* endpoint) {
+    return endpoint ? endpoint->endpoint.max_queued_bytes() : 0;
+}
+
+uint64_t uvrdma_max_message_size(const uvrdma_endpoint_t* endpoint) {
+    return endpoint ? endpoint->endpoint.max_message_size() : 0;
+}
+
+int uvrdma_counters(const uvrdma_endpoint_t* endpoint, uvrdma_counters_t* counters) {
+    return status_of_call([&] {
+        const Counters now = non_null(endpoint, "the endpoint")->endpoint.counters();
+        uvrdma_counters_t all{};
+        all.messages_sent = now.messages_sent;
+        all.messages_received = now.messages_received;
+        all.bytes_sent = now.bytes_sent;
+        all.bytes_received = now.bytes_received;
+        all.bytes_written = now.bytes_written;
+        all.bytes_read = now.bytes_read;
+        all.credit_stalls = now.credit_stalls;
+        all.registered_bytes = now.registered_bytes;
+        give_counters(all, counters);
+    });
+}
+
+int uvrdma_is_plain(const uvrdma_endpoint_t* endpoint) {
+    return endpoint && endpoint->endpoint.protocol() == Protocol::plain;
+}
+
 uvrdma_transport_t uvrdma_transport(const uvrdma_endpoint_t* endpoint) {
     return endpoint ? static_cast<uvrdma_transport_t>(endpoint->endpoint.transport()) : UVRDMA_TRANSPORT_AUTOMATIC;
 }
 
+int uvrdma_shares_memory(const uvrdma_endpoint_t* endpoint) {
+    return endpoint && endpoint->endpoint.shares_memory();
+}
+
+const char* uvrdma_device(const uvrdma_endpoint_t* endpoint) {
+    return endpoint ? endpoint->device.c_str() : "";
+}
+
+const char* uvrdma_fallback_reason(const uvrdma_endpoint_t* endpoint) {
+    return endpoint ? endpoint->fallback_reason.c_str() : "";
+}
+
+const char* uvrdma_local_address(const uvrdma_endpoint_t* endpoint) {
+    return endpoint ? endpoint->local_address.c_str() : "";
+}
+
 const char* uvrdma_peer_address(const uvrdma_endpoint_t* endpoint) {
     return endpoint ? endpoint->peer_address.c_str() : "";
+}
+
+const void* uvrdma_private_data(const uvrdma_endpoint_t* endpoint, size_t* size) {
+    return give_bytes(endpoint ? endpoint->private_data : std::string_view(), size);
 }

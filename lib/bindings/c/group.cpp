@@ -1,26 +1,28 @@
 #include "bindings/c/handles.hpp"
+#include "bindings/c/options.hpp"
 
 using namespace uvrdma;
 using namespace uvrdma::c;
 
 struct uvrdma_group_s : ClosingHandle {
     Group group;
+    std::string fallback_reason;
+    uvrdma_group_recv_cb on_message = nullptr;
+    void* user = nullptr;
+
+private:
+    void set_end_callback(Completion ended) override { group.on_close(std::move(ended)); }
+    void start_closing() override { group.leave(); }
+    void tell_receiver(const Error& end) override {
+        if (end && on_message) std::exchange(on_message, nullptr)(this, report(end), nullptr, 0, nullptr, user);
+    }
 };
 
 namespace {
 
-GroupOptions from_c(const uvrdma_group_options_t* given_options) {
-    const auto c_options = read_options(given_options);
-    GroupOptions options{.transport = c::from_c(c_options.transport), .send_only = c_options.send_only != 0};
-    set_unless_zero(options.network_interface, c_options.network_interface);
-    set_unless_zero(options.receive_count, c_options.receive_count);
-    set_unless_zero(options.hop_limit, c_options.hop_limit);
-    return options;
-}
-
 const Group& require_open(const uvrdma_group_t* handle) {
     non_null(handle, "the group");
-    if (handle->is_closing) throw Error(Errc::closed, "this member has left");
+    if (handle->is_closing()) throw Error(Errc::closed, "this member has left");
     return handle->group;
 }
 
@@ -30,11 +32,11 @@ int uvrdma_join(uvrdma_session_t* session, const char* address, const uvrdma_gro
                 uvrdma_done_cb joined, void* user, uvrdma_group_t** group) {
     return status_of_call([&] {
         non_null(group, "the group");
-        auto handle = std::make_unique<uvrdma_group_t>();
-        non_null(session, "the session");
-        handle->group = session->session.join(non_null(address, "the address"), from_c(options));
-        handle->group.on_join(completion(joined, user));
-        *group = session->keep(std::move(handle));
+        *group = non_null(session, "the session")->make<uvrdma_group_t>([&](uvrdma_group_t& handle) {
+            handle.group = session->session->join(non_null(address, "the address"), from_c(options));
+            handle.fallback_reason = handle.group.fallback_reason();
+            handle.group.on_join(completion(joined, user));
+        });
     });
 }
 
@@ -48,20 +50,35 @@ int uvrdma_group_recv_start(uvrdma_group_t* group, uvrdma_group_recv_cb on_messa
         require_open(group).recv([=](Buffer message, const std::string& sender) {
             on_message(group, 0, message.data(), message.size(), sender.c_str(), user);
         });
-        group->group.on_close([=](const Error& error) {
-            if (error) on_message(group, report(error), nullptr, 0, nullptr, user);
-        });
+        group->on_message = on_message;
+        group->user = user;
+        group->watch_for_end();
     });
+}
+
+int uvrdma_group_on_close(uvrdma_group_t* group, uvrdma_done_cb closed, void* user) {
+    return status_of_call([&] {
+        require_open(group);
+        group->on_close(completion(closed, user));
+    });
+}
+
+void uvrdma_group_leave(uvrdma_group_t* group, uvrdma_done_cb closed, void* user) {
+    if (group) group->close(completion(closed, user));
+}
+
+int uvrdma_group_is_open(const uvrdma_group_t* group) {
+    return group && group->group.is_open();
 }
 
 size_t uvrdma_group_max_size(const uvrdma_group_t* group) {
     return group ? group->group.max_size() : 0;
 }
 
-void uvrdma_group_leave(uvrdma_group_t* group, uvrdma_done_cb closed, void* user) {
-    if (!group || !group->start_closing(closed, user)) return;
-    status_of_call([&] {
-        group->group.on_close([group](const Error& error) { group->finish_closing(error); });
-        group->group.leave();
-    });
+uvrdma_transport_t uvrdma_group_transport(const uvrdma_group_t* group) {
+    return group ? static_cast<uvrdma_transport_t>(group->group.transport()) : UVRDMA_TRANSPORT_AUTOMATIC;
+}
+
+const char* uvrdma_group_fallback_reason(const uvrdma_group_t* group) {
+    return group ? group->fallback_reason.c_str() : "";
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// What lies behind the C API's handles.
+// Who owns the C API's handles, and how they end.
 
 #include "bindings/c/boundary.hpp"
 
@@ -8,62 +8,86 @@
 
 namespace uvrdma::c {
 
-struct Handle {
+/// The session owns it. Any callback may destroy the session, so code that goes on after one holds a reference, and
+/// asks `is_released`.
+struct Handle : std::enable_shared_from_this<Handle> {
     virtual ~Handle() = default;
     /// Takes this handle out of its session, which frees it.
     void release();
+    bool is_released() const { return owner == nullptr; }
 
     uvrdma_session_t* owner = nullptr;
 };
 
+template <class Kind> std::shared_ptr<Kind> hold(Kind* handle) {
+    return {handle->shared_from_this(), handle};
+}
+
 /// A handle that is freed by its last callback.
-struct ClosingHandle : Handle {
-    /// Returns false if the handle was closing already.
-    bool start_closing(uvrdma_done_cb closed, void* user) {
-        if (is_closing) return false;
-        on_closed = completion(closed, user);
-        is_closing = true;
-        return true;
-    }
+class ClosingHandle : public Handle {
+public:
+    bool is_closing() const { return is_closing_; }
+    bool is_end_awaited() const { return static_cast<bool>(on_ended_); }
+    /// Does nothing if the handle is closing already.
+    void close(Completion closed) noexcept;
+    /// Tells `ended` of the end, and leaves the handle as it is.
+    void on_close(Completion ended);
+    /// Brings the end here, even one that has passed: C++ calls an `on_close` whenever that is set.
+    void watch_for_end();
 
-    void finish_closing(const Error& error) {
-        if (on_closed) on_closed(error);
-        release();
-    }
+private:
+    virtual void set_end_callback(Completion ended) = 0;
+    virtual void start_closing() = 0;
+    virtual void tell_receiver(const Error& end) = 0;
+    void handle_end(const Error& error);
 
-    Completion on_closed;
-    bool is_closing = false;
+    Completion on_ended_;
+    Completion on_closed_;
+    bool is_closing_ = false;
 };
-
-/// Gives a new endpoint to the C program.
-uvrdma_endpoint_t* adopt(uvrdma_session_t& session, const Endpoint& endpoint);
 
 } // namespace uvrdma::c
 
+/// It owns itself until `destroy`.
 struct uvrdma_session_s {
-    uvrdma_session_s(uv_loop_t* loop, const uvrdma::SessionOptions& options) : session(loop, options) {}
+    static uvrdma_session_t* open(uv_loop_t* loop, const uvrdma::SessionOptions& options);
+    void destroy() noexcept;
 
-    /// Owns `handle` until it is released, or the session is freed.
-    template <class Kind> Kind* keep(std::unique_ptr<Kind> handle) {
-        Kind* kept = handle.get();
-        kept->owner = this;
-        handles.emplace(kept, std::move(handle));
-        return kept;
+    /// Makes a handle, and lets `fill` start what it stands for. If that throws, the handle is gone again.
+    template <class Kind, class Fill> Kind* make(Fill&& fill) {
+        const auto handle = std::make_shared<Kind>();
+        handles.emplace(handle.get(), handle);
+        handle->owner = this;
+        try {
+            fill(*handle);
+        } catch (...) {
+            handle->release();
+            throw;
+        }
+        return handle.get();
     }
 
-    std::unordered_map<const uvrdma::c::Handle*, std::unique_ptr<uvrdma::c::Handle>> handles;
-    uvrdma::Session session;
+    std::unordered_map<const uvrdma::c::Handle*, std::shared_ptr<uvrdma::c::Handle>> handles;
+    std::unique_ptr<uvrdma::Session> session;
+    std::shared_ptr<uvrdma_session_t> self;
     bool is_closing = false;
 };
 
-inline void uvrdma::c::Handle::release() {
-    owner->handles.erase(this);
+struct uvrdma_request_s : uvrdma::c::Handle {
+    std::optional<uvrdma::Request> request;
+    std::string private_data;
+    std::string peer_address;
+    std::string listeners_private_data;
+};
+
+struct uvrdma_key_source_s {
+    const uvrdma::KeySource& source;
+};
+
+namespace uvrdma::c {
+
+inline Session& session_of(const uvrdma_session_t* handle) {
+    return *non_null(handle, "the session")->session;
 }
 
-struct uvrdma_endpoint_s : uvrdma::c::ClosingHandle {
-    uvrdma::Endpoint endpoint;
-    std::string peer_address;
-    uvrdma_recv_cb on_message = nullptr;
-    void* user = nullptr;
-    bool has_reported_end = false;
-};
+} // namespace uvrdma::c

@@ -1,47 +1,41 @@
-#include "bindings/c/handles.hpp"
+#include "bindings/c/endpoint_handle.hpp"
+#include "bindings/c/options.hpp"
 #include "endpoint/internals.hpp"
 #include "session/session_core.hpp"
 
 using namespace uvrdma;
 using namespace uvrdma::c;
 
-struct uvrdma_listener_s : Handle {
-    Listener listener;
+struct uvrdma_buffer_s {
+    Buffer buffer;
+};
+
+struct uvrdma_timer_s {
+    SessionTimer timer;
 };
 
 namespace {
 
-SessionOptions from_c(const uvrdma_session_options_t* given_options) {
-    const auto c_options = read_options(given_options);
-    SessionOptions options;
-    set_unless_zero(options.busy_poll, c_options.busy_poll_us);
-    set_unless_zero(options.keep_alive_timeout, c_options.keep_alive_timeout_ms);
-    if (c_options.keep_alive_timeout_ms < 0) options.keep_alive_timeout = {};
-    set_unless_zero(options.receive_budget, c_options.receive_budget);
-    return options;
-}
-
-Options from_c(const uvrdma_options_t* given_options) {
-    const auto c_options = read_options(given_options);
-    Options options{.transport = c::from_c(c_options.transport),
-                    .protocol = c_options.plain ? Protocol::plain : Protocol::framed};
-    set_unless_zero(options.timeout, c_options.timeout_ms);
-    set_unless_zero(options.close_timeout, c_options.close_timeout_ms);
-    set_unless_zero(options.max_message_size, c_options.max_message_size);
-    set_unless_zero(options.max_queued_bytes, c_options.max_queued_bytes);
-    set_unless_zero(options.source_address, c_options.source_address);
-    set_unless_zero(options.receive_size, c_options.receive_size);
-    set_unless_zero(options.receive_count, c_options.receive_count);
-    set_unless_zero(options.traffic_class, c_options.traffic_class);
-    return options;
-}
-
 /// Frees a closed session, but first runs the callbacks of the calls that its last callback made.
 void free_when_done(uvrdma_session_t* session) {
-    const bool has_callbacks = detail::Internals::core(session->session).loop()->has_tasks();
-    const auto close_again = [session] { session->session.close([session] { free_when_done(session); }); };
+    const bool has_callbacks = detail::Internals::core(*session->session).loop()->has_tasks();
+    const auto close_again = [session] { session->session->close([session] { free_when_done(session); }); };
     if (has_callbacks && status_of_call(close_again) == 0) return;
-    delete session;
+    session->destroy();
+}
+
+std::vector<std::shared_ptr<uvrdma_endpoint_t>> endpoint_handles(const uvrdma_session_t* session) {
+    const std::vector<Endpoint> endpoints = session_of(session).endpoints();
+    std::unordered_map<Endpoint, std::shared_ptr<uvrdma_endpoint_t>> handle_of;
+    for (const auto& entry : session->handles) {
+        const auto handle = std::dynamic_pointer_cast<uvrdma_endpoint_t>(entry.second);
+        if (handle) handle_of.emplace(handle->endpoint, handle);
+    }
+    std::vector<std::shared_ptr<uvrdma_endpoint_t>> handles;
+    for (const Endpoint& endpoint : endpoints) {
+        if (const auto found = handle_of.find(endpoint); found != handle_of.end()) handles.push_back(found->second);
+    }
+    return handles;
 }
 
 } // namespace
@@ -49,7 +43,17 @@ void free_when_done(uvrdma_session_t* session) {
 int uvrdma_session_open(uv_loop_t* loop, const uvrdma_session_options_t* options, uvrdma_session_t** session) {
     return status_of_call([&] {
         non_null(session, "the session");
-        *session = new uvrdma_session_t(loop, from_c(options));
+        *session = uvrdma_session_t::open(loop, from_c(options));
+    });
+}
+
+int uvrdma_session_open_with_secret(uv_loop_t* loop, const uvrdma_session_options_t* options, const void* secret,
+                                    size_t size, uvrdma_session_t** session) {
+    return status_of_call([&] {
+        non_null(session, "the session");
+        SessionOptions guarded = from_c(options);
+        guarded.secret = checked_text(non_null(secret, "the secret"), size);
+        *session = uvrdma_session_t::open(loop, guarded);
     });
 }
 
@@ -57,46 +61,81 @@ void uvrdma_session_close(uvrdma_session_t* session, uvrdma_done_cb closed, void
     if (!session || session->is_closing) return;
     session->is_closing = true;
     status_of_call([&] {
-        session->session.close([session, closed, user] {
+        session->session->close([session, closed, user] {
+            const auto held = session->self; // `closed` may destroy it
             if (closed) closed(0, user);
-            free_when_done(session);
+            if (held->session) free_when_done(session);
         });
     });
 }
 
-int uvrdma_listen(uvrdma_session_t* session, const char* address, const uvrdma_options_t* options,
-                  uvrdma_endpoint_cb on_endpoint, void* user, uvrdma_listener_t** listener) {
+void uvrdma_session_destroy(uvrdma_session_t* session) {
+    if (session) session->destroy();
+}
+
+int uvrdma_session_on_log(uvrdma_session_t* session, uvrdma_log_cb write_line, void* user) {
     return status_of_call([&] {
-        non_null(on_endpoint, "the callback");
-        const auto serve = [=](const Endpoint& client) { on_endpoint(adopt(*session, client), 0, user); };
-        auto handle = std::make_unique<uvrdma_listener_t>();
-        non_null(session, "the session");
-        handle->listener = session->session.listen(non_null(address, "the address"), serve, from_c(options));
-        if (listener) *listener = session->keep(std::move(handle));
+        Callback<void(std::string_view)> writer;
+        if (write_line) writer = [=](std::string_view line) { write_line(std::string(line).c_str(), user); };
+        session_of(session).on_log(std::move(writer));
     });
 }
 
-int uvrdma_listener_port(const uvrdma_listener_t* listener) {
-    if (!listener) return status_of_call([] { refuse("the listener is NULL"); });
-    return listener->listener.port();
+int uvrdma_session_counters(const uvrdma_session_t* session, uvrdma_session_counters_t* counters) {
+    return status_of_call([&] {
+        const SessionCounters now = session_of(session).counters();
+        uvrdma_session_counters_t all{};
+        all.connections_open = now.connections_open;
+        all.connections_accepted = now.connections_accepted;
+        all.connections_refused = now.connections_refused;
+        all.connections_failed = now.connections_failed;
+        all.receive_budget_used = now.receive_budget_used;
+        all.registered_bytes = now.registered_bytes;
+        all.registrations = now.registrations;
+        all.fallbacks = now.fallbacks;
+        give_counters(all, counters);
+    });
 }
 
-void uvrdma_listener_close(uvrdma_listener_t* listener) {
-    if (!listener) return;
-    status_of_call([&] { listener->listener.close(); });
-    listener->release();
+int uvrdma_session_walk(uvrdma_session_t* session, uvrdma_walk_cb visit, void* user) {
+    return status_of_call([&] {
+        non_null(visit, "the callback");
+        for (const auto& handle : endpoint_handles(session)) {
+            if (!handle->is_released()) visit(handle.get(), user);
+        }
+    });
 }
 
-int uvrdma_connect(uvrdma_session_t* session, const char* address, const uvrdma_options_t* options,
-                   uvrdma_endpoint_cb done, void* user) {
+int uvrdma_allocate(uvrdma_session_t* session, size_t size, uvrdma_buffer_t** buffer) {
+    return status_of_call([&] {
+        non_null(buffer, "the buffer");
+        *buffer = new uvrdma_buffer_t{session_of(session).allocate(size)};
+    });
+}
+
+void* uvrdma_buffer_data(uvrdma_buffer_t* buffer) {
+    return buffer ? buffer->buffer.data() : nullptr;
+}
+
+size_t uvrdma_buffer_size(const uvrdma_buffer_t* buffer) {
+    return buffer ? buffer->buffer.size() : 0;
+}
+
+void uvrdma_buffer_free(uvrdma_buffer_t* buffer) {
+    delete buffer;
+}
+
+int uvrdma_start_timer(uvrdma_session_t* session, uint64_t delay_ms, uvrdma_done_cb done, void* user,
+                       uvrdma_timer_t** timer) {
     return status_of_call([&] {
         non_null(done, "the callback");
-        non_null(session, "the session");
-        if (session->is_closing) throw Error(Errc::closed, "the session is closed");
-        const auto finish = [=](const Error& error, const Endpoint& server) {
-            uvrdma_endpoint_t* endpoint = error ? nullptr : adopt(*session, server);
-            done(endpoint, report(error), user);
-        };
-        session->session.connect(non_null(address, "the address"), finish, from_c(options));
+        const auto handle = std::make_shared<uvrdma_timer_t>();
+        const auto finish = [kept = handle, done, user](const Error& error) { done(report(error), user); };
+        handle->timer = start_timer(session_of(session), saturated<std::chrono::milliseconds>(delay_ms), finish);
+        if (timer) *timer = handle.get();
     });
+}
+
+void uvrdma_timer_cancel(uvrdma_timer_t* timer) {
+    if (timer) timer->timer.cancel();
 }

@@ -45,7 +45,8 @@ class SecretTest(unittest.TestCase):
     def test_it_does_not_run_on_the_first_release(self) -> None:
         result = self.run_on(self.first)
         self.assertNotEqual(result.returncode, 0)
-        self.assertRegex(result.stdout, "undefined symbol: _ZN6uvrdma7SessionC|version `UVRDMA_0.2' not found")
+        missing = "undefined symbol: (_ZN6uvrdma7SessionC|uvrdma_session_open_with_secret)"
+        self.assertRegex(result.stdout, f"{missing}|version `UVRDMA_0.2' not found")
         self.assertNotIn("listening", result.stdout)
 
     def test_it_does_not_run_on_a_build_without_secrets(self) -> None:

@@ -56,7 +56,7 @@ def grow_counters(tree: Path) -> None:
 def grow_c_options(tree: Path, struct: str) -> None:
     # That is alignas(8), in a spelling that serves both C and C++.
     field = f"    uint64_t {FIELD} __attribute__((aligned(8)));\n"
-    replace_once(tree / "include/uvrdma/uvrdma.h", rf"^(?=\}} {struct};)", field)
+    replace_once(tree / "include/uvrdma/c/options.h", rf"^(?=\}} {struct};)", field)
 
 
 def main(tree: Path) -> None:

@@ -1,0 +1,89 @@
+/// @file
+/// Sessions, and connecting. Include <uvrdma/uvrdma.h>, which states the rules of the C API.
+
+#pragma once
+
+#include <uvrdma/c/options.h>
+
+// NOLINTBEGIN(modernize-*): this is C
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/// What a session holds now, and what it has done so far. Set `struct_size` before you ask for it.
+typedef struct {
+    size_t struct_size;            ///< Lets later releases add fields. Those that the library lacks become 0.
+    uint64_t connections_open;     ///< The number of endpoints that `uvrdma_session_walk` visits.
+    uint64_t connections_accepted; ///< Clients whose endpoints this session was given.
+    uint64_t connections_refused;  ///< Clients that were turned away: by you, for the secret or by a limit.
+    uint64_t connections_failed;   ///< Handshakes of either side, and connections, that ended in an error.
+    uint64_t receive_budget_used;  ///< The bytes of `receive_budget` that are taken now.
+    uint64_t registered_bytes;     ///< The memory that is registered with RDMA devices now, regions included.
+    uint64_t registrations;        ///< The number of ranges that this memory is registered in.
+    uint64_t fallbacks;            ///< Connects that were free to use verbs, and succeeded on software.
+} uvrdma_session_counters_t;
+
+/// Gets a line of the log, which is valid during the call.
+typedef void (*uvrdma_log_cb)(const char* line, void* user);
+/// Is shown one endpoint.
+typedef void (*uvrdma_walk_cb)(uvrdma_endpoint_t* endpoint, void* user);
+/// Writes at most `capacity` bytes of private data to `data`, and returns their number. A negative result fails the
+/// connect with that status. `source` is for `uvrdma_region_key_for_source`, and is valid during the call.
+typedef int (*uvrdma_private_data_cb)(const uvrdma_key_source_t* source, void* data, size_t capacity, void* user);
+
+/// Makes a session on `loop`.
+UVRDMA_API int uvrdma_session_open(uv_loop_t* loop, const uvrdma_session_options_t* options,
+                                   uvrdma_session_t** session);
+/// Makes a session that connects and accepts only where the peer has the same secret, of 16 to 4,096 bytes.
+/// The secret is not a field of the options, because release 0.1 would silently ignore such a field.
+UVRDMA_API int uvrdma_session_open_with_secret(uv_loop_t* loop, const uvrdma_session_options_t* options,
+                                               const void* secret, size_t size, uvrdma_session_t** session);
+/// Closes everything gracefully, calls `closed` (if not NULL), and frees the session and all its handles.
+/// A call that `closed` makes on one of those handles still gets its callback.
+UVRDMA_API void uvrdma_session_close(uvrdma_session_t* session, uvrdma_done_cb closed, void* user);
+/// Aborts everything, stops all access to your memory, and frees the session and all its handles at once. No more of
+/// its callbacks run, not even those of closes. Let `uv_run` return once more before `uv_loop_close`.
+UVRDMA_API void uvrdma_session_destroy(uvrdma_session_t* session);
+
+/// Gives `write_line` what no other callback hears of, such as a failed handshake. NULL drops such lines again.
+UVRDMA_API int uvrdma_session_on_log(uvrdma_session_t* session, uvrdma_log_cb write_line, void* user);
+/// Fills `counters`.
+UVRDMA_API int uvrdma_session_counters(const uvrdma_session_t* session, uvrdma_session_counters_t* counters);
+/// Before it returns, shows `visit` each endpoint whose end has not come, oldest first. `visit` may close them.
+UVRDMA_API int uvrdma_session_walk(uvrdma_session_t* session, uvrdma_walk_cb visit, void* user);
+
+/// Connects, and gives `done` the endpoint.
+UVRDMA_API int uvrdma_connect(uvrdma_session_t* session, const char* address, const uvrdma_options_t* options,
+                              uvrdma_endpoint_cb done, void* user);
+/// The same, with two extras that may each be NULL. `attempt` gets a handle, which is valid until `done` has
+/// returned. `make_private_data` takes the place of the options' private data, so that this may hold keys. It runs
+/// before the request on each transport and address that is tried.
+UVRDMA_API int uvrdma_connect_ex(uvrdma_session_t* session, const char* address, const uvrdma_options_t* options,
+                                 uvrdma_private_data_cb make_private_data, uvrdma_endpoint_cb done, void* user,
+                                 uvrdma_attempt_t** attempt);
+/// Makes the attempt's callback run with `UV_ECANCELED`, unless it is running already.
+UVRDMA_API void uvrdma_attempt_cancel(uvrdma_attempt_t* attempt);
+/// In the attempt's callback, the private data with which the listener has rejected or accepted this side.
+UVRDMA_API const void* uvrdma_attempt_private_data(const uvrdma_attempt_t* attempt, size_t* size);
+
+/// Allocates memory that stays registered with the RDMA device once it is used, which makes large transfers cheapest.
+/// Unlike other handles, the buffer outlives its session, and you may use and free it on any thread.
+UVRDMA_API int uvrdma_allocate(uvrdma_session_t* session, size_t size, uvrdma_buffer_t** buffer);
+/// The first byte, aligned for any standard type.
+UVRDMA_API void* uvrdma_buffer_data(uvrdma_buffer_t* buffer);
+/// The number of bytes.
+UVRDMA_API size_t uvrdma_buffer_size(const uvrdma_buffer_t* buffer);
+/// Frees the memory and the handle.
+UVRDMA_API void uvrdma_buffer_free(uvrdma_buffer_t* buffer);
+
+/// Calls `done` once `delay_ms` have passed, or with `UV_ECANCELED` if the session closes first.
+/// Unless `timer` is NULL, it gets a handle, which is valid until `done` has returned.
+UVRDMA_API int uvrdma_start_timer(uvrdma_session_t* session, uint64_t delay_ms, uvrdma_done_cb done, void* user,
+                                  uvrdma_timer_t** timer);
+/// Makes the timer's callback run with `UV_ECANCELED`, unless it is running already.
+UVRDMA_API void uvrdma_timer_cancel(uvrdma_timer_t* timer);
+
+#ifdef __cplusplus
+}
+#endif
+// NOLINTEND(modernize-*)

@@ -1,0 +1,102 @@
+// Each field of the C options reaches its field in C++.
+
+#include "api/layouts.hpp"
+#include "bindings/c/options.hpp"
+#include "support/c_rig.hpp"
+
+using namespace test;
+
+TEST_CASE("C options: zero is the default") {
+    const auto given = sized<uvrdma_options_t>();
+    const Options options = c::from_c(&given);
+    const auto check_default = [&](auto field) { CHECK((options.*field == Options().*field)); };
+    std::apply([&](auto... fields) { (check_default(fields), ...); }, uvrdma::detail::option_fields);
+}
+
+TEST_CASE("C options: those of a connection") {
+    const uvrdma_options_t given{
+        .struct_size = sizeof given,
+        .transport = UVRDMA_TRANSPORT_SOFTWARE,
+        .plain = 1,
+        .timeout_ms = 2,
+        .close_timeout_ms = UINT64_MAX,
+        .max_message_size = 4,
+        .max_queued_bytes = 5,
+        .source_address = "6",
+        .receive_size = 7,
+        .receive_count = 8,
+        .traffic_class = 9,
+        .ack_timeout_us = 10,
+        .speak_first_after_ms = 11,
+        .private_data = "12 and more",
+        .private_data_size = 2,
+        .max_handshakes = 13,
+        .crc = 1,
+        .peer_to_peer = 1,
+        .disable_shared_memory = 1,
+        .has_traffic_class = 0,
+    };
+    const Options expected{
+        .transport = Transport::software,
+        .protocol = Protocol::plain,
+        .timeout = 2ms,
+        .close_timeout = std::chrono::milliseconds::max(),
+        .private_data = "12",
+        .max_message_size = 4,
+        .max_queued_bytes = 5,
+        .source_address = "6",
+        .traffic_class = 9,
+        .ack_timeout = 10us,
+        .crc = true,
+        .max_handshakes = 13,
+        .receive_size = 7,
+        .receive_count = 8,
+        .speak_first_after = 11ms,
+        .peer_to_peer = true,
+        .disable_shared_memory = true,
+    };
+    const Options options = c::from_c(&given);
+    const auto check_field = [&](auto field) {
+        CHECK((options.*field == expected.*field));
+        CHECK((expected.*field != Options().*field)); // so a new field must join this test
+    };
+    std::apply([&](auto... fields) { (check_field(fields), ...); }, uvrdma::detail::option_fields);
+}
+
+TEST_CASE("C options: a real zero can be asked for where it means something") {
+    auto connection = sized<uvrdma_options_t>();
+    connection.has_traffic_class = 1;
+    connection.speak_first_after_ms = -1;
+    CHECK((c::from_c(&connection).traffic_class == 0));
+    CHECK((c::from_c(&connection).speak_first_after == 0ms));
+
+    auto group = sized<uvrdma_group_options_t>();
+    CHECK(c::from_c(&group).hop_limit == 1);
+    group.has_hop_limit = 1;
+    CHECK(c::from_c(&group).hop_limit == 0);
+}
+
+TEST_CASE("C options: those of a session, a group and calls") {
+    const uvrdma_session_options_t c_session{sizeof c_session, 1, -1, 3};
+    const SessionOptions session = c::from_c(&c_session);
+    CHECK((session.busy_poll == 1us && session.keep_alive_timeout == 0ms && session.receive_budget == 3));
+
+    const uvrdma_group_options_t c_group{sizeof c_group, UVRDMA_TRANSPORT_VERBS, 1, "eth9", 2, 3, 4, 0};
+    const GroupOptions group = c::from_c(&c_group);
+    CHECK((group.transport == Transport::verbs && group.send_only && group.network_interface == "eth9"));
+    CHECK((group.receive_count == 2 && group.hop_limit == 3 && group.max_queued_bytes == 4));
+
+    const uvrdma_call_limits_t c_limits{sizeof c_limits, 1, 2, 3};
+    const CallLimits limits = c::from_c(&c_limits);
+    CHECK((limits.max_size == 1 && limits.max_open_calls == 2 && limits.max_waiting_bytes == 3));
+}
+
+TEST_CASE("C options: the new fields begin past the padding of the first release") {
+    const auto released_size = [](std::size_t last_byte, std::size_t alignment) {
+        return (last_byte / alignment + 1) * alignment;
+    };
+    CHECK(offsetof(uvrdma_options_t, ack_timeout_us) ==
+          released_size(offsetof(uvrdma_options_t, traffic_class), alignof(uvrdma_options_t)));
+    CHECK(offsetof(uvrdma_group_options_t, max_queued_bytes) ==
+          released_size(offsetof(uvrdma_group_options_t, hop_limit), alignof(uvrdma_group_options_t)));
+}
