@@ -112,6 +112,22 @@ if has_csharp
     output: 'BindingTest.exe',
     command: [csharp, '-out:@OUTPUT@', '-reference:@INPUT0@', '@INPUT1@'],
   )
+  # It holds the binding's sources, because some tests reach below the public API.
+  client_needs += custom_target(
+    input: [
+      csharp_sources,
+      'clients/CancellationTests.cs',
+      'clients/Fixtures.cs',
+      'clients/HeaderTests.cs',
+      'clients/InboxTests.cs',
+      'clients/MemoryTests.cs',
+      'clients/OptionsTests.cs',
+      'clients/Suite.cs',
+      'docs/Examples.cs',
+    ],
+    output: 'Suite.exe',
+    command: [csharp_with_memory, '-unsafe', '-out:@OUTPUT@', '@INPUT@'],
+  )
 endif
 foreach language : ['c', 'csharp', 'node']
   test(language, clients, args: [meson.project_build_root(), language], depends: client_needs, suite: 'clients', timeout: 600)

@@ -10,6 +10,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,9 @@ from pathlib import Path
 SKIPPED = 77
 BUILD = Path(sys.argv[1])
 SAMPLES = BUILD / "sample_app"
+ROOT = Path(__file__).resolve().parents[2]
+CSHARP_ASSEMBLY = BUILD / "lib/bindings/csharp/Uvrdma.Net.dll"
+MCS = ("mcs", "-warn:4", "-warnaserror+")
 
 
 @contextmanager
@@ -100,9 +104,12 @@ def check_released_csharp_programs() -> None:
 
 def csharp() -> None:
     need("mono", SAMPLES / "MemoryClient.exe")
-    os.environ.update(MONO_PATH=str(BUILD / "lib/bindings/csharp"), LD_LIBRARY_PATH=str(BUILD / "lib"))
+    os.environ.update(MONO_PATH=str(CSHARP_ASSEMBLY.parent), LD_LIBRARY_PATH=str(BUILD / "lib"))
     check_memory_client("mono", SAMPLES / "MemoryClient.exe")
     run("mono", BUILD / "tests/BindingTest.exe")
+    print(run("mono", BUILD / "tests/Suite.exe", ROOT))
+    check_csharp_without_memory()
+    check_released_csharp_programs()
 
 
 def node() -> None:

@@ -1,63 +1,91 @@
 using System;
-using System.Collections.Generic;
 using System.Runtime.InteropServices;
+using System.Threading;
 using System.Threading.Tasks;
 
 namespace Uvrdma
 {
-    /// <summary>One connection. An array that is given to a call must be left alone until its task ends.</summary>
+    /// <summary>
+    /// One connection. Memory that is given to a call must be left alone until its task ends, and is yours again
+    /// however the task ends. To keep that promise, cancelling a send, write, read or close that has begun aborts the
+    /// connection.
+    /// </summary>
     public sealed class Endpoint : IDisposable
     {
         private readonly Session session;
+        private readonly IntPtr handle;
         private readonly Native.ReceiveCallback onMessage;
-        private readonly Queue<TaskCompletionSource<byte[]>> receivers = new Queue<TaskCompletionSource<byte[]>>();
-        private IntPtr handle;
-        private bool hasEnded;
-        private Exception failure;
+        private readonly Inbox<byte[]> messages;
+        private bool isClosed;
 
-        private delegate int Operation(IntPtr endpoint, IntPtr data, UIntPtr size, Native.DoneCallback done);
+        /// <summary>Makes a native call, and returns its status.</summary>
+        internal delegate int Operation(IntPtr endpoint, Native.DoneCallback done);
+        private delegate int ArrayOperation(IntPtr endpoint, IntPtr data, UIntPtr size, Native.DoneCallback done);
 
         internal Endpoint(Session owner, IntPtr native)
         {
             session = owner;
             handle = native;
             onMessage = OnMessage;
-            session.Loop.Callbacks.Add(onMessage);
+            messages = new Inbox<byte[]>(() => Native.uvrdma_recv_stop(handle));
+            session.Loop.Roots.Add(onMessage);
             Transport = Native.uvrdma_transport(handle);
             PeerAddress = Marshal.PtrToStringAnsi(Native.uvrdma_peer_address(handle));
+            IntPtr privateData = Native.uvrdma_private_data(handle, out UIntPtr size);
+            PrivateData = Native.Copy(privateData, size);
         }
 
         /// <summary>What carries this connection.</summary>
         public Transport Transport { get; }
         /// <summary>The peer's address, as "host:port".</summary>
         public string PeerAddress { get; }
+        /// <summary>The private data that the peer sent when it connected or accepted. It is never null.</summary>
+        public byte[] PrivateData { get; }
 
         /// <summary>Sends one message.</summary>
-        public Task SendAsync(byte[] message) =>
-            RunWithPinned(message,
+        public Task SendAsync(byte[] message) => SendAsync(message, CancellationToken.None);
+
+        /// <summary>Sends one message. Cancelling it once it has begun aborts the connection.</summary>
+        public Task SendAsync(byte[] message, CancellationToken cancellationToken) =>
+            RunWithPinned(message, nameof(message), cancellationToken,
                 (native, data, size, done) => Native.uvrdma_send(native, data, size, done, IntPtr.Zero));
 
         /// <summary>Writes to the start of the peer's memory. A later message or read sees it.</summary>
-        public Task WriteAsync(RemoteKey target, byte[] bytes) =>
-            RunWithPinned(bytes,
+        public Task WriteAsync(RemoteKey target, byte[] bytes) => WriteAsync(target, bytes, CancellationToken.None);
+
+        /// <summary>Writes to the peer's memory. Cancelling it once it has begun aborts the connection.</summary>
+        public Task WriteAsync(RemoteKey target, byte[] bytes, CancellationToken cancellationToken) =>
+            RunWithPinned(bytes, nameof(bytes), cancellationToken,
                 (native, data, size, done) => Native.uvrdma_write(native, ref target, data, size, done, IntPtr.Zero));
 
         /// <summary>Reads all of the peer's memory that the key names.</summary>
-        public Task<byte[]> ReadAsync(RemoteKey source) =>
-            RunWithPinned(new byte[source.Size],
+        public Task<byte[]> ReadAsync(RemoteKey source) => ReadAsync(source, CancellationToken.None);
+
+        /// <summary>Reads all that the key names. Cancelling it once it has begun aborts the connection.</summary>
+        public Task<byte[]> ReadAsync(RemoteKey source, CancellationToken cancellationToken) =>
+            RunWithPinned(new byte[source.Size], nameof(source), cancellationToken,
                 (native, data, size, done) => Native.uvrdma_read(native, ref source, data, size, done, IntPtr.Zero));
 
         /// <summary>The next message, or null after a graceful close. Until asked, messages wait.</summary>
-        public Task<byte[]> ReceiveAsync() => session.Loop.Start<byte[]>(result =>
-        {
-            IntPtr native = HandleIn(session);
-            receivers.Enqueue(result);
-            if (hasEnded) EndReceivers();
-            else Native.uvrdma_recv_start(native, onMessage, IntPtr.Zero);
-        });
+        public Task<byte[]> ReceiveAsync() => ReceiveAsync(CancellationToken.None);
+
+        /// <summary>The next message, or null. If this is cancelled, the next receive gets the message.</summary>
+        public Task<byte[]> ReceiveAsync(CancellationToken cancellationToken) =>
+            session.Loop.Start<byte[]>(cancellationToken, Cancellation.AtOnce, call =>
+            {
+                RequireOpen();
+                if (!messages.Take(call)) Native.Check(Native.uvrdma_recv_start(handle, onMessage, IntPtr.Zero));
+            });
 
         /// <summary>Sends all that is queued and ends the connection. It fails unless the end is graceful.</summary>
-        public Task CloseAsync() => RunWithPinned(new byte[0], (native, data, size, done) => Close(done));
+        public Task CloseAsync() => CloseAsync(CancellationToken.None);
+
+        /// <summary>Closes gracefully. Cancelling it once it has begun aborts the connection.</summary>
+        public Task CloseAsync(CancellationToken cancellationToken) => Run(cancellationToken, (native, done) =>
+        {
+            Close(done);
+            return 0;
+        });
 
         /// <summary>Closes, and does not wait.</summary>
         public void Dispose() => session.Loop.Post(() => Close(null));
@@ -66,59 +94,83 @@ namespace Uvrdma
         internal IntPtr HandleIn(Session expected)
         {
             if (expected != session) throw new ArgumentException("the endpoint belongs to another session");
-            if (handle == IntPtr.Zero) throw new ObjectDisposedException(nameof(Endpoint));
+            RequireOpen();
             return handle;
         }
 
-        private int Close(Native.DoneCallback closed)
+        /// <summary>Belongs to the loop's thread.</summary>
+        internal void Close(Native.DoneCallback closed)
         {
+            if (isClosed) return;
+            isClosed = true;
             Native.uvrdma_close(handle, closed, IntPtr.Zero);
-            handle = IntPtr.Zero;
-            session.Loop.Callbacks.Remove(onMessage);
-            EndReceivers();
-            return 0;
+            session.Loop.Roots.Remove(onMessage);
+            messages.Clear();
+            messages.End(null);
         }
 
-        /// <summary>Starts an operation on the loop, and keeps the array pinned until it is done.</summary>
-        private Task<byte[]> RunWithPinned(byte[] bytes, Operation start) => session.Loop.Start<byte[]>(result =>
+        /// <summary>Starts an operation on the loop. The task does not end while the library uses its memory.</summary>
+        internal Task Run(CancellationToken token, Operation operation) =>
+            session.Loop.Start<byte[]>(token, Cancellation.OnAnswer, call =>
+            {
+                RequireOpen();
+                Begin(call, null, operation, () => { });
+            });
+
+        private Task<byte[]> RunWithPinned(
+            byte[] bytes, string parameter, CancellationToken token, ArrayOperation operation) =>
+            session.Loop.Start<byte[]>(token, Cancellation.OnAnswer, call =>
+            {
+                RequireOpen();
+                if (bytes == null) throw new ArgumentNullException(parameter);
+                var pin = new PinnedArray(bytes);
+                Begin(call, bytes, (native, done) => operation(native, pin.Address, pin.Size, done), pin.Dispose);
+            });
+
+        private void Begin(Pending<byte[]> call, byte[] result, Operation operation, Action unpin)
         {
-            IntPtr native = HandleIn(session);
-            var size = (UIntPtr)bytes.Length;
-            GCHandle pin = GCHandle.Alloc(bytes, GCHandleType.Pinned);
+            bool hasAborted = false;
             Native.DoneCallback done = null;
             done = (status, _) =>
             {
-                session.Loop.Callbacks.Remove(done);
-                pin.Free();
-                if (status < 0) result.SetException(Native.Failure(status));
-                else result.SetResult(bytes);
+                session.Loop.Roots.Remove(done);
+                unpin();
+                if (hasAborted) call.Cancel();
+                else if (status < 0) call.Fail(Native.Failure(status));
+                else call.Complete(result);
             };
-            session.Loop.Callbacks.Add(done);
-            int refusal = start(native, pin.AddrOfPinnedObject(), size, done);
+            // The handle is valid here even after a close, because it outlasts the callbacks of its operations.
+            call.OnCancel = () =>
+            {
+                hasAborted = true;
+                Native.uvrdma_abort(handle);
+            };
+            int refusal = operation(handle, done);
             if (refusal < 0) done(refusal, IntPtr.Zero);
-        });
+            else session.Loop.Roots.Add(done);
+        }
+
+        private void RequireOpen()
+        {
+            if (isClosed) throw new ObjectDisposedException(nameof(Endpoint));
+        }
 
         private void OnMessage(IntPtr endpoint, int status, IntPtr data, UIntPtr size, IntPtr user)
         {
             if (status < 0)
             {
-                if (status != Native.EndOfFile) failure = Native.Failure(status);
-                EndReceivers();
+                messages.End(status == Native.EndOfFile ? null : Native.Failure(status));
                 return;
             }
-            var message = new byte[(int)size];
-            Marshal.Copy(data, message, 0, message.Length);
-            receivers.Dequeue().SetResult(message);
-            if (receivers.Count == 0) Native.uvrdma_recv_stop(endpoint);
-        }
-
-        private void EndReceivers()
-        {
-            hasEnded = true;
-            while (receivers.Count > 0)
+            try
             {
-                if (failure != null) receivers.Dequeue().SetException(failure);
-                else receivers.Dequeue().SetResult(null);
+                messages.Put(Native.Copy(data, size));
+            }
+            catch (OutOfMemoryException error)
+            {
+                // An exception that reaches native code ends the process.
+                Native.uvrdma_abort(handle);
+                messages.End(error);
             }
         }
     }

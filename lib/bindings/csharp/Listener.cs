@@ -1,5 +1,5 @@
 using System;
-using System.Collections.Generic;
+using System.Threading;
 using System.Threading.Tasks;
 
 namespace Uvrdma
@@ -9,44 +9,41 @@ namespace Uvrdma
     {
         private readonly Session session;
         private readonly Native.EndpointCallback onClient;
-        private readonly Queue<Endpoint> clients = new Queue<Endpoint>();
-        private readonly Queue<TaskCompletionSource<Endpoint>> waiters = new Queue<TaskCompletionSource<Endpoint>>();
+        private readonly Inbox<Endpoint> clients = new Inbox<Endpoint>();
         private readonly IntPtr handle;
 
-        internal Listener(Session owner, string address)
+        internal Listener(Session owner, string address, Options options)
         {
             session = owner;
-            onClient = (endpoint, status, _) =>
-            {
-                var client = new Endpoint(session, endpoint);
-                if (waiters.Count > 0) waiters.Dequeue().SetResult(client);
-                else clients.Enqueue(client);
-            };
-            Native.Check(Native.uvrdma_listen(session.Handle, address, IntPtr.Zero, onClient, IntPtr.Zero, out handle));
+            onClient = (endpoint, status, _) => clients.Put(new Endpoint(session, endpoint));
+            IntPtr made = IntPtr.Zero;
+            Native.Check(options.PassTo(native =>
+                Native.uvrdma_listen(session.Handle, address, ref native, onClient, IntPtr.Zero, out made)));
+            handle = made;
             Port = Native.uvrdma_listener_port(handle);
-            session.Closers.Add(Close);
+            session.Listeners.Add(this);
         }
 
         /// <summary>The port number.</summary>
         public int Port { get; }
 
         /// <summary>The next client.</summary>
-        public Task<Endpoint> AcceptAsync() => session.Loop.Start<Endpoint>(result =>
-        {
-            if (!session.Closers.Contains(Close)) throw new ObjectDisposedException(nameof(Listener));
-            if (clients.Count > 0) result.SetResult(clients.Dequeue());
-            else waiters.Enqueue(result);
-        });
+        public Task<Endpoint> AcceptAsync() => AcceptAsync(CancellationToken.None);
+
+        /// <summary>The next client. If this is cancelled, the next accept gets the client.</summary>
+        public Task<Endpoint> AcceptAsync(CancellationToken cancellationToken) =>
+            session.Loop.Start<Endpoint>(cancellationToken, Cancellation.AtOnce, call => clients.Take(call));
 
         /// <summary>Stops listening. Endpoints that were accepted go on.</summary>
         public void Dispose() => session.Loop.Post(Close);
 
-        private void Close()
+        /// <summary>Belongs to the loop's thread.</summary>
+        internal void Close()
         {
-            if (!session.Closers.Remove(Close)) return;
+            if (!session.Listeners.Remove(this)) return;
             Native.uvrdma_listener_close(handle);
-            while (clients.Count > 0) clients.Dequeue().Dispose();
-            while (waiters.Count > 0) waiters.Dequeue().SetException(new ObjectDisposedException(nameof(Listener)));
+            foreach (Endpoint client in clients.Clear()) client.Close(null);
+            clients.End(new ObjectDisposedException(nameof(Listener)));
         }
     }
 }

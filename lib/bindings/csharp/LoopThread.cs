@@ -7,7 +7,7 @@ using System.Threading.Tasks;
 
 namespace Uvrdma
 {
-    /// <summary>A libuv loop on its own thread, where all native calls are made. No user code runs on it.</summary>
+    /// <summary>A libuv loop on its own thread, where all native calls are made. No continuation runs on it.</summary>
     internal sealed class LoopThread
     {
         private readonly IntPtr loop = Marshal.AllocHGlobal(Native.uv_loop_size());
@@ -30,30 +30,34 @@ namespace Uvrdma
 
         public IntPtr Handle => loop;
 
-        /// <summary>Delegates that native code may still call, which the collector must not take.</summary>
-        public HashSet<Delegate> Callbacks { get; } = new HashSet<Delegate>();
+        /// <summary>What native code may still reach, which the collector must not take.</summary>
+        public HashSet<object> Roots { get; } = new HashSet<object>();
 
-        /// <summary>Runs start on the loop. It completes the task, now or later, or throws.</summary>
-        public Task<T> Start<T>(Action<TaskCompletionSource<T>> start)
+        /// <summary>Runs start on the loop, unless it is cancelled first. It ends the call later, or throws.</summary>
+        public Task<T> Start<T>(CancellationToken token, Cancellation cancellation, Action<Pending<T>> start)
         {
-            var result = new TaskCompletionSource<T>(TaskCreationOptions.RunContinuationsAsynchronously);
+            if (token.IsCancellationRequested) return Task.FromCanceled<T>(token);
+            var call = new Pending<T>(this, token, cancellation);
             bool isPosted = Post(() =>
             {
                 try
                 {
-                    start(result);
+                    if (token.IsCancellationRequested) call.Cancel();
+                    else start(call);
                 }
                 catch (Exception error)
                 {
-                    result.TrySetException(error);
+                    call.Fail(error);
                 }
             });
-            if (!isPosted) result.SetException(new ObjectDisposedException(nameof(Session)));
-            return result.Task;
+            if (!isPosted) call.Fail(new ObjectDisposedException(nameof(Session)));
+            return call.Task;
         }
 
-        /// <summary>Runs call on the loop, and waits for its result.</summary>
-        public T Call<T>(Func<T> call) => Start<T>(result => result.SetResult(call())).GetAwaiter().GetResult();
+        /// <summary>Runs function on the loop, and waits for its result.</summary>
+        public T Call<T>(Func<T> function) =>
+            Start<T>(CancellationToken.None, Cancellation.OnAnswer, call => call.Complete(function()))
+                .GetAwaiter().GetResult();
 
         /// <summary>Has the loop run action. Returns false once the loop is ending.</summary>
         public bool Post(Action action, bool isLast = false)
@@ -77,8 +81,10 @@ namespace Uvrdma
                 Native.uv_close(wakeUpHandle, null);
             };
             Post(finish, isLast: true);
-            thread.Join();
+            WaitForEnd();
         }
+
+        public void WaitForEnd() => thread.Join();
 
         private void RunPosted()
         {

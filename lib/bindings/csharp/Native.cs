@@ -6,7 +6,7 @@ namespace Uvrdma
     /// <summary>The parts of uvrdma.h and uv.h that the binding uses.</summary>
     internal static class Native
     {
-        private const string Library = "uvrdma";
+        public const string Library = "uvrdma";
         private const string Libuv = "uv";
 
         public const int EndOfFile = -4095; // UV_EOF
@@ -20,8 +20,15 @@ namespace Uvrdma
         public delegate void HandleCallback(IntPtr handle);
 
         /// <summary>The exception for a status. It must be made on the thread that was given the status.</summary>
-        public static RdmaException Failure(int status) =>
-            new RdmaException(status, Marshal.PtrToStringAnsi(uvrdma_error_message()));
+        public static RdmaException Failure(int status, byte[] privateData = null) =>
+            new RdmaException(status, Marshal.PtrToStringAnsi(uvrdma_error_message()), privateData);
+
+        public static byte[] Copy(IntPtr data, UIntPtr size)
+        {
+            var bytes = new byte[(int)size];
+            if (bytes.Length > 0) Marshal.Copy(data, bytes, 0, bytes.Length);
+            return bytes;
+        }
 
         public static void Check(int status)
         {
@@ -31,19 +38,26 @@ namespace Uvrdma
         [DllImport(Library)]
         public static extern IntPtr uvrdma_error_message();
         [DllImport(Library)]
-        public static extern int uvrdma_session_open(IntPtr loop, IntPtr options, out IntPtr session);
+        public static extern int uvrdma_session_open(IntPtr loop, ref NativeSessionOptions options, out IntPtr session);
+        [DllImport(Library)]
+        public static extern int uvrdma_session_open_with_secret(
+            IntPtr loop, ref NativeSessionOptions options, byte[] secret, UIntPtr size, out IntPtr session);
         [DllImport(Library)]
         public static extern void uvrdma_session_close(IntPtr session, DoneCallback closed, IntPtr user);
         [DllImport(Library)]
-        public static extern int uvrdma_listen(
-            IntPtr session, string address, IntPtr options, EndpointCallback accept, IntPtr user, out IntPtr listener);
+        public static extern int uvrdma_listen(IntPtr session, string address, ref NativeOptions options,
+            EndpointCallback accept, IntPtr user, out IntPtr listener);
         [DllImport(Library)]
         public static extern int uvrdma_listener_port(IntPtr listener);
         [DllImport(Library)]
         public static extern void uvrdma_listener_close(IntPtr listener);
         [DllImport(Library)]
-        public static extern int uvrdma_connect(
-            IntPtr session, string address, IntPtr options, EndpointCallback done, IntPtr user);
+        public static extern int uvrdma_connect_ex(IntPtr session, string address, ref NativeOptions options,
+            IntPtr makePrivateData, EndpointCallback done, IntPtr user, out IntPtr attempt);
+        [DllImport(Library)]
+        public static extern void uvrdma_attempt_cancel(IntPtr attempt);
+        [DllImport(Library)]
+        public static extern IntPtr uvrdma_attempt_private_data(IntPtr attempt, out UIntPtr size);
         [DllImport(Library)]
         public static extern int uvrdma_send(
             IntPtr endpoint, IntPtr data, UIntPtr size, DoneCallback done, IntPtr user);
@@ -58,11 +72,15 @@ namespace Uvrdma
         public static extern int uvrdma_read(
             IntPtr endpoint, ref RemoteKey source, IntPtr data, UIntPtr size, DoneCallback done, IntPtr user);
         [DllImport(Library)]
+        public static extern void uvrdma_abort(IntPtr endpoint);
+        [DllImport(Library)]
         public static extern void uvrdma_close(IntPtr endpoint, DoneCallback closed, IntPtr user);
         [DllImport(Library)]
         public static extern Transport uvrdma_transport(IntPtr endpoint);
         [DllImport(Library)]
         public static extern IntPtr uvrdma_peer_address(IntPtr endpoint);
+        [DllImport(Library)]
+        public static extern IntPtr uvrdma_private_data(IntPtr endpoint, out UIntPtr size);
         [DllImport(Library)]
         public static extern int uvrdma_expose(
             IntPtr session, IntPtr memory, UIntPtr size, Access access, out IntPtr region);

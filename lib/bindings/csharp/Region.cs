@@ -1,30 +1,42 @@
 using System;
-using System.Runtime.InteropServices;
+using System.Threading;
 
 namespace Uvrdma
 {
-    /// <summary>Keeps an array exposed to the session's peers.</summary>
+    /// <summary>Keeps memory exposed to the session's peers.</summary>
     public sealed class Region : IDisposable
     {
         private readonly Session session;
-        private readonly IntPtr handle;
-        private GCHandle pin;
+        private IntPtr handle;
+        private IDisposable pin;
 
-        internal Region(Session owner, byte[] memory, Access access)
+        /// <summary>Makes the native call that exposes the memory, and returns its status.</summary>
+        internal delegate int Exposer(out IntPtr region);
+
+        /// <summary>Takes over the pin, even if it throws.</summary>
+        internal Region(Session owner, IDisposable memoryPin, Exposer expose)
         {
             session = owner;
-            var size = (UIntPtr)memory.Length;
-            pin = GCHandle.Alloc(memory, GCHandleType.Pinned);
-            int status = Native.uvrdma_expose(session.Handle, pin.AddrOfPinnedObject(), size, access, out handle);
-            if (status < 0) pin.Free();
-            Native.Check(status);
-            session.Closers.Add(Close);
+            pin = memoryPin;
+            try
+            {
+                session.Loop.Call(() =>
+                {
+                    Native.Check(expose(out handle));
+                    return session.Regions.Add(this);
+                });
+            }
+            catch
+            {
+                Unpin();
+                throw;
+            }
         }
 
         /// <summary>The key that lets the peer reach the memory.</summary>
         public RemoteKey Key(Endpoint peer) => session.Loop.Call(() =>
         {
-            if (!pin.IsAllocated) throw new ObjectDisposedException(nameof(Region));
+            if (!session.Regions.Contains(this)) throw new ObjectDisposedException(nameof(Region));
             Native.Check(Native.uvrdma_region_key(handle, peer.HandleIn(session), out RemoteKey key));
             return key;
         });
@@ -42,15 +54,19 @@ namespace Uvrdma
             }
             catch (ObjectDisposedException)
             {
-                // The session has closed the region already.
+                // The session closes the region, but another thread may still be in the middle of that.
+                session.Loop.WaitForEnd();
             }
+            Unpin();
         }
 
-        private void Close()
+        /// <summary>Belongs to the loop's thread.</summary>
+        internal void Close()
         {
-            if (!session.Closers.Remove(Close)) return;
-            Native.uvrdma_region_close(handle);
-            pin.Free();
+            if (session.Regions.Remove(this)) Native.uvrdma_region_close(handle);
         }
+
+        /// <summary>Must not run on the loop, because a MemoryManager unpins with the user's code.</summary>
+        internal void Unpin() => Interlocked.Exchange(ref pin, null)?.Dispose();
     }
 }

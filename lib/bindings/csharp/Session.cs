@@ -1,5 +1,6 @@
 using System;
 using System.Collections.Generic;
+using System.Threading;
 using System.Threading.Tasks;
 
 namespace Uvrdma
@@ -8,45 +9,113 @@ namespace Uvrdma
     public sealed class Session : IDisposable
     {
         /// <summary>Starts the session's thread.</summary>
-        public Session()
+        public Session() : this(null)
         {
-            Handle = Loop.Call(() =>
+        }
+
+        /// <summary>Starts the session's thread. Null stands for the default options.</summary>
+        public Session(SessionOptions options)
+        {
+            try
             {
-                Native.Check(Native.uvrdma_session_open(Loop.Handle, IntPtr.Zero, out IntPtr made));
-                return made;
-            });
+                Handle = Loop.Call(() => Open(options ?? new SessionOptions()));
+            }
+            catch
+            {
+                Loop.End(() => { });
+                throw;
+            }
         }
 
         internal LoopThread Loop { get; } = new LoopThread();
         internal IntPtr Handle { get; }
-        /// <summary>What is to be undone before the session closes. It belongs to the loop's thread.</summary>
-        internal HashSet<Action> Closers { get; } = new HashSet<Action>();
+        /// <summary>The listeners that are open. The set belongs to the loop's thread.</summary>
+        internal HashSet<Listener> Listeners { get; } = new HashSet<Listener>();
+        /// <summary>The regions that are open. The set belongs to the loop's thread.</summary>
+        internal HashSet<Region> Regions { get; } = new HashSet<Region>();
 
         /// <summary>Connects to "host:port".</summary>
-        public Task<Endpoint> ConnectAsync(string address) => Loop.Start<Endpoint>(result =>
+        public Task<Endpoint> ConnectAsync(string address) => ConnectAsync(address, null, CancellationToken.None);
+
+        /// <summary>Connects to "host:port". If this is cancelled, no connection is left open.</summary>
+        public Task<Endpoint> ConnectAsync(string address, CancellationToken cancellationToken) =>
+            ConnectAsync(address, null, cancellationToken);
+
+        /// <summary>Connects to "host:port" with a copy of the options. Null stands for the defaults.</summary>
+        public Task<Endpoint> ConnectAsync(string address, Options options) =>
+            ConnectAsync(address, options, CancellationToken.None);
+
+        /// <summary>Connects with a copy of the options. If this is cancelled, no connection is left open.</summary>
+        public Task<Endpoint> ConnectAsync(string address, Options options, CancellationToken cancellationToken)
         {
+            Options copy = Options.CopyOf(options);
+            return Loop.Start<Endpoint>(cancellationToken, Cancellation.AtOnce, call => Connect(address, copy, call));
+        }
+
+        /// <summary>Listens on "host:port" or ":port". Port 0 picks a free one.</summary>
+        public Listener Listen(string address) => Listen(address, null);
+
+        /// <summary>Listens with a copy of the options. Null stands for the defaults.</summary>
+        public Listener Listen(string address, Options options) =>
+            Loop.Call(() => new Listener(this, address, Options.CopyOf(options)));
+
+        /// <summary>Lets peers that are given a key reach the array, which stays pinned meanwhile.</summary>
+        public Region Expose(byte[] memory, Access access)
+        {
+            if (memory == null) throw new ArgumentNullException(nameof(memory));
+            var pin = new PinnedArray(memory);
+            return new Region(this, pin,
+                (out IntPtr region) => Native.uvrdma_expose(Handle, pin.Address, pin.Size, access, out region));
+        }
+
+        /// <summary>Closes everything gracefully, and waits for that.</summary>
+        public void Dispose()
+        {
+            var regions = new List<Region>();
+            Loop.End(() =>
+            {
+                regions.AddRange(Regions);
+                foreach (Region region in regions) region.Close();
+                foreach (Listener listener in new List<Listener>(Listeners)) listener.Close();
+                Native.uvrdma_session_close(Handle, null, IntPtr.Zero);
+            });
+            foreach (Region region in regions) region.Unpin();
+        }
+
+        private IntPtr Open(SessionOptions options)
+        {
+            NativeSessionOptions native = options.ToNative();
+            byte[] secret = options.Secret;
+            IntPtr made;
+            Native.Check(secret == null
+                ? Native.uvrdma_session_open(Loop.Handle, ref native, out made)
+                : Native.uvrdma_session_open_with_secret(
+                    Loop.Handle, ref native, secret, (UIntPtr)secret.Length, out made));
+            Loop.Roots.Add(this);
+            return made;
+        }
+
+        /// <summary>Belongs to the loop's thread.</summary>
+        internal void Connect(string address, Options options, Pending<Endpoint> call)
+        {
+            IntPtr attempt = IntPtr.Zero;
             Native.EndpointCallback done = null;
             done = (endpoint, status, _) =>
             {
-                Loop.Callbacks.Remove(done);
-                if (status < 0) result.SetException(Native.Failure(status));
-                else result.SetResult(new Endpoint(this, endpoint));
+                Loop.Roots.Remove(done);
+                if (status < 0)
+                {
+                    IntPtr privateData = Native.uvrdma_attempt_private_data(attempt, out UIntPtr size);
+                    call.Fail(Native.Failure(status, Native.Copy(privateData, size)));
+                    return;
+                }
+                var server = new Endpoint(this, endpoint);
+                if (!call.Complete(server)) server.Close(null);
             };
-            Native.Check(Native.uvrdma_connect(Handle, address, IntPtr.Zero, done, IntPtr.Zero));
-            Loop.Callbacks.Add(done);
-        });
-
-        /// <summary>Listens on "host:port" or ":port". Port 0 picks a free one.</summary>
-        public Listener Listen(string address) => Loop.Call(() => new Listener(this, address));
-
-        /// <summary>Lets peers that are given a key reach the array, which stays pinned meanwhile.</summary>
-        public Region Expose(byte[] memory, Access access) => Loop.Call(() => new Region(this, memory, access));
-
-        /// <summary>Closes everything gracefully, and waits for that.</summary>
-        public void Dispose() => Loop.End(() =>
-        {
-            foreach (Action close in new List<Action>(Closers)) close();
-            Native.uvrdma_session_close(Handle, null, IntPtr.Zero);
-        });
+            Native.Check(options.PassTo(native =>
+                Native.uvrdma_connect_ex(Handle, address, ref native, IntPtr.Zero, done, IntPtr.Zero, out attempt)));
+            Loop.Roots.Add(done);
+            call.OnCancel = () => Native.uvrdma_attempt_cancel(attempt);
+        }
     }
 }

@@ -7,10 +7,21 @@ namespace Uvrdma
     /// <summary>What carries a connection.</summary>
     public enum Transport
     {
+        /// <summary>For options only: what UVRDMA_TRANSPORT says, or else verbs first and then software.</summary>
+        Automatic = 0,
         /// <summary>An RDMA device.</summary>
         Verbs = 1,
         /// <summary>iWARP on a TCP socket.</summary>
         Software = 2,
+    }
+
+    /// <summary>What is spoken on a connection.</summary>
+    public enum Protocol
+    {
+        /// <summary>For two uvrdma programs. It adds flow control, large messages and a graceful close.</summary>
+        Framed = 0,
+        /// <summary>For a peer that does not use uvrdma. One send is one SEND operation, with no header.</summary>
+        Plain = 1,
     }
 
     /// <summary>What peers may do with exposed memory.</summary>
@@ -27,13 +38,16 @@ namespace Uvrdma
     /// <summary>A failure, with a message that names the cause.</summary>
     public sealed class RdmaException : IOException
     {
-        internal RdmaException(int status, string message) : base(message)
+        internal RdmaException(int status, string message, byte[] privateData) : base(message)
         {
             Status = status;
+            PrivateData = privateData ?? Array.Empty<byte>();
         }
 
         /// <summary>The negative libuv error code.</summary>
         public int Status { get; }
+        /// <summary>The private data with which a listener has rejected a connect. Otherwise it is empty.</summary>
+        public byte[] PrivateData { get; }
     }
 
     /// <summary>Names a range of a peer's memory.</summary>

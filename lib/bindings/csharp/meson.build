@@ -1,6 +1,24 @@
+csharp_sources = files(
+  'Endpoint.cs',
+  'Inbox.cs',
+  'Listener.cs',
+  'LoopThread.cs',
+  'MemoryOverloads.cs',
+  'Native.cs',
+  'NativeOptions.cs',
+  'Options.cs',
+  'Pending.cs',
+  'PinnedArray.cs',
+  'Region.cs',
+  'Session.cs',
+  'SessionOptions.cs',
+  'Values.cs',
+)
+# Mono has Memory<T>, but mcs defines no symbol that says so.
+csharp_with_memory = [csharp, '-define:UVRDMA_MEMORY']
 csharp_binding = custom_target(
-  input: ['Endpoint.cs', 'Listener.cs', 'LoopThread.cs', 'Native.cs', 'Region.cs', 'Session.cs', 'Values.cs'],
+  input: csharp_sources,
   output: ['Uvrdma.Net.dll', 'Uvrdma.Net.xml'],
-  command: [csharp, '-target:library', '-out:@OUTPUT0@', '-doc:@OUTPUT1@', '@INPUT@'],
+  command: [csharp_with_memory, '-target:library', '-out:@OUTPUT0@', '-doc:@OUTPUT1@', '@INPUT@'],
   build_by_default: true,
 )

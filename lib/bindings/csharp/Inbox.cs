@@ -1,0 +1,81 @@
+using System;
+using System.Collections.Generic;
+
+namespace Uvrdma
+{
+    /// <summary>Gives what arrives to the calls that wait, in order. What a cancelled call misses is kept.</summary>
+    internal sealed class Inbox<T> where T : class
+    {
+        private readonly Queue<T> items = new Queue<T>();
+        private readonly LinkedList<Pending<T>> waiters = new LinkedList<Pending<T>>();
+        private readonly Action onNoWaiters;
+        private bool hasEnded;
+        private Exception failure;
+
+        /// <summary>The action runs when the last waiter has been served or cancelled.</summary>
+        public Inbox(Action onLastWaiterGone = null)
+        {
+            onNoWaiters = onLastWaiterGone;
+        }
+
+        /// <summary>Serves the call now, or returns false and lets it wait.</summary>
+        public bool Take(Pending<T> call)
+        {
+            if (items.Count > 0)
+            {
+                if (call.Complete(items.Peek())) items.Dequeue();
+                return true;
+            }
+            if (hasEnded)
+            {
+                ReportEnd(call);
+                return true;
+            }
+            LinkedListNode<Pending<T>> place = waiters.AddLast(call);
+            call.OnCancel = () =>
+            {
+                waiters.Remove(place);
+                if (waiters.Count == 0) onNoWaiters?.Invoke();
+            };
+            return false;
+        }
+
+        public void Put(T item)
+        {
+            bool isTaken = false;
+            while (!isTaken && waiters.Count > 0) isTaken = NextWaiter().Complete(item);
+            if (!isTaken) items.Enqueue(item);
+            if (waiters.Count == 0) onNoWaiters?.Invoke();
+        }
+
+        /// <summary>After the items that are kept, calls get the error, or null if there is none.</summary>
+        public void End(Exception error)
+        {
+            if (hasEnded) return;
+            hasEnded = true;
+            failure = error;
+            while (waiters.Count > 0) ReportEnd(NextWaiter());
+        }
+
+        /// <summary>Takes out the items that are kept.</summary>
+        public T[] Clear()
+        {
+            T[] kept = items.ToArray();
+            items.Clear();
+            return kept;
+        }
+
+        private Pending<T> NextWaiter()
+        {
+            Pending<T> first = waiters.First.Value;
+            waiters.RemoveFirst();
+            return first;
+        }
+
+        private void ReportEnd(Pending<T> call)
+        {
+            if (failure != null) call.Fail(failure);
+            else call.Complete(null);
+        }
+    }
+}
