@@ -203,3 +203,6 @@ subdir('packaging')
 if has_csharp
   subdir('bindings/csharp')
 endif
+if not (is_windows or meson.is_subproject() or meson.is_cross_build())
+  subdir('bindings/python/native')
+endif

@@ -245,6 +245,7 @@ test('simulation', simulation, args: ['1', '5000'], suite: 'software', timeout: 
 test('simulation of a first frame that comes after the disconnect', simulation, args: ['13170', '1'], suite: 'software')
 test('simulation notices a missing receive', simulation, args: ['1', '5000', '--steal-receive'], suite: 'software')
 
+subdir('python')
 subdir('bench')
 if get_option('fuzz')
   subdir('fuzz')
@@ -262,6 +263,8 @@ foreach name : ['check_excerpts', 'check_port', 'check_sample_size']
 endforeach
 
 test('structure', find_program('structure/check_structure.py'), suite: 'structure')
+test('C counterparts', find_program('structure/check_c_counterparts.py'), suite: 'structure', timeout: 120)
+test('options in Python', find_program('structure/check_python_options.py'), suite: 'structure')
 
 if doxygen.found()
   test('every declaration is documented', doxygen, args: doxyfile, suite: 'docs')

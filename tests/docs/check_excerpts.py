@@ -1,12 +1,12 @@
 #!/usr/bin/env python3
-"""Checks that each block of code in the docs is an excerpt of a file that the tests compile."""
+"""Checks that each block of code in the docs is an excerpt of a file that the tests compile or run."""
 
 import re
 import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-SUFFIXES = {"cpp": ".cpp", "c": ".c", "csharp": ".cs", "js": ".js"}
+SUFFIXES = {"cpp": ".cpp", "c": ".c", "csharp": ".cs", "js": ".js", "python": ".py"}
 
 
 def without_layout(code: str) -> str:
@@ -15,6 +15,7 @@ def without_layout(code: str) -> str:
 
 def main() -> int:
     sources = [path for folder in ("sample_app", "tests/docs") for path in (ROOT / folder).rglob("*")]
+    sources.append(ROOT / "tests/python/test_python_manual.py")
     checked = 0
     strays = 0
     for page in [ROOT / "README", *sorted((ROOT / "doc").glob("*.md"))]:

@@ -13,6 +13,7 @@ MOST_LINES = {
     ("cache_server.cpp",): 40,
     ("cache_client.cpp",): 40,
     ("key_value.cpp",): 150,
+    ("python/echo_server.py", "python/echo_client.py"): 25,
 }
 JARGON = re.compile(r"queue.?pair|completion.?queue|regist|\b(qp|cq|mr|pd)\b|\bibv_|\brdma_", re.I)
 

@@ -59,6 +59,14 @@ boots = {
   'lossy': {'3% packet loss on rxe': ['tests/lossy_tests']},
 }
 
+if has_python_tests
+  test_python = f'@on_verbs@ @python_variables@ /usr/bin/python3 ' + ' '.join(python_tests)
+  boots += {
+    'lab': boots['lab'] + {'Python on rxe': [f'@as_user@ @on_rxe@ @test_python@']},
+    'long': boots['long'] + {'Python on siw': [f'@as_user@ @on_siw@ @test_python@']},
+  }
+endif
+
 foreach suite, named_commands : boots
   foreach name, commands : named_commands
     test(
@@ -67,7 +75,7 @@ foreach suite, named_commands : boots
       args: ['bash', '-c', 'failed=0; ' + ' || failed=1; '.join(commands) + ' || failed=1; exit $failed'],
       env: {'RDMA_LAB_TIMEOUT': '1500'},
       workdir: meson.project_build_root(),
-      depends: [behaviour, behaviour_needs, endurance, shared_memory, strangers, devices, deployments, adapters, lossy, lab_helpers, tool_needs, real_peer_needs],
+      depends: [behaviour, behaviour_needs, endurance, shared_memory, strangers, devices, deployments, adapters, lossy, lab_helpers, tool_needs, real_peer_needs, python_needs],
       suite: suite,
       priority: 1, # before the short tests, which then fill the gaps
       timeout: 1800,

@@ -26,8 +26,10 @@ FOLDERS_FROM_THE_TOP = [
 PUBLIC_VALUE_TYPES = {"buffer.hpp", "callback.hpp", "error.hpp", "options.hpp", "payload.hpp", "remote_key.hpp"}
 WITHOUT_INPUT_AND_OUTPUT = {"protocol", "base"}
 ON_THE_PUBLIC_API = "layers/calls/"
-# The second file implements <uvrdma/verbs.hpp>, whose whole purpose is one transport.
-MAY_NAME_TRANSPORTS = {"transport/table.cpp", "api/verbs.cpp"}
+# It may include only public headers and its own, which it names without a folder.
+PYTHON_BINDING = "bindings/python/native/"
+# The second file implements <uvrdma/verbs.hpp>, whose whole purpose is one transport. The third translates the enum.
+MAY_NAME_TRANSPORTS = {"transport/table.cpp", "api/verbs.cpp", PYTHON_BINDING + "convert.cpp"}
 TRANSPORT_NAME = re.compile(r"verbs|software|iwarp|shm|ibv_|rdma_cm", re.I)
 MOST_SOURCE_FILES_OF_A_CLASS = 2
 
@@ -53,6 +55,8 @@ def is_above(folder: str, other: str) -> bool:
 
 
 def may_include_private(path: str, included: str) -> bool:
+    if path.startswith(PYTHON_BINDING):
+        return "/" not in included
     if folder_of(included) not in FOLDERS_FROM_THE_TOP or ".." in included:
         return False
     if transport_of(included) not in (None, transport_of(path)):
@@ -127,6 +131,7 @@ class CheckTest(unittest.TestCase):
             ("endpoint/a.cpp", '"transport/verbs/b.hpp"'),
             ("transport/iwarp/a.cpp", '"transport/verbs/b.hpp"'),
             ("layers/calls/a.cpp", '"endpoint/b.hpp"'),
+            ("bindings/python/native/a.cpp", '"base/b.hpp"'),
             ("protocol/a.cpp", '"loop/b.hpp"'),
             ("base/a.cpp", "<uv.h>"),
             ("net/a.cpp", "<uvrdma/session.hpp>"),

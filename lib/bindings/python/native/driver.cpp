@@ -1,0 +1,248 @@
+#include "driver.hpp"
+
+#include "hooks.hpp"
+
+#include <algorithm>
+
+namespace uvrdma::python {
+namespace {
+
+// A resumed task usually gives the library more to do. These bound how long asyncio's other work waits.
+constexpr int max_rounds = 4;
+constexpr std::uint64_t spin_slice_ns = 100'000;
+
+} // namespace
+
+Error session_aborted() {
+    return {std::errc::connection_aborted, "the session was aborted, or its event loop was closed"};
+}
+
+Driver::Entry::Entry(Driver& driver) : driver_(driver) {
+    if (!driver.is_on_thread()) {
+        throw std::runtime_error("this object belongs to the thread of its session: reach it through "
+                                 "asyncio.run_coroutine_threadsafe");
+    }
+    if (driver.is_running_ || driver.is_stopped()) return;
+    const py::object loop = running_loop();
+    if (!loop.is_none() && !loop.is(driver.asyncio_loop_)) {
+        throw std::runtime_error("this object belongs to another event loop: make a session for each loop");
+    }
+    driver.prolong_spinning();
+}
+
+Driver::Driver() {
+    if (const int status = uv_loop_init(&uv_loop_)) {
+        throw Error(static_cast<std::errc>(-status), std::string("a session cannot start: ") + uv_strerror(status));
+    }
+}
+
+DriverPtr Driver::start(const py::object& asyncio_loop, SessionOptions options) {
+    static const py::handle add_reader = interned("add_reader");
+    static const py::handle add_writer = interned("add_writer");
+    auto driver = std::make_shared<Driver>();
+    // The library's own polling would keep a message from its task until the end of a slice, so `spin` does the job.
+    if (options.busy_poll.count() > 0) {
+        const std::chrono::nanoseconds time = std::exchange(options.busy_poll, {});
+        driver->busy_poll_ns_ = static_cast<std::uint64_t>(time.count());
+    }
+    driver->alarm_.open(driver->uv_loop_);
+    driver->session_ = std::make_unique<Session>(&driver->uv_loop_, options);
+    uv_run(&driver->uv_loop_, UV_RUN_NOWAIT); // only now does the loop's descriptor show the alarm
+    driver->asyncio_loop_ = asyncio_loop;
+    call_method(asyncio_loop, add_writer, py::int_(driver->alarm_.never_writable_descriptor()), make_owner(driver));
+    call_method(asyncio_loop, add_reader, py::int_(uv_backend_fd(&driver->uv_loop_)), make_runner(driver));
+    return driver;
+}
+
+Session& Driver::session() {
+    if (!session_) throw Error(Errc::closed, "the session is closed");
+    return *session_;
+}
+
+PendingPtr Driver::add() {
+    session();
+    return *undelivered_.insert(std::make_shared<Pending>()).first;
+}
+
+PendingPtr Driver::add_future() {
+    static const py::handle create_future = interned("create_future");
+    session();
+    py::object future = call_method(asyncio_loop_, create_future);
+    PendingPtr pending = add();
+    pending->future = std::move(future);
+    return pending;
+}
+
+PendingPtr Driver::add_callback(py::object callback) {
+    PendingPtr pending = add();
+    pending->callback = std::move(callback);
+    return pending;
+}
+
+py::object Driver::watch_cancel(const PendingPtr& pending) {
+    static const py::handle add_done_callback = interned("add_done_callback");
+    py::object future = pending->future;
+    const py::object watcher = make_hook([weak_driver = weak_from_this(), weak_pending = std::weak_ptr(pending)] {
+        const DriverPtr driver = weak_driver.lock();
+        const PendingPtr cancelled = weak_pending.lock();
+        if (!driver || !cancelled || !cancelled->on_unwanted || cancelled->is_finished) return;
+        const Entry entry(*driver);
+        std::exchange(cancelled->on_unwanted, {})();
+    });
+    pending->cancel_watcher = watcher;
+    call_method(future, add_done_callback, watcher);
+    return future;
+}
+
+void Driver::finish(const PendingPtr& pending, const Error& error) {
+    if (pending->is_finished) return;
+    finished_.push_back(pending);
+    pending->is_finished = true;
+    pending->error = error;
+    if (!is_running_) alarm_.ring();
+}
+
+void Driver::notify(const PendingPtr& subscription, Callback<py::object()> make_argument) {
+    if (is_stopped() || !subscription->callback) return;
+    const PendingPtr notice = add_callback(subscription->callback);
+    notice->make_result = std::move(make_argument);
+    finish(notice);
+}
+
+void Driver::defer(Callback<void()> action) {
+    if (is_stopped()) return;
+    const PendingPtr pending = add();
+    pending->on_unwanted = std::move(action);
+    finish(pending);
+}
+
+void Driver::run_on_thread(Callback<void()> action) {
+    if (is_stopped() || !is_on_thread()) {
+        defer(std::move(action));
+        return;
+    }
+    action();
+    plan_next_run();
+}
+
+Pending Driver::take(const PendingPtr& pending) {
+    Pending contents = std::exchange(*pending, {});
+    pending->is_finished = true;
+    undelivered_.erase(pending);
+    return contents;
+}
+
+void Driver::discard(const PendingPtr& pending) {
+    take(pending);
+}
+
+void Driver::run() {
+    if (is_destroyed_) return;
+    if (!is_on_thread() && !is_stopped()) {
+        abort();
+        throw std::runtime_error("a session was aborted, because its event loop has moved to another thread");
+    }
+    struct Running {
+        Driver& driver;
+        ~Running() {
+            driver.is_running_ = false;
+            driver.plan_next_run();
+        }
+    };
+    const Running running{*this};
+    is_running_ = true;
+    if (plans_to_spin_) {
+        spin();
+    } else {
+        prolong_spinning();
+    }
+    for (int round = 0; round < max_rounds; ++round) {
+        if (finished_.empty()) poll_library();
+        if (!finished_.empty()) prolong_spinning();
+        deliver_finished(Resume::at_once);
+        leave_asyncio_if_done();
+        if (is_destroyed_ || !has_work()) return;
+    }
+}
+
+void Driver::poll_library() {
+    uv_run(&uv_loop_, UV_RUN_NOWAIT);
+    attempts_.remove_if([](Callback<bool()>& attempt) { return attempt(); });
+}
+
+void Driver::spin() {
+    const std::uint64_t end_ns = std::min(spin_until_ns_, uv_hrtime() + spin_slice_ns);
+    while (finished_.empty() && uv_hrtime() < end_ns) poll_library();
+}
+
+void Driver::prolong_spinning() {
+    if (busy_poll_ns_ != 0) spin_until_ns_ = uv_hrtime() + busy_poll_ns_;
+}
+
+/// If a delivery throws, the others stay queued for the next run.
+void Driver::deliver_finished(Resume resume) {
+    for (std::size_t left = finished_.size(); left > 0 && !finished_.empty(); --left) {
+        const PendingPtr next = std::move(finished_.front());
+        finished_.pop_front();
+        deliver(take(next), resume);
+    }
+}
+
+void Driver::plan_next_run() noexcept {
+    if (is_running_ || is_destroyed_) return;
+    plans_to_spin_ = is_spinning();
+    if (has_work() || plans_to_spin_) {
+        alarm_.ring();
+    } else {
+        alarm_.silence();
+        alarm_.ring_after(uv_backend_timeout(&uv_loop_));
+    }
+}
+
+void Driver::abort() {
+    if (is_stopped()) return;
+    session_.reset();
+    attempts_.clear();
+    alarm_.let_loop_end();
+    const Error aborted = session_aborted();
+    for (const PendingPtr& pending : undelivered_) finish(pending, aborted);
+    deliver_finished(Resume::later);
+    if (!is_destroyed_) poll_library();
+    leave_asyncio_if_done();
+}
+
+void Driver::leave_asyncio_if_done() {
+    static const py::handle remove_reader = interned("remove_reader");
+    static const py::handle remove_writer = interned("remove_writer");
+    if (!is_stopped() || is_destroyed_ || !finished_.empty() || uv_loop_alive(&uv_loop_)) return;
+    const py::object loop = asyncio_loop_;
+    const py::int_ owners_descriptor(alarm_.never_writable_descriptor());
+    call_method(loop, remove_reader, py::int_(uv_backend_fd(&uv_loop_)));
+    if (!is_destroyed_) call_method(loop, remove_writer, owners_descriptor);
+    destroy();
+}
+
+void Driver::destroy() noexcept {
+    if (std::exchange(is_destroyed_, true)) return;
+    session_.reset();
+    attempts_.clear();
+    alarm_.close();
+    uv_run(&uv_loop_, UV_RUN_DEFAULT);
+    uv_loop_close(&uv_loop_);
+
+    finished_.clear();
+    for (const PendingPtr& pending : undelivered_) pending->is_finished = true;
+    for (const PendingPtr& pending : std::exchange(undelivered_, {})) take(pending);
+    asyncio_loop_ = {};
+}
+
+int Driver::traverse(visitproc visit, void* arg) const {
+    Py_VISIT(asyncio_loop_.ptr());
+    for (const PendingPtr& pending : undelivered_) {
+        Py_VISIT(pending->future.ptr());
+        Py_VISIT(pending->callback.ptr());
+    }
+    return 0;
+}
+
+} // namespace uvrdma::python

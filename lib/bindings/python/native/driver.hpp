@@ -1,0 +1,109 @@
+#pragma once
+
+#include "alarm.hpp"
+#include "pending.hpp"
+
+#include <uvrdma/session.hpp>
+
+#include <deque>
+#include <list>
+#include <optional>
+#include <thread>
+#include <unordered_set>
+
+namespace uvrdma::python {
+
+/// Runs a session on a private libuv loop, whose descriptor an asyncio loop watches.
+///
+/// No Python code ever runs inside the library: its callbacks only mark a `Pending` as finished, and the driver
+/// delivers that once libuv has returned. So no KeyboardInterrupt, garbage collection or switch of threads meets the
+/// library halfway. The GIL is held throughout, and it alone guards this state.
+class Driver : public std::enable_shared_from_this<Driver> {
+public:
+    /// Brackets each call from Python. It checks the thread and the running loop, and at its end plans the next run.
+    class Entry {
+    public:
+        explicit Entry(Driver& driver);
+        Entry(const Entry&) = delete;
+        Entry& operator=(const Entry&) = delete;
+        ~Entry() { driver_.plan_next_run(); }
+
+    private:
+        Driver& driver_;
+    };
+
+    static std::shared_ptr<Driver> start(const py::object& asyncio_loop, SessionOptions options);
+    Driver();
+    Driver(const Driver&) = delete;
+    Driver& operator=(const Driver&) = delete;
+    ~Driver() { destroy(); }
+
+    bool is_on_thread() const { return thread_ == std::this_thread::get_id(); }
+    /// Whether the library's session is gone, so that no callback will come.
+    bool is_stopped() const { return !session_; }
+    /// Throws `Errc::closed` once it is stopped.
+    Session& session();
+
+    // Each of these three throws `Errc::closed` once it is stopped.
+    PendingPtr add();
+    PendingPtr add_future();
+    PendingPtr add_callback(py::object callback);
+    /// Has `on_unwanted` run when the future is cancelled, and not only at the end. Returns the future.
+    py::object watch_cancel(const PendingPtr& pending);
+
+    // These four run no Python code, and serve on any thread and in the library's callbacks.
+    /// Queues `pending` for delivery. Only the first call counts.
+    void finish(const PendingPtr& pending, const Error& error = {});
+    /// Queues a call of the callback of `subscription`, which itself stays.
+    void notify(const PendingPtr& subscription, Callback<py::object()> make_argument);
+    /// Runs `action` on the loop's thread, unless the asyncio loop closes first.
+    void defer(Callback<void()> action);
+    /// Calls `attempt`, which must run no Python code, after each run of libuv until it returns true.
+    void retry_until_done(Callback<bool()> attempt) { attempts_.push_back(std::move(attempt)); }
+
+    /// Runs `action` now if this is the loop's thread, and defers it otherwise. A stopped driver drops it.
+    void run_on_thread(Callback<void()> action);
+    /// Lets go of `pending` now, and tells nobody.
+    void discard(const PendingPtr& pending);
+
+    /// What asyncio calls when the descriptor is readable.
+    void run();
+    /// Destroys the session, releases all memory, and fails what is awaited. libuv's loop ends once it is empty.
+    void abort();
+    /// Ends everything and tells nobody, for when the asyncio loop has gone. It waits for libuv's thread pool.
+    void destroy() noexcept;
+    /// Shows the garbage collector the objects that this holds.
+    int traverse(visitproc visit, void* arg) const;
+
+private:
+    void poll_library();
+    void spin();
+    void deliver_finished(Resume resume);
+    Pending take(const PendingPtr& pending);
+    bool has_work() const { return !finished_.empty() || uv_backend_timeout(&uv_loop_) == 0; }
+    bool is_spinning() const { return session_ && busy_poll_ns_ != 0 && uv_hrtime() < spin_until_ns_; }
+    void prolong_spinning();
+    void plan_next_run() noexcept;
+    void leave_asyncio_if_done();
+
+    uv_loop_t uv_loop_{};
+    Alarm alarm_;
+    std::unique_ptr<Session> session_;
+    py::object asyncio_loop_;
+    std::unordered_set<PendingPtr> undelivered_;
+    std::deque<PendingPtr> finished_;
+    std::list<Callback<bool()>> attempts_;
+    std::thread::id thread_ = std::this_thread::get_id();
+    std::uint64_t busy_poll_ns_ = 0;
+    std::uint64_t spin_until_ns_ = 0;
+    bool plans_to_spin_ = false; ///< Otherwise a run means activity.
+    bool is_running_ = false;
+    bool is_destroyed_ = false;
+};
+
+using DriverPtr = std::shared_ptr<Driver>;
+
+/// What is under way fails with this when its session is aborted.
+Error session_aborted();
+
+} // namespace uvrdma::python

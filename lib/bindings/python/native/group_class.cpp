@@ -1,0 +1,142 @@
+// The membership of a multicast group.
+
+#include "classes.hpp"
+#include "convert.hpp"
+#include "keywords.hpp"
+#include "waiting.hpp"
+
+namespace uvrdma::python {
+namespace {
+
+// A group does not tell how much it has queued. This is more than it charges for a message beside its bytes.
+constexpr std::size_t cost_of_send = 1024;
+
+class Membership : public std::enable_shared_from_this<Membership> {
+public:
+    Membership(const DriverPtr& driver, Group group, GroupOptions options)
+        : driver_(driver), group_(std::move(group)), options_(std::move(options)), ending_(driver),
+          receivers_(std::make_shared<WaitList>(driver)), room_(std::make_shared<RoomQueue>(driver, room_check())) {}
+
+    void hook_callbacks() {
+        const auto self = shared_from_this();
+        group_.on_close([self](const Error& error) {
+            self->ending_.set(error);
+            self->receivers_->wake_all();
+        });
+        if (options_.send_only) return;
+        group_.recv([self](Buffer message, const std::string& sender) {
+            if (self->arrivals_.size() >= self->options_.receive_count) return;
+            self->arrivals_.push_back({std::move(message), sender});
+            self->receivers_->wake_one();
+        });
+    }
+
+    py::object wait_joined() {
+        const Driver::Entry entry(*driver_);
+        const PendingPtr pending = driver_->add_future();
+        group_.on_join([driver = driver_, pending](const Error& error) { driver->finish(pending, error); });
+        return pending->future;
+    }
+
+    py::object send(py::handle message) {
+        const Driver::Entry entry(*driver_);
+        Loan loan = Loan::to_read(message, "the message");
+        ending_.throw_if_failed();
+        const PendingPtr pending = driver_->add_future();
+        pending->loan = std::move(loan);
+        return room_->submit(pending, [self = shared_from_this()](const PendingPtr& due) { self->start_send(due); });
+    }
+
+    py::object recv() {
+        const Driver::Entry entry(*driver_);
+        if (options_.send_only) throw Error(std::errc::not_supported, "this member of the group is send_only");
+        if (!arrivals_.empty()) {
+            const Arrival first = std::move(arrivals_.front());
+            arrivals_.pop_front();
+            return py::make_tuple(to_bytes(first.message.bytes()), to_str(first.sender));
+        }
+        ending_.throw_if_failed();
+        if (ending_.outcome()) throw Error(Errc::closed, "this member has left the group");
+        return receivers_->add();
+    }
+
+    void leave() {
+        const Driver::Entry entry(*driver_);
+        leave_from_any_thread();
+    }
+
+    /// For the clean-up of a coroutine, which the collector may run anywhere.
+    void leave_from_any_thread() {
+        arrivals_.clear();
+        driver_->run_on_thread([group = group_] { group.leave(); });
+    }
+
+    py::object wait_closed() {
+        const Driver::Entry entry(*driver_);
+        ending_.throw_if_failed();
+        return ending_.wait();
+    }
+
+    bool is_open() const {
+        const Driver::Entry entry(*driver_);
+        return group_.is_open();
+    }
+
+    py::tuple facts() const {
+        const Driver::Entry entry(*driver_);
+        return py::make_tuple(group_.max_size(), to_string(group_.transport()), to_str(group_.fallback_reason()));
+    }
+
+private:
+    struct Arrival {
+        Buffer message;
+        std::string sender;
+    };
+
+    Callback<bool()> room_check() const {
+        return [queued = queued_bytes_, most = options_.max_queued_bytes] { return *queued < most; };
+    }
+
+    void start_send(const PendingPtr& pending) {
+        const std::size_t cost = cost_of_send + pending->loan.bytes().size();
+        group_.send(pending->loan.bytes(), [self = shared_from_this(), pending, cost](const Error& error) {
+            *self->queued_bytes_ -= cost;
+            self->driver_->finish(pending, error);
+        });
+        *queued_bytes_ += cost;
+    }
+
+    DriverPtr driver_;
+    Group group_;
+    GroupOptions options_;
+    Ending ending_;
+    std::deque<Arrival> arrivals_;
+    std::shared_ptr<std::size_t> queued_bytes_ = std::make_shared<std::size_t>(0);
+    std::shared_ptr<WaitList> receivers_;
+    std::shared_ptr<RoomQueue> room_;
+};
+
+} // namespace
+
+py::object join(const DriverPtr& driver, py::handle address, const py::dict& keywords) {
+    const Driver::Entry entry(*driver);
+    const std::string text = to_text(address, "address");
+    const GroupOptions options = to_group_options(keywords);
+    const auto membership = std::make_shared<Membership>(driver, driver->session().join(text, options), options);
+    membership->hook_callbacks();
+    return py::cast(membership);
+}
+
+void define_group(py::module_& module) {
+    py::class_<Membership, std::shared_ptr<Membership>>(module, "Group")
+        .def("wait_joined", &Membership::wait_joined)
+        .def("send", &Membership::send)
+        .def("recv", &Membership::recv)
+        .def("leave", &Membership::leave)
+        .def("leave_from_any_thread", &Membership::leave_from_any_thread)
+        .def("wait_closed", &Membership::wait_closed)
+        .def("is_open", &Membership::is_open)
+        .def("facts", &Membership::facts);
+}
+
+} // namespace uvrdma::python

@@ -1,0 +1,94 @@
+#include "hooks.hpp"
+
+#include "errors.hpp"
+
+namespace uvrdma::python {
+namespace {
+
+struct Hook {
+    Callback<void()> action;
+};
+
+// This type is written with the C API, because pybind11 before 2.11 lets the collector see an object that is being
+// destroyed.
+struct DriverHook {
+    PyObject base;
+    DriverPtr* driver;
+    bool is_owner;
+};
+
+py::handle driver_hook_type;
+py::handle asyncio_module;
+
+DriverHook& hook_in(PyObject* object) {
+    return *reinterpret_cast<DriverHook*>(object);
+}
+
+PyObject* run_driver(PyObject* object, PyObject* /*arguments*/, PyObject* /*keywords*/) {
+    const DriverPtr driver = *hook_in(object).driver; // the run may remove the hook from the loop
+    try {
+        driver->run();
+        return py::none().release().ptr();
+    } catch (const std::exception&) {
+        return raise_in_python();
+    }
+}
+
+int traverse_hook(PyObject* object, visitproc visit, void* arg) {
+    Py_VISIT(Py_TYPE(object));
+    const DriverHook& hook = hook_in(object);
+    return hook.is_owner ? (*hook.driver)->traverse(visit, arg) : 0;
+}
+
+void free_hook(PyObject* object) {
+    PyObject_GC_UnTrack(object);
+    const DriverHook& hook = hook_in(object);
+    if (hook.is_owner) {
+        const py::error_scope exception_in_flight;
+        (*hook.driver)->destroy();
+    }
+    delete hook.driver;
+    PyTypeObject* const type = Py_TYPE(object);
+    type->tp_free(object);
+    Py_DECREF(type);
+}
+
+py::object make_driver_hook_type() {
+    std::array slots{PyType_Slot{Py_tp_call, reinterpret_cast<void*>(run_driver)},
+                     PyType_Slot{Py_tp_traverse, reinterpret_cast<void*>(traverse_hook)},
+                     PyType_Slot{Py_tp_dealloc, reinterpret_cast<void*>(free_hook)}, PyType_Slot{0, nullptr}};
+    PyType_Spec spec{"uvrdma._native._DriverHook", sizeof(DriverHook), 0,
+                     Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots.data()};
+    return checked(PyType_FromSpec(&spec));
+}
+
+} // namespace
+
+void define_hooks(py::module_& module) {
+    asyncio_module = py::module_::import("asyncio").release();
+    driver_hook_type = make_driver_hook_type().release();
+    py::class_<Hook>(module, "_Hook").def("__call__", [](Hook& hook, py::handle /*future*/) { hook.action(); });
+}
+
+py::object running_loop() {
+    static const py::handle name = interned("_get_running_loop");
+    return call_method(asyncio_module, name);
+}
+
+py::object make_runner(DriverPtr driver) {
+    py::object runner = checked(PyType_GenericAlloc(reinterpret_cast<PyTypeObject*>(driver_hook_type.ptr()), 0));
+    hook_in(runner.ptr()).driver = new DriverPtr(std::move(driver));
+    return runner;
+}
+
+py::object make_owner(DriverPtr driver) {
+    py::object owner = make_runner(std::move(driver));
+    hook_in(owner.ptr()).is_owner = true;
+    return owner;
+}
+
+py::object make_hook(Callback<void()> action) {
+    return py::cast(Hook{std::move(action)});
+}
+
+} // namespace uvrdma::python

@@ -1,0 +1,59 @@
+#include "mailbox.hpp"
+
+#include "convert.hpp"
+
+namespace uvrdma::python {
+namespace {
+
+constexpr std::size_t max_held_bytes = std::size_t{64} << 10;
+
+/// The fixed part bounds the number of empty messages.
+std::size_t cost_of(std::size_t size) {
+    return 64 + size;
+}
+
+} // namespace
+
+Mailbox::Mailbox(const DriverPtr& driver, Endpoint endpoint)
+    : endpoint_(std::move(endpoint)), receivers_(std::make_shared<WaitList>(driver)) {}
+
+void Mailbox::open() {
+    if (is_open_) return;
+    const auto self = shared_from_this();
+    endpoint_.recv_into([self](std::size_t size) { return self->place(size); },
+                        [self](const Error& error, std::span<std::byte>) { self->on_message(error); });
+    is_open_ = true;
+}
+
+std::optional<std::span<std::byte>> Mailbox::place(std::size_t size) {
+    if (!messages_.empty() && held_bytes_ + cost_of(size) > max_held_bytes) {
+        is_paused_ = true;
+        return std::nullopt;
+    }
+    arriving_ = allocate_bytes(size);
+    return room_in(arriving_);
+}
+
+void Mailbox::on_message(const Error& error) {
+    const py::object message = std::move(arriving_);
+    if (error) return;
+    messages_.push_back(message);
+    held_bytes_ += cost_of(room_in(message).size());
+    receivers_->wake_one();
+}
+
+py::object Mailbox::take() {
+    if (messages_.empty()) return {};
+    py::object message = std::move(messages_.front());
+    messages_.pop_front();
+    held_bytes_ -= cost_of(room_in(message).size());
+    if (messages_.empty() && std::exchange(is_paused_, false)) endpoint_.resume();
+    return message;
+}
+
+void Mailbox::clear() {
+    messages_.clear();
+    held_bytes_ = 0;
+}
+
+} // namespace uvrdma::python

@@ -1,0 +1,145 @@
+#include "peer.hpp"
+
+namespace uvrdma::python {
+namespace {
+
+// Up to this size, a copy is cheaper than waiting until the library has let go of the memory.
+constexpr std::size_t max_copied_size = std::size_t{64} << 10;
+
+/// A closed endpoint refuses at once, so nothing need wait for it.
+Callback<bool()> room_check(const Endpoint& endpoint) {
+    return [endpoint] { return !endpoint.is_open() || endpoint.queued_bytes() < endpoint.max_queued_bytes(); };
+}
+
+} // namespace
+
+PeerPtr Peer::adopt(const DriverPtr& driver, const Endpoint& endpoint, Completion on_end) {
+    auto peer = std::make_shared<Peer>(driver, endpoint, std::move(on_end));
+    endpoint.on_close([peer](const Error& error) { peer->on_close(error); });
+    // The plain protocol has no flow control, and no calls for which the messages might be meant.
+    if (endpoint.protocol() == Protocol::plain) peer->mailbox_->open();
+    return peer;
+}
+
+Peer::Peer(const DriverPtr& driver, const Endpoint& endpoint, Completion on_end)
+    : driver_(driver), endpoint_(endpoint), mailbox_(std::make_shared<Mailbox>(driver, endpoint)),
+      room_(std::make_shared<RoomQueue>(driver, room_check(endpoint))), ending_(driver), on_end_(std::move(on_end)) {}
+
+py::object Peer::recv() {
+    const Driver::Entry entry(*driver_);
+    require_messages();
+    if (py::object message = mailbox_->take()) return message;
+    ending_.throw_if_failed();
+    if (ending_.outcome()) throw Error(Errc::closed, "the connection with " + endpoint_.peer_address() + " is closed");
+    mailbox_->open();
+    return mailbox_->receivers().add();
+}
+
+py::object Peer::send(py::handle message) {
+    const Driver::Entry entry(*driver_);
+    Loan loan = Loan::to_read(message, "the message");
+    require_messages();
+    if (room_->is_free() && needs_no_answer(loan)) {
+        send_unawaited(loan);
+        return py::none();
+    }
+    return submit(std::move(loan), [self = shared_from_this()](const PendingPtr& pending) {
+        if (self->needs_no_answer(pending->loan)) {
+            self->send_unawaited(pending->loan);
+            self->driver_->finish(pending);
+        } else {
+            self->endpoint_.send(borrow(pending->loan.bytes()), self->completion(pending));
+        }
+    });
+}
+
+/// Whether the library will take the message if it has room, and its owner cannot spoil it afterwards.
+bool Peer::needs_no_answer(const Loan& message) const {
+    const std::size_t size = message.bytes().size();
+    const bool is_safe = size <= max_copied_size || message.is_immutable();
+    return is_safe && endpoint_.is_open() && size <= endpoint_.max_message_size();
+}
+
+/// Copies a small message, and takes over the loan of a large one.
+void Peer::send_unawaited(Loan& message) {
+    if (message.bytes().size() <= max_copied_size) {
+        endpoint_.send(message.bytes());
+        return;
+    }
+    const PendingPtr pending = driver_->add();
+    pending->loan = std::move(message);
+    endpoint_.send(borrow(pending->loan.bytes()), [self = shared_from_this(), pending](const Error& error) {
+        if (!self->lost_send_) self->lost_send_ = error;
+        self->driver_->finish(pending);
+    });
+}
+
+py::object Peer::submit(Loan loan, RoomQueue::Start start, py::object target) {
+    ending_.throw_if_failed();
+    const PendingPtr pending = driver_->add_future();
+    pending->loan = std::move(loan);
+    pending->target = std::move(target);
+    return room_->submit(pending, std::move(start));
+}
+
+Completion Peer::completion(const PendingPtr& pending) const {
+    return [driver = driver_, pending](const Error& error) { driver->finish(pending, error); };
+}
+
+void Peer::start_calls(const CallLimits& limits) {
+    if (calls_) throw std::runtime_error("this endpoint has a Calls already");
+    if (mailbox_->is_open() && endpoint_.protocol() != Protocol::plain) {
+        throw std::runtime_error("make the Calls before the first recv, which may have taken messages that are calls");
+    }
+    calls_.emplace(endpoint_, limits);
+    calls_->on_close([self = shared_from_this()](const Error& error) { self->on_close(error); });
+}
+
+void Peer::require_messages() const {
+    if (calls_) throw std::runtime_error("the messages of this endpoint belong to its Calls");
+}
+
+void Peer::keep_handler(PendingPtr subscription) {
+    if (call_handler_) driver_->finish(call_handler_);
+    call_handler_ = std::move(subscription);
+    if (call_handler_ && ending_.outcome()) keep_handler(nullptr);
+}
+
+void Peer::close() {
+    const Driver::Entry entry(*driver_);
+    if (ending_.outcome()) return;
+    mailbox_->clear();
+    if (calls_) {
+        calls_->close();
+    } else {
+        endpoint_.close();
+    }
+}
+
+void Peer::abort() {
+    const Driver::Entry entry(*driver_);
+    abort_from_any_thread();
+}
+
+void Peer::abort_from_any_thread() {
+    if (ending_.outcome()) return;
+    is_aborted_ = true;
+    mailbox_->clear();
+    driver_->run_on_thread([endpoint = endpoint_] { endpoint.abort(); });
+}
+
+py::object Peer::wait_closed() {
+    const Driver::Entry entry(*driver_);
+    if (!is_aborted_) ending_.throw_if_failed();
+    return ending_.wait();
+}
+
+void Peer::on_close(const Error& error) {
+    const Error outcome = error ? error : lost_send_;
+    ending_.set(outcome);
+    mailbox_->receivers().wake_all();
+    keep_handler(nullptr);
+    if (on_end_) std::exchange(on_end_, {})(is_aborted_ ? Error() : outcome);
+}
+
+} // namespace uvrdma::python

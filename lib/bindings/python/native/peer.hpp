@@ -1,0 +1,62 @@
+#pragma once
+
+#include "mailbox.hpp"
+
+#include <uvrdma/calls.hpp>
+
+namespace uvrdma::python {
+
+/// What lies behind the package's `Endpoint`. The library's callbacks keep it until the connection has ended.
+class Peer : public std::enable_shared_from_this<Peer> {
+public:
+    /// It runs no Python code. `on_end` is told how the connection has ended.
+    static std::shared_ptr<Peer> adopt(const DriverPtr& driver, const Endpoint& endpoint, Completion on_end);
+    Peer(const DriverPtr& driver, const Endpoint& endpoint, Completion on_end);
+
+    const DriverPtr& driver() const { return driver_; }
+    const Endpoint& endpoint() const { return endpoint_; }
+
+    /// A message, or a future to await before asking again.
+    py::object recv();
+    /// A future, or None if the message is on its way and its owner may change it.
+    py::object send(py::handle message);
+    /// Starts an operation in its turn, and returns its future. It keeps `loan` and `target` until it has finished.
+    py::object submit(Loan loan, RoomQueue::Start start, py::object target = {});
+    /// The callback that finishes `pending`.
+    Completion completion(const PendingPtr& pending) const;
+
+    /// Hands the messages over to a `Calls`.
+    void start_calls(const CallLimits& limits);
+    const Calls& calls() const { return *calls_; }
+    void require_messages() const;
+    /// Keeps the subscription to the peer's calls until the next one, or until the connection ends.
+    void keep_handler(PendingPtr subscription);
+
+    void close();
+    void abort();
+    /// For the clean-up of a coroutine, which the collector may run anywhere.
+    void abort_from_any_thread();
+    bool has_failed() const { return static_cast<bool>(ending_.outcome().value_or(Error())); }
+    /// A future to await before asking again, or None once the connection has ended well.
+    py::object wait_closed();
+
+private:
+    bool needs_no_answer(const Loan& message) const;
+    void send_unawaited(Loan& message);
+    void on_close(const Error& error);
+
+    DriverPtr driver_;
+    Endpoint endpoint_;
+    std::optional<Calls> calls_;
+    PendingPtr call_handler_;
+    std::shared_ptr<Mailbox> mailbox_;
+    std::shared_ptr<RoomQueue> room_;
+    Ending ending_;
+    Completion on_end_;
+    Error lost_send_; ///< The failure of a send that nobody awaited.
+    bool is_aborted_ = false;
+};
+
+using PeerPtr = std::shared_ptr<Peer>;
+
+} // namespace uvrdma::python

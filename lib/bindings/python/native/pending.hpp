@@ -1,0 +1,46 @@
+#pragma once
+
+#include "interpreter.hpp"
+#include "loan.hpp"
+
+#include <uvrdma/region.hpp>
+
+#include <memory>
+
+namespace uvrdma::python {
+
+/// The Python objects that something under way in the library needs, and its outcome.
+///
+/// The library's callbacks hold it by a shared pointer, and only write the outcome. The driver empties it outside of
+/// the library, so that dropping such a pointer never runs Python code.
+struct Pending {
+    // At most one of these two is set.
+    py::object future;
+    py::object callback; ///< It is called with the result, if there is one.
+
+    Loan loan;
+    py::object target; ///< The `bytes` that a read fills, and then its result.
+    Region region;     ///< It exposes the loan, and so is destroyed before it.
+
+    Error error;
+    Callback<py::object()> make_result;
+    /// Runs if nobody takes the outcome, and after `watch_cancel` also as soon as the future is cancelled.
+    Callback<void()> on_unwanted;
+    py::object cancel_watcher;
+    bool is_finished = false;
+};
+
+using PendingPtr = std::shared_ptr<Pending>;
+
+enum class Resume {
+    at_once, ///< Only where no task is running.
+    later,
+};
+
+/// Whether a task waits for the future. After a cancel none does.
+bool is_awaited(const Pending& pending);
+
+/// Releases the memory, and then gives the outcome to whoever waits for it. Any Python code may run meanwhile.
+void deliver(Pending finished, Resume resume);
+
+} // namespace uvrdma::python

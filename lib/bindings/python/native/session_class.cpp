@@ -1,0 +1,165 @@
+// The session and its listeners.
+
+#include "classes.hpp"
+#include "convert.hpp"
+#include "keywords.hpp"
+#include "peer.hpp"
+
+#include <unordered_map>
+
+namespace uvrdma::python {
+namespace {
+
+struct OpenListener {
+    DriverPtr driver;
+    Listener listener;
+    std::string address;
+    std::uint16_t port;
+
+    void close() const {
+        const Driver::Entry entry(*driver);
+        listener.close();
+    }
+};
+
+class DrivenSession : public std::enable_shared_from_this<DrivenSession> {
+public:
+    DrivenSession(const py::object& loop, py::object write_log, const py::dict& keywords)
+        : driver_(Driver::start(loop, to_session_options(keywords))),
+          log_(driver_->add_callback(std::move(write_log))) {
+        driver_->session().on_log([driver = driver_, log = log_](std::string_view line) { tell(*driver, log, line); });
+    }
+
+    const DriverPtr& driver() const { return driver_; }
+
+    OpenListener listen(py::handle address, py::object on_endpoint, const py::dict& keywords) {
+        const Driver::Entry entry(*driver_);
+        const std::string text = to_text(address, "address");
+        const Options options = to_options(keywords);
+        const PendingPtr subscription = driver_->add_callback(std::move(on_endpoint));
+        try {
+            auto announce = [self = shared_from_this(), subscription](const Endpoint& endpoint) {
+                self->driver_->notify(subscription, [peer = self->adopt(endpoint)] { return py::cast(peer); });
+            };
+            const Listener listener = driver_->session().listen(text, std::move(announce), options);
+            listener.on_close([driver = driver_, subscription] { driver->finish(subscription); });
+            return {driver_, listener, listener.address(), listener.port()};
+        } catch (const Error&) {
+            driver_->discard(subscription);
+            throw;
+        }
+    }
+
+    py::object connect(py::handle address, const py::dict& keywords) {
+        const Driver::Entry entry(*driver_);
+        const std::string text = to_text(address, "address");
+        const Options options = to_options(keywords);
+        const PendingPtr pending = driver_->add_future();
+        auto done = [self = shared_from_this(), pending](const Error& error, const Endpoint& endpoint) {
+            if (!error) {
+                pending->make_result = [peer = self->adopt(endpoint)] { return py::cast(peer); };
+                pending->on_unwanted = [endpoint] { endpoint.close(); };
+            }
+            self->driver_->finish(pending, error);
+        };
+        const Attempt attempt = driver_->session().connect(text, std::move(done), options);
+        pending->on_unwanted = [attempt] { attempt.cancel(); };
+        return driver_->watch_cancel(pending);
+    }
+
+    py::list endpoints() const {
+        const Driver::Entry entry(*driver_);
+        std::vector<PeerPtr> peers;
+        if (!driver_->is_stopped()) {
+            for (const Endpoint& endpoint : driver_->session().endpoints()) {
+                if (const auto found = peers_.find(endpoint); found != peers_.end()) peers.emplace_back(found->second);
+            }
+        }
+        py::list list;
+        for (const PeerPtr& peer : peers) list.append(peer);
+        return list;
+    }
+
+    py::tuple counters() const {
+        const Driver::Entry entry(*driver_);
+        const SessionCounters now = driver_->session().counters();
+        return py::make_tuple(now.connections_open, now.connections_accepted, now.connections_refused,
+                              now.connections_failed, now.receive_budget_used, now.registered_bytes, now.registrations,
+                              now.fallbacks);
+    }
+
+    /// A future that is done once everything has closed, or None if the session is gone.
+    py::object close() {
+        const Driver::Entry entry(*driver_);
+        if (driver_->is_stopped()) return py::none();
+        const PendingPtr pending = driver_->add_future();
+        is_closing_ = true;
+        driver_->session().close([driver = driver_, pending] { driver->finish(pending); });
+        return pending->future;
+    }
+
+    /// For the garbage collector, which may be on any thread. Returns whether the session was still there.
+    bool close_unawaited() {
+        if (driver_->is_stopped()) return false;
+        driver_->defer([self = shared_from_this(), driver = driver_] {
+            if (driver->is_stopped()) return;
+            self->is_closing_ = true;
+            driver->session().close([self, driver] { driver->defer([driver] { driver->abort(); }); });
+        });
+        return true;
+    }
+
+    void abort() const {
+        const Driver::Entry entry(*driver_);
+        driver_->abort();
+    }
+
+private:
+    static void tell(Driver& driver, const PendingPtr& log, std::string_view line) {
+        driver.notify(log, [text = std::string(line)] { return to_str(text); });
+    }
+
+    PeerPtr adopt(const Endpoint& endpoint) {
+        PeerPtr peer = Peer::adopt(driver_, endpoint, [weak_self = weak_from_this(), endpoint](const Error& error) {
+            const auto self = weak_self.lock();
+            if (!self) return;
+            self->peers_.erase(endpoint);
+            // Closing the session raises nothing, so this is the only word of what was lost.
+            if (error && self->is_closing_) tell(*self->driver_, self->log_, error.message());
+        });
+        peers_.emplace(endpoint, peer);
+        return peer;
+    }
+
+    DriverPtr driver_;
+    PendingPtr log_;
+    std::unordered_map<Endpoint, std::weak_ptr<Peer>> peers_;
+    bool is_closing_ = false;
+};
+
+} // namespace
+
+void define_session(py::module_& module) {
+    py::class_<OpenListener>(module, "Listener")
+        .def_readonly("address", &OpenListener::address)
+        .def_readonly("port", &OpenListener::port)
+        .def("close", &OpenListener::close);
+
+    using Self = DrivenSession;
+    py::class_<Self, std::shared_ptr<Self>>(module, "Session")
+        .def(py::init<const py::object&, py::object, const py::dict&>())
+        .def("listen", &Self::listen)
+        .def("connect", &Self::connect)
+        .def("join", [](const Self& self, py::handle address,
+                        const py::dict& keywords) { return join(self.driver(), address, keywords); })
+        .def("expose", [](const Self& self, py::handle memory,
+                          py::handle access) { return expose(self.driver(), memory, access); })
+        .def("allocate", [](const Self& self, py::handle size) { return allocate(self.driver(), size); })
+        .def("endpoints", &Self::endpoints)
+        .def("counters", &Self::counters)
+        .def("close", &Self::close)
+        .def("close_unawaited", &Self::close_unawaited)
+        .def("abort", &Self::abort);
+}
+
+} // namespace uvrdma::python

@@ -1,0 +1,177 @@
+"""One connection."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Final, overload
+
+from . import _native
+from ._memory import RemoteKey
+from ._values import Buffer, Counters, Protocol, Segments, Transport
+
+if TYPE_CHECKING:
+    from ._session import Session
+
+
+class Endpoint:
+    """One connection, from `Session.connect` or `Session.listen`. Dropping it closes nothing.
+
+    Operations start in the order of their calls, and wait while `max_queued_bytes` are queued. Each takes any
+    contiguous buffer, which is yours again once the `await` has returned. A cancelled operation may still happen,
+    and holds its buffer until it ends.
+
+    `async for` gives the messages until either side closes. `async with` closes the endpoint at the end of the block,
+    or aborts it after an exception.
+    """
+
+    def __init__(self, session: Session, native: _native.Endpoint) -> None:
+        self._session = session
+        self._native = native
+        self._send, self._recv = native.send_and_recv()
+        facts = native.facts()
+        self.protocol: Final = Protocol(facts["protocol"])
+        """What is spoken on this connection."""
+        self.transport: Final = Transport(facts["transport"])
+        """What carries this connection: `Transport.verbs` or `Transport.software`."""
+        self.shares_memory: Final[bool] = facts["shares_memory"]
+        """Whether the peer is on this host, and is reached through shared memory in place of TCP."""
+        self.device: Final[str] = facts["device"]
+        """The name of the RDMA device. It is empty on the software transport."""
+        self.fallback_reason: Final[str] = facts["fallback_reason"]
+        """Why `connect` did not use verbs or shared memory, if it was free to."""
+        self.local_address: Final[str] = facts["local_address"]
+        """This side's address, as `host:port`."""
+        self.peer_address: Final[str] = facts["peer_address"]
+        """The peer's address, as `host:port`."""
+        self.private_data: Final[bytes] = facts["private_data"]
+        """What the peer sent in the handshake."""
+        self.max_message_size: Final[int] = facts["max_message_size"]
+        """The size of the largest message that can be sent."""
+        self.max_queued_bytes: Final[int] = facts["max_queued_bytes"]
+        """The value of `queued_bytes` from which operations wait."""
+
+    @property
+    def is_open(self) -> bool:
+        """Whether operations are still accepted."""
+        return self._native.is_open()
+
+    @property
+    def queued_bytes(self) -> int:
+        """The bytes of the operations that have started and not finished, plus a fixed cost for each."""
+        return self._native.queued_bytes()
+
+    def counters(self) -> Counters:
+        """What this endpoint has done so far."""
+        return Counters(*self._native.counters())
+
+    async def send(self, message: Buffer) -> None:
+        """Sends one message, and waits for room if the queue is full. `flush` tells when it has arrived.
+
+        A message over 64 KiB is not copied. Unless it is a `bytes`, this then also waits until it has gone out.
+        """
+        sent = self._send(message)
+        if sent is not None:
+            await sent
+
+    async def recv(self) -> bytes:
+        """The next message. If this is cancelled, the message stays for the next call.
+
+        After the last message it raises `ClosedError`, or the error that ended the connection.
+        """
+        while not isinstance(next_step := self._recv(), bytes):
+            await next_step
+        return next_step
+
+    def __aiter__(self) -> Endpoint:
+        return self
+
+    async def __anext__(self) -> bytes:
+        try:
+            return await self.recv()
+        except _native.ClosedError:
+            if self._native.has_failed():  # the peer has closed before it had all that was sent
+                raise
+            raise StopAsyncIteration from None
+
+    @overload
+    async def read(self, key: RemoteKey, into: None = None) -> bytes: ...
+
+    @overload
+    async def read(self, key: RemoteKey, into: Buffer) -> None: ...
+
+    async def read(self, key: RemoteKey, into: Buffer | None = None) -> bytes | None:
+        """Fills `into` from the start of the peer's memory `key`. Without `into`, it returns all of that memory."""
+        return await self._native.read(key, into)
+
+    async def write(self, key: RemoteKey, data: Buffer) -> None:
+        """Writes `data` to the start of the peer's memory `key`. A later message, read or atomic sees it."""
+        await self._native.write(key, data)
+
+    async def write_and_notify(self, key: RemoteKey, data: Buffer, notice: Buffer) -> None:
+        """Writes, then sends `notice` as a message. When the peer receives that, the data is in place."""
+        await self._native.write_and_notify(key, data, notice)
+
+    async def write_many(self, key: RemoteKey, data: Buffer, segments: Segments) -> None:
+        """Writes pieces of `data` to the peer's memory `key`, as one operation.
+
+        Each segment is `(offset in data, offset in key, size)`, in bytes. An array of 64-bit integers with the shape
+        (n, 3) is the quickest form. A segment that is out of bounds fails the batch before anything moves.
+        """
+        await self._native.write_many(key, data, segments)
+
+    async def read_many(self, key: RemoteKey, into: Buffer, segments: Segments) -> None:
+        """Reads pieces of the peer's memory `key` to `into`, as one operation. The rules of `write_many` apply."""
+        await self._native.read_many(key, into, segments)
+
+    async def fetch_add(self, key: RemoteKey, amount: int) -> int:
+        """Atomically adds to the unsigned 64-bit integer at the start of `key`, and returns its old value.
+
+        The sum wraps around, and a negative amount subtracts. The key must allow `Access.read_write`, and its
+        address must be a multiple of 8.
+        """
+        return await self._native.fetch_add(key, int(amount) + 2**64 if -(2**63) <= amount <= -1 else amount)
+
+    async def compare_swap(self, key: RemoteKey, expected: int, desired: int) -> int:
+        """Atomically replaces the integer of `fetch_add` if it equals `expected`, and returns its old value."""
+        return await self._native.compare_swap(key, expected, desired)
+
+    async def flush(self) -> None:
+        """Waits until the peer's library has every earlier message and write."""
+        await self._native.flush()
+
+    async def close(self) -> None:
+        """Drops unread messages, sends all that is queued, and ends the connection. Raises if that has failed.
+
+        Operations that still wait for room fail with `ClosedError`. If this is cancelled, the close goes on.
+        """
+        self._native.close()
+        await self.wait_closed()
+
+    def abort(self) -> None:
+        """Ends the connection now. What is under way fails with `ConnectionAbortedError`."""
+        self._native.abort()
+
+    async def wait_closed(self) -> None:
+        """Waits until the connection has ended, and raises if it has failed for another cause than `abort`.
+
+        A connection that the peer has closed lasts while messages wait unread in the library.
+        """
+        while (closed := self._native.wait_closed()) is not None:
+            await closed
+
+    async def __aenter__(self) -> Endpoint:
+        return self
+
+    async def __aexit__(self, exception_type: type[BaseException] | None, *details: object) -> None:
+        if exception_type is None:
+            await self.close()
+        else:
+            self._native.abort_from_any_thread()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Endpoint) and self._native is other._native
+
+    def __hash__(self) -> int:
+        return hash(self._native)
+
+    def __repr__(self) -> str:
+        return f"<uvrdma.Endpoint to {self.peer_address} over {self.transport}>"

@@ -1,0 +1,249 @@
+"""The session and its listeners."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import warnings
+from collections.abc import Awaitable, Callable
+from typing import Final
+
+from . import _native
+from ._endpoint import Endpoint
+from ._group import Group
+from ._handlers import LOG, Handlers, require_callable
+from ._memory import Region
+from ._values import Access, Buffer, Protocol, SessionCounters, Transport
+
+
+class Listener:
+    """A listening port, from `Session.listen`. Dropping it closes nothing, and `with` closes it."""
+
+    def __init__(self, session: Session, native: _native.Listener) -> None:
+        self._session = session
+        self._native = native
+        self.address: Final = native.address
+        """The address as `host:port`, with the port that was chosen for port 0."""
+        self.port: Final = native.port
+        """The port number."""
+
+    def close(self) -> None:
+        """Stops listening and frees the port. Established endpoints go on."""
+        self._native.close()
+
+    def __enter__(self) -> Listener:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class Session:
+    """The library's state on the running event loop. It and all that it makes belong to that loop and its thread.
+
+    `async with` closes it at the end of the block, or aborts it after an exception or a cancel. What no `await` can
+    report, such as a client's failed handshake, goes to the logger "uvrdma".
+
+    An address is `host:port`, `[IPv6]:port` or, for `listen`, `:port` for all interfaces.
+    """
+
+    def __init__(
+        self,
+        *,
+        busy_poll: float = 0.0,
+        keep_alive_timeout: float = 30.0,
+        receive_budget: int = 1 << 30,
+        secret: bytes | None = None,
+    ) -> None:
+        """Needs a running event loop.
+
+        busy_poll: How long the loop keeps polling after the last activity, before it sleeps again.
+        keep_alive_timeout: The time within which a peer's dead host or link is noticed: at least 4, or 0 for never.
+        receive_budget: How many bytes of unread messages all peers together may have waiting.
+        secret: 16 to 4,096 bytes that a peer must have too. It encrypts nothing.
+        """
+        self._loop = asyncio.get_running_loop()
+        self._handlers = Handlers(self._loop)
+        self._native = _native.Session(self._loop, functools.partial(LOG.warning, "%s"), locals())
+
+    async def connect(
+        self,
+        address: str,
+        *,
+        transport: Transport = Transport.automatic,
+        protocol: Protocol = Protocol.framed,
+        timeout: float = 10.0,
+        close_timeout: float = 30.0,
+        private_data: bytes = b"",
+        max_message_size: int = 64 << 20,
+        max_queued_bytes: int = 64 << 20,
+        source_address: str = "",
+        traffic_class: int | None = None,
+        ack_timeout: float | None = None,
+        crc: bool = False,
+        receive_size: int = 4096,
+        receive_count: int = 16,
+        peer_to_peer: bool = False,
+        disable_shared_memory: bool = False,
+    ) -> Endpoint:
+        """Connects to a listener. If this is cancelled, no connection stays behind.
+
+        transport: Forces a transport. If that one fails, no other is tried.
+        protocol: What is spoken on the connection. Both sides must choose the same.
+        timeout: The time for setting up the connection.
+        close_timeout: The time after which `close` gives up and aborts.
+        private_data: Bytes for the peer to see in the handshake: at most 32, or 56 on the plain protocol.
+        max_message_size: The largest message that this side accepts.
+        max_queued_bytes: Operations wait while this many bytes are queued.
+        source_address: The local IP address to connect from, with or without a port.
+        traffic_class: The IP traffic class (DSCP and ECN bits), by which RoCE networks choose the lossless queue.
+        ack_timeout: On InfiniBand and RoCE, how long the device waits before it repeats a packet.
+        crc: On the software transport, asks for a CRC32C checksum on all data.
+        receive_size: On the plain protocol, the size of the largest message that may arrive.
+        receive_count: On the plain protocol, the number of receive buffers.
+        peer_to_peer: On the software transport, lets a server on the plain protocol send first.
+        disable_shared_memory: Keeps a connection within one host on TCP.
+        """
+        return Endpoint(self, await self._native.connect(address, locals()))
+
+    def listen(
+        self,
+        address: str,
+        handler: Callable[[Endpoint], Awaitable[object]],
+        *,
+        transport: Transport = Transport.automatic,
+        protocol: Protocol = Protocol.framed,
+        timeout: float = 10.0,
+        close_timeout: float = 30.0,
+        private_data: bytes = b"",
+        max_message_size: int = 64 << 20,
+        max_queued_bytes: int = 64 << 20,
+        traffic_class: int | None = None,
+        ack_timeout: float | None = None,
+        crc: bool = False,
+        max_handshakes: int = 1024,
+        receive_size: int = 4096,
+        receive_count: int = 16,
+        speak_first_after: float | None = None,
+        disable_shared_memory: bool = False,
+    ) -> Listener:
+        """Listens, and runs `handler(peer)` in a task for each client. Port 0 picks a free port.
+
+        The endpoint is closed when its handler returns. If the handler raises, the endpoint is aborted and asyncio's
+        exception handler is told. A connection that breaks under it is only logged.
+
+        max_handshakes: How many connections may be in their handshake at once.
+        speak_first_after: On the plain protocol over iWARP, how long a server waits for its client's first message
+            before it sends.
+        `connect` explains the other options.
+        """
+        require_callable(handler, "the handler")
+        start_handler = functools.partial(self._start_handler, handler)
+        return Listener(self, self._native.listen(address, start_handler, locals()))
+
+    async def join(
+        self,
+        address: str,
+        *,
+        transport: Transport = Transport.automatic,
+        network_interface: str = "",
+        send_only: bool = False,
+        receive_count: int = 128,
+        max_queued_bytes: int = 64 << 20,
+        hop_limit: int = 1,
+    ) -> Group:
+        """Joins a multicast group, such as "239.1.2.3:7471", and waits until its messages can reach this member.
+
+        transport: Forces a transport. Members on different transports do not hear each other.
+        network_interface: The name or an IP address of the interface. By default, the route to the group decides.
+        send_only: Joins only to send.
+        receive_count: How many messages may wait for `recv`. More are dropped.
+        max_queued_bytes: `send` waits while this many bytes are queued.
+        hop_limit: The IP hop limit. 1 keeps messages on the local network.
+        """
+        native = self._native.join(address, locals())
+        try:
+            await native.wait_joined()
+        except BaseException:
+            native.leave_from_any_thread()
+            raise
+        return Group(self, native)
+
+    def expose(self, memory: Buffer, access: Access) -> Region:
+        """Lets peers that are given a key reach `memory`: any contiguous buffer, such as a NumPy array or an mmap."""
+        return Region(self, self._native.expose(memory, access))
+
+    def allocate(self, size: int) -> memoryview:
+        """Zeroed memory that stays registered with the RDMA device once used, which makes large transfers cheapest.
+
+        It may outlive the session. `numpy.frombuffer` makes an array of it.
+        """
+        return self._native.allocate(size)
+
+    def endpoints(self) -> list[Endpoint]:
+        """The endpoints whose end has not come, oldest first."""
+        return [Endpoint(self, native) for native in self._native.endpoints()]
+
+    def counters(self) -> SessionCounters:
+        """What this session holds now, and has done so far. Raises `ClosedError` once it is closed."""
+        return SessionCounters(*self._native.counters())
+
+    async def close(self) -> None:
+        """Closes all listeners, endpoints, groups and regions, then cancels the handlers that still run.
+
+        What is queued is sent first, for up to `close_timeout`. A connection that fails meanwhile is logged.
+        If this is cancelled, the session is aborted.
+        """
+        closed = self._native.close()
+        try:
+            if closed is not None:
+                await closed
+        except ConnectionAbortedError:
+            pass  # another task has aborted the session
+        except GeneratorExit:
+            raise
+        except BaseException:
+            self.abort()
+            raise
+        await self._abort_and_wait()
+
+    def abort(self) -> None:
+        """Ends everything now, releases all buffers, and cancels the handlers. What is queued is lost."""
+        self._native.abort()
+        self._handlers.cancel_others()
+
+    async def __aenter__(self) -> Session:
+        return self
+
+    async def __aexit__(self, exception_type: type[BaseException] | None, *details: object) -> None:
+        if exception_type is None:
+            await self.close()
+        elif exception_type is not GeneratorExit:  # that comes from the collector, and `__del__` follows
+            await self._abort_and_wait()
+
+    def __del__(self, warn: Callable[..., None] = warnings.warn) -> None:
+        if hasattr(self, "_native") and self._native.close_unawaited():
+            warn("a uvrdma.Session was not closed", ResourceWarning, source=self)
+
+    async def _abort_and_wait(self) -> None:
+        self._native.abort()
+        if cancelled := self._handlers.cancel_others():
+            await asyncio.wait(cancelled)
+
+    def _start_handler(self, handler: Callable[[Endpoint], Awaitable[object]], native: _native.Endpoint) -> None:
+        self._handlers.start(self._serve(handler, Endpoint(self, native)))
+
+    async def _serve(self, handler: Callable[[Endpoint], Awaitable[object]], peer: Endpoint) -> None:
+        try:
+            await handler(peer)
+            await peer.close()
+        except Exception as error:
+            is_about_connection = isinstance(error, OSError if peer._native.has_failed() else ConnectionError)
+            if peer.is_open or not is_about_connection:
+                self._handlers.report(f"uvrdma: the handler of {peer.peer_address} has failed", error)
+            elif isinstance(error, _native.ClosedError):
+                LOG.info("%s", error)
+            else:
+                LOG.warning("%s", error)
+        finally:
+            peer._native.abort_from_any_thread()  # after a close, there is nothing left to abort

@@ -1,0 +1,82 @@
+"""The code that doc/python.md shows beside the samples."""
+
+import asyncio
+import errno
+import unittest
+
+import numpy
+import uvrdma
+from numpy.typing import NDArray
+from python_rig import GROUP, HAS_ATOMICS, HOST, Rig, Test, with_rig
+
+COLOURS = {b"sky": b"blue"}
+
+
+async def offer(session: uvrdma.Session, peer: uvrdma.Endpoint, weights: NDArray[numpy.uint64]) -> None:
+    with session.expose(weights, uvrdma.Access.read_write) as region:
+        await peer.send(region.key(peer).to_bytes())
+        await peer.recv()  # the peer has finished
+
+
+async def use_memory(peer: uvrdma.Endpoint, array: NDArray[numpy.uint64]) -> int:
+    key = uvrdma.RemoteKey.from_bytes(await peer.recv())
+    await peer.read(key, into=array)
+    await peer.write(key.slice(8, 8), array[-1:])
+    await peer.read_many(key, array, [(0, 8, 8), (8, 0, 8)])  # each is (local offset, remote offset, size)
+    old_value = await peer.fetch_add(key, 1)
+    await peer.send(b"finished")
+    return old_value
+
+
+async def serve_calls(peer: uvrdma.Endpoint) -> None:
+    async def look_up(call: uvrdma.Call) -> bytes:
+        if call.request not in COLOURS:
+            raise OSError(errno.ENOENT, "no such key")
+        return COLOURS[call.request]
+
+    calls = uvrdma.Calls(peer)
+    calls.serve(look_up)
+    await calls.wait_closed()
+
+
+async def make_call(session: uvrdma.Session, address: str) -> bytes:
+    calls = uvrdma.Calls(await session.connect(address))
+    reply = await calls.call(7, b"sky", timeout=60)
+    return reply
+
+
+async def multicast(session: uvrdma.Session, address: str, interface: str) -> tuple[bytes, str]:
+    async with await session.join(address, network_interface=interface) as group:
+        await group.send(b"to all")
+        message, sender = await group.recv()
+    return message, sender
+
+
+class ManualTest(Test):
+    @with_rig
+    async def test_remote_memory(self, rig: Rig) -> None:
+        client, server = await rig.pair()
+        weights = numpy.array([10, 20, 30], numpy.uint64)
+        array = numpy.zeros_like(weights)
+        offering = asyncio.create_task(offer(rig.server_session, server, weights))
+        if HAS_ATOMICS:
+            self.assertEqual(await use_memory(client, array), 10)
+            await offering
+        else:
+            with self.assert_fails(errno.ENOTSUP):
+                await use_memory(client, array)
+            offering.cancel()
+        self.assertEqual(list(array), [30, 10, 30])
+        self.assertEqual(list(weights), [11 if HAS_ATOMICS else 10, 30, 30])
+
+    @with_rig
+    async def test_calls(self, rig: Rig) -> None:
+        self.assertEqual(await make_call(rig.client_session, rig.listen(serve_calls).address), b"blue")
+
+    @with_rig
+    async def test_multicast(self, rig: Rig) -> None:
+        self.assertEqual((await multicast(rig.client_session, GROUP, HOST))[0], b"to all")
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,73 @@
+#!/usr/bin/env python3
+"""Checks that each option of the C++ library is a keyword in Python, with the same name and default."""
+
+import ast
+import re
+import unittest
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PACKAGE = ROOT / "lib/bindings/python/uvrdma"
+HEADERS = "".join((ROOT / "include/uvrdma" / name).read_text() for name in ("options.hpp", "calls.hpp"))
+FIELD = re.compile(r"((?: *///.*\n)*) *(?:alignas\(\d+\) )?(\S+) (\w+)(?: = (.*)|\{(.*)\});")
+
+
+def default_in_python(kind: str, initializer: str) -> object:
+    if kind.startswith(("std::optional", "Callback")):
+        return None
+    if kind == "std::string" or initializer in ("true", "false"):
+        return {"": "", "true": True, "false": False}[initializer]
+    if found := re.fullmatch(r"std::chrono::seconds\((\d+)\)|(\d+)", initializer):
+        return int(found[1] or found[2])
+    if found := re.fullmatch(r"\S+\{(\d+)\} << (\d+)", initializer):
+        return int(found[1]) << int(found[2])
+    return initializer.replace("::", ".")
+
+
+def fields_of(struct: str, without_those_only_for: str = "") -> dict[str, object]:
+    body = re.findall(rf"^struct {struct} {{\n(.*?)^}};", HEADERS, re.S | re.M)[0]
+    fields = FIELD.findall(body)
+    assert len(fields) == re.sub(r"//.*", "", body).count(";"), f"{struct} has a field that this check cannot read"
+    return {name: default_in_python(kind, assigned or braced) for comment, kind, name, assigned, braced in fields
+            if not re.search(rf"For `{without_those_only_for}`[^.]* only", comment)}
+
+
+def value_of(default: ast.expr | None) -> object:
+    assert default, "an option needs a default"
+    if isinstance(default, ast.BinOp) and isinstance(default.op, ast.LShift):
+        return ast.literal_eval(default.left) << ast.literal_eval(default.right)
+    if isinstance(default, ast.Constant):
+        return default.value.decode() if isinstance(default.value, bytes) else default.value
+    return ast.unparse(default)
+
+
+def keywords_of(class_name: str, method: str) -> dict[str, object]:
+    module = ast.parse((PACKAGE / f"_{class_name.lower()}.py").read_text())
+    owner = next(node for node in module.body if isinstance(node, ast.ClassDef) and node.name == class_name)
+    arguments = next(node.args for node in owner.body
+                     if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)) and node.name == method)
+    return {keyword.arg: value_of(default) for keyword, default in zip(arguments.kwonlyargs, arguments.kw_defaults)}
+
+
+class OptionsTest(unittest.TestCase):
+    maxDiff = None
+
+    def test_session(self) -> None:
+        self.assertEqual(keywords_of("Session", "__init__"), fields_of("SessionOptions"))
+
+    def test_connect(self) -> None:
+        self.assertEqual(keywords_of("Session", "connect"), fields_of("Options", without_those_only_for="listen"))
+
+    def test_listen(self) -> None:
+        self.assertEqual(keywords_of("Session", "listen"), fields_of("Options", without_those_only_for="connect"))
+
+    def test_join(self) -> None:
+        self.assertEqual(keywords_of("Session", "join"), fields_of("GroupOptions"))
+
+    def test_calls(self) -> None:
+        self.assertEqual(keywords_of("Calls", "__init__"), fields_of("CallLimits"))
+        self.assertEqual(keywords_of("Calls", "call"), fields_of("CallOptions"))
+
+
+if __name__ == "__main__":
+    unittest.main(verbosity=2)
