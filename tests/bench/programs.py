@@ -116,6 +116,13 @@ def own_peer(program: str, arguments: str, reporter: int) -> Measure:
     return lambda: float(run_pair(command % "serve", command % "call")[reporter])
 
 
+def python_peer(arguments: str) -> Measure:
+    # NumPy would ask for huge pages, which the C++ program does not have.
+    variables = f"PYTHONPATH={BUILD}/tests/python/stage NUMPY_MADVISE_HUGEPAGE=0"
+    command = f"{variables} /usr/bin/python3 tests/bench/python_peer.py %s PORT {arguments}"
+    return lambda: float(run_pair(command % "serve", command % "call")[1])
+
+
 def perftest_commands(program: str, device: str, flags: str) -> tuple[str, str]:
     command = f"{program} -d {device} -R -F -p PORT {flags}"
     return command, f"{command} {LAB_DEVICES[device]}"
