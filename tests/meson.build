@@ -120,6 +120,7 @@ if has_csharp
       'clients/Fixtures.cs',
       'clients/HeaderTests.cs',
       'clients/InboxTests.cs',
+      'clients/ListenerTests.cs',
       'clients/MemoryTests.cs',
       'clients/OptionsTests.cs',
       'clients/Suite.cs',

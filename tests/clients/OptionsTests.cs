@@ -1,6 +1,5 @@
 using System;
 using System.Linq;
-using System.Runtime.InteropServices;
 using System.Text;
 using System.Threading;
 using Uvrdma;
@@ -9,8 +8,6 @@ using static Suite;
 internal static class OptionsTests
 {
     private const int PermissionDenied = -13; // UV_EACCES
-
-    private delegate void RequestCallback(IntPtr request, IntPtr user);
 
     public static void EachSideReadsTheOthersPrivateData()
     {
@@ -29,17 +26,18 @@ internal static class OptionsTests
     public static void ARejectionCarriesItsPrivateData()
     {
         var reason = new byte[] { 4, 0, 4 };
-        RequestCallback reject = (request, _) => uvrdma_request_reject(request, reason, (UIntPtr)reason.Length);
+        Native.RequestCallback reject =
+            (request, _) => Native.uvrdma_request_reject(request, reason, (UIntPtr)reason.Length);
         Native.EndpointCallback ignore = (endpoint, status, _) => { };
         using (var session = new Session())
         {
-            // The binding has no listener that rejects.
+            // The binding has no listener that rejects with private data.
             int port = session.Loop.Call(() =>
             {
                 IntPtr listener = IntPtr.Zero;
                 Native.Check(new Options().PassTo(native => Native.uvrdma_listen(
                     session.Handle, "127.0.0.1:0", ref native, ignore, IntPtr.Zero, out listener)));
-                Native.Check(uvrdma_listener_on_request(listener, reject, IntPtr.Zero));
+                Native.Check(Native.uvrdma_listener_on_request(listener, reject, IntPtr.Zero));
                 return Native.uvrdma_listener_port(listener);
             });
             RdmaException error = Fails<RdmaException>(session.ConnectAsync("127.0.0.1:" + port));
@@ -151,9 +149,4 @@ internal static class OptionsTests
             Check((thrown.InnerException as ArgumentException)?.ParamName == option, $"{option} refuses {value}");
         }
     }
-
-    [DllImport(Native.Library)]
-    private static extern int uvrdma_listener_on_request(IntPtr listener, RequestCallback decide, IntPtr user);
-    [DllImport(Native.Library)]
-    private static extern int uvrdma_request_reject(IntPtr request, byte[] privateData, UIntPtr size);
 }

@@ -18,6 +18,9 @@ namespace Uvrdma
             onNoWaiters = onLastWaiterGone;
         }
 
+        /// <summary>The number of items that are kept.</summary>
+        public int Count => items.Count;
+
         /// <summary>Serves the call now, or returns false and lets it wait.</summary>
         public bool Take(Pending<T> call)
         {

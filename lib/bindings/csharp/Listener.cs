@@ -4,17 +4,21 @@ using System.Threading.Tasks;
 
 namespace Uvrdma
 {
-    /// <summary>A listening port.</summary>
+    /// <summary>A listening port. It rejects new clients while 4,096 wait to be accepted.</summary>
     public sealed class Listener : IDisposable
     {
         private readonly Session session;
+        private readonly int maxWaitingClients;
+        private readonly Native.RequestCallback onRequest;
         private readonly Native.EndpointCallback onClient;
         private readonly Inbox<Endpoint> clients = new Inbox<Endpoint>();
         private readonly IntPtr handle;
 
-        internal Listener(Session owner, string address, Options options)
+        internal Listener(Session owner, string address, Options options, int maxWaitingClients = 4096)
         {
             session = owner;
+            this.maxWaitingClients = maxWaitingClients;
+            onRequest = Answer;
             onClient = (endpoint, status, _) => clients.Put(new Endpoint(session, endpoint));
             IntPtr made = IntPtr.Zero;
             Native.Check(options.PassTo(native =>
@@ -22,10 +26,13 @@ namespace Uvrdma
             handle = made;
             Port = Native.uvrdma_listener_port(handle);
             session.Listeners.Add(this);
+            Native.Check(Native.uvrdma_listener_on_request(handle, onRequest, IntPtr.Zero));
         }
 
         /// <summary>The port number.</summary>
         public int Port { get; }
+        /// <summary>Belongs to the loop's thread.</summary>
+        internal bool IsFull => clients.Count >= maxWaitingClients;
 
         /// <summary>The next client.</summary>
         public Task<Endpoint> AcceptAsync() => AcceptAsync(CancellationToken.None);
@@ -44,6 +51,13 @@ namespace Uvrdma
             Native.uvrdma_listener_close(handle);
             foreach (Endpoint client in clients.Clear()) client.Close(null);
             clients.End(new ObjectDisposedException(nameof(Listener)));
+        }
+
+        private void Answer(IntPtr request, IntPtr user)
+        {
+            bool isAccepted =
+                !IsFull && Native.uvrdma_request_accept(request, null, UIntPtr.Zero, null, IntPtr.Zero) == 0;
+            if (!isAccepted) Native.uvrdma_request_reject(request, null, UIntPtr.Zero);
         }
     }
 }

@@ -17,6 +17,7 @@ namespace Uvrdma
         public delegate void DoneCallback(int status, IntPtr user);
         public delegate void EndpointCallback(IntPtr endpoint, int status, IntPtr user);
         public delegate void ReceiveCallback(IntPtr endpoint, int status, IntPtr data, UIntPtr size, IntPtr user);
+        public delegate void RequestCallback(IntPtr request, IntPtr user);
         public delegate void HandleCallback(IntPtr handle);
 
         /// <summary>The exception for a status. It must be made on the thread that was given the status.</summary>
@@ -47,6 +48,13 @@ namespace Uvrdma
         [DllImport(Library)]
         public static extern int uvrdma_listen(IntPtr session, string address, ref NativeOptions options,
             EndpointCallback accept, IntPtr user, out IntPtr listener);
+        [DllImport(Library)]
+        public static extern int uvrdma_listener_on_request(IntPtr listener, RequestCallback decide, IntPtr user);
+        [DllImport(Library)]
+        public static extern int uvrdma_request_accept(
+            IntPtr request, byte[] privateData, UIntPtr size, EndpointCallback done, IntPtr user);
+        [DllImport(Library)]
+        public static extern int uvrdma_request_reject(IntPtr request, byte[] privateData, UIntPtr size);
         [DllImport(Library)]
         public static extern int uvrdma_listener_port(IntPtr listener);
         [DllImport(Library)]

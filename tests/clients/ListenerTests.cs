@@ -1,0 +1,32 @@
+using System.Threading;
+using Uvrdma;
+using static Suite;
+
+internal static class ListenerTests
+{
+    private const int ConnectionRefused = -111; // UV_ECONNREFUSED
+
+    public static void ClientsAreRejectedWhileTooManyWaitToBeAccepted()
+    {
+        using (var session = new Session())
+        {
+            Listener listener =
+                session.Loop.Call(() => new Listener(session, "127.0.0.1:0", new Options(), maxWaitingClients: 2));
+            string address = "127.0.0.1:" + listener.Port;
+            session.ConnectAsync(address).Result.SendAsync(new byte[] { 42 });
+            session.ConnectAsync(address).Result.SendAsync(new byte[] { 42 });
+            CheckRejects(session, listener, address);
+
+            Check(listener.AcceptAsync().Result.ReceiveAsync().Result[0] == 42, "a client that has waited works");
+            session.ConnectAsync(address).Wait();
+            CheckRejects(session, listener, address);
+        }
+    }
+
+    private static void CheckRejects(Session session, Listener listener, string address)
+    {
+        // A client's connect can end before the listener has its side of the connection.
+        SpinWait.SpinUntil(() => session.Loop.Call(() => listener.IsFull));
+        Check(Fails<RdmaException>(session.ConnectAsync(address)).Status == ConnectionRefused, "it is rejected");
+    }
+}
