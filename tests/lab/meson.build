@@ -15,6 +15,7 @@ boots = {
   'lab': real_peer_commands + {
     'adapter profiles': ['bash tests/run-profiles'],
     'devices': [
+      'grep -x 256 /proc/sys/kernel/random/entropy_avail', # seeded at boot; rdma-lab says why that matters
       'tests/device_tests',
       'tests/shared_memory/shared_memory_tests --source-file="*/users_test.cpp"',
       'tests/adapter_tests --source-file="*/faults_test.cpp"',
