@@ -1,7 +1,7 @@
 project(
   'uvrdma',
   ['c', 'cpp'],
-  version: '0.2.0',
+  version: '0.3.0',
   license: 'BSD-2-Clause',
   meson_version: '>=1.0.0',
   default_options: [
@@ -11,6 +11,8 @@ project(
     'warning_level=3',
     'b_ndebug=if-release',
     'default_library=both',
+    'unity=on',
+    'unity_size=15',
   ],
 )
 
@@ -20,10 +22,12 @@ add_project_arguments(
   language: 'cpp',
 )
 
-precompiles = true
 if cpp.get_id() == 'gcc' and cpp.version().startswith('12')
   add_project_arguments('-Wno-restrict', language: 'cpp') # GCC bug 105329: it fires inside std::string
-  precompiles = get_option('optimization') != '3' # there, a precompiled header makes it fire under another name
+endif
+
+if cpp.get_id() == 'gcc' and get_option('unity') != 'off'
+  add_project_arguments('-Wno-subobject-linkage', language: 'cpp') # it takes each file of a unit for a header
 endif
 
 is_windows = host_machine.system() == 'windows'
@@ -55,13 +59,20 @@ mcs = find_program('mcs', required: false, native: true)
 has_csharp = mcs.found() and not meson.is_subproject()
 csharp = [mcs, '-warn:4', get_option('werror') ? '-warnaserror+' : '-warnaserror-']
 
+has_tool = get_option('tool')
+if get_option('tests').enabled() and not has_tool
+  error('The tests need the tool. Leave out -Dtests=enabled or -Dtool=false.')
+endif
+
 subdir('include')
 subdir('lib')
 if not meson.is_subproject()
   subdir('sample_app')
-  subdir('sample_app/tool')
   subdir('doc')
-  if get_option('tests').allowed()
+  if has_tool
+    subdir('sample_app/tool')
+  endif
+  if has_tool and get_option('tests').allowed()
     subdir('tests')
   endif
 endif

@@ -1,12 +1,9 @@
-sources = files(
+api_sources = files(
   'api/buffer.cpp',
   'api/calls.cpp',
   'api/endpoint.cpp',
   'api/error.cpp',
-  'api/first_release_endpoint.cpp',
-  'api/first_release_session.cpp',
   'api/group.cpp',
-  'api/layouts.cpp',
   'api/listener.cpp',
   'api/region.cpp',
   'api/remote_key.cpp',
@@ -15,10 +12,8 @@ sources = files(
   'api/timer.cpp',
   'api/transport.cpp',
   'api/version.cpp',
-  'base/crc32c.cpp',
-  'base/environment.cpp',
-  'base/errors.cpp',
-  'base/pool.cpp',
+)
+c_api_sources = files(
   'bindings/c/boundary.cpp',
   'bindings/c/calls.cpp',
   'bindings/c/connecting.cpp',
@@ -33,6 +28,31 @@ sources = files(
   'bindings/c/session.cpp',
   'bindings/c/stream.cpp',
   'bindings/c/stream_layer.cpp',
+)
+layers_sources = files(
+  'layers/calls/callee.cpp',
+  'layers/calls/caller.cpp',
+  'layers/calls/calls_state.cpp',
+  'layers/calls/line.cpp',
+  'layers/calls/served_call.cpp',
+  'layers/calls/trailer.cpp',
+  'layers/stream_state.cpp',
+)
+session_sources = files(
+  'group/group_member.cpp',
+  'session/acceptor.cpp',
+  'session/acceptor_room.cpp',
+  'session/challenger.cpp',
+  'session/connector.cpp',
+  'session/distributor.cpp',
+  'session/gate.cpp',
+  'session/options_check.cpp',
+  'session/ports.cpp',
+  'session/secret.cpp',
+  'session/session_core.cpp',
+  'session/user_timer.cpp',
+)
+endpoint_sources = files(
   'endpoint/callback_queue.cpp',
   'endpoint/channel.cpp',
   'endpoint/connection.cpp',
@@ -52,41 +72,8 @@ sources = files(
   'endpoint/rejection.cpp',
   'endpoint/start_operation.cpp',
   'endpoint/transfers.cpp',
-  'group/group_member.cpp',
-  'layers/calls/callee.cpp',
-  'layers/calls/caller.cpp',
-  'layers/calls/calls_state.cpp',
-  'layers/calls/line.cpp',
-  'layers/calls/served_call.cpp',
-  'layers/calls/trailer.cpp',
-  'layers/stream_state.cpp',
-  'loop/handles.cpp',
-  'loop/log.cpp',
-  'loop/loop.cpp',
-  'loop/members.cpp',
-  'loop/system_errors.cpp',
-  'memory/known_memory.cpp',
-  'memory/receive_budget.cpp',
-  'net/address.cpp',
-  'net/host_watch.cpp',
-  'net/interfaces.cpp',
-  'net/lookup.cpp',
-  'net/resolver.cpp',
-  'net/udp.cpp',
-  'protocol/hello.cpp',
-  'protocol/proof.cpp',
-  'session/acceptor.cpp',
-  'session/acceptor_room.cpp',
-  'session/challenger.cpp',
-  'session/connector.cpp',
-  'session/distributor.cpp',
-  'session/gate.cpp',
-  'session/options_check.cpp',
-  'session/ports.cpp',
-  'session/secret.cpp',
-  'session/session_core.cpp',
-  'session/user_timer.cpp',
-  'transport/choice.cpp',
+)
+iwarp_sources = files(
   'transport/iwarp/atomic.cpp',
   'transport/iwarp/deframer.cpp',
   'transport/iwarp/fabric.cpp',
@@ -99,18 +86,47 @@ sources = files(
   'transport/iwarp/tcp_port.cpp',
   'transport/iwarp/terminate.cpp',
   'transport/iwarp/udp_group.cpp',
+)
+foundation_sources = files(
+  'base/pool.cpp',
+  'loop/handles.cpp',
+  'loop/log.cpp',
+  'loop/loop.cpp',
+  'loop/members.cpp',
+  'memory/known_memory.cpp',
+  'memory/receive_budget.cpp',
+  'net/host_watch.cpp',
+  'net/lookup.cpp',
+  'net/udp.cpp',
+  'protocol/hello.cpp',
+  'protocol/proof.cpp',
+  'transport/choice.cpp',
   'transport/key_table.cpp',
   'transport/spare_memory.cpp',
   'transport/table.cpp',
 )
+# The tool reads addresses and explains faults in the library's own words. The library exports nothing but its API,
+# so the tool links these files of it. They keep no state.
+sources_shared_with_tool = files(
+  'base/crc32c.cpp',
+  'base/environment.cpp',
+  'base/errors.cpp',
+  'loop/system_errors.cpp',
+  'net/address.cpp',
+  'net/interfaces.cpp',
+  'net/resolver.cpp',
+)
+units = {}
 private_dependencies = [libuv, sockets, threads]
 link_args = []
 
 if is_windows
-  sources += files('transport/iwarp/socket_windows.cpp', 'net/host_notices_windows.cpp')
+  iwarp_sources += files('transport/iwarp/socket_windows.cpp')
+  foundation_sources += files('net/host_notices_windows.cpp')
 else
-  sources += files('transport/iwarp/socket_linux.cpp', 'net/host_notices_linux.cpp')
-  sources += files(
+  iwarp_sources += files('transport/iwarp/socket_linux.cpp')
+  foundation_sources += files('net/host_notices_linux.cpp')
+  shm_sources = files(
     'transport/shm/client_move.cpp',
     'transport/shm/fault.cpp',
     'transport/shm/local_socket.cpp',
@@ -123,6 +139,7 @@ else
     'transport/shm/server_move.cpp',
     'transport/shm/shm_link.cpp',
   )
+  units += {'shm': shm_sources}
   private_dependencies += dependency('libisal', include_type: 'system')
   link_args += '-Wl,--version-script=' + meson.current_source_dir() / 'packaging/exports.map'
   # librdmacm keeps its devices open for good. Unloading it would leak them, and loading it again would open more.
@@ -131,14 +148,14 @@ endif
 
 if hmac.found()
   private_dependencies += hmac
-  sources += files(is_windows ? 'base/hmac_windows.cpp' : 'base/hmac_linux.cpp')
+  foundation_sources += files(is_windows ? 'base/hmac_windows.cpp' : 'base/hmac_linux.cpp')
 else
-  sources += files('base/hmac_disabled.cpp')
+  foundation_sources += files('base/hmac_disabled.cpp')
 endif
 
 if has_verbs
   private_dependencies += [ibverbs, rdmacm]
-  sources += files(
+  verbs_sources = files(
     'api/verbs.cpp',
     'transport/verbs/async_events.cpp',
     'transport/verbs/chunk_pool.cpp',
@@ -146,7 +163,6 @@ if has_verbs
     'transport/verbs/cm_channel.cpp',
     'transport/verbs/context.cpp',
     'transport/verbs/device.cpp',
-    'transport/verbs/device_faults.cpp',
     'transport/verbs/device_handle.cpp',
     'transport/verbs/escape_hatch.cpp',
     'transport/verbs/fabric.cpp',
@@ -164,36 +180,54 @@ if has_verbs
     'transport/verbs/verbs_link_opening.cpp',
     'transport/verbs/verbs_port.cpp',
   )
+  units += {'verbs': verbs_sources}
+  sources_shared_with_tool += files('transport/verbs/device_faults.cpp')
 else
-  sources += files('transport/verbs/disabled.cpp')
+  foundation_sources += files('transport/verbs/disabled.cpp')
 endif
 
+units += {
+  'api': api_sources,
+  'c_api': c_api_sources,
+  'endpoint': endpoint_sources,
+  'foundation': foundation_sources,
+  'iwarp': iwarp_sources,
+  'layers': layers_sources,
+  'session': session_sources,
+  'shared_with_tool': sources_shared_with_tool,
+}
+
+# The files of a unit are compiled as one, because their headers take longer than they do. Meson ignores what a
+# subproject's default_options say about that.
+as_one_file = ['unity_size=1000'] + (meson.is_subproject() ? ['unity=on'] : [])
 private_include = include_directories('.')
+objects_of_unit = {}
+library_objects = []
+foreach name, sources : units
+  unit = static_library(
+    name,
+    sources,
+    include_directories: [public_include, private_include],
+    dependencies: private_dependencies,
+    cpp_args: ['-DUVRDMA_BUILDING', get_option('fuzz') ? ['-fsanitize=fuzzer-no-link'] : []],
+    gnu_symbol_visibility: 'inlineshidden',
+    override_options: as_one_file,
+    pic: true,
+    build_by_default: false,
+  )
+  objects_of_unit += {name: unit.extract_all_objects(recursive: false)}
+  library_objects += objects_of_unit[name]
+endforeach
+
 libuvrdma = library(
   'uvrdma',
-  sources,
-  include_directories: [public_include, private_include],
+  objects: library_objects,
   dependencies: private_dependencies,
-  cpp_args: ['-DUVRDMA_BUILDING', get_option('fuzz') ? ['-fsanitize=fuzzer-no-link'] : []],
-  cpp_pch: precompiles ? 'pch/system.hpp' : [],
+  link_language: 'cpp',
   link_args: link_args,
   link_depends: 'packaging/exports.map',
-  gnu_symbol_visibility: 'inlineshidden',
-  version: meson.project_version(),
+  soversion: import('keyval').load(meson.current_source_dir() / 'packaging/soname')['number'],
   install: true,
-)
-
-# The tool reads addresses and explains faults in the library's own words. The library exports nothing but its API,
-# so the tool links these objects of it. They keep no state.
-objects_shared_with_tool = libuvrdma.extract_objects(
-  'base/crc32c.cpp',
-  'base/environment.cpp',
-  'base/errors.cpp',
-  'loop/system_errors.cpp',
-  'net/address.cpp',
-  'net/interfaces.cpp',
-  'net/resolver.cpp',
-  has_verbs ? 'transport/verbs/device_faults.cpp' : [],
 )
 
 uvrdma_dep = declare_dependency(link_with: libuvrdma, include_directories: public_include, dependencies: libuv)

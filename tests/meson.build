@@ -9,7 +9,7 @@ if not doctest.found()
 endif
 
 # A bare "meson test" leaves out what takes minutes or gigabytes. "--setup all" has everything.
-add_test_setup('quick', exclude_suites: ['lab', 'lab-sanitized', 'endurance', 'long', 'lossy'], is_default: true)
+add_test_setup('quick', exclude_suites: ['lab-core', 'lab', 'lab-sanitized', 'endurance', 'long', 'lossy'], is_default: true)
 add_test_setup('all')
 
 test_headers = declare_dependency(
@@ -19,25 +19,23 @@ test_headers = declare_dependency(
 )
 linux_support = files(
   'support/cable.cpp',
-  'support/child_linux.cpp',
   'support/own_process.cpp',
   'support/process.cpp',
   'support/raw_peer.cpp',
   'support/wire.cpp',
 )
-precompiled = precompiles ? '../lib/pch/system.hpp' : []
 support_library = static_library(
   'test_support',
+  'support/child.cpp',
   'support/data.cpp',
   'support/main.cpp',
   'support/rig.cpp',
-  is_windows ? 'support/child_windows.cpp' : linux_support,
+  is_windows ? [] : linux_support,
   dependencies: test_headers,
-  cpp_pch: precompiled,
 )
 test_support = declare_dependency(dependencies: test_headers, link_with: support_library)
 # Test bodies compile several times faster like this. What must run fast is in support/.
-quick_to_compile = {'override_options': ['optimization=0'], 'cpp_pch': precompiled}
+quick_to_compile = {'override_options': ['optimization=0']}
 
 behaviour = executable(
   'behaviour_tests',
@@ -85,7 +83,13 @@ behaviour = executable(
   dependencies: [test_support, uvrdma_dep],
   kwargs: quick_to_compile,
 )
-peer = executable('peer', 'support/peer.cpp', dependencies: [test_support, uvrdma_dep])
+peer = executable(
+  'peer',
+  'support/data.cpp',
+  'support/peer.cpp',
+  is_windows ? [] : 'support/process.cpp',
+  dependencies: [test_headers, uvrdma_dep],
+)
 behaviour_needs = [samples, peer]
 test('behaviour', behaviour, suite: 'software', depends: behaviour_needs, timeout: 600)
 test('behaviour with CRC', behaviour, env: {'TEST_CRC': '1'}, suite: 'software', depends: behaviour_needs, timeout: 600)
@@ -136,7 +140,7 @@ endforeach
 
 # For the tests that reach below the public API.
 internals = declare_dependency(
-  link_with: static_library('internals', objects: libuvrdma.extract_all_objects(recursive: true)),
+  link_with: static_library('internals', objects: library_objects),
   include_directories: [public_include, private_include],
   dependencies: private_dependencies,
 )
@@ -144,13 +148,12 @@ unit = executable(
   'unit_tests',
   'unit/address_test.cpp',
   'unit/c_options_test.cpp',
-  'unit/credits_test.cpp',
   'unit/formats_test.cpp',
-  'unit/layouts_test.cpp',
   'unit/mapping_test.cpp',
   'unit/no_device_test.cpp',
   'unit/proof_test.cpp',
   'unit/stream_test.cpp',
+  'unit/timer_test.cpp',
   'fuzz/stream_reader.cpp',
   dependencies: [test_support, internals],
   kwargs: quick_to_compile,
@@ -240,7 +243,6 @@ simulation = executable(
   'support/data.cpp',
   dependencies: [test_headers, internals],
   link_args: '-Wl,--wrap=malloc,--wrap=free',
-  cpp_pch: precompiled,
 )
 test('simulation', simulation, args: ['1', '5000'], suite: 'software', timeout: 600)
 test('simulation of a first frame that comes after the disconnect', simulation, args: ['13170', '1'], suite: 'software')
@@ -264,7 +266,11 @@ foreach name : ['check_excerpts', 'check_port', 'check_sample_size']
 endforeach
 
 test('structure', find_program('structure/check_structure.py'), suite: 'structure')
-test('C counterparts', find_program('structure/check_c_counterparts.py'), suite: 'structure', timeout: 120)
+# These two read the shared library.
+if get_option('default_library') != 'static'
+  test('C counterparts', find_program('structure/check_c_counterparts.py'), args: libuvrdma, suite: 'structure', timeout: 120)
+  test('versions', find_program('structure/check_versions.py'), args: [meson.project_version(), libuvrdma], suite: 'structure')
+endif
 test('options in Python', find_program('structure/check_python_options.py'), suite: 'structure')
 
 if doxygen.found()
@@ -338,9 +344,9 @@ lossy = executable(
   dependencies: [test_support, uvrdma_dep, bare_verbs],
   override_options: 'optimization=0',
 )
+reload = executable('reload', 'deployment/reload.cpp', include_directories: public_include, dependencies: libuv)
 lab_helpers = [
   shared_module('slow_leave', 'devices/slow_leave.cpp', name_prefix: '', dependencies: rdmacm),
-  executable('reload', 'deployment/reload.cpp', include_directories: public_include, dependencies: libuv),
   import('fs').copyfile('adapters/run-profiles'),
 ]
 

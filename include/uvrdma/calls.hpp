@@ -93,8 +93,7 @@ public:
     /// A handle to nothing. It can be assigned to, closed and aborted; other calls throw `Error`.
     Calls() noexcept = default;
     /// Takes over the endpoint's messages and its `on_close`. Throws `Error` for the plain protocol, or a bad limit.
-    UVRDMA_PASSES_LAYOUT explicit Calls(const Endpoint& endpoint, const CallLimits& limits = {})
-        : Calls(endpoint, limits, detail::end_offset(limits, limits.max_waiting_bytes)) {}
+    explicit Calls(const Endpoint& endpoint, const CallLimits& limits = {});
 
     /// Gives `handler` each of the peer's calls. Until it is set they fail with `std::errc::not_supported`, so set it
     /// before you return to the loop.
@@ -103,10 +102,8 @@ public:
     /// Sends `request`, which is copied unless it is moved, and gives `done` the reply or the failure.
     /// After a timeout or a cancel, `done` runs on time even if the peer is frozen, and a late reply is dropped. The
     /// peer may still carry the call out. Throws `Error` if `done` is empty.
-    UVRDMA_PASSES_LAYOUT Ticket call(std::uint32_t method, Payload request, Callback<void(const Error&, Buffer)> done,
-                                     CallOptions options = {}) const {
-        return call_with_layout(method, request, done, options, detail::end_offset(options, options.on_settled));
-    }
+    Ticket call(std::uint32_t method, Payload request, Callback<void(const Error&, Buffer)> done,
+                CallOptions options = {}) const;
     /// The request may still be on its way after a timeout, so it cannot be borrowed.
     template <class Byte, class Done> Ticket call(std::uint32_t, Borrowed<Byte>, Done, CallOptions = {}) const = delete;
 
@@ -122,10 +119,6 @@ public:
     Endpoint endpoint() const;
 
 private:
-    Calls(const Endpoint& endpoint, const CallLimits& limits, std::size_t end_of_fields);
-    Ticket call_with_layout(std::uint32_t method, Payload& request, Callback<void(const Error&, Buffer)>& done,
-                            CallOptions& options, std::size_t end_of_fields) const;
-
     std::shared_ptr<detail::CallsState> state_;
 };
 

@@ -11,8 +11,7 @@
 #include <algorithm>
 #include <memory>
 
-namespace uvrdma::coro { // NOLINT(modernize-concat-nested-namespaces): Doxygen cannot read that form
-inline namespace layout2 {
+namespace uvrdma::coro {
 
 /// An endpoint whose operations are awaited. When it closes, its waiters are resumed with an `Error`:
 /// `Errc::closed` after a graceful close. Dropping the handles closes nothing.
@@ -181,7 +180,6 @@ inline Pending<Endpoint> connect(Session& session, std::string_view address) {
     return connect(session, address, {}); // not a default argument: GCC 12 mishandles one inside co_await
 }
 
-} // namespace layout2
 } // namespace uvrdma::coro
 
 /// @cond

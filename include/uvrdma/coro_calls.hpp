@@ -5,8 +5,7 @@
 #include <uvrdma/calls.hpp>
 #include <uvrdma/coro.hpp>
 
-namespace uvrdma::coro { // NOLINT(modernize-concat-nested-namespaces): Doxygen cannot read that form
-inline namespace layout2 {
+namespace uvrdma::coro {
 
 /// Calls that are awaited, and served by coroutines. An `Error` that ends one of these coroutines goes to `on_log`, and
 /// the other calls go on.
@@ -79,5 +78,4 @@ private:
     Endpoint endpoint_;
 };
 
-} // namespace layout2
 } // namespace uvrdma::coro

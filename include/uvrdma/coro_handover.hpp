@@ -9,8 +9,7 @@
 #include <list>
 #include <memory>
 
-namespace uvrdma::detail { // NOLINT(modernize-concat-nested-namespaces): Doxygen cannot read that form
-inline namespace layout2 {
+namespace uvrdma::detail {
 
 /// Hands arriving values to the coroutines that ask for them. The oldest value goes to the oldest waiter.
 template <class T, class Finisher = typename coro::Pending<T>::Finisher> class Handover {
@@ -108,5 +107,4 @@ private:
     bool is_over_ = false;
 };
 
-} // namespace layout2
 } // namespace uvrdma::detail

@@ -4,8 +4,7 @@
 
 #include <uvrdma/coro_handover.hpp>
 
-namespace uvrdma::detail { // NOLINT(modernize-concat-nested-namespaces): Doxygen cannot read that form
-inline namespace layout2 {
+namespace uvrdma::detail {
 
 /// One call of `recv` or of `recv_into`.
 class MessageWaiter {
@@ -103,5 +102,4 @@ private:
     bool is_lending_ = false;
 };
 
-} // namespace layout2
 } // namespace uvrdma::detail

@@ -11,8 +11,7 @@ namespace uvrdma::detail {
 struct PendingAccess;
 } // namespace uvrdma::detail
 
-namespace uvrdma::coro { // NOLINT(modernize-concat-nested-namespaces): Doxygen cannot read that form
-inline namespace layout2 {
+namespace uvrdma::coro {
 
 class Endpoint;
 
@@ -197,7 +196,6 @@ private:
 #pragma GCC diagnostic pop
 #endif
 
-} // namespace layout2
 } // namespace uvrdma::coro
 
 namespace uvrdma::detail {

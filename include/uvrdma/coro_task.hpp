@@ -35,9 +35,6 @@ template <class T> using Stored = std::conditional_t<std::is_void_v<T>, std::mon
 /// While a callback resumes a coroutine, this points to where a detached task leaves the exception that ended it.
 inline thread_local std::exception_ptr* escape_route = nullptr;
 
-// One program may hold code from the headers of several releases. The name changes whenever a layout does.
-inline namespace layout2 {
-
 /// A coroutine that waits.
 class Waiter {
 public:
@@ -133,13 +130,10 @@ template <> struct TaskResult<void> : TaskState {
     void take() const {}
 };
 
-} // namespace layout2
 } // namespace uvrdma::detail
 
 /// Coroutines, as a thin layer on the callbacks.
-namespace uvrdma::coro { // NOLINT(modernize-concat-nested-namespaces): Doxygen cannot read that form
-/// Sets these classes apart from those of other releases. Leave it out of their names.
-inline namespace layout2 {
+namespace uvrdma::coro {
 
 /// The return type of a coroutine. It starts at once, and runs on the loop's thread. Await it to get its
 /// result or its exception. If its session is destroyed while it waits, it is never resumed, and is freed.
@@ -206,5 +200,4 @@ template <class T> void spawn(Session& session, Task<T> task) {
     if (task.is_done()) state.log_failure();
 }
 
-} // namespace layout2
 } // namespace uvrdma::coro

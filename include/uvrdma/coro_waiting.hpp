@@ -7,8 +7,7 @@
 #include <tuple>
 #include <vector>
 
-namespace uvrdma::detail { // NOLINT(modernize-concat-nested-namespaces): Doxygen cannot read that form
-inline namespace layout2 {
+namespace uvrdma::detail {
 
 template <class Owner>
 concept TimerOwner = requires(Owner& owner) {
@@ -45,11 +44,9 @@ UVRDMA_INLINE_COROUTINE coro::Task<> await_from(Awaitables& awaitables, Results&
     co_return;
 }
 
-} // namespace layout2
 } // namespace uvrdma::detail
 
-namespace uvrdma::coro { // NOLINT(modernize-concat-nested-namespaces): Doxygen cannot read that form
-inline namespace layout2 {
+namespace uvrdma::coro {
 
 /// Ends once `delay` has passed, and never earlier. `owner` is a session or one of its endpoints.
 /// If that session closes first, it throws `std::errc::operation_canceled`.
@@ -98,5 +95,4 @@ when_all(Awaitables... awaitables) {
     co_return std::apply([](auto&... result) { return std::make_tuple(std::move(*result)...); }, results);
 }
 
-} // namespace layout2
 } // namespace uvrdma::coro

@@ -25,7 +25,7 @@ class Connection;
 /// first.
 using Completion = Callback<void(const Error&)>;
 
-/// One piece of a `write_many` or a `read_many`. This struct never grows.
+/// One piece of a `write_many` or a `read_many`.
 struct Segment {
     std::uint64_t local = 0;  ///< Its offset in this side's memory.
     std::uint64_t remote = 0; ///< Its offset in the peer's memory.
@@ -162,11 +162,7 @@ public:
     /// The size of the largest message that can be sent.
     std::uint64_t max_message_size() const;
     /// What this endpoint has done so far.
-    UVRDMA_PASSES_LAYOUT Counters counters() const {
-        Counters now;
-        fill_counters(&now, detail::end_offset(now, now.registered_bytes));
-        return now;
-    }
+    Counters counters() const;
 
     /// What is spoken on this connection.
     Protocol protocol() const;
@@ -201,7 +197,6 @@ private:
     void write_parts(const RemoteKey& target, std::span<Payload> parts, Payload* notice, Completion& done) const;
     void write_segments(const RemoteKey& target, std::span<const std::byte> source, std::span<const Segment> segments,
                         Completion& done) const;
-    void fill_counters(void* counters, std::size_t end_of_fields) const;
     /// An empty error stands for a lack of memory.
     void log(const Error& error) const noexcept;
     /// Aborts, and says why: memory that an unfinished operation has borrowed is about to go.

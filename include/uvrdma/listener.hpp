@@ -33,9 +33,7 @@ public:
     /// The same, but the endpoint goes to `done` and not to the listener's callback, and the client stays with this
     /// session even if the listener has shares. If the connection does not come up, or the client has been answered
     /// before or has gone, `done` gets an error and an empty endpoint.
-    void accept(std::string_view private_data, Callback<void(const Error&, Endpoint)> done) const {
-        accept_with_callback(private_data, done);
-    }
+    void accept(std::string_view private_data, Callback<void(const Error&, Endpoint)> done) const;
     /// Turns the client away: its `connect` fails with `Errc::rejected`. Throws `Error` if the data is too long.
     void reject(std::string_view private_data = {}) const;
     /// Passes the client to `share`, which comes from `Session::share` and may live on another thread. That share asks
@@ -48,7 +46,6 @@ public:
 private:
     friend struct detail::Internals;
     Request() = default;
-    void accept_with_callback(std::string_view private_data, Callback<void(const Error&, Endpoint)>& done) const;
 
     std::shared_ptr<detail::Handshake> handshake_;
 };

@@ -42,7 +42,7 @@ struct SessionOptions {
     /// `connect` fails with `std::errc::permission_denied`. Give it 16 to 4,096 bytes that nobody can guess.
     /// It rules out the plain protocol and `Session::join`. It encrypts nothing, and does not stop an attacker who can
     /// relay or change the traffic.
-    alignas(8) std::optional<std::string> secret{};
+    std::optional<std::string> secret{};
 };
 
 /// Settings of `listen` and `connect`, and of the endpoints that they give.
@@ -88,7 +88,7 @@ struct Options {
     bool peer_to_peer = false;
     /// Keeps a connection within one host on TCP, as `UVRDMA_SHARED_MEMORY=off` does. Otherwise it moves to shared
     /// memory, if both sides leave the transport automatic and speak the framed protocol.
-    alignas(8) bool disable_shared_memory = false;
+    bool disable_shared_memory = false;
 };
 
 /// Settings of `Session::share`.
@@ -113,25 +113,4 @@ struct GroupOptions {
     std::uint8_t hop_limit = 1;
 };
 
-namespace detail {
-
-// Where the fields that these headers know end.
-
-UVRDMA_PASSES_LAYOUT inline std::size_t end_of_fields(const SessionOptions& options) noexcept {
-    return end_offset(options, options.secret);
-}
-
-UVRDMA_PASSES_LAYOUT inline std::size_t end_of_fields(const Options& options) noexcept {
-    return end_offset(options, options.disable_shared_memory);
-}
-
-UVRDMA_PASSES_LAYOUT inline std::size_t end_of_fields(const ShareOptions& options) noexcept {
-    return end_offset(options, options.handed_only);
-}
-
-UVRDMA_PASSES_LAYOUT inline std::size_t end_of_fields(const GroupOptions& options) noexcept {
-    return end_offset(options, options.hop_limit);
-}
-
-} // namespace detail
 } // namespace uvrdma

@@ -52,8 +52,7 @@ struct SessionCounters {
 class UVRDMA_API Session {
 public:
     /// The loop must outlive the session, unless `close` has finished. Throws `Error` for a bad option.
-    UVRDMA_PASSES_LAYOUT explicit Session(uv_loop_t* loop, const SessionOptions& options = {})
-        : Session(loop, options, detail::end_of_fields(options)) {}
+    explicit Session(uv_loop_t* loop, const SessionOptions& options = {});
     Session(const Session&) = delete;
     Session& operator=(const Session&) = delete;
     /// Aborts everything, stops all access to your memory, and destroys pending callbacks uncalled.
@@ -62,44 +61,27 @@ public:
 
     /// Listens, and gives each client's endpoint to `on_endpoint`. Port 0 picks a free port.
     /// Throws `Error` if it cannot listen. A host name is looked up before this returns.
-    UVRDMA_PASSES_LAYOUT Listener listen(std::string_view address, Callback<void(Endpoint)> on_endpoint,
-                                         const Options& options = {}) {
-        return listen_with_layout(address, on_endpoint, options, detail::end_of_fields(options));
-    }
+    Listener listen(std::string_view address, Callback<void(Endpoint)> on_endpoint, const Options& options = {});
 
     /// Takes an equal share of the clients of another session's listener, which may live on another thread.
     /// The new listener has the options of the original, and closes when the original does. Unless it is given an
     /// `on_request` of its own, the original's decides for it. When it closes, the clients that it has not answered
     /// go to the others. Throws `Error` unless both sessions have the same `SessionOptions::secret`, or none.
-    Listener share(const Listener& listener, Callback<void(Endpoint)> on_endpoint);
-    /// The same, with options.
-    UVRDMA_PASSES_LAYOUT Listener share(const Listener& listener, Callback<void(Endpoint)> on_endpoint,
-                                        const ShareOptions& options) {
-        return share_with_layout(listener, on_endpoint, options, detail::end_of_fields(options));
-    }
+    Listener share(const Listener& listener, Callback<void(Endpoint)> on_endpoint, const ShareOptions& options = {});
 
     /// Connects, and gives `done` the endpoint. After an error, the endpoint is closed. If the listener rejected
     /// the client, the endpoint's `private_data` is that of the rejection.
-    UVRDMA_PASSES_LAYOUT Attempt connect(std::string_view address, Callback<void(const Error&, Endpoint)> done,
-                                         const Options& options = {}) {
-        return connect_with_layout(address, done, options, detail::end_of_fields(options));
-    }
-
-    /// The same, with private data that may hold keys. A key depends on the device, which is known only once the
-    /// address is resolved. So `make_private_data` runs from the loop, before the request on each transport and address
-    /// that is tried, and its result takes the place of `Options::private_data`. An `Error` that it throws goes to
-    /// `done`.
-    UVRDMA_PASSES_LAYOUT Attempt connect(std::string_view address, Callback<void(const Error&, Endpoint)> done,
-                                         const Options& options,
-                                         Callback<std::string(const KeySource&)> make_private_data) {
-        return connect_with_keys(address, done, make_private_data, options, detail::end_of_fields(options));
-    }
+    ///
+    /// For private data that holds keys, give `make_private_data`. A key depends on the device, which is known only
+    /// once the address is resolved. So that callback runs from the loop, before the request on each transport and
+    /// address that is tried, and its result takes the place of `Options::private_data`. An `Error` that it throws goes
+    /// to `done`.
+    Attempt connect(std::string_view address, Callback<void(const Error&, Endpoint)> done, const Options& options = {},
+                    Callback<std::string(const KeySource&)> make_private_data = {});
 
     /// Joins the multicast group at `address`, such as "239.1.2.3:7471" or "[ff15::1]:7471".
     /// Throws `Error` if it cannot. On verbs the port is no part of the group's name.
-    UVRDMA_PASSES_LAYOUT Group join(std::string_view address, const GroupOptions& options = {}) {
-        return join_with_layout(address, options, detail::end_of_fields(options));
-    }
+    Group join(std::string_view address, const GroupOptions& options = {});
 
     /// Lets peers that are given a key reach `memory`, a contiguous range that must outlive the region.
     /// Throws `Error` if the memory is empty, or if it is constant and `access` allows writing.
@@ -119,11 +101,7 @@ public:
     /// closing, and those whose peer has left unread messages behind.
     std::vector<Endpoint> endpoints() const;
     /// What this session holds now, and has done so far.
-    UVRDMA_PASSES_LAYOUT SessionCounters counters() const {
-        SessionCounters now;
-        fill_counters(&now, detail::end_offset(now, now.fallbacks));
-        return now;
-    }
+    SessionCounters counters() const;
 
     /// Gives `write_line` what no other callback hears of, such as a failed handshake or an `Error` that a
     /// callback throws. Until you call this, such lines are dropped.
@@ -138,20 +116,6 @@ private:
     friend struct detail::CoroutineAccess;
     explicit Session(std::shared_ptr<detail::SessionCore> core) noexcept;
 
-    // These read no field of `options` that lies past `end_of_fields`.
-    Session(uv_loop_t* loop, const SessionOptions& options, std::size_t end_of_fields);
-    Listener listen_with_layout(std::string_view address, Callback<void(Endpoint)>& on_endpoint, const Options& options,
-                                std::size_t end_of_fields);
-    Listener share_with_layout(const Listener& listener, Callback<void(Endpoint)>& on_endpoint,
-                               const ShareOptions& options, std::size_t end_of_fields);
-    Attempt connect_with_layout(std::string_view address, Callback<void(const Error&, Endpoint)>& done,
-                                const Options& options, std::size_t end_of_fields);
-    Attempt connect_with_keys(std::string_view address, Callback<void(const Error&, Endpoint)>& done,
-                              Callback<std::string(const KeySource&)>& make_private_data, const Options& options,
-                              std::size_t end_of_fields);
-    Group join_with_layout(std::string_view address, const GroupOptions& options, std::size_t end_of_fields);
-
-    void fill_counters(void* counters, std::size_t end_of_fields) const;
     /// A way to `on_log` that may outlive the session.
     Completion log_writer() const;
     Region expose(std::span<const std::byte> memory, bool constant, Access access);

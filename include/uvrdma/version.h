@@ -7,7 +7,7 @@
 
 // NOLINTBEGIN(modernize-*): this is C
 #define UVRDMA_VERSION_MAJOR 0 ///< The first part of the headers' version.
-#define UVRDMA_VERSION_MINOR 2 ///< The second part.
+#define UVRDMA_VERSION_MINOR 3 ///< The second part.
 #define UVRDMA_VERSION_PATCH 0 ///< The third part.
 
 /// The headers' version as one number, with a byte for each part: 1.2.3 is 0x010203.

@@ -1,4 +1,3 @@
-#include "api/layouts.hpp"
 #include "endpoint/internals.hpp"
 #include "layers/calls/calls_state.hpp"
 
@@ -17,8 +16,8 @@ ServedCall& call_of(const std::shared_ptr<ServedCall>& call) {
 
 } // namespace
 
-Calls::Calls(const Endpoint& endpoint, const CallLimits& limits, std::size_t end_of_fields)
-    : state_(std::make_shared<CallsState>(endpoint, in_own_layout(limits, end_of_fields, call_limit_fields))) {
+Calls::Calls(const Endpoint& endpoint, const CallLimits& limits)
+    : state_(std::make_shared<CallsState>(endpoint, limits)) {
     state_->start();
 }
 
@@ -26,10 +25,9 @@ void Calls::serve(Callback<void(Call)> handler) const {
     state_of(state_).serve(std::move(handler));
 }
 
-Ticket Calls::call_with_layout(std::uint32_t method, Payload& request, Callback<void(const Error&, Buffer)>& done,
-                               CallOptions& options, std::size_t end_of_fields) const {
+Ticket Calls::call(std::uint32_t method, Payload request, Callback<void(const Error&, Buffer)> done,
+                   CallOptions options) const {
     CallsState& state = state_of(state_);
-    if (end_of_fields > sizeof options) refuse_unknown_fields(&options, sizeof options, end_of_fields);
     if (!done) throw Error(std::errc::invalid_argument, "call needs a callback");
     return {state_, state.call(method, request, done, options)};
 }

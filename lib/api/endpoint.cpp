@@ -1,9 +1,7 @@
 #include "base/errors.hpp"
 #include "endpoint/start_operation.hpp"
 
-#include <algorithm>
 #include <cassert>
-#include <cstring>
 
 namespace uvrdma {
 namespace {
@@ -119,9 +117,8 @@ std::uint64_t Endpoint::max_message_size() const {
     return connection_of(*this).description().max_message_size;
 }
 
-void Endpoint::fill_counters(void* counters, std::size_t end_of_fields) const {
-    const Counters now = connection_of(*this).counters();
-    std::memcpy(counters, &now, std::min(end_of_fields, sizeof now));
+Counters Endpoint::counters() const {
+    return connection_of(*this).counters();
 }
 
 void Endpoint::log(const Error& error) const noexcept {

@@ -33,7 +33,7 @@ void Request::accept(std::string_view private_data) const {
     if (handshake.acceptor) on_its_thread(*handshake.acceptor).accept(handshake, private_data, nullptr);
 }
 
-void Request::accept_with_callback(std::string_view private_data, Callback<void(const Error&, Endpoint)>& done) const {
+void Request::accept(std::string_view private_data, Callback<void(const Error&, Endpoint)> done) const {
     detail::Handshake& handshake = Internals::handshake(*this);
     if (!done) throw Error(std::errc::invalid_argument, "accept: the callback is empty");
     const auto loop = handshake.loop.lock();

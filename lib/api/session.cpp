@@ -1,4 +1,3 @@
-#include "api/layouts.hpp"
 #include "base/errors.hpp"
 #include "group/group_member.hpp"
 #include "session/acceptor.hpp"
@@ -7,7 +6,6 @@
 #include "transport/table.hpp"
 
 #include <cassert>
-#include <cstring>
 
 namespace uvrdma {
 namespace {
@@ -21,11 +19,10 @@ SessionCore& on_its_thread(const std::shared_ptr<SessionCore>& core) {
 
 } // namespace
 
-Session::Session(uv_loop_t* loop, const SessionOptions& options, std::size_t end_of_fields) {
+Session::Session(uv_loop_t* loop, const SessionOptions& options) {
     if (!loop) throw Error(std::errc::invalid_argument, "a session needs a loop");
-    const SessionOptions own = in_own_layout(options, end_of_fields, session_option_fields);
-    check(own);
-    core_ = std::make_shared<SessionCore>(loop, own, make_fabric);
+    check(options);
+    core_ = std::make_shared<SessionCore>(loop, options, make_fabric);
 }
 
 Session::Session(std::shared_ptr<SessionCore> core) noexcept : core_(std::move(core)) {}
@@ -34,47 +31,33 @@ Session::~Session() {
     core_->destroy();
 }
 
-Listener Session::listen_with_layout(std::string_view address, Callback<void(Endpoint)>& on_endpoint,
-                                     const Options& options, std::size_t end_of_fields) {
+Listener Session::listen(std::string_view address, Callback<void(Endpoint)> on_endpoint, const Options& options) {
     auto acceptor = std::make_shared<Acceptor>(on_its_thread(core_), std::move(on_endpoint));
-    acceptor->listen(address, in_own_layout(options, end_of_fields, option_fields));
+    acceptor->listen(address, options);
     return Internals::listener(std::move(acceptor));
 }
 
-Listener Session::share(const Listener& listener, Callback<void(Endpoint)> on_endpoint) {
-    return share(listener, std::move(on_endpoint), {});
-}
-
-Listener Session::share_with_layout(const Listener& listener, Callback<void(Endpoint)>& on_endpoint,
-                                    const ShareOptions& options, std::size_t end_of_fields) {
+Listener Session::share(const Listener& listener, Callback<void(Endpoint)> on_endpoint, const ShareOptions& options) {
     auto acceptor = std::make_shared<Acceptor>(on_its_thread(core_), std::move(on_endpoint));
-    acceptor->share(Internals::acceptor(listener), in_own_layout(options, end_of_fields, share_option_fields));
+    acceptor->share(Internals::acceptor(listener), options);
     return Internals::listener(std::move(acceptor));
 }
 
-Attempt Session::connect_with_layout(std::string_view address, Callback<void(const Error&, Endpoint)>& done,
-                                     const Options& options, std::size_t end_of_fields) {
-    Connector::MakePrivateData none;
-    return connect_with_keys(address, done, none, options, end_of_fields);
-}
-
-Attempt Session::connect_with_keys(std::string_view address, Callback<void(const Error&, Endpoint)>& done,
-                                   Callback<std::string(const KeySource&)>& make_private_data, const Options& options,
-                                   std::size_t end_of_fields) {
+Attempt Session::connect(std::string_view address, Callback<void(const Error&, Endpoint)> done, const Options& options,
+                         Callback<std::string(const KeySource&)> make_private_data) {
     if (!done) throw Error(std::errc::invalid_argument, "connect needs a callback");
     if (core_->loop()->is_stopped()) return {};
-    const Options own = in_own_layout(options, end_of_fields, option_fields);
     const auto connector =
         std::make_shared<Connector>(on_its_thread(core_), address, std::move(done), std::move(make_private_data));
-    connector->start(own);
+    connector->start(options);
     return Internals::attempt(connector);
 }
 
-Group Session::join_with_layout(std::string_view address, const GroupOptions& options, std::size_t end_of_fields) {
+Group Session::join(std::string_view address, const GroupOptions& options) {
     SessionCore& core = on_its_thread(core_);
     require_argument(!core.secret(), "join: a session with a secret cannot join a group, which is open to anyone");
     auto member = std::make_shared<GroupMember>(core.loop(), core.members(), address);
-    member->join(core.fabrics(), in_own_layout(options, end_of_fields, group_option_fields));
+    member->join(core.fabrics(), options);
     return Internals::group(std::move(member));
 }
 
@@ -104,9 +87,8 @@ std::vector<Endpoint> Session::endpoints() const {
     return endpoints;
 }
 
-void Session::fill_counters(void* counters, std::size_t end_of_fields) const {
-    const SessionCounters now = on_its_thread(core_).counters();
-    std::memcpy(counters, &now, std::min(end_of_fields, sizeof now));
+SessionCounters Session::counters() const {
+    return on_its_thread(core_).counters();
 }
 
 void Session::on_log(Callback<void(std::string_view)> write_line) {

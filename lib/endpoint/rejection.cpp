@@ -19,11 +19,17 @@ Error unexplained_rejection() {
                             "address or has too many requests waiting"};
 }
 
+Error missing_hello_error() {
+    return {std::errc::protocol_not_supported,
+            "the listener speaks the framed protocol, and got no hello that it knows: set Options::protocol to match, "
+            "or upgrade the listener"};
+}
+
 } // namespace
 
-Error protocol_mismatch(std::string_view listeners_protocol) {
+Error plain_listener_error() {
     return {std::errc::protocol_not_supported,
-            "the listener speaks the " + std::string(listeners_protocol) + " protocol: set Options::protocol to match"};
+            "the listener speaks the plain protocol: set Options::protocol to match"};
 }
 
 Error deny(std::string_view cause, Description& description) {
@@ -38,8 +44,8 @@ Error explain_rejection(Bytes private_data, const LinkFacts& link, Description& 
         const bool is_unexplained = link.host_may_reject && printable(description.private_data).empty();
         return is_unexplained ? unexplained_rejection() : rejection(description.private_data);
     }
-    if (hello->verdict == Verdict::speaks_plain) return protocol_mismatch("plain");
-    if (hello->verdict == Verdict::speaks_framed) return protocol_mismatch("framed");
+    if (hello->verdict == Verdict::speaks_plain) return plain_listener_error();
+    if (hello->verdict == Verdict::speaks_framed) return missing_hello_error();
     if (hello->verdict == Verdict::denied) return deny(printable(hello->data), description);
     if (hello->verdict == Verdict::rejected) description.private_data = hello->data;
     description.suggests_fallback = hello->verdict == Verdict::unable && hello->suggests_fallback;

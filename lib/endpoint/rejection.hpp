@@ -4,8 +4,8 @@
 
 namespace uvrdma::detail {
 
-/// The error for a listener that speaks `listeners_protocol`, when the client speaks the other one.
-Error protocol_mismatch(std::string_view listeners_protocol);
+/// The error for a framed client whose listener speaks the plain protocol.
+Error plain_listener_error();
 
 /// The error for two sides that do not have the same secret. It is noted in `description`.
 Error deny(std::string_view cause, Description& description);

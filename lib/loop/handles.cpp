@@ -46,26 +46,30 @@ void Timer::start(std::chrono::milliseconds delay) {
     // The loop's time stands still during a slow callback, which would shorten the delay.
     uv_update_time(get()->loop);
     const auto delay_ms = static_cast<std::uint64_t>(std::max<std::int64_t>(delay.count(), 1));
-    uv_timer_start(get(), dispatch_or_retry, delay_ms, 0);
+    arm(get(), delay_ms);
 }
 
-void Timer::dispatch_or_retry(uv_timer_t* timer) {
+void Timer::arm(TimerHandle* timer, std::uint64_t delay_ms) {
+    timer->is_running = true;
+    uv_timer_start(timer, dispatch_or_retry, delay_ms, 0);
+}
+
+void Timer::dispatch_or_retry(uv_timer_t* due) {
+    auto* timer = static_cast<TimerHandle*>(due);
+    timer->is_running = false;
     loop_of(timer).dispatch([timer] {
         try {
             handler_of(timer)();
         } catch (const std::bad_alloc&) {
             const bool is_destroyed = uv_is_closing(reinterpret_cast<uv_handle_t*>(timer)) != 0;
-            if (!is_destroyed) uv_timer_start(timer, dispatch_or_retry, retry_delay_ms, 0);
+            if (!is_destroyed) arm(timer, retry_delay_ms);
         }
     });
 }
 
 void Timer::stop() {
+    get()->is_running = false;
     uv_timer_stop(get());
-}
-
-bool Timer::is_running() const {
-    return uv_is_active(reinterpret_cast<const uv_handle_t*>(get())) != 0;
 }
 
 Waker::Waker(Loop& loop, Handler handler) : Handle(loop, std::move(handler)) {

@@ -61,16 +61,23 @@ public:
     void stop();
 };
 
-class Timer : public Handle<uv_timer_t> {
+struct TimerHandle : uv_timer_t {
+    /// `uv_is_active` cannot tell: from libuv 1.48 on, all due timers become inactive before the first of them runs.
+    bool is_running;
+};
+
+class Timer : public Handle<TimerHandle> {
 public:
     Timer(Loop& loop, Handler handler);
     /// Fires once, after `delay`. A handler that runs out of memory is called again a little later.
     void start(std::chrono::milliseconds delay);
     void stop();
-    bool is_running() const;
+    /// Whether the handler is still to be called.
+    bool is_running() const { return get()->is_running; }
 
 private:
-    static void dispatch_or_retry(uv_timer_t* timer);
+    static void arm(TimerHandle* timer, std::uint64_t delay_ms);
+    static void dispatch_or_retry(uv_timer_t* due);
 };
 
 /// Wakes the loop from any thread.

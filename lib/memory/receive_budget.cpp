@@ -18,19 +18,10 @@ void ReceiveBudget::reserve(std::size_t bytes) {
     used_ += bytes;
 }
 
-bool ReceiveBudget::try_grow(std::size_t bytes, bool is_recallable) {
+bool ReceiveBudget::try_grow(std::size_t bytes) {
     if (used_ + lent_ + bytes > size_ / 2) return false;
-    if (!is_recallable) {
-        if (unrecallable_ + bytes > size_ / 4) return false;
-        unrecallable_ += bytes;
-    }
     used_ += bytes;
     return true;
-}
-
-void ReceiveBudget::release_growth(std::size_t bytes, bool is_recallable) {
-    if (!is_recallable) unrecallable_ -= bytes;
-    used_ -= bytes;
 }
 
 bool ReceiveBudget::try_lend(std::size_t bytes) {

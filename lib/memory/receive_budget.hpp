@@ -35,10 +35,8 @@ public:
     void charge(std::size_t bytes) { used_ += bytes; }
     void release(std::size_t bytes) { used_ -= bytes; }
 
-    /// Growth may use only half the budget, so that it cannot keep newcomers out. Growth that cannot be recalled
-    /// may use only a quarter, so that it cannot keep the others small.
-    bool try_grow(std::size_t bytes, bool is_recallable);
-    void release_growth(std::size_t bytes, bool is_recallable);
+    /// Growth may use only half the budget, so that it cannot keep newcomers out.
+    bool try_grow(std::size_t bytes);
 
     /// Rings in shared memory may use a quarter of the budget. They hold growth back, but never a newcomer, who would
     /// have been let in on TCP.
@@ -57,7 +55,6 @@ private:
     Loop& loop_;
     std::size_t size_;
     std::size_t used_ = 0;
-    std::size_t unrecallable_ = 0;
     std::size_t lent_ = 0; ///< To rings. It is not part of `used_`.
     std::list<Borrower*> borrowers_;
     std::unique_ptr<Timer> timer_;

@@ -88,7 +88,6 @@ public:
     void grow(std::size_t amount) {
         bonus_ += amount;
         released_before_growth_ = released();
-        is_shrinking_ = false;
     }
 
     /// Whether the peer has more than it began with, or will after the next frame.
@@ -101,26 +100,14 @@ public:
         return true;
     }
 
-    /// For a peer that gives nothing up: while set, what it uses is not granted again until the growth is gone.
-    void set_shrinking(bool shrinking) {
-        is_shrinking_ = shrinking;
-        if (shrinking) withhold();
-    }
-
     /// All that has ever been released.
     std::uint64_t released() const { return repaid_ + owed_; }
 
-    /// Whether the debt is worth a frame of its own. That frame must grant half, also after some is withheld.
-    bool is_due() const {
-        if (2 * owed_ < announced_) return false;
-        return !is_shrinking_ || 2 * owed_ >= announced_ + withholdable();
-    }
+    /// Whether the debt is worth a frame of its own.
+    bool is_due() const { return 2 * owed_ >= announced_; }
 
     /// What the next frame grants.
     std::size_t take() {
-        if (is_shrinking_) [[unlikely]] {
-            withhold();
-        }
         repaid_ += owed_;
         const std::size_t granted = std::exchange(owed_, 0) + bonus_;
         announced_ += std::exchange(bonus_, 0);
@@ -129,16 +116,6 @@ public:
     }
 
 private:
-    std::size_t withholdable() const { return std::min(owed_, announced_ - initial_); }
-
-    void withhold() {
-        const std::size_t withheld = withholdable();
-        owed_ -= withheld;
-        announced_ -= withheld;
-        repaid_ += withheld;
-        is_shrinking_ = announced_ > initial_;
-    }
-
     std::size_t initial_;
     std::size_t announced_;    ///< The capacity that the peer knows of.
     std::size_t unused_;       ///< What the peer may still use.
@@ -146,7 +123,6 @@ private:
     std::size_t bonus_ = 0;    ///< Growth that the next frame will announce.
     std::uint64_t repaid_ = 0; ///< All that was owed before.
     std::uint64_t released_before_growth_ = 0;
-    bool is_shrinking_ = false;
 };
 
 /// Both levels, in both directions.

@@ -53,12 +53,10 @@ void Challenger::run() noexcept {
 }
 
 std::string Challenger::make_own_proof(Description& description) const {
-    const std::optional<Hello> hello = decode_hello(as_bytes(rejection_));
-    // A listener that knows nothing of secrets takes a challenge for a request of the plain protocol.
-    if (was_accepted_ || (hello && hello->verdict == Verdict::speaks_framed)) {
-        throw deny("the client has a secret, and the listener has none", description);
-    }
+    // A plain listener that does not use uvrdma takes a challenge for an ordinary request.
+    if (was_accepted_) throw deny("the client has a secret, and the listener has none", description);
     if (failure_) throw Error(failure_);
+    const std::optional<Hello> hello = decode_hello(as_bytes(rejection_));
     if (!hello || hello->verdict != Verdict::proven) {
         throw explain_rejection(as_bytes(rejection_), link_->facts(), description);
     }

@@ -5,7 +5,7 @@
 namespace nvme {
 namespace {
 
-enum class Opcode : std::uint8_t {
+enum class AdminOpcode : std::uint8_t {
     get_log_page = 0x02,
     identify = 0x06,
     abort = 0x08,
@@ -87,14 +87,14 @@ void keep_alive(Exchange& exchange) {
 } // namespace
 
 void run_admin_command(const ExchangePtr& exchange) {
-    switch (static_cast<Opcode>(exchange->command().opcode())) {
-    case Opcode::get_log_page: get_log_page(*exchange); break;
-    case Opcode::identify: identify(*exchange); break;
-    case Opcode::abort: decline_abort(*exchange); break;
-    case Opcode::set_features: set_features(*exchange); break;
-    case Opcode::get_features: get_features(*exchange); break;
-    case Opcode::request_event: request_event(*exchange); break;
-    case Opcode::keep_alive: keep_alive(*exchange); break;
+    switch (static_cast<AdminOpcode>(exchange->command().opcode())) {
+    case AdminOpcode::get_log_page: get_log_page(*exchange); break;
+    case AdminOpcode::identify: identify(*exchange); break;
+    case AdminOpcode::abort: decline_abort(*exchange); break;
+    case AdminOpcode::set_features: set_features(*exchange); break;
+    case AdminOpcode::get_features: get_features(*exchange); break;
+    case AdminOpcode::request_event: request_event(*exchange); break;
+    case AdminOpcode::keep_alive: keep_alive(*exchange); break;
     default: throw Refusal{Status::invalid_opcode};
     }
 }

@@ -4,7 +4,7 @@
 namespace nvme {
 namespace {
 
-enum class Opcode : std::uint8_t { flush = 0x00, write = 0x01, read = 0x02 };
+enum class IoOpcode : std::uint8_t { flush = 0x00, write = 0x01, read = 0x02 };
 
 std::uint64_t first_block(const Command& command) {
     return command.field<std::uint64_t>(40);
@@ -58,16 +58,16 @@ void flush(Exchange& exchange) {
 } // namespace
 
 void run_io_command(const ExchangePtr& exchange) {
-    switch (static_cast<Opcode>(exchange->command().opcode())) {
-    case Opcode::read:
+    switch (static_cast<IoOpcode>(exchange->command().opcode())) {
+    case IoOpcode::read:
         expect_blocks(*exchange);
         read_from_disk(exchange);
         break;
-    case Opcode::write:
+    case IoOpcode::write:
         expect_blocks(*exchange);
         exchange->fetch_data(write_to_disk);
         break;
-    case Opcode::flush: flush(*exchange); break;
+    case IoOpcode::flush: flush(*exchange); break;
     default: throw Refusal{Status::invalid_opcode};
     }
 }

@@ -11,6 +11,5 @@ nvme_target = executable(
   'main.cpp',
   'queue.cpp',
   'target.cpp',
-  cpp_pch: precompiles ? '../../lib/pch/system.hpp' : [],
   dependencies: uvrdma_dep,
 )

@@ -4,11 +4,11 @@
 
 #include <uvrdma/verbs.hpp>
 
+#include <fmt/format.h>
 #include <sys/resource.h>
 
 #include <filesystem>
 #include <fstream>
-#include <sstream>
 
 namespace tool {
 namespace {
@@ -62,17 +62,16 @@ std::string describe_adapter(const uvrdma::Endpoint& endpoint) {
     ibv_query_port(&context, objects.id->port_num, &port);
     ibv_query_qp(objects.qp, &attributes, IBV_QP_CAP, &creation);
 
-    std::ostringstream out;
-    out << "device: " << endpoint.device() << ", " << fabric_of(context, port) << ", MTU " << mtu_in_bytes(port);
-    out << std::hex << ", vendor 0x" << limits.vendor_id << ", part 0x" << limits.vendor_part_id << std::dec << '\n';
-    out << "driver: " << driver_of(*context.device) << ", firmware " << limits.fw_ver << '\n';
-    out << describe_limits(limits_of(limits)) << '\n';
-    out << describe_features(limits_of(limits)) << '\n';
+    std::string text =
+        fmt::format("device: {}, {}, MTU {}, vendor {:#x}, part {:#x}\n", endpoint.device(), fabric_of(context, port),
+                    mtu_in_bytes(port), limits.vendor_id, limits.vendor_part_id);
+    text += fmt::format("driver: {}, firmware {}\n", driver_of(*context.device), limits.fw_ver);
+    text += describe_limits(limits_of(limits)) + "\n";
+    text += describe_features(limits_of(limits)) + "\n";
     const ibv_qp_cap& granted = creation.cap;
-    out << "granted: " << granted.max_send_wr << " sends, " << granted.max_recv_wr << " receives, "
-        << granted.max_inline_data << " bytes inline; locked memory " << describe_memory_limit(locked_memory_limit())
-        << '\n';
-    return out.str();
+    text += fmt::format("granted: {} sends, {} receives, {} bytes inline; locked memory {}\n", granted.max_send_wr,
+                        granted.max_recv_wr, granted.max_inline_data, describe_memory_limit(locked_memory_limit()));
+    return text;
 }
 
 } // namespace tool

@@ -64,15 +64,10 @@ std::string add_port(const std::string& host, const std::string& port) {
 } // namespace
 
 std::string read_address(const std::string& operand, Side side) {
-    const std::string text = trim(operand);
+    std::string address = trim(operand);
     // An empty shell variable must not open a listener to everyone, and a guess must not reach the wrong host.
     // The library refuses both texts as they stand, and says what to write.
-    if (text.empty() || may_be_ipv6_address_with_port(text)) refuse_bad_address(text, operand);
-    return read_address_leniently(operand, side);
-}
-
-std::string read_address_leniently(const std::string& operand, Side side) {
-    std::string address = trim(operand);
+    if (address.empty() || may_be_ipv6_address_with_port(address)) refuse_bad_address(address, operand);
     refuse_bare_number(address, side);
     if (lacks_port(address)) address = add_port(address, std::to_string(default_port));
     refuse_bad_address(address, operand);

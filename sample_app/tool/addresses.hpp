@@ -22,13 +22,10 @@ constexpr const char* address_help =
 /// An error message shows the form that fits the side.
 enum class Side : std::uint8_t { connecting, listening };
 
-// Each of these three checks an operand, and returns it in a form that has a port. Each throws a UsageError.
+// Each of these two checks an operand, and returns it in a form that has a port. Each throws a UsageError.
 
 /// Adds the default port if there is none.
 std::string read_address(const std::string& operand, Side side);
-/// Does the same, but also accepts an empty operand, for all interfaces, and takes a text such as "::1:80" for an
-/// IPv6 address without a port. `info` and `check` were released like that, and scripts may rely on it.
-std::string read_address_leniently(const std::string& operand, Side side);
 /// Demands a port, because the default port says nothing about another program's TCP service.
 std::string read_tcp_address(const std::string& operand, Side side);
 

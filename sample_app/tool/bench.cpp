@@ -8,10 +8,10 @@
 namespace tool {
 namespace {
 
-constexpr const char* usage = R"(usage: uvrdma bench --listen ADDRESS [--poll]
+constexpr const char* bench_usage = R"(usage: uvrdma bench --listen ADDRESS [--poll]
        uvrdma bench ADDRESS [OPTION...])";
 
-constexpr const char* description =
+constexpr const char* bench_description =
     R"(Measures each operation at each size against a bench server. Latency is a whole round trip: a message and its
 echo, a read, or a write and a flush.)";
 
@@ -202,6 +202,7 @@ int run_bench(std::span<char*> words) {
 
 } // namespace
 
-const Command bench_command{"bench", "measure latency, bandwidth and message rate", usage, description, run_bench};
+const Command bench_command{"bench", "measure latency, bandwidth and message rate", bench_usage, bench_description,
+                            run_bench};
 
 } // namespace tool

@@ -1,10 +1,14 @@
 #include "bench_protocol.hpp"
 
+#include <fmt/format.h>
+
 #include <sstream>
 
 namespace tool {
 
 namespace {
+
+constexpr std::string_view request_format = "bench3";
 
 /// The multiplication mixes the bits, so that a misplaced byte is unlikely to have the right value.
 std::byte payload_byte(std::size_t position, std::uint64_t number) {
@@ -15,23 +19,21 @@ std::byte payload_byte(std::size_t position, std::uint64_t number) {
 } // namespace
 
 std::string BenchRequest::encode() const {
-    std::ostringstream text;
-    text << (receives_in_place ? "bench2 " : "bench1 ");
-    text << static_cast<int>(operation) << ' ' << is_latency << ' ' << verifies << ' ' << size;
-    return text.str();
+    return fmt::format("{} {} {:d} {:d} {:d} {}", request_format, static_cast<int>(operation), is_latency, verifies,
+                       receives_in_place, size);
 }
 
 std::optional<BenchRequest> BenchRequest::decode(const std::string& text) {
     std::istringstream fields(text);
-    std::string protocol;
+    std::string format;
     unsigned operation = 0;
     BenchRequest decoded;
-    fields >> protocol >> operation >> decoded.is_latency >> decoded.verifies >> decoded.size;
-    if (fields.fail() || operation >= operation_names.size()) return std::nullopt;
+    fields >> format >> operation >> decoded.is_latency >> decoded.verifies >> decoded.receives_in_place >>
+        decoded.size;
+    if (fields.fail() || format != request_format || operation >= operation_names.size()) return std::nullopt;
     if (decoded.size == 0 || decoded.size > max_bench_size) return std::nullopt;
     decoded.operation = static_cast<Operation>(operation);
-    decoded.receives_in_place = protocol == "bench2" && decoded.operation == Operation::send;
-    if (protocol != "bench1" && !decoded.receives_in_place) return std::nullopt;
+    if (decoded.receives_in_place && decoded.operation != Operation::send) return std::nullopt;
     return decoded;
 }
 

@@ -3,8 +3,6 @@
 // What the two sides of `uvrdma bench` say to each other. The client puts its request in the private data. For reads
 // and writes, the server then sends the key to its memory. An empty message asks the server how many damaged payloads
 // it has seen. The answer also tells the client that the server has handled all earlier messages.
-//
-// A request begins with "bench1" if a server of release 0.1 can serve it, and with "bench2" if it needs `recv_into`.
 
 #include "program.hpp"
 
@@ -15,11 +13,17 @@ namespace tool {
 enum class Operation : std::uint8_t { send, write, read };
 inline const std::vector<std::string> operation_names{"send", "write", "read"};
 
+inline const std::string& name_of(Operation operation) {
+    return operation_names.at(static_cast<std::size_t>(operation));
+}
+
 /// The most bytes that one operation may move.
 constexpr std::uint64_t max_bench_size = std::uint64_t{1} << 30;
 
 /// Every release rejects a request that it does not understand with these words.
 constexpr std::string_view unknown_request_rejection = "this is uvrdma bench";
+/// For a request that begins with "bench", and has another format. A rejection has room for 32 bytes.
+constexpr std::string_view other_release_rejection = "run one release on both sides";
 constexpr std::string_view memory_limit_rejection = "the bench memory limit is spent";
 
 /// What a client asks of the server for one connection.

@@ -65,8 +65,8 @@ void BenchRun::open_connection() {
 Error BenchRun::explain_failure_to_connect(const Error& error, const Endpoint& server) const {
     if (error != Errc::rejected) return error;
     const std::string reason = server.private_data();
-    if (reason == unknown_request_rejection && case_.is_gathered()) {
-        return {Errc::rejected, "the server's uvrdma is too old for --gather; run this release on both sides"};
+    if (reason == unknown_request_rejection) {
+        return {Errc::rejected, "the server is another release of uvrdma bench: run one release on both sides"};
     }
     if (reason == memory_limit_rejection) {
         return {Errc::rejected, "connection " + std::to_string(connections_.size() + 1) +

@@ -22,6 +22,16 @@ struct BenchResult {
     double seconds = 0;
     /// These are sorted. There are none unless latency was measured.
     std::vector<std::uint64_t> round_trips_ns;
+
+    double operations_per_second() const { return static_cast<double>(operations) / seconds; }
+    double megabytes_per_second() const {
+        return operations_per_second() * static_cast<double>(bench_case.total_size()) / 1e6;
+    }
+    /// The time within which `share` of the round trips ended.
+    double quantile_us(double share) const {
+        const auto index = static_cast<std::size_t>(share * static_cast<double>(round_trips_ns.size()));
+        return static_cast<double>(round_trips_ns[index]) / 1e3;
+    }
 };
 
 /// Measures one case on fresh connections, in two phases. The first warms up for a fifth of the set time, and the

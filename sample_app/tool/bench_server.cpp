@@ -109,7 +109,8 @@ private:
 void answer(const Request& client, std::uint64_t memory_left) {
     const std::optional<BenchRequest> request = BenchRequest::decode(client.private_data());
     if (!request) {
-        client.reject(unknown_request_rejection);
+        const bool is_bench = client.private_data().starts_with("bench");
+        client.reject(is_bench ? other_release_rejection : unknown_request_rejection);
     } else if (request->size > memory_left) {
         client.reject(memory_limit_rejection);
     } else {

@@ -5,9 +5,9 @@
 namespace tool {
 namespace {
 
-constexpr const char* usage = R"(usage: uvrdma cat [--listen] ADDRESS)";
+constexpr const char* cat_usage = R"(usage: uvrdma cat [--listen] ADDRESS)";
 
-constexpr const char* description =
+constexpr const char* cat_description =
     R"(Copies standard input to the peer, and the peer's bytes to standard output, until both have ended.
 Input from a terminal also ends once the peer has sent something and ended.)";
 
@@ -55,6 +55,7 @@ int run_cat(std::span<char*> words) {
 
 } // namespace
 
-const Command cat_command{"cat", "copy standard input and output to and from a peer", usage, description, run_cat};
+const Command cat_command{"cat", "copy standard input and output to and from a peer", cat_usage, cat_description,
+                          run_cat};
 
 } // namespace tool

@@ -10,10 +10,10 @@ namespace {
 
 using checking::Target;
 
-constexpr const char* usage = R"(usage: uvrdma check [ADDRESS]
+constexpr const char* check_usage = R"(usage: uvrdma check [ADDRESS]
        uvrdma check --listen [ADDRESS])";
 
-constexpr const char* description =
+constexpr const char* check_description =
     R"(Runs every operation at several sizes and verifies the bytes, in under a minute. With no ADDRESS it does so on
 each device of this machine and on the software transport; with one, against "uvrdma check --listen" there.
 The output is made to be pasted into a bug report. The exit status is 1 if anything fails.)";
@@ -71,8 +71,8 @@ int run_check(std::span<char*> words) {
     const std::vector<Flag> flags{switch_flag("listen", "be the server of a check from another machine", listens)};
     const std::vector<std::string> operands =
         parse_command_line({check_command, 0, 1, with_connection_flags(options, flags)}, words);
-    const std::string operand = operands.empty() ? "" : operands.front();
-    const std::string address = read_address_leniently(operand, listens ? Side::listening : Side::connecting);
+    const std::string operand = operands.empty() ? ":" : operands.front();
+    const std::string address = read_address(operand, listens ? Side::listening : Side::connecting);
 
     bool passed = true;
     Program program(options.session);
@@ -93,7 +93,7 @@ int run_check(std::span<char*> words) {
 
 } // namespace
 
-const Command check_command{"check", "run every operation with verified bytes, and print a report", usage, description,
-                            run_check};
+const Command check_command{"check", "run every operation with verified bytes, and print a report", check_usage,
+                            check_description, run_check};
 
 } // namespace tool

@@ -1,5 +1,7 @@
 #include "check_protocol.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <sstream>
 
@@ -20,16 +22,15 @@ std::string Load::pattern() const {
 
 void Load::verify(std::string_view seen) const {
     if (seen.size() != total()) {
-        throw Error(std::errc::io_error,
-                    std::to_string(seen.size()) + " bytes came, and not " + std::to_string(total()));
+        throw Error(std::errc::io_error, fmt::format("{} bytes came, and not {}", seen.size(), total()));
     }
     const std::string expected = pattern();
     const auto [wrong, right] = std::ranges::mismatch(seen, expected);
     if (wrong == seen.end()) return;
-    const std::string place = "byte " + std::to_string(wrong - seen.begin()) + " of " + std::to_string(total());
-    const std::string wrong_value = std::to_string(static_cast<unsigned char>(*wrong));
-    const std::string right_value = std::to_string(static_cast<unsigned char>(*right));
-    throw Error(std::errc::io_error, place + " is " + wrong_value + ", and not " + right_value);
+    const auto wrong_value = static_cast<unsigned char>(*wrong);
+    const auto right_value = static_cast<unsigned char>(*right);
+    throw Error(std::errc::io_error, fmt::format("byte {} of {} is {}, and not {}", wrong - seen.begin(), total(),
+                                                 wrong_value, right_value));
 }
 
 Order Order::parse(std::string_view text) {
@@ -46,7 +47,7 @@ Order Order::parse(std::string_view text) {
 }
 
 std::string Order::text() const {
-    return verb + " " + std::to_string(load.size) + " " + std::to_string(load.count) + " " + std::to_string(load.seed);
+    return fmt::format("{} {} {} {}", verb, load.size, load.count, load.seed);
 }
 
 } // namespace tool::checking

@@ -5,8 +5,9 @@
 #include "quantities.hpp"
 #include "text.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
-#include <iomanip>
 #include <iostream>
 
 namespace tool::checking {
@@ -23,15 +24,15 @@ constexpr std::chrono::milliseconds time_per_step = 10s;
 /// The group depends on the clock, so that two checks on one network are unlikely to hear each other.
 std::string choose_multicast_group() {
     const std::uint64_t number = uv_hrtime() / 1000;
-    return "239.254." + std::to_string(number / 256 % 256) + "." + std::to_string(number % 256) + ":7471";
+    return fmt::format("239.254.{}.{}:7471", number / 256 % 256, number % 256);
 }
 
 void print_row_name(const std::string& name) {
-    std::cout << "  " << std::left << std::setw(18) << name;
+    std::cout << fmt::format("  {:18}", name);
 }
 
 void print_cell(const std::string& text) {
-    std::cout << std::right << std::setw(9) << text << std::flush;
+    std::cout << fmt::format("{:>9}", text) << std::flush;
 }
 
 void print_adapter(const char* side, const std::string& description) {

@@ -5,9 +5,9 @@
 
 #include <uvrdma/version.h>
 
-#include <algorithm>
+#include <fmt/format.h>
+
 #include <getopt.h>
-#include <iomanip>
 #include <iostream>
 
 namespace tool {
@@ -22,7 +22,7 @@ void print_help(const Command& command, const std::vector<Flag>& flags) {
     for (const Flag& flag : flags) {
         std::string spelling = std::string("--") + flag.name;
         if (flag.value_name) spelling += std::string(" ") + flag.value_name;
-        std::cout << "  " << std::left << std::setw(22) << spelling << flag.help << '\n';
+        std::cout << fmt::format("  {:22}{}\n", spelling, flag.help);
     }
 }
 
@@ -32,9 +32,6 @@ std::vector<option> make_getopt_table(const std::vector<Flag>& flags) {
         const int code = first_flag_code + static_cast<int>(table.size());
         table.push_back({flag.name, flag.value_name ? required_argument : no_argument, nullptr, code});
     }
-    // A flag may be shortened, and --s stood for --size before there was a --secret-file.
-    const auto size = std::ranges::find(table, std::string_view("size"), &option::name);
-    if (size != table.end()) table.push_back({"s", required_argument, nullptr, size->val});
     // An entry of zeros ends the table.
     table.push_back({});
     return table;

@@ -4,21 +4,24 @@
 #include "quantities.hpp"
 #include "text.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <charconv>
-#include <iomanip>
 #include <iostream>
-#include <sstream>
 
 namespace tool {
 namespace {
 
 using detail::Crc32c;
 
-constexpr std::string_view offer_prefix = "cp1 ";
+constexpr std::string_view offer_prefix = "cp2 ";
 constexpr std::string_view ok_answer = "ok";
-constexpr std::string_view mode_prefix = "mode ";
-constexpr std::string_view keeps_modes = "modes";
+constexpr std::string_view ok_without_mode_answer = "ok without mode";
+/// Every release answers an offer that it does not understand with these words.
+constexpr std::string_view unknown_offer_answer = "the peer is no uvrdma cp";
+constexpr std::string_view other_release_answer =
+    "the sender is another release of uvrdma cp: run one release on both sides";
 constexpr FileMode readable_by_others = 0044;
 constexpr std::size_t max_name_size = 255;
 
@@ -27,15 +30,7 @@ constexpr std::size_t slot_size = 512 << 10;
 constexpr std::size_t slot_count = 4;
 
 std::string format_checksum(const Crc32c& checksum) {
-    std::ostringstream text;
-    text << std::hex << std::setw(8) << std::setfill('0') << checksum.value();
-    return text.str();
-}
-
-std::string format_mode(FileMode mode) {
-    std::ostringstream text;
-    text << std::oct << std::setw(3) << std::setfill('0') << mode;
-    return text.str();
+    return fmt::format("{:08x}", checksum.value());
 }
 
 class ProgressBar {
@@ -55,11 +50,10 @@ public:
         drawn_at_ns_ = now_ns;
 
         const auto percent = static_cast<std::size_t>(is_complete ? 100 : bytes_done * 100 / total_bytes_);
-        std::string bar(percent * width / 100, '#');
-        bar.resize(width, ' ');
+        const std::string bar(percent * width / 100, '#');
         const double seconds = static_cast<double>(now_ns - began_ns_ + 1) / 1e9;
-        const std::string rate = format_size(static_cast<double>(bytes_done) / seconds) + "/s";
-        std::cerr << "\r[" + bar + "] " + std::to_string(percent) + "% " + rate + "   ";
+        const std::string size_per_second = format_size(static_cast<double>(bytes_done) / seconds);
+        std::cerr << fmt::format("\r[{:{}}] {}% {}/s   ", bar, width, percent, size_per_second);
     }
 
 private:
@@ -96,45 +90,55 @@ void check_name(std::string_view name) {
 /// The sender's first message.
 struct Offer {
     std::uint64_t size = 0;
+    FileMode mode = 0;
     std::string name;
 };
 
+/// Takes a number and the space behind it off the front of `text`. False if they are not there.
+template <class Number> bool take_number(std::string_view& text, Number& number, int base) {
+    const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), number, base);
+    text.remove_prefix(static_cast<std::size_t>(end - text.data()));
+    if (failure != std::errc() || !text.starts_with(' ')) return false;
+    text.remove_prefix(1);
+    return true;
+}
+
 Offer parse_offer(std::string_view text) {
-    const auto refusal = [] { return Error(std::errc::protocol_error, "the peer is no uvrdma cp"); };
-    if (!text.starts_with(offer_prefix)) throw refusal();
+    const auto refusal = [](std::string_view cause) { return Error(std::errc::protocol_error, std::string(cause)); };
+    if (!text.starts_with("cp")) throw refusal(unknown_offer_answer);
+    if (!text.starts_with(offer_prefix)) throw refusal(other_release_answer);
     text.remove_prefix(offer_prefix.size());
 
     Offer offer;
-    const auto [end_of_size, failure] = std::from_chars(text.data(), text.data() + text.size(), offer.size);
-    text.remove_prefix(static_cast<std::size_t>(end_of_size - text.data()));
-    if (failure != std::errc() || !text.starts_with(' ')) throw refusal();
-
-    offer.name = text.substr(1);
+    if (!take_number(text, offer.size, 10)) throw refusal("the file's size is no decimal number");
+    if (!take_number(text, offer.mode, 8)) throw refusal("the file's mode is no octal number");
+    offer.name = text;
     check_name(offer.name);
     return offer;
 }
 
-/// The first release sends no mode. What follows the digits is left for later releases.
-FileMode parse_mode(std::string_view private_data) {
-    if (!private_data.starts_with(mode_prefix)) return read_write_for_all;
-    private_data.remove_prefix(mode_prefix.size());
-    FileMode mode = 0;
-    const auto parsed = std::from_chars(private_data.data(), private_data.data() + private_data.size(), mode, 8);
-    if (parsed.ec != std::errc()) throw Error(std::errc::protocol_error, "the file's mode is no octal number");
-    return mode;
-}
-
-void warn_if_privacy_is_lost(const coro::Endpoint& receiver, FileMode mode, const std::string& name) {
-    const bool is_readable_by_all = (mode & readable_by_others) == readable_by_others;
-    if (is_readable_by_all || receiver.private_data().starts_with(keeps_modes)) return;
-    warn("the receiver cannot keep the mode " + format_mode(mode) + " of " + name +
-         ", so others may be able to read the copy: it is too old, or runs on Windows");
+/// Returns once the receiver is ready for the file's bytes.
+coro::Task<> offer_file(coro::Endpoint receiver, Offer offer) {
+    const std::string text = fmt::format("{}{} {:03o} {}", offer_prefix, offer.size, offer.mode, offer.name);
+    co_await receiver.send(text);
+    const Buffer answer = co_await receiver.recv();
+    if (answer.text() == unknown_offer_answer) {
+        throw Error(std::errc::protocol_error,
+                    "the receiver is another release of uvrdma cp: run one release on both sides");
+    }
+    if (answer.text() != ok_without_mode_answer) {
+        throw_unless_ok(answer);
+    } else if ((offer.mode & readable_by_others) != readable_by_others) {
+        warn(fmt::format("the receiver runs on Windows and cannot keep the mode {:03o} of {}, so others may be able to "
+                         "read the copy",
+                         offer.mode, offer.name));
+    }
 }
 
 coro::Task<> store_file(coro::Endpoint sender, CopyTarget target, Buffer first_message) {
     const Offer offer = parse_offer(first_message.text());
-    NewFile file(target.folder, offer.name, parse_mode(sender.private_data()), target.may_replace);
-    co_await sender.send(ok_answer);
+    NewFile file(target.folder, offer.name, offer.mode, target.may_replace);
+    co_await sender.send(has_file_modes ? ok_answer : ok_without_mode_answer);
 
     Crc32c checksum;
     std::uint64_t bytes_left = offer.size;
@@ -194,20 +198,10 @@ coro::Task<std::string> send_pieces(Session& session, coro::Endpoint receiver, S
 
 } // namespace
 
-std::string senders_private_data(const SourceFile& file) {
-    return has_file_modes ? std::string(mode_prefix) + format_mode(file.mode()) : "";
-}
-
-std::string receivers_private_data() {
-    return std::string(has_file_modes ? keeps_modes : "");
-}
-
 coro::Task<> send_file(Session& session, coro::Endpoint receiver, SourceFile& file, std::string name,
                        bool shows_progress) {
-    warn_if_privacy_is_lost(receiver, file.mode(), name);
-    const std::string offer = std::string(offer_prefix) + std::to_string(file.size()) + " " + name;
-    co_await receiver.send(offer);
-    throw_unless_ok(co_await receiver.recv());
+    const Offer offer{file.size(), has_file_modes ? file.mode() : read_write_for_all, name};
+    co_await offer_file(receiver, offer);
 
     const std::string checksum = co_await send_pieces(session, receiver, file, shows_progress);
     send_without_waiting(receiver, checksum);

@@ -13,11 +13,6 @@ struct CopyTarget {
     bool may_replace = false;
 };
 
-/// The private data that a sender connects with.
-std::string senders_private_data(const SourceFile& file);
-/// The private data that a receiver accepts with.
-std::string receivers_private_data();
-
 /// Sends `file`, which the receiver stores as `name`. Throws an Error.
 coro::Task<> send_file(Session& session, coro::Endpoint receiver, SourceFile& file, std::string name,
                        bool shows_progress);

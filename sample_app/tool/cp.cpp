@@ -6,11 +6,11 @@
 namespace tool {
 namespace {
 
-constexpr const char* usage = R"(usage: uvrdma cp FILE ADDRESS [NAME]
+constexpr const char* cp_usage = R"(usage: uvrdma cp FILE ADDRESS [NAME]
        uvrdma cp --listen ADDRESS DIRECTORY
 Each run sends one FILE. NAME gives the copy another name.)";
 
-constexpr const char* description =
+constexpr const char* cp_description =
     R"(Copies a file into the receiver's directory, with one-sided reads and a checksum. The copy gets its name only
 once it is whole. The receiver serves anyone who can reach it, until it is interrupted.)";
 
@@ -77,7 +77,6 @@ SourceFile open_source(const Transfer& transfer) {
 coro::Task<> connect_and_send(Program& program, Transfer transfer, Options options, bool shows_progress) {
     try {
         SourceFile file = open_source(transfer);
-        options.private_data = senders_private_data(file);
         const coro::Endpoint receiver = co_await coro::connect(program.session, transfer.address, options);
         co_await send_file(program.session, receiver, file, transfer.name, shows_progress);
         program.session.close([&program] { program.finish(); });
@@ -93,14 +92,13 @@ int run_sender(const std::vector<std::string>& operands, const CommandOptions& o
     return program.run();
 }
 
-int run_receiver(const std::vector<std::string>& operands, CommandOptions options, bool may_replace) {
+int run_receiver(const std::vector<std::string>& operands, const CommandOptions& options, bool may_replace) {
     if (operands.size() > 2) throw UsageError("unexpected " + in_quotes(operands[2]));
     const std::string address = read_address(operands[0], Side::listening);
     const CopyTarget target{operands[1], may_replace};
     if (!is_folder(target.folder)) throw UsageError(target.folder + " is not a directory");
 
     Program program(options.session);
-    options.private_data = receivers_private_data();
     const auto on_sender = [&](const Endpoint& sender) {
         coro::spawn(program.session, receive_file(coro::Endpoint(sender), target));
     };
@@ -129,6 +127,6 @@ int run_cp(std::span<char*> words) {
 
 } // namespace
 
-const Command cp_command{"cp", "copy a file", usage, description, run_cp};
+const Command cp_command{"cp", "copy a file", cp_usage, cp_description, run_cp};
 
 } // namespace tool

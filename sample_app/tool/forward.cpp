@@ -5,10 +5,10 @@
 namespace tool {
 namespace {
 
-constexpr const char* usage = R"(usage: uvrdma forward --from-tcp TCP_ADDRESS ADDRESS
+constexpr const char* forward_usage = R"(usage: uvrdma forward --from-tcp TCP_ADDRESS ADDRESS
        uvrdma forward --to-tcp ADDRESS TCP_ADDRESS)";
 
-constexpr const char* description =
+constexpr const char* forward_description =
     R"(Carries TCP connections over RDMA. Each form listens on its first address and connects to its second:
 run --from-tcp beside the clients, and --to-tcp beside the server. A TCP_ADDRESS must have its port.)";
 
@@ -141,6 +141,7 @@ int run_forward(std::span<char*> words) {
 
 } // namespace
 
-const Command forward_command{"forward", "carry TCP connections over RDMA", usage, description, run_forward};
+const Command forward_command{"forward", "carry TCP connections over RDMA", forward_usage, forward_description,
+                              run_forward};
 
 } // namespace tool

@@ -1,6 +1,7 @@
 #include "addresses.hpp"
 #include "commands.hpp"
 #include "devices.hpp"
+#include "json.hpp"
 #include "program.hpp"
 #include "secret_file.hpp"
 
@@ -9,9 +10,9 @@
 namespace tool {
 namespace {
 
-constexpr const char* usage = R"(usage: uvrdma info [--check] [--json] [ADDRESS])";
+constexpr const char* info_usage = R"(usage: uvrdma info [--check] [--json] [ADDRESS])";
 
-constexpr const char* description =
+constexpr const char* info_description =
     R"(Lists the RDMA devices with their ports, addresses and limits, and names what is wrong and its cure.
 With an ADDRESS, it also says which transport it would get, and why.)";
 
@@ -44,20 +45,25 @@ int run_info(std::span<char*> words) {
     const auto operands = parse_command_line({info_command, 0, 1, flags}, words);
     if (options.secret) const Session trial(Program::loop(), options);
     std::vector<Address> addresses;
-    if (!operands.empty()) addresses = look_up(read_address_leniently(operands.front(), Side::connecting));
+    if (!operands.empty()) addresses = look_up(read_address(operands.front(), Side::connecting));
     const Transport demanded = transport_from_environment();
 
     const MachineReport machine = inspect_machine();
     std::vector<RouteReport> routes;
     routes.reserve(addresses.size());
     for (const Address& address : addresses) routes.push_back(choose_transport(address, demanded));
-    (prints_json ? print_as_json : print_as_text)(std::cout, machine, routes);
+    if (prints_json) {
+        std::cout << as_json(machine, routes) << '\n';
+    } else {
+        print_as_text(std::cout, machine, routes);
+    }
     if (fails_on_problem && !machine.faults.empty()) return 1;
     return 0;
 }
 
 } // namespace
 
-const Command info_command{"info", "list the RDMA devices, and say what is wrong", usage, description, run_info};
+const Command info_command{"info", "list the RDMA devices, and say what is wrong", info_usage, info_description,
+                           run_info};
 
 } // namespace tool

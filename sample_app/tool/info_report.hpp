@@ -1,6 +1,6 @@
 #pragma once
 
-// What `uvrdma info` has found, and its two forms: text and JSON.
+// What `uvrdma info` has found, and its form as text.
 
 #include <cstdint>
 #include <optional>
@@ -56,7 +56,6 @@ struct RouteReport {
 };
 
 void print_as_text(std::ostream& out, const MachineReport& machine, const std::vector<RouteReport>& routes);
-void print_as_json(std::ostream& out, const MachineReport& machine, const std::vector<RouteReport>& routes);
 
 // `uvrdma check` describes a device in the same words.
 std::string describe_limits(const DeviceLimits& limits);

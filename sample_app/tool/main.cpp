@@ -4,11 +4,11 @@
 #include "text.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <array>
 #include <csignal>
-#include <iomanip>
 #include <iostream>
 
 namespace {
@@ -24,7 +24,7 @@ constexpr std::array commands{
 void print_help(std::ostream& out) {
     out << "usage: uvrdma COMMAND [--help] ...\n\n";
     for (const tool::Command* command : commands) {
-        out << "  " << std::left << std::setw(10) << command->name << command->summary << '\n';
+        out << fmt::format("  {:10}{}\n", command->name, command->summary);
     }
     out << '\n' << tool::address_help << '\n';
 }

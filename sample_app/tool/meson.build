@@ -1,3 +1,15 @@
+# Only their headers are used, so the installed tool needs none of them.
+foreach header, package : {
+  'fmt/format.h': 'libfmt-dev',
+  'nlohmann/json.hpp': 'nlohmann-json3-dev',
+  'utf8.h': 'libutfcpp-dev',
+}
+  if not cpp.has_header(header)
+    error(f'The uvrdma tool needs <@header@>. On Debian and Ubuntu, install @package@. To build only the library,',
+      'give Meson -Dtool=false.')
+  endif
+endforeach
+
 tool_sources = files(
   'addresses.cpp',
   'bench.cpp',
@@ -19,6 +31,7 @@ tool_sources = files(
   'forward.cpp',
   'info.cpp',
   'info_report.cpp',
+  'json.cpp',
   'main.cpp',
   'ping.cpp',
   'program.cpp',
@@ -31,9 +44,9 @@ tool = executable(
   'uvrdma',
   tool_sources,
   has_verbs ? ['adapter.cpp', 'devices.cpp'] : 'devices_none.cpp',
-  objects: objects_shared_with_tool,
+  objects: objects_of_unit['shared_with_tool'],
   include_directories: private_include,
-  cpp_pch: precompiles ? '../../lib/pch/system.hpp' : [],
+  cpp_args: '-DFMT_HEADER_ONLY',
   dependencies: [uvrdma_dep, private_dependencies],
   install: true,
   install_rpath: '$ORIGIN/..' / get_option('libdir'),

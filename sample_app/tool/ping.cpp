@@ -3,16 +3,17 @@
 #include "program.hpp"
 #include "quantities.hpp"
 
-#include <iomanip>
+#include <fmt/format.h>
+
 #include <iostream>
 
 namespace tool {
 namespace {
 
-constexpr const char* usage = R"(usage: uvrdma ping ADDRESS [--count N]
+constexpr const char* ping_usage = R"(usage: uvrdma ping ADDRESS [--count N]
        uvrdma ping --listen ADDRESS)";
 
-constexpr const char* description =
+constexpr const char* ping_description =
     R"(Connects to any listener that speaks the framed protocol, and times round trips. It sends no message.)";
 
 void print_connection(const Endpoint& peer) {
@@ -51,7 +52,7 @@ private:
             return;
         }
         const double time_us = static_cast<double>(uv_hrtime() - began_ns) / 1e3;
-        std::cout << "round trip: " << std::fixed << std::setprecision(1) << time_us << " us" << std::endl;
+        std::cout << fmt::format("round trip: {:.1f} us", time_us) << std::endl;
         --round_trips_left_;
         if (round_trips_left_ > 0) {
             start_round_trip();
@@ -111,6 +112,6 @@ int run_ping(std::span<char*> words) {
 
 } // namespace
 
-const Command ping_command{"ping", "check a peer", usage, description, run_ping};
+const Command ping_command{"ping", "check a peer", ping_usage, ping_description, run_ping};
 
 } // namespace tool

@@ -3,6 +3,8 @@
 #include "command_line.hpp"
 #include "text.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -98,9 +100,7 @@ std::string format_size(double bytes) {
         amount /= 1024;
         ++unit;
     }
-    std::ostringstream text;
-    text << std::round(amount * 10) / 10 << units.at(unit);
-    return text.str();
+    return fmt::format("{:g}{}", std::round(amount * 10) / 10, units.at(unit));
 }
 
 } // namespace tool

@@ -1,7 +1,9 @@
 #include "text.hpp"
 
-#include <array>
-#include <bit>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <utf8.h>
+
 #include <optional>
 
 namespace tool {
@@ -12,25 +14,14 @@ struct Character {
     std::size_t size_in_bytes;
 };
 
-/// Returns nothing unless `text`, which must not be empty, begins with valid UTF-8 (RFC 3629, section 3).
+/// Returns nothing unless `text` begins with a valid UTF-8 character.
 std::optional<Character> decode_first_character(std::string_view text) {
-    const auto first_byte = static_cast<unsigned char>(text.front());
-    const auto size = static_cast<std::size_t>(std::countl_one(first_byte));
-    if (size == 0) return Character{first_byte, 1};
-    if (size == 1 || size > 4 || size > text.size()) return std::nullopt;
-
-    char32_t code = first_byte & (0x7fU >> size);
-    for (const char next : text.substr(1, size - 1)) {
-        const auto byte = static_cast<unsigned char>(next);
-        if (std::countl_one(byte) != 1) return std::nullopt;
-        code = (code << 6) | (byte & 0x3fU);
-    }
-
-    constexpr std::array<char32_t, 5> smallest_code_by_size{0, 0, 0x80, 0x800, 0x10000};
-    const bool is_overlong = code < smallest_code_by_size.at(size);
-    const bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
-    if (is_overlong || is_surrogate || code > 0x10ffff) return std::nullopt;
-    return Character{code, size};
+    constexpr std::size_t max_character_size = 4;
+    const std::string_view start = text.substr(0, max_character_size);
+    if (utf8::find_invalid(start.begin(), start.end()) == start.begin()) return std::nullopt;
+    auto end = start.begin();
+    const char32_t code = utf8::next(end, start.end());
+    return Character{code, static_cast<std::size_t>(end - start.begin())};
 }
 
 bool is_control_character(char32_t code) {
@@ -61,12 +52,7 @@ std::vector<std::string> split(const std::string& text, const std::string& separ
 }
 
 std::string join(const std::vector<std::string>& parts, const std::string& separator) {
-    std::string text;
-    for (std::size_t index = 0; index < parts.size(); ++index) {
-        if (index > 0) text += separator;
-        text += parts[index];
-    }
-    return text;
+    return fmt::format("{}", fmt::join(parts, separator));
 }
 
 std::string in_quotes(std::string_view text) {

@@ -164,7 +164,7 @@ TEST_CASE_FIXTURE(CRig, "C: each failure is a negative code and a message, and n
     const Listener gone = listen();
     gone.close();
     options = options_for(setting().client);
-    options.struct_size = offsetof(uvrdma_options_t, timeout_ms); // as a program of an earlier release would have it
+    options.struct_size = offsetof(uvrdma_options_t, timeout_ms); // so the next field is not read
     options.receive_count = SIZE_MAX;
     CHECK(uvrdma_connect(session, gone.address().c_str(), &options, Log::on_endpoint, &log) == 0);
     CHECK(next() == UV_ECONNREFUSED);

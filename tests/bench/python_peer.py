@@ -210,17 +210,17 @@ async def call_uvrdma(port: int, work: str, size: int, busy_poll: float) -> None
 
 
 def main(side: str, port: str, library: str, work: str, size: str, event_loop: str, limit: str = "65536") -> None:
-    if event_loop == "uvloop":
-        asyncio.set_event_loop_policy(uvloop.EventLoopPolicy())
     if library == "streams":
         with_streams = serve_streams if side == "serve" else call_streams
-        asyncio.run(with_streams(int(port), work, int(size), int(limit)))
+        program = with_streams(int(port), work, int(size), int(limit))
     elif library == "socket":
         with_socket = serve_socket if side == "serve" else call_socket
-        asyncio.run(with_socket(int(port), int(size)))
+        program = with_socket(int(port), int(size))
     else:
         with_uvrdma = serve_uvrdma if side == "serve" else call_uvrdma
-        asyncio.run(with_uvrdma(int(port), work, int(size), 1 if library == "polling" else 0))
+        program = with_uvrdma(int(port), work, int(size), 1 if library == "polling" else 0)
+    with asyncio.Runner(loop_factory=uvloop.new_event_loop if event_loop == "uvloop" else None) as runner:
+        runner.run(program)
 
 
 if __name__ == "__main__":

@@ -81,27 +81,6 @@ def check_csharp_without_memory() -> None:
         assert b"Memory`1" not in assembly.read_bytes()
 
 
-def check_released_csharp_programs() -> None:
-    """They run on today's assembly, whether they were compiled against that or against the first release's."""
-    git = ("git", "-c", f"safe.directory={ROOT}", "-C", str(ROOT))
-    sources = "27b11dd6bb0fbdd7b6634752c03d6cc58493799c:lib/csharp"
-    if not shutil.which("git") or subprocess.run([*git, "cat-file", "-e", sources]).returncode != 0:
-        print("skipped: programs of the first release need a git checkout whose history has that release")
-        sys.exit(SKIPPED)
-    with tempfile.TemporaryDirectory() as folder:
-        released = Path(folder, CSHARP_ASSEMBLY.name)
-        run(*git, "archive", f"--output={folder}/released.tar", sources)
-        shutil.unpack_archive(f"{folder}/released.tar", folder)
-        run(*MCS, "-target:library", f"-out:{released}", *Path(folder).glob("*.cs"))
-        # Mono would prefer an assembly that lies beside the program.
-        program = Path(folder, "programs/Released.exe")
-        program.parent.mkdir()
-        for source in ("BindingTest.cs", "ReleasedCalls.cs"):
-            for assembly in (released, CSHARP_ASSEMBLY):
-                run(*MCS, f"-out:{program}", f"-reference:{assembly}", ROOT / "tests/clients" / source)
-                run("mono", program)
-
-
 def csharp() -> None:
     need("mono", SAMPLES / "MemoryClient.exe")
     os.environ.update(MONO_PATH=str(CSHARP_ASSEMBLY.parent), LD_LIBRARY_PATH=str(BUILD / "lib"))
@@ -109,7 +88,6 @@ def csharp() -> None:
     run("mono", BUILD / "tests/BindingTest.exe")
     print(run("mono", BUILD / "tests/Suite.exe", ROOT))
     check_csharp_without_memory()
-    check_released_csharp_programs()
 
 
 def node() -> None:

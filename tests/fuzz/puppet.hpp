@@ -79,8 +79,11 @@ inline std::unique_ptr<Session> make_session(Puppet& puppet) {
 }
 
 inline std::string usual_hello() {
-    return protocol::encode(
-        {.receives = 2, .frame_size = 4096, .window = protocol::min_window, .max_message_size = mebibyte});
+    return protocol::encode({.refunds_credit = true,
+                             .receives = 2,
+                             .frame_size = 4096,
+                             .window = protocol::min_window,
+                             .max_message_size = mebibyte});
 }
 
 } // namespace test

@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.16)
 project(echo C CXX)
 
-find_package(uvrdma 0.1 REQUIRED)
+find_package(uvrdma 0.2 REQUIRED)
 add_executable(echo_server echo_server.cpp)
 target_link_libraries(echo_server uvrdma::uvrdma)
 

@@ -10,8 +10,8 @@ inline std::string record(unsigned type, const std::string& body) {
 
 /// A server, and a client of the framed protocol that is written from doc/protocol.md.
 struct FramedRig : Rig {
-    /// `features` are those of the client's hello, in hex.
-    explicit FramedRig(const std::string& features = "0000") : client(*this, listen_with_a_limit()) {
+    /// `features` are those of the client's hello, in hex. By default it answers a recall, so its window may grow.
+    explicit FramedRig(const std::string& features = "0008") : client(*this, listen_with_a_limit()) {
         const std::string own_hello = "75767264 01 18 00 00 " + features + " 0008 1000 0020 0000000000100000";
         client.put(wire::mpa_request(0, 1, from_hex(own_hello)));
         hello = client.take_mpa_frame().substr(20);

@@ -8,13 +8,12 @@ using namespace test::wire;
 namespace {
 
 struct RefundRig : FramedRig {
-    explicit RefundRig(const std::string& features = "0008") : FramedRig(features) {}
+    using FramedRig::FramedRig;
 
-    /// Has the server double its window of 32 KiB.
-    void earn_more_window() {
+    /// Uses half of the window of 32 KiB, and says that it had to wait.
+    void ask_for_more_window() {
         server().collect();
         put_frame(record(1, pattern(16 * KiB - 64)), from_hex("0004 0000 00000000"));
-        CHECK(take_grants() == 16 * KiB + 32 * KiB);
     }
 
     /// The window that the server grants up to its next message.
@@ -35,7 +34,8 @@ struct RefundRig : FramedRig {
 } // namespace
 
 TEST_CASE_FIXTURE(RefundRig, "refund: an idle peer is asked for the window that it has earned, and loses it") {
-    earn_more_window();
+    ask_for_more_window();
+    CHECK(take_grants() == 16 * KiB + 32 * KiB);
     REQUIRE(contains(to_hex(hello), to_hex(from_hex("0009"))));
     CHECK(take_frame().substr(8) == record(8, ""));
     put_frame(record(9, number(32 * KiB, 4)));
@@ -58,12 +58,11 @@ TEST_CASE_FIXTURE(RefundRig, "refund: a recall is answered with all credit beyon
     CHECK(take_frame().substr(8) == record(9, number(0x1234, 4)));
 }
 
-TEST_CASE("refund: a peer that knows no recall gets none, and is not granted the growth again") {
+TEST_CASE("refund: a peer that knows no recall gets back what it has used, and no more") {
     RefundRig rig("0000");
-    rig.earn_more_window();
-    rig.run_for(1600ms);
-    rig.put_frame(record(1, pattern(16 * KiB - 64)));
-    CHECK(rig.take_grants() == 0);
+    rig.ask_for_more_window();
+    CHECK(rig.take_grants() == 16 * KiB);
+    CHECK(rig.server_session->counters().receive_budget_used == 32 * KiB);
 }
 
 TEST_CASE_FIXTURE(RefundRig, "refund: a peer that gives back what it cannot spare, or in a bad form, is dropped") {

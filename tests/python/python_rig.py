@@ -23,7 +23,7 @@ import unittest
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from typing import Any, TypeVar
 
-import uvloop
+import on_uvloop
 import uvrdma
 
 KIB = 1 << 10
@@ -46,7 +46,7 @@ STALLING_SIZE = MIB if IS_LAB else 8 * MIB
 # Peers complain of what the tests do to them.
 logging.getLogger("uvrdma").addHandler(logging.NullHandler())
 if USES_UVLOOP:
-    asyncio.set_event_loop_policy(uvloop.EventLoopPolicy())
+    on_uvloop.switch_to_uvloop()
 
 Result = TypeVar("Result")
 Case = TypeVar("Case", bound="Test")
@@ -192,11 +192,10 @@ def child(*command: object, **variables: str) -> Iterator["subprocess.Popen[str]
 def python_command(script: object, *arguments: object) -> list[object]:
     """Runs a script on the event loop under test. It gets Ctrl-C even where the tests were started without."""
     lines = ["import runpy, signal, sys", "signal.signal(signal.SIGINT, signal.default_int_handler)"]
-    if USES_UVLOOP:
-        lines += ["import asyncio, uvloop", "asyncio.set_event_loop_policy(uvloop.EventLoopPolicy())"]
     lines += ["del sys.argv[0]", "sys.path[0] = sys.argv[0].rpartition('/')[0]"]
     lines += ["runpy.run_path(sys.argv[0], run_name='__main__')"]
-    return [sys.executable, "-B", "-c", "\n".join(lines), script, *arguments]
+    launcher = [on_uvloop.__file__] if USES_UVLOOP else []
+    return [sys.executable, "-B", "-c", "\n".join(lines), *launcher, script, *arguments]
 
 
 def first_line(process: "subprocess.Popen[str]") -> str:

@@ -13,7 +13,6 @@ shared_memory = executable(
   'wake_up_test.cpp',
   dependencies: [test_support, uvrdma_dep],
   override_options: 'optimization=0',
-  cpp_pch: precompiles ? '../../lib/pch/system.hpp' : [],
 )
 
 # The first two look for sockets that are left, so each has a network of its own. users_test.cpp needs a real root, and
@@ -40,6 +39,7 @@ test(
   shared_memory,
   args: '--source-file=*/wake_up_test.cpp',
   is_parallel: false,
+  priority: 2, # first, so that it need not wait for the longest test to end
   suite: 'endurance',
   timeout: 900,
 )

@@ -8,7 +8,7 @@
 
 namespace {
 
-struct State {
+struct HeapState {
     std::optional<test::Dice> dice;
     std::size_t rarity = 0;
     std::size_t spell_left = 0;
@@ -16,34 +16,35 @@ struct State {
     std::size_t in_use = 0;
 };
 
-constinit State state;
+constinit HeapState heap_state;
 
 } // namespace
 
 namespace test::heap {
 
 void plan_failures(std::uint64_t seed, std::size_t rarity) {
-    state.dice.emplace(seed);
-    state.rarity = rarity;
-    state.spell_left = 0;
-    state.failures = 0;
+    heap_state.dice.emplace(seed);
+    heap_state.rarity = rarity;
+    heap_state.spell_left = 0;
+    heap_state.failures = 0;
 }
 
 bool is_exhausted() {
-    if (state.rarity == 0 || !state.dice) return false;
-    if (state.spell_left == 0 && state.dice->one_in(state.rarity)) state.spell_left = 1 + state.dice->size(5);
-    if (state.spell_left == 0) return false;
-    --state.spell_left;
-    ++state.failures;
+    if (heap_state.rarity == 0 || !heap_state.dice) return false;
+    if (heap_state.spell_left == 0 && heap_state.dice->one_in(heap_state.rarity))
+        heap_state.spell_left = 1 + heap_state.dice->size(5);
+    if (heap_state.spell_left == 0) return false;
+    --heap_state.spell_left;
+    ++heap_state.failures;
     return true;
 }
 
 std::size_t failures() {
-    return state.failures;
+    return heap_state.failures;
 }
 
 std::size_t in_use() {
-    return state.in_use;
+    return heap_state.in_use;
 }
 
 } // namespace test::heap
@@ -56,12 +57,12 @@ void __real_free(void* memory);
 
 void* __wrap_malloc(std::size_t size) {
     if (test::heap::Scope::may_fail() && test::heap::is_exhausted()) return nullptr;
-    ++state.in_use;
+    ++heap_state.in_use;
     return __real_malloc(size);
 }
 
 void __wrap_free(void* memory) {
-    if (memory) --state.in_use;
+    if (memory) --heap_state.in_use;
     __real_free(memory);
 }
 

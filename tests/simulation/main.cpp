@@ -211,7 +211,6 @@ private:
     void check_idle() {
         const std::uint64_t deadline = virtual_loop::now() + 2000;
         while (virtual_loop::fire_next_timer(deadline)) settle();
-        if (!traits_.refunds_credit) return;
         for (const std::size_t side : {server, client}) {
             std::size_t first_windows = 0;
             for (std::size_t index = side; index < actors_.size(); index += 2) {

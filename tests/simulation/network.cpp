@@ -23,7 +23,6 @@ Traits::Traits(Dice& dice, bool is_stormy)
     facts.has_device = transport == Transport::verbs;
     facts.pins_memory = transport == Transport::verbs;
     lockable_bytes = dice.below(4) * 100 * kibibyte;
-    refunds_credit = !dice.one_in(4);
 }
 
 class SimulatedDomain::Entry final : public Registration {

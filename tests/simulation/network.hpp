@@ -26,7 +26,6 @@ struct Traits {
     ReceivePlan receives;
     LinkFacts facts;
     std::size_t lockable_bytes; ///< For optional registrations.
-    bool refunds_credit;        ///< If not, each side takes the other for the first release.
     /// For showing that the checks can fail: so many fewer receives are posted than were asked for.
     std::size_t stolen_receives = 0;
 };

@@ -14,14 +14,6 @@ std::string contents(Work& work) {
     return as_string(work.head()).append(reinterpret_cast<const char*>(work.body.data()), work.body.size());
 }
 
-std::string without_refunds(const std::string& private_data) {
-    auto hello = protocol::decode_hello(as_bytes(private_data));
-    if (protocol::decode_challenge(as_bytes(private_data))) return private_data;
-    require(hello.has_value(), "the private data is a hello");
-    hello->refunds_credit = false;
-    return protocol::encode(*hello);
-}
-
 template <class Item> Item pop(std::deque<Item>& queue) {
     Item first = std::move(queue.front());
     queue.pop_front();
@@ -101,7 +93,7 @@ void SimulatedLink::request(std::string private_data) {
 
 void SimulatedLink::set_private_data(std::string data) {
     require(data.size() <= 56, "private data fits InfiniBand");
-    private_data_ = home_.network.traits.refunds_credit ? std::move(data) : without_refunds(data);
+    private_data_ = std::move(data);
 }
 
 void SimulatedLink::check_call() const {

@@ -120,10 +120,6 @@ int uv_timer_stop(uv_timer_t* timer) {
     return 0;
 }
 
-int uv_is_active(const uv_handle_t* handle) {
-    return is_in(state.timers, handle) || is_in(state.idles, handle) ? 1 : 0;
-}
-
 int uv_is_closing(const uv_handle_t* handle) {
     return is_in(state.closing, handle) ? 1 : 0;
 }

@@ -4,7 +4,6 @@ strangers = executable(
   'stalling_test.cpp',
   dependencies: [test_support, internals],
   override_options: 'optimization=0',
-  cpp_pch: precompiles ? '../../lib/pch/system.hpp' : [],
 )
 # The crowds use thousands of ports.
 test('strangers', in_own_network, args: strangers, suite: 'software', depends: peer, timeout: 600)

@@ -2,6 +2,8 @@
 """Checks that each public C++ call, option and value has a counterpart in C, which the library exports.
 
 A counterpart has the C++ name behind its class's prefix, unless OTHER_NAMES says otherwise.
+
+    check_c_counterparts.py LIBRARY
 """
 
 import re
@@ -27,8 +29,8 @@ OTHER_NAMES = {
     "Session::Session": ["uvrdma_session_open"],
     "Session::~Session": ["uvrdma_session_destroy"],
     "Session::listen": ["uvrdma_listen"],
-    "Session::share": ["uvrdma_share", "uvrdma_share"],
-    "Session::connect": ["uvrdma_connect", "uvrdma_connect_ex"],
+    "Session::share": ["uvrdma_share"],
+    "Session::connect": ["uvrdma_connect_ex"],
     "Session::join": ["uvrdma_join"],
     "Session::expose": ["uvrdma_expose"],
     "Session::allocate": ["uvrdma_allocate"],
@@ -95,7 +97,7 @@ def parse(headers: Path) -> list[Element]:
             EXTRACT_ALL = YES
             MACRO_EXPANSION = YES
             EXPAND_ONLY_PREDEF = YES
-            PREDEFINED = UVRDMA_API= UVRDMA_PASSES_LAYOUT= UVRDMA_INLINE_COROUTINE=
+            PREDEFINED = UVRDMA_API= UVRDMA_INLINE_COROUTINE=
             EXCLUDE_SYMBOLS = uvrdma::detail std
             QUIET = YES"""
         subprocess.run(["doxygen", "-"], input=settings, text=True, check=True)
@@ -169,7 +171,8 @@ class CounterpartsTest(unittest.TestCase):
         self.assertEqual(OTHER_NAMES.keys() - self.api.overloads.keys(), set())
 
     def test_each_c_function_is_exported(self) -> None:
-        exported = set(re.findall(r"\buvrdma_\w+(?=;)", (ROOT / "lib/packaging/exports.map").read_text()))
+        symbols = subprocess.check_output(["nm", "--defined-only", "--extern-only", sys.argv[1]], text=True)
+        exported = set(re.findall(r" T (uvrdma_\w+)$", symbols, re.M))
         self.assertEqual(self.api.c_functions, exported)
 
     def test_each_kind_of_gap_is_noticed(self) -> None:
@@ -194,4 +197,4 @@ if __name__ == "__main__":
     if not shutil.which("doxygen"):
         print("skipped: doxygen is missing; run tests/install-packages test")
         sys.exit(SKIPPED)
-    unittest.main(verbosity=2)
+    unittest.main(argv=sys.argv[:1], verbosity=2)

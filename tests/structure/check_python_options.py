@@ -9,7 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 PACKAGE = ROOT / "lib/bindings/python/uvrdma"
 HEADERS = "".join((ROOT / "include/uvrdma" / name).read_text() for name in ("options.hpp", "calls.hpp"))
-FIELD = re.compile(r"((?: *///.*\n)*) *(?:alignas\(\d+\) )?(\S+) (\w+)(?: = (.*)|\{(.*)\});")
+FIELD = re.compile(r"((?: *///.*\n)*) *(\S+) (\w+)(?: = (.*)|\{(.*)\});")
 
 
 def default_in_python(kind: str, initializer: str) -> object:

@@ -37,7 +37,7 @@ Sources = dict[str, str]
 
 
 def read_library() -> Sources:
-    paths = [path for path in LIBRARY.rglob("*.[ch]pp") if path.parent.name != "pch"]
+    paths = LIBRARY.rglob("*.[ch]pp")
     return {path.relative_to(LIBRARY).as_posix(): path.read_text() for path in paths}
 
 

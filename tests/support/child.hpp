@@ -1,9 +1,9 @@
 #pragma once
 
-#include <memory>
+#include <uv.h>
+
 #include <optional>
 #include <string>
-#include <sys/types.h>
 #include <vector>
 
 namespace test {
@@ -20,7 +20,7 @@ public:
     Child& operator=(const Child&) = delete;
     ~Child();
 
-    pid_t id() const { return id_; }
+    uv_pid_t id() const { return process_.pid; }
     /// What it has written so far, to stdout and stderr.
     std::string output() const;
     /// What follows `prefix` on a finished line of its output.
@@ -36,13 +36,11 @@ public:
     void signal(int number) const;
 
 private:
-#ifdef _WIN32
-    struct Process;
-    std::unique_ptr<Process> process_;
-#else
-    int output_;
-#endif
-    pid_t id_ = 0;
+    void release();
+
+    uv_loop_t loop_{}; ///< Its own, so that the test's loop has no handle but the library's.
+    uv_process_t process_{};
+    std::string output_path_;
     std::optional<int> status_;
 };
 

@@ -187,10 +187,13 @@ void Rig::check_works(const Pair& pair) {
     }
 }
 
-std::vector<std::string> on_transport(Transport transport, const std::string& program,
+std::vector<std::string> on_transport([[maybe_unused]] Transport transport, const std::string& program,
                                       const std::vector<std::string>& arguments) {
-    const std::string name = to_string(setting().request_for(transport));
-    std::vector<std::string> command{"env", "UVRDMA_TRANSPORT=" + name, built(program)};
+    std::vector<std::string> command;
+#ifndef _WIN32 // which has only one transport, and no env
+    command = {"env", std::string("UVRDMA_TRANSPORT=") + to_string(setting().request_for(transport))};
+#endif
+    command.push_back(built(program));
     command.insert(command.end(), arguments.begin(), arguments.end());
     return command;
 }

@@ -1,41 +1,16 @@
 import json
 import os
 import re
-import select
 import socket
-import socketserver
-import threading
-from contextlib import suppress
+import struct
 from typing import Any
 
-from harness import HOST, IN_LAB, ToolTest, await_true, tool
+from harness import HOST, IN_LAB, PATIENCE, ToolTest, await_true, read_to_end, tool
 
 
-class OldServerRelay(socketserver.ThreadingTCPServer):
-    """Makes a server on the software transport look like release 0.1, which knows only requests that say bench1."""
-
-    daemon_threads = True
-
-    def __init__(self, server_address: str) -> None:
-        super().__init__(("127.0.0.1", 0), socketserver.BaseRequestHandler)
-        self.server_port = int(server_address.rpartition(":")[2])
-        self.address = f"127.0.0.1:{self.server_address[1]}"
-        threading.Thread(target=self.serve_forever).start()
-
-    def server_close(self) -> None:
-        self.shutdown()
-        super().server_close()
-
-    def finish_request(self, client: Any, client_address: Any) -> None:
-        with socket.create_connection(("127.0.0.1", self.server_port)) as server, suppress(ConnectionError):
-            server.sendall(re.sub(rb"bench[^1]", b"bench?", client.recv(4096)))
-            other_end = {client: server, server: client}
-            while True:
-                source = select.select(list(other_end), [], [])[0][0]
-                data = source.recv(65536)
-                if not data:
-                    return
-                other_end[source].sendall(data)
+def mpa_frame_with_hello(key: bytes, flags: int, verdict: int, data: bytes) -> bytes:
+    hello = struct.pack(">4sBBBBHHHHQ", b"uvrd", 1, 24, len(data), verdict, 1, 4, 4096, 32, 4096) + data
+    return key + struct.pack(">BBH", flags, 1, len(hello)) + hello
 
 
 class BenchTest(ToolTest):
@@ -51,9 +26,7 @@ class BenchTest(ToolTest):
 
     def check_bytes_of_each_operation(self, rows: list[dict[str, Any]], size: int) -> None:
         for row in rows:
-            # Both figures are printed with three decimals.
-            self.assertAlmostEqual(row["megabytes_per_second"], row["per_second"] * size / 1e6,
-                                   delta=0.001 * (1 + size / 1e6))
+            self.assertAlmostEqual(row["megabytes_per_second"], row["per_second"] * size / 1e6)
 
     def test_every_case_is_measured_and_verified(self) -> None:
         address = self.serve_bench()
@@ -129,13 +102,20 @@ class BenchTest(ToolTest):
         self.assertIn(refused - 1, range(1, max(gibibytes // 2, 1) + 1))
         await_true(lambda: number_of_refused_connection() == refused)
 
-    def test_an_old_server_does_all_but_gather(self) -> None:
-        software = ("--transport", "software")
-        _, address = self.serve("bench", "--listen", "127.0.0.1:0", *software)
-        relay = self.enterContext(OldServerRelay(address))
-        for flags in ((), ("--batch", "10")):
-            rows = self.measure(relay.address, *software, "--mode", "latency", "--size", "64", *flags)
-            self.assertEqual([row["op"] for row in rows][-2:], ["write", "read"])
-        result = tool("bench", relay.address, *software, "--gather", "64")
-        self.assertEqual(result.returncode, 1, result.stderr)
-        self.assertIn("too old for --gather", result.stderr)
+    def test_the_server_tells_a_client_of_another_release_from_a_stranger(self) -> None:
+        _, address = self.serve("bench", "--listen", "127.0.0.1:0", "--transport", "software")
+        for request, cause in {b"bench1 0 1 0 64": b"run one release on both sides",
+                               b"hello": b"this is uvrdma bench"}.items():
+            with socket.create_connection(("127.0.0.1", int(address.split(":")[1])), PATIENCE) as client:
+                client.sendall(mpa_frame_with_hello(b"MPA ID Req Frame", 0, 0, request))
+                self.assertIn(cause, read_to_end(client))
+
+    def test_the_client_names_a_server_of_another_release(self) -> None:
+        listener = self.enterContext(socket.create_server(("127.0.0.1", 0)))
+        listener.settimeout(PATIENCE)
+        client = self.start("bench", f"127.0.0.1:{listener.getsockname()[1]}", "--transport", "software")
+        with listener.accept()[0] as server:
+            self.assertIn(b"bench", server.recv(4096))
+            rejected = 0x20
+            server.sendall(mpa_frame_with_hello(b"MPA ID Rep Frame", rejected, 1, b"this is uvrdma bench"))
+            self.assertIn("another release of uvrdma bench", self.check_ends(client, 1))

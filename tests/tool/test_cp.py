@@ -2,9 +2,7 @@ import os
 import random
 import resource
 import signal
-import socket
 import stat
-import struct
 import time
 from pathlib import Path
 from subprocess import PIPE, Popen
@@ -42,7 +40,7 @@ class CopyTest(ToolTest):
         return files
 
     def say(self, cat: "Popen[bytes]", message: bytes) -> None:
-        """uvrdma cat has no private data, so it can stand in for the first release's cp."""
+        """uvrdma cat sends what it reads at once as one message, so it can stand in for either side."""
         assert cat.stdin
         os.write(cat.stdin.fileno(), message)
 
@@ -50,28 +48,16 @@ class CopyTest(ToolTest):
         assert cat.stdout
         self.assertEqual(cat.stdout.read(len(message)), message)
 
-    def offer_by_hand(self, name: str) -> "Popen[bytes]":
+    def offer_by_hand(self, name: str, mode: str = "666") -> "Popen[bytes]":
         """Offers an empty file. The copy ends once the checksum is sent."""
         sender = self.start("cat", self.address, stdin=PIPE, stdout=PIPE)
-        self.say(sender, f"cp1 0 {name}".encode())
+        self.say(sender, f"cp2 0 {mode} {name}".encode())
         self.hear(sender, b"ok")
         return sender
 
     def finish_by_hand(self, sender: "Popen[bytes]") -> None:
         self.say(sender, b"00000000")
         self.hear(sender, b"ok")
-
-    def offer_with_private_data(self, private_data: bytes) -> None:
-        """Offers a file in the bytes that doc/protocol.md gives, and stays connected."""
-        host, port = self.address.split(":")
-        sender = self.enterContext(socket.create_connection((host, int(port)), PATIENCE))
-        hello = struct.pack(">4sBBBBHHHHQ", b"uvrd", 1, 24, len(private_data), 0, 1, 4, 4096, 32, 4096) + private_data
-        sender.sendall(b"MPA ID Req Frame" + struct.pack(">BBH", 0, 1, len(hello)) + hello)
-        self.assertEqual(sender.recv(16, socket.MSG_WAITALL), b"MPA ID Rep Frame")
-        offer = b"cp1 1 absent"  # its length is a multiple of 4, so MPA needs no padding
-        frame = bytes(8) + struct.pack(">BxH", 1, len(offer)) + offer
-        segment = struct.pack(">BBIIII", 0x41, 0x43, 0, 0, 1, 0) + frame
-        sender.sendall(struct.pack(">H", len(segment)) + segment + bytes(4))
 
     def test_files_of_any_size_arrive_with_their_checksum(self) -> None:
         self.receive()
@@ -198,33 +184,44 @@ class CopyTest(ToolTest):
         self.finish_by_hand(sender)
         self.assertEqual((mode_of(replaced), replaced.read_text()), ("600", ""))
 
-    def test_a_sender_that_tells_no_mode_gets_the_receivers_umask(self) -> None:
-        self.receive(umask=0o027)
-        self.finish_by_hand(self.offer_by_hand("new"))
+    def test_a_receiver_takes_only_read_and_write_permissions_from_the_offer(self) -> None:
+        self.receive(umask=0)
+        self.finish_by_hand(self.offer_by_hand("new", mode="6751"))
         self.assertEqual(mode_of(self.target / "new"), "640")
 
-    def test_a_receiver_takes_only_read_and_write_permissions_from_the_private_data(self) -> None:
-        self.receive("--transport", "software", umask=0)
-        self.offer_with_private_data(b"mode 6751 and more")
-        self.assertEqual(mode_of(self.await_files(1)[0]), "640")
-
-    def test_a_mode_that_is_no_octal_number_is_refused(self) -> None:
-        self.receive("--transport", "software")
-        for private_data in (b"mode ", b"mode rw", b"mode -600", b"mode 777777777777"):
-            self.offer_with_private_data(private_data)
-            self.assertIn("mode is no octal number", await_complaint(self.server))
+    def test_an_offer_that_cannot_be_read_is_refused_with_its_cause(self) -> None:
+        self.receive()
+        causes = {f"cp2 1 {mode} name": "the file's mode is no octal number"
+                  for mode in ("", "rw", "-600", "680", "777777777777")}
+        causes["cp2 -1 600 name"] = "the file's size is no decimal number"
+        causes["cp1 1 name"] = "the sender is another release of uvrdma cp: run one release on both sides"
+        causes["hello"] = "the peer is no uvrdma cp"
+        for offer, cause in causes.items():
+            sender = self.start("cat", self.address, stdin=PIPE, stdout=PIPE)
+            self.say(sender, offer.encode())
+            self.hear(sender, cause.encode())
         self.assertEqual(os.listdir(self.target), [])
 
-    def test_a_sender_warns_if_the_receiver_cannot_keep_a_file_private(self) -> None:
+    def answer_by_hand(self, mode: str, answer: bytes) -> "tuple[Popen[bytes], Popen[bytes]]":
+        """Answers the offer of an empty file. Returns the sender and the receiver."""
         self.source.write_bytes(b"")
+        self.source.chmod(int(mode, 8))
+        receiver, address = self.serve("cat", "--listen", f"{HOST}:0", stdin=PIPE, stdout=PIPE)
+        sender = self.start("cp", str(self.source), address, "name", stdout=PIPE)
+        self.hear(receiver, f"cp2 0 {mode} name".encode())
+        self.say(receiver, answer)
+        return sender, receiver
+
+    def test_a_sender_warns_if_the_receiver_cannot_keep_a_file_private(self) -> None:
         for mode, warns in (("600", True), ("640", True), ("644", False)):
-            self.source.chmod(int(mode, 8))
-            receiver, address = self.serve("cat", "--listen", f"{HOST}:0", stdin=PIPE, stdout=PIPE)
-            sender = self.start("cp", str(self.source), address, "name", stdout=PIPE)
-            for message in (b"cp1 0 name", b"00000000"):
-                self.hear(receiver, message)
-                self.say(receiver, b"ok")
+            sender, receiver = self.answer_by_hand(mode, b"ok without mode")
+            self.hear(receiver, b"00000000")
+            self.say(receiver, b"ok")
             self.assertEqual(f"cannot keep the mode {mode} of name" in self.check_ends(sender), warns)
+
+    def test_a_sender_names_a_receiver_of_another_release(self) -> None:
+        sender, _ = self.answer_by_hand("644", b"the peer is no uvrdma cp")
+        self.assertIn("the receiver is another release of uvrdma cp", self.check_ends(sender, 1))
 
     def test_a_source_that_is_no_file_is_named(self) -> None:
         for path, cause in ((self.folder / "absent", "no such file"), (self.folder, "not an ordinary file")):

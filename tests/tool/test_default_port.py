@@ -95,15 +95,15 @@ class DefaultPortTest(ToolTest):
             self.assertRegex(self.first_message_in_own_network("ping", "--listen", address), r"listening on .*:7471\n")
 
     def test_an_empty_address_opens_no_listener(self) -> None:
-        self.assertIn("it is empty", self.first_message_in_own_network("cp", "--listen", " ", "."))
+        for words in (("cp", "--listen", " ", "."), ("check", "--listen", ""), ("info", "")):
+            self.assertIn("it is empty", self.first_message_in_own_network(*words))
+
+    def test_check_with_no_address_listens_on_all_interfaces(self) -> None:
+        self.assertEqual(self.first_message_in_own_network("check", "--listen"), "listening on :7471\n")
 
     def test_an_ipv6_address_that_may_end_in_a_port_needs_brackets(self) -> None:
-        self.assertIn("goes in brackets", self.first_message_in_own_network("ping", "fd00::1:80"))
-
-    def test_info_and_check_read_addresses_as_released(self) -> None:
-        self.assertIn("\nfd00::1:80 gets ", self.check_succeeds("info", "fd00::1:80"))
-        self.assertIn("\n0.0.0.0 gets ", self.check_succeeds("info", ""))
-        self.assertIn("listening on ", self.first_message_in_own_network("check", "--listen", ""))
+        for command in ("ping", "info", "check"):
+            self.assertIn("goes in brackets", self.first_message_in_own_network(command, "fd00::1:80"))
 
     def test_cp_shows_the_form_if_its_second_operand_is_no_host(self) -> None:
         (self.folder / "a").touch()

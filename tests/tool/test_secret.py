@@ -1,4 +1,3 @@
-import json
 import socket
 import subprocess
 
@@ -72,8 +71,3 @@ class SecretTest(ToolTest):
             client.sendall(b"!")
             target.settimeout(PATIENCE)
             self.assertEqual(self.enterContext(target.accept()[0]).recv(1), b"!")
-
-    def test_the_shortest_form_of_size_still_works(self) -> None:
-        address = self.serve("bench", "--listen", f"{HOST}:0")[1]
-        result = tool("bench", address, "--json", "--time", "1ms", "--s", "100")
-        self.assertEqual({row["size"] for row in json.loads(result.stdout)}, {100})

@@ -1,16 +1,34 @@
 // Each field of the C options reaches its field in C++.
 
-#include "api/layouts.hpp"
 #include "bindings/c/options.hpp"
 #include "support/c_rig.hpp"
 
 using namespace test;
 
+namespace {
+
+/// This stops compiling when a field is added, so that a new one must join these tests.
+auto fields_of(const Options& options) {
+    const auto& [transport, protocol, timeout, close_timeout, private_data, max_message_size, max_queued_bytes,
+                 source_address, traffic_class, ack_timeout, crc, max_handshakes, receive_size, receive_count,
+                 speak_first_after, peer_to_peer, disable_shared_memory] = options;
+    return std::tuple(transport, protocol, timeout, close_timeout, private_data, max_message_size, max_queued_bytes,
+                      source_address, traffic_class, ack_timeout, crc, max_handshakes, receive_size, receive_count,
+                      speak_first_after, peer_to_peer, disable_shared_memory);
+}
+
+template <class... Fields> bool differ_in_each(const std::tuple<Fields...>& one, const std::tuple<Fields...>& other) {
+    const auto compare = [&]<std::size_t... Index>(std::index_sequence<Index...>) {
+        return ((std::get<Index>(one) != std::get<Index>(other)) && ...);
+    };
+    return compare(std::index_sequence_for<Fields...>());
+}
+
+} // namespace
+
 TEST_CASE("C options: zero is the default") {
     const auto given = sized<uvrdma_options_t>();
-    const Options options = c::from_c(&given);
-    const auto check_default = [&](auto field) { CHECK((options.*field == Options().*field)); };
-    std::apply([&](auto... fields) { (check_default(fields), ...); }, uvrdma::detail::option_fields);
+    CHECK((fields_of(c::from_c(&given)) == fields_of({})));
 }
 
 TEST_CASE("C options: those of a connection") {
@@ -55,12 +73,8 @@ TEST_CASE("C options: those of a connection") {
         .peer_to_peer = true,
         .disable_shared_memory = true,
     };
-    const Options options = c::from_c(&given);
-    const auto check_field = [&](auto field) {
-        CHECK((options.*field == expected.*field));
-        CHECK((expected.*field != Options().*field)); // so a new field must join this test
-    };
-    std::apply([&](auto... fields) { (check_field(fields), ...); }, uvrdma::detail::option_fields);
+    CHECK((fields_of(c::from_c(&given)) == fields_of(expected)));
+    CHECK(differ_in_each(fields_of(expected), fields_of({})));
 }
 
 TEST_CASE("C options: a real zero can be asked for where it means something") {
@@ -91,12 +105,24 @@ TEST_CASE("C options: those of a session, a group and calls") {
     CHECK((limits.max_size == 1 && limits.max_open_calls == 2 && limits.max_waiting_bytes == 3));
 }
 
-TEST_CASE("C options: the new fields begin past the padding of the first release") {
-    const auto released_size = [](std::size_t last_byte, std::size_t alignment) {
-        return (last_byte / alignment + 1) * alignment;
-    };
-    CHECK(offsetof(uvrdma_options_t, ack_timeout_us) ==
-          released_size(offsetof(uvrdma_options_t, traffic_class), alignof(uvrdma_options_t)));
-    CHECK(offsetof(uvrdma_group_options_t, max_queued_bytes) ==
-          released_size(offsetof(uvrdma_group_options_t, hop_limit), alignof(uvrdma_group_options_t)));
+TEST_CASE("C options: a field that lies past struct_size has its default, and is not read") {
+    const uvrdma_session_options_t whole{offsetof(uvrdma_session_options_t, receive_budget), 1, 5000, 1};
+    // In a block of exactly that size, AddressSanitizer sees a read past its end.
+    const auto* bytes = reinterpret_cast<const std::byte*>(&whole);
+    const std::vector<std::byte> shorter(bytes, bytes + whole.struct_size);
+    const SessionOptions options = c::from_c(reinterpret_cast<const uvrdma_session_options_t*>(shorter.data()));
+    CHECK(options.keep_alive_timeout == 5s);
+    CHECK(options.receive_budget == SessionOptions().receive_budget);
+}
+
+TEST_CASE("C options: a field that the library lacks is refused, unless it is zero") {
+    struct Longer {
+        uvrdma_session_options_t known{};
+        std::uint64_t added = 0;
+    } given;
+    given.known.struct_size = sizeof given;
+    const auto read = [&] { c::from_c(&given.known); };
+    CHECK_SUCCESS(thrown_by(read));
+    given.added = 1;
+    check_error(thrown_by(read), std::errc::invalid_argument, {"upgrade the library"});
 }

@@ -5,6 +5,18 @@
 
 #include <uvrdma/export.h>
 
+// <uv.h> needs the types of POSIX, which -std=c11 hides. Only the first system header of a file can ask for them.
+#if defined(__STRICT_ANSI__) && defined(__linux__) && !defined(_GNU_SOURCE) && !defined(_XOPEN_SOURCE) &&              \
+    _POSIX_C_SOURCE < 200112L
+#ifdef __GLIBC__
+#error "libuv needs POSIX: include <uvrdma/uvrdma.h> first, or compile with -D_POSIX_C_SOURCE=200809L or -std=gnu11"
+#endif
+#undef _POSIX_C_SOURCE
+/// @cond
+#define _POSIX_C_SOURCE 200809L
+/// @endcond
+#endif
+
 #include <uv.h>
 
 // NOLINTBEGIN(modernize-*): this is C

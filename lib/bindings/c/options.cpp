@@ -1,6 +1,5 @@
 #include "bindings/c/options.hpp"
 
-#include "api/layouts.hpp"
 #include "bindings/c/boundary.hpp"
 #include "transport/table.hpp"
 
@@ -10,12 +9,22 @@ namespace {
 using std::chrono::microseconds;
 using std::chrono::milliseconds;
 
+/// Throws an Error if `options` has a byte other than zero from the offset `known_size` up to `given_size`.
+void refuse_unknown_fields(const void* options, std::size_t known_size, std::size_t given_size) {
+    const auto* bytes = static_cast<const std::byte*>(options);
+    for (std::size_t offset = known_size; offset < given_size; ++offset) {
+        if (bytes[offset] == std::byte{0}) continue;
+        throw Error(std::errc::invalid_argument, std::string("an option is set that uvrdma ") +
+                                                     uvrdma_version_string() + " does not know: upgrade the library");
+    }
+}
+
 /// Copies the caller's options, which may be from another release, and so shorter or longer. Missing fields are 0.
 template <class COptions> COptions read_options(const COptions* options) {
     COptions all{};
     if (!options) return all;
     check_struct_size(options->struct_size, "options");
-    detail::refuse_unknown_fields(options, sizeof all, options->struct_size);
+    refuse_unknown_fields(options, sizeof all, options->struct_size);
     std::memcpy(&all, options, std::min(options->struct_size, sizeof all));
     return all;
 }

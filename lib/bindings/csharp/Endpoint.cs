@@ -42,50 +42,47 @@ namespace Uvrdma
         /// <summary>The private data that the peer sent when it connected or accepted. It is never null.</summary>
         public byte[] PrivateData { get; }
 
-        /// <summary>Sends one message.</summary>
-        public Task SendAsync(byte[] message) => SendAsync(message, CancellationToken.None);
-
         /// <summary>Sends one message. Cancelling it once it has begun aborts the connection.</summary>
-        public Task SendAsync(byte[] message, CancellationToken cancellationToken) =>
+        public Task SendAsync(byte[] message, CancellationToken cancellationToken = default(CancellationToken)) =>
             RunWithPinned(message, nameof(message), cancellationToken,
                 (native, data, size, done) => Native.uvrdma_send(native, data, size, done, IntPtr.Zero));
 
-        /// <summary>Writes to the start of the peer's memory. A later message or read sees it.</summary>
-        public Task WriteAsync(RemoteKey target, byte[] bytes) => WriteAsync(target, bytes, CancellationToken.None);
-
-        /// <summary>Writes to the peer's memory. Cancelling it once it has begun aborts the connection.</summary>
-        public Task WriteAsync(RemoteKey target, byte[] bytes, CancellationToken cancellationToken) =>
+        /// <summary>
+        /// Writes to the start of the peer's memory. A later message or read sees it. Cancelling it once it has begun
+        /// aborts the connection.
+        /// </summary>
+        public Task WriteAsync(RemoteKey target, byte[] bytes,
+            CancellationToken cancellationToken = default(CancellationToken)) =>
             RunWithPinned(bytes, nameof(bytes), cancellationToken,
                 (native, data, size, done) => Native.uvrdma_write(native, ref target, data, size, done, IntPtr.Zero));
 
-        /// <summary>Reads all of the peer's memory that the key names.</summary>
-        public Task<byte[]> ReadAsync(RemoteKey source) => ReadAsync(source, CancellationToken.None);
-
         /// <summary>Reads all that the key names. Cancelling it once it has begun aborts the connection.</summary>
-        public Task<byte[]> ReadAsync(RemoteKey source, CancellationToken cancellationToken) =>
+        public Task<byte[]> ReadAsync(RemoteKey source,
+            CancellationToken cancellationToken = default(CancellationToken)) =>
             RunWithPinned(new byte[source.Size], nameof(source), cancellationToken,
                 (native, data, size, done) => Native.uvrdma_read(native, ref source, data, size, done, IntPtr.Zero));
 
-        /// <summary>The next message, or null after a graceful close. Until asked, messages wait.</summary>
-        public Task<byte[]> ReceiveAsync() => ReceiveAsync(CancellationToken.None);
-
-        /// <summary>The next message, or null. If this is cancelled, the next receive gets the message.</summary>
-        public Task<byte[]> ReceiveAsync(CancellationToken cancellationToken) =>
+        /// <summary>
+        /// The next message, or null after a graceful close. Until asked, messages wait. If this is cancelled, the next
+        /// receive gets the message.
+        /// </summary>
+        public Task<byte[]> ReceiveAsync(CancellationToken cancellationToken = default(CancellationToken)) =>
             session.Loop.Start<byte[]>(cancellationToken, Cancellation.AtOnce, call =>
             {
                 RequireOpen();
                 if (!messages.Take(call)) Native.Check(Native.uvrdma_recv_start(handle, onMessage, IntPtr.Zero));
             });
 
-        /// <summary>Sends all that is queued and ends the connection. It fails unless the end is graceful.</summary>
-        public Task CloseAsync() => CloseAsync(CancellationToken.None);
-
-        /// <summary>Closes gracefully. Cancelling it once it has begun aborts the connection.</summary>
-        public Task CloseAsync(CancellationToken cancellationToken) => Run(cancellationToken, (native, done) =>
-        {
-            Close(done);
-            return 0;
-        });
+        /// <summary>
+        /// Sends all that is queued and ends the connection. It fails unless the end is graceful. Cancelling it once it
+        /// has begun aborts the connection.
+        /// </summary>
+        public Task CloseAsync(CancellationToken cancellationToken = default(CancellationToken)) =>
+            Run(cancellationToken, (native, done) =>
+            {
+                Close(done);
+                return 0;
+            });
 
         /// <summary>Closes, and does not wait.</summary>
         public void Dispose() => session.Loop.Post(() => Close(null));

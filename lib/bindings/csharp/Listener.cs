@@ -34,11 +34,8 @@ namespace Uvrdma
         /// <summary>Belongs to the loop's thread.</summary>
         internal bool IsFull => clients.Count >= maxWaitingClients;
 
-        /// <summary>The next client.</summary>
-        public Task<Endpoint> AcceptAsync() => AcceptAsync(CancellationToken.None);
-
         /// <summary>The next client. If this is cancelled, the next accept gets the client.</summary>
-        public Task<Endpoint> AcceptAsync(CancellationToken cancellationToken) =>
+        public Task<Endpoint> AcceptAsync(CancellationToken cancellationToken = default(CancellationToken)) =>
             session.Loop.Start<Endpoint>(cancellationToken, Cancellation.AtOnce, call => clients.Take(call));
 
         /// <summary>Stops listening. Endpoints that were accepted go on.</summary>

@@ -8,13 +8,8 @@ namespace Uvrdma
     /// <summary>Owns listeners, endpoints and regions. All of them may be used from any thread.</summary>
     public sealed class Session : IDisposable
     {
-        /// <summary>Starts the session's thread.</summary>
-        public Session() : this(null)
-        {
-        }
-
         /// <summary>Starts the session's thread. Null stands for the default options.</summary>
-        public Session(SessionOptions options)
+        public Session(SessionOptions options = null)
         {
             try
             {
@@ -34,29 +29,26 @@ namespace Uvrdma
         /// <summary>The regions that are open. The set belongs to the loop's thread.</summary>
         internal HashSet<Region> Regions { get; } = new HashSet<Region>();
 
-        /// <summary>Connects to "host:port".</summary>
-        public Task<Endpoint> ConnectAsync(string address) => ConnectAsync(address, null, CancellationToken.None);
-
-        /// <summary>Connects to "host:port". If this is cancelled, no connection is left open.</summary>
-        public Task<Endpoint> ConnectAsync(string address, CancellationToken cancellationToken) =>
-            ConnectAsync(address, null, cancellationToken);
-
-        /// <summary>Connects to "host:port" with a copy of the options. Null stands for the defaults.</summary>
-        public Task<Endpoint> ConnectAsync(string address, Options options) =>
-            ConnectAsync(address, options, CancellationToken.None);
-
-        /// <summary>Connects with a copy of the options. If this is cancelled, no connection is left open.</summary>
-        public Task<Endpoint> ConnectAsync(string address, Options options, CancellationToken cancellationToken)
+        /// <summary>
+        /// Connects to "host:port" with a copy of the options. Null stands for the defaults. If this is cancelled, no
+        /// connection is left open.
+        /// </summary>
+        public Task<Endpoint> ConnectAsync(
+            string address, Options options = null, CancellationToken cancellationToken = default(CancellationToken))
         {
             Options copy = Options.CopyOf(options);
             return Loop.Start<Endpoint>(cancellationToken, Cancellation.AtOnce, call => Connect(address, copy, call));
         }
 
-        /// <summary>Listens on "host:port" or ":port". Port 0 picks a free one.</summary>
-        public Listener Listen(string address) => Listen(address, null);
+        /// <summary>The same with the default options.</summary>
+        public Task<Endpoint> ConnectAsync(string address, CancellationToken cancellationToken) =>
+            ConnectAsync(address, null, cancellationToken);
 
-        /// <summary>Listens with a copy of the options. Null stands for the defaults.</summary>
-        public Listener Listen(string address, Options options) =>
+        /// <summary>
+        /// Listens on "host:port" or ":port", with a copy of the options. Null stands for the defaults. Port 0 picks a
+        /// free one.
+        /// </summary>
+        public Listener Listen(string address, Options options = null) =>
             Loop.Call(() => new Listener(this, address, Options.CopyOf(options)));
 
         /// <summary>Lets peers that are given a key reach the array, which stays pinned meanwhile.</summary>

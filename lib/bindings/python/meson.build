@@ -1,6 +1,6 @@
 # The project that pip builds. Meson cannot make a parent folder a subproject, so this runs the library's project in a
 # build folder of its own, and takes the extension from there.
-project('uvrdma', version: '0.2.0', license: 'BSD-2-Clause', meson_version: '>=1.0.0')
+project('uvrdma', version: '0.3.0', license: 'BSD-2-Clause', meson_version: '>=1.0.0')
 
 if host_machine.system() != 'linux' or meson.is_cross_build()
   error('uvrdma for Python needs Linux, and cannot be cross-compiled.')
@@ -25,7 +25,7 @@ setup = run_command(
   ['setup', library_build, library_source],
   fs.exists(library_build / 'build.ninja') ? '--reconfigure' : [],
   ['--native-file', native_file],
-  ['-Ddefault_library=static', '-Dtests=disabled'],
+  ['-Ddefault_library=static', '-Dtests=disabled', '-Dtool=false'],
   '-Doptimization=' + get_option('optimization'),
   '-Ddebug=' + get_option('debug').to_string(),
   '-Db_ndebug=' + (not get_option('debug')).to_string(),

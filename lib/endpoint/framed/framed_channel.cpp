@@ -41,7 +41,7 @@ std::string FramedChannel::make_private_data(const LinkFacts& link, std::string_
 
 void FramedChannel::apply_peers_terms(Link& link, Bytes private_data) {
     const std::optional<Hello> peer = decode_hello(private_data);
-    if (!peer || peer->verdict != Verdict::proceed) throw protocol_mismatch("plain");
+    if (!peer || peer->verdict != Verdict::proceed) throw plain_listener_error();
     description_.private_data = peer->data;
     description_.peer_lacks_atomics = peer->lacks_atomics;
     description_.peer_offers_move = peer->offers_move;

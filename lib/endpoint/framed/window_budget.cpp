@@ -18,7 +18,7 @@ void WindowBudget::stop() {
     if (!link_) return; // the session, and with it the budget, may be gone
     link_ = nullptr;
     budget_.stop_reviewing(*this);
-    budget_.release_growth(window_growth_, peer_refunds_);
+    budget_.release(window_growth_);
     window_growth_ = 0;
 }
 
@@ -38,6 +38,7 @@ bool WindowBudget::on_refund(std::uint32_t amount) {
 
 void WindowBudget::answer_requests() {
     const std::uint16_t requests = std::exchange(requests_, 0);
+    if (!peer_refunds_) return; // it would keep its growth for good
     // Receives come back whatever the application does. If it has taken nothing, more would only lock memory.
     if (framer_.credits.own_window.released() == 0) return;
     has_asked_for_more_ = true;
@@ -51,7 +52,7 @@ void WindowBudget::grow_window() {
     if (!window.may_grow() || window.capacity() >= max_window) return;
     budget_.start_reviewing(*this);
     const std::size_t step = std::min(window.capacity(), max_window - window.capacity());
-    if (!budget_.try_grow(step, peer_refunds_)) return;
+    if (!budget_.try_grow(step)) return;
     window_growth_ += step;
     window.grow(step);
 }
@@ -74,21 +75,15 @@ bool WindowBudget::was_busy() const {
 }
 
 void WindowBudget::review_growth() {
-    Grants& window = framer_.credits.own_window;
-    Grants& receives = framer_.credits.own_receives;
+    const Grants& window = framer_.credits.own_window;
+    const Grants& receives = framer_.credits.own_receives;
     const bool is_idle = !was_busy();
     window_released_ = window.released();
     receives_released_ = receives.released();
     has_asked_for_more_ = false;
     has_fetched_ = false;
 
-    if (!peer_refunds_) {
-        window.set_shrinking(is_idle);
-        receives.set_shrinking(is_idle);
-        if (framer_.owes_credit()) wake_();
-    } else if (is_idle && (window.has_spare() || receives.has_spare())) {
-        recall_spare_credit();
-    }
+    if (is_idle && (window.has_spare() || receives.has_spare())) recall_spare_credit();
     give_back_unused();
     if (window_growth_ == 0 && added_receives_ == 0) budget_.stop_reviewing(*this);
 }
@@ -102,7 +97,7 @@ void WindowBudget::recall_spare_credit() {
 
 void WindowBudget::give_back_unused() {
     const std::size_t window_growth = framer_.credits.own_window.growth();
-    budget_.release_growth(window_growth_ - window_growth, peer_refunds_);
+    budget_.release(window_growth_ - window_growth);
     window_growth_ = window_growth;
 
     const std::size_t added_receives = framer_.credits.own_receives.growth();

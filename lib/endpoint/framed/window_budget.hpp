@@ -14,7 +14,7 @@ public:
         : budget_(budget), framer_(framer), wake_(std::move(wake)) {}
 
     void set_max_receives(std::size_t count) { max_receives_ = count; }
-    /// The peer's hello is there.
+    /// The peer's hello is there. A peer that does not refund credit gets no growth.
     void start(Link& link, bool peer_refunds);
     void move_to(Link& link) { link_ = &link; }
     /// The link is gone: gives all growth back to the budget.

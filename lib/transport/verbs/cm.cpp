@@ -40,7 +40,8 @@ std::uint8_t ack_timeout_exponent(std::chrono::microseconds timeout) {
     constexpr std::uint64_t max_microseconds = UINT64_MAX / 2000; // more could overflow below
     const auto microseconds = std::min(static_cast<std::uint64_t>(timeout.count()), max_microseconds);
     const std::uint64_t units = (microseconds * 1000 + unit_ns - 1) / unit_ns;
-    return static_cast<std::uint8_t>(std::clamp<std::uint64_t>(std::bit_width(units - 1), 1, max_exponent));
+    const auto exponent = static_cast<std::uint64_t>(std::bit_width(units - 1));
+    return static_cast<std::uint8_t>(std::clamp<std::uint64_t>(exponent, 1, max_exponent));
 }
 
 } // namespace

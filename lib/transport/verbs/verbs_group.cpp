@@ -19,7 +19,7 @@ constexpr std::size_t ipv4_destination_offset = 36;
 constexpr std::size_t ipv6_source_offset = 8;
 
 constexpr std::size_t max_sends_in_flight = 32;
-constexpr int completions_per_batch = 32;
+constexpr int datagrams_per_batch = 32;
 constexpr std::uint32_t multicast_queue_pair = 0xffffff;
 constexpr int kernel_lacks_support = 524; // ENOTSUPP, which no header has
 constexpr std::chrono::milliseconds rejoin_delay{500};
@@ -253,8 +253,8 @@ void VerbsGroup::poll() try {
         events_.on_end(forked_error());
         return;
     }
-    std::array<ibv_wc, completions_per_batch> batch;
-    const int count = ibv_poll_cq(queues_->completions(), completions_per_batch, batch.data());
+    std::array<ibv_wc, datagrams_per_batch> batch;
+    const int count = ibv_poll_cq(queues_->completions(), datagrams_per_batch, batch.data());
     if (count < 0) {
         events_.on_end({std::errc::io_error, "the completion queue failed"});
         return;

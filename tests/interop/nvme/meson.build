@@ -9,7 +9,6 @@ nvme_tests = executable(
   'serving_test.cpp',
   dependencies: [test_support, uvrdma_dep],
   override_options: 'optimization=0',
-  cpp_pch: precompiles ? '../../../lib/pch/system.hpp' : [],
 )
 test('NVMe target', nvme_tests, suite: 'software', depends: nvme_target, timeout: 600)
 

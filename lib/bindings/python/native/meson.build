@@ -32,7 +32,7 @@ python_extension = python.extension_module(
   'pending.cpp',
   'session_class.cpp',
   'waiting.cpp',
-  objects: libuvrdma.extract_all_objects(recursive: true),
+  objects: library_objects,
   include_directories: [public_include, private_include],
   cpp_args: '-isystem' + pybind11_folder.stdout().strip(),
   dependencies: [private_dependencies, python_headers],

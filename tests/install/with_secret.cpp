@@ -1,7 +1,8 @@
-// A program on today's headers that sets a secret, and says how far it got.
+// Sets a secret, and says how far it got.
+
+#include <uvrdma/uvrdma.hpp>
 
 #include <iostream>
-#include <uvrdma/uvrdma.hpp>
 
 int main() try {
     uvrdma::Session session(uv_default_loop(), {.secret = "sixteen bytes..."});

@@ -1,4 +1,4 @@
-// Precompiled, since parsing these takes longer than compiling most files. Each file still includes what it uses.
+// Precompiled for clang-tidy, since parsing these takes longer than checking most files.
 
 #include <uv.h>
 

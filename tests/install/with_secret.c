@@ -1,10 +1,12 @@
-// The same as guarded.cpp, in C.
+// Sets a secret, and says how far it got.
 
-#include <stdio.h>
 #include <uvrdma/uvrdma.h>
 
+#include <stdio.h>
+
 static void close_client(uvrdma_endpoint_t* client, int status, void* user) {
-    (void)status, (void)user;
+    (void)status;
+    (void)user;
     uvrdma_close(client, NULL, NULL);
 }
 
