@@ -10,8 +10,20 @@ endure = 'tests/endurance_tests'
 test_tool = '/usr/bin/python3 ' + ' '.join(tool_tests)
 # The parts of the behaviour suite whose bytes a CRC covers in different ways.
 data_only = '--source-file="*/messages_test.cpp,*/one_sided_test.cpp,*/plain_test.cpp,*/protection_test.cpp,*/recv_into_test.cpp"'
+core_files = []
+foreach name : 'atomics calls closing connecting messages one_sided plain protection recv_into samples secret stream'.split()
+  core_files += f'*/@name@_test.cpp'
+endforeach
+core_only = '--source-file="' + ','.join(core_files) + '"'
 
 boots = {
+  'lab-core': {
+    'core on devices': [
+      f'@as_user@ sample_app/tool/uvrdma check --transport verbs',
+      f'@as_user@ @on_rxe@ @on_verbs@ @behave@ @core_only@',
+      f'@as_user@ @on_siw@ @on_verbs@ @behave@ @core_only@',
+    ],
+  },
   'lab': real_peer_commands + {
     'adapter profiles': ['bash tests/run-profiles'],
     'devices': [
@@ -68,15 +80,30 @@ if has_python_tests
   }
 endif
 
+needs_of_suite = {
+  'lab-core': [behaviour, behaviour_needs, tool],
+  'lab': [
+    [behaviour, behaviour_needs, endurance, shared_memory, strangers, devices, adapters],
+    [lab_helpers, tool_needs, real_peer_needs, python_needs],
+  ],
+  'lab-sanitized': [behaviour, behaviour_needs, deployments, reload],
+  'long': [behaviour, behaviour_needs, endurance, tool_needs, python_needs],
+  'lossy': lossy,
+}
+
+# A second processor nearly doubles what a guest costs to emulate. So only these have one, and with it the races between
+# a program and the kernel.
+with_two_processors = ['behaviour on rxe', 'behaviour on siw', 'devices', 'endurance on rxe', 'endurance on siw', '3% packet loss on rxe']
+
 foreach suite, named_commands : boots
   foreach name, commands : named_commands
     test(
       name,
       find_program('run-if-possible'),
       args: ['bash', '-c', 'failed=0; ' + ' || failed=1; '.join(commands) + ' || failed=1; exit $failed'],
-      env: {'RDMA_LAB_TIMEOUT': '1500'},
+      env: {'RDMA_LAB_TIMEOUT': '1500', 'RDMA_LAB_CPUS': name in with_two_processors ? '2' : '1'},
       workdir: meson.project_build_root(),
-      depends: [behaviour, behaviour_needs, endurance, shared_memory, strangers, devices, deployments, adapters, lossy, lab_helpers, tool_needs, real_peer_needs, python_needs],
+      depends: needs_of_suite[suite],
       suite: suite,
       priority: 1, # before the short tests, which then fill the gaps
       timeout: 1800,
