@@ -1,9 +1,9 @@
 python_needs = []
 has_python_tests = (
-  is_variable('python_extension') and run_command(python, '-c', 'import numpy, uvloop', check: false).returncode() == 0
+  is_variable('python_extension') and run_command(python, '-c', 'import numpy', check: false).returncode() == 0
 )
 if not has_python_tests
-  reason = 'skipped: it needs the headers of Python, pybind11, NumPy and uvloop; run tests/install-packages test'
+  reason = 'skipped: it needs the headers of Python, pybind11 and NumPy; run tests/install-packages test'
   test('Python', find_program('sh'), args: ['-c', f'echo "@reason@"; exit 77'], suite: 'python')
   subdir_done()
 endif
@@ -35,11 +35,14 @@ if get_option('b_sanitize') != 'none'
   python_environment += {'PYTHONMALLOC': 'malloc', 'ASAN_OPTIONS': 'detect_leaks=0'}
 endif
 
-foreach name, variables : {
-  'Python on TCP': {},
-  'Python on shared memory': {'TEST_SHARED_MEMORY': '1'},
-  'Python on uvloop': {'TEST_LOOP': 'uvloop'},
-}
+variables_of_test = {'Python on TCP': {}, 'Python on shared memory': {'TEST_SHARED_MEMORY': '1'}}
+if run_command(python, '-c', 'import uvloop', check: false).returncode() == 0
+  variables_of_test += {'Python on uvloop': {'TEST_LOOP': 'uvloop'}}
+else
+  test('Python on uvloop', find_program('sh'), args: ['-c', 'echo "skipped: it needs uvloop"; exit 77'], suite: 'python')
+endif
+
+foreach name, variables : variables_of_test
   test(
     name,
     interpreter,
