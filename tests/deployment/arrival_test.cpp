@@ -24,6 +24,13 @@ void pass_in(const std::string& node) {
     shell("cp -a /tmp/nodes/" + node + " /dev/infiniband/");
 }
 
+/// A socket on another address does not count: beside an iWARP device, each address has its own.
+bool is_served_on_tcp(const std::string& host, int port) {
+    const std::string sockets = shell("ss --listening --tcp --numeric");
+    const std::string suffix = ":" + std::to_string(port) + " ";
+    return contains(sockets, host + suffix) || contains(sockets, "0.0.0.0" + suffix);
+}
+
 } // namespace
 
 TEST_CASE("a listener takes up a device that comes late, gives way when it goes, and takes it up again") {
@@ -48,8 +55,7 @@ TEST_CASE("a listener takes up a device that comes late, gives way when it goes,
         CHECK(rig.await(removal) == 0);
         CHECK(rig.await(pair.client.closed));
         CHECK(contains(rig.log, "was removed"));
-        rig.poll_until(
-            [&] { return contains(shell("ss --listening --tcp --numeric"), ":" + std::to_string(listener.port())); });
+        rig.poll_until([&] { return is_served_on_tcp(Cable::far, listener.port()); });
         rig.check_works(rig.connect(address));
     }
     rig.check_works(early);

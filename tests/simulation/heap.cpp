@@ -31,8 +31,9 @@ void plan_failures(std::uint64_t seed, std::size_t rarity) {
 
 bool is_exhausted() {
     if (heap_state.rarity == 0 || !heap_state.dice) return false;
-    if (heap_state.spell_left == 0 && heap_state.dice->one_in(heap_state.rarity))
+    if (heap_state.spell_left == 0 && heap_state.dice->one_in(heap_state.rarity)) {
         heap_state.spell_left = 1 + heap_state.dice->size(5);
+    }
     if (heap_state.spell_left == 0) return false;
     --heap_state.spell_left;
     ++heap_state.failures;

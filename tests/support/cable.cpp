@@ -37,7 +37,8 @@ constexpr const char* routes = R"(set -e
         ip route add $other dev cable$end table 10$end
         ip rule add pref 20 from 203.0.113.$end to $other iif lo lookup 10$end
         ip rule add pref 20 from 203.0.113.$end to $other oif cable$end lookup 10$end # RoCE checks the way back
-        ip neighbour add $other dev cable$end lladdr 02:00:00:00:00:0$((3 - end))
+        # A socket that an earlier test left closing may have made an entry already.
+        ip neighbour replace $other dev cable$end lladdr 02:00:00:00:00:0$((3 - end))
     done)";
 
 // This header goes before each frame, and says that TCP has left its checksum or its segmenting to the interface.
