@@ -2,6 +2,7 @@
 
 #include <rdma/rdma_cma.h>
 
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <vector>

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <unistd.h>
 
+#include <cstdint>
 #include <iomanip>
 #include <sstream>
 #include <system_error>
