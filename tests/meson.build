@@ -12,10 +12,12 @@ endif
 add_test_setup('quick', exclude_suites: ['lab-core', 'lab', 'lab-sanitized', 'endurance', 'long', 'lossy'], is_default: true)
 add_test_setup('all')
 
+# From Clang 22 on, doctest would number the tests by their lines, and those of one unit would clash.
+number_tests_in_turn = ['-DDOCTEST_COUNTER=__COUNTER__', cpp.get_supported_arguments('-Wno-c2y-extensions')]
 test_headers = declare_dependency(
   dependencies: [doctest, libuv, sockets, threads],
   include_directories: [include_directories('.'), public_include],
-  compile_args: '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS',
+  compile_args: ['-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS', number_tests_in_turn],
 )
 linux_support = files(
   'support/cable.cpp',

@@ -14,11 +14,11 @@ namespace {
 
 std::atomic<std::size_t> allocations;
 
-const std::array<std::byte, 64> message{};
+const std::array<std::byte, 64> small_message{};
 
 coro::Task<> bounce(coro::Endpoint server, std::size_t count, std::set<const void*>& depths) {
     for (; count > 0; --count) {
-        co_await server.send(message);
+        co_await server.send(small_message);
         co_await server.recv();
         depths.insert(__builtin_frame_address(0));
     }
@@ -45,12 +45,12 @@ TEST_CASE("in the steady state, a 64-byte message takes no heap allocation") {
     const std::size_t round = setting().scaled(10'000, 1000);
     std::size_t count = 0;
     std::array<std::size_t, 3> readings{};
-    pair.server.recv([&](Buffer) { pair.server.send(message); });
+    pair.server.recv([&](Buffer) { pair.server.send(small_message); });
     pair.client.recv([&](Buffer) {
         if (++count % round == 0) readings.at(count / round) = allocations;
-        if (count < 2 * round) pair.client.send(message, [](const Error&) {});
+        if (count < 2 * round) pair.client.send(small_message, [](const Error&) {});
     });
-    pair.client.send(message);
+    pair.client.send(small_message);
     rig.run_until([&] { return count == 2 * round; }, 300s);
     CHECK(readings[1] > 0);
     CHECK(readings[2] == readings[1]);
@@ -59,7 +59,7 @@ TEST_CASE("in the steady state, a 64-byte message takes no heap allocation") {
 
 TEST_CASE_FIXTURE(Rig, "a million awaited round trips use constant memory and stack") {
     const Pair pair = connect();
-    pair.server.recv([&](Buffer) { pair.server.send(message); });
+    pair.server.recv([&](Buffer) { pair.server.send(small_message); });
     const coro::Endpoint server(pair.client);
     std::set<const void*> depths;
     const auto run = [&](std::size_t count) {

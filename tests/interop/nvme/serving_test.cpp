@@ -2,6 +2,7 @@
 
 #include "interop/nvme/host_rig.hpp"
 
+#include <algorithm>
 #include <set>
 
 using namespace test;
