@@ -1,6 +1,8 @@
 #include "check_protocol.hpp"
 #include "devices.hpp"
 
+#include <vector>
+
 namespace tool::checking {
 namespace {
 
@@ -32,7 +34,7 @@ private:
         } else if (order.verb == "expose") {
             expose_load(load);
         } else if (order.verb == "verify") {
-            load.verify(memory_);
+            load.verify({memory_.data(), memory_.size()});
             reply_ok();
         } else if (order.verb == "take" && load.count > 0) {
             awaited_load_ = load;
@@ -47,7 +49,8 @@ private:
 
     void expose_load(const Load& load) {
         region_ = {};
-        memory_ = load.pattern();
+        const std::string bytes = load.pattern();
+        memory_.assign(bytes.begin(), bytes.end());
         region_ = session_.expose(memory_, Access::read_write);
         const auto key = region_.key(client_).to_bytes();
         reply_ok({reinterpret_cast<const char*>(key.data()), key.size()});
@@ -80,7 +83,7 @@ private:
 
     Session& session_;
     Endpoint client_;
-    std::string memory_;
+    std::vector<char> memory_; // a short string may lie at an odd address, which an atomic refuses
     Region region_;
     std::optional<Load> awaited_load_;
     std::string pieces_;
