@@ -247,7 +247,8 @@ simulation = executable(
   link_args: '-Wl,--wrap=malloc,--wrap=free',
 )
 test('simulation', simulation, args: ['1', '5000'], suite: 'software', timeout: 600)
-test('simulation of a first frame that comes after the disconnect', simulation, args: ['13170', '1'], suite: 'software')
+# This seed fails if may_post() ignores the disconnect. When the simulation draws differently, find a new one that way.
+test('simulation of a first frame that comes after the disconnect', simulation, args: ['19468', '1'], suite: 'software')
 test('simulation notices a missing receive', simulation, args: ['1', '5000', '--steal-receive'], suite: 'software')
 
 subdir('python')
