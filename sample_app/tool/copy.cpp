@@ -17,7 +17,6 @@ using detail::Crc32c;
 
 constexpr std::string_view offer_prefix = "cp2 ";
 constexpr std::string_view ok_answer = "ok";
-constexpr std::string_view ok_without_mode_answer = "ok without mode";
 /// Every release answers an offer that it does not understand with these words.
 constexpr std::string_view unknown_offer_answer = "the peer is no uvrdma cp";
 constexpr std::string_view other_release_answer =
@@ -126,19 +125,24 @@ coro::Task<> offer_file(coro::Endpoint receiver, Offer offer) {
         throw Error(std::errc::protocol_error,
                     "the receiver is another release of uvrdma cp: run one release on both sides");
     }
-    if (answer.text() != ok_without_mode_answer) {
-        throw_unless_ok(answer);
-    } else if ((offer.mode & readable_by_others) != readable_by_others) {
-        warn(fmt::format("the receiver runs on Windows and cannot keep the mode {:03o} of {}, so others may be able to "
-                         "read the copy",
-                         offer.mode, offer.name));
-    }
+    throw_unless_ok(answer);
+}
+
+/// Without modes, whoever may read the folder could read the copy of a private file.
+void check_mode(FileMode mode) {
+    const bool is_readable_by_all = (mode & readable_by_others) == readable_by_others;
+    if (has_file_modes || is_readable_by_all) return;
+    throw Error(std::errc::permission_denied,
+                fmt::format("Windows cannot keep the mode {:03o}, so others could read the copy. If they may, run "
+                            "chmod a+r on the file, and send it again",
+                            mode));
 }
 
 coro::Task<> store_file(coro::Endpoint sender, CopyTarget target, Buffer first_message) {
     const Offer offer = parse_offer(first_message.text());
+    check_mode(offer.mode);
     NewFile file(target.folder, offer.name, offer.mode, target.may_replace);
-    co_await sender.send(has_file_modes ? ok_answer : ok_without_mode_answer);
+    co_await sender.send(ok_answer);
 
     Crc32c checksum;
     std::uint64_t bytes_left = offer.size;

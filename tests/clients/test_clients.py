@@ -102,6 +102,22 @@ def node() -> None:
     assert "nobody listens" in run(*client, address, "anyone?", status=1)
 
 
+def check_windows_refuses_private_files(tool: tuple[str, Path], folder: Path) -> None:
+    source = folder / "source"
+    source.write_text("private")
+    target = folder / "received"
+    target.mkdir()
+    with running("sh", "-c", 'exec "$@" 2>&1', "-", *tool, "cp", "--listen", "127.0.0.1:0", target) as words:
+        send = (SAMPLES / "tool/uvrdma", "cp", source, next(words))
+        for mode in ("600", "640", "604"):
+            source.chmod(int(mode, 8))
+            assert f"cannot keep the mode {mode}" in run(*send, status=1)
+            assert not os.listdir(target)
+        source.chmod(0o644)
+        run(*send)
+        assert (target / "source").read_text() == "private"
+
+
 def windows() -> None:
     need("wine", SAMPLES / "memory_server", SAMPLES / "tool/uvrdma")
     samples = Path(sys.argv[3], "sample_app")
@@ -118,6 +134,7 @@ def windows() -> None:
         assert "over software" in run(*tool, "ping", "--count", 1, address)
         run(*tool, "cp", tool[1], address)
         assert (folder / "uvrdma.exe").read_bytes() == tool[1].read_bytes()
+    check_windows_refuses_private_files(tool, folder)
     # Each system has an HMAC of its own, and its own line ending.
     (folder / "lf").write_bytes(b"sixteen bytes...\n")
     (folder / "crlf").write_bytes(b"sixteen bytes...\r\n")

@@ -202,25 +202,13 @@ class CopyTest(ToolTest):
             self.hear(sender, cause.encode())
         self.assertEqual(os.listdir(self.target), [])
 
-    def answer_by_hand(self, mode: str, answer: bytes) -> "tuple[Popen[bytes], Popen[bytes]]":
-        """Answers the offer of an empty file. Returns the sender and the receiver."""
+    def test_a_sender_names_a_receiver_of_another_release(self) -> None:
         self.source.write_bytes(b"")
-        self.source.chmod(int(mode, 8))
+        self.source.chmod(0o640)
         receiver, address = self.serve("cat", "--listen", f"{HOST}:0", stdin=PIPE, stdout=PIPE)
         sender = self.start("cp", str(self.source), address, "name", stdout=PIPE)
-        self.hear(receiver, f"cp2 0 {mode} name".encode())
-        self.say(receiver, answer)
-        return sender, receiver
-
-    def test_a_sender_warns_if_the_receiver_cannot_keep_a_file_private(self) -> None:
-        for mode, warns in (("600", True), ("640", True), ("644", False)):
-            sender, receiver = self.answer_by_hand(mode, b"ok without mode")
-            self.hear(receiver, b"00000000")
-            self.say(receiver, b"ok")
-            self.assertEqual(f"cannot keep the mode {mode} of name" in self.check_ends(sender), warns)
-
-    def test_a_sender_names_a_receiver_of_another_release(self) -> None:
-        sender, _ = self.answer_by_hand("644", b"the peer is no uvrdma cp")
+        self.hear(receiver, b"cp2 0 640 name")
+        self.say(receiver, b"the peer is no uvrdma cp")
         self.assertIn("the receiver is another release of uvrdma cp", self.check_ends(sender, 1))
 
     def test_a_source_that_is_no_file_is_named(self) -> None:
