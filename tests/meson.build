@@ -37,7 +37,7 @@ support_library = static_library(
 )
 test_support = declare_dependency(dependencies: test_headers, link_with: support_library)
 # Test bodies compile several times faster like this. What must run fast is in support/.
-quick_to_compile = {'override_options': ['optimization=0']}
+quick_to_compile = 'optimization=0'
 
 behaviour = executable(
   'behaviour_tests',
@@ -83,7 +83,7 @@ behaviour = executable(
   'behaviour/timer_test.cpp',
   is_windows ? 'behaviour/windows_test.cpp' : ['behaviour/frozen_server_test.cpp', 'behaviour/posix_test.cpp'],
   dependencies: [test_support, uvrdma_dep],
-  kwargs: quick_to_compile,
+  override_options: quick_to_compile,
 )
 peer = executable(
   'peer',
@@ -158,7 +158,7 @@ unit = executable(
   'unit/timer_test.cpp',
   'fuzz/stream_reader.cpp',
   dependencies: [test_support, internals],
-  kwargs: quick_to_compile,
+  override_options: quick_to_compile,
 )
 test('unit', unit, suite: 'software', timeout: 600)
 
@@ -171,7 +171,7 @@ endurance = executable(
   'endurance/scale_test.cpp',
   'endurance/timeouts_test.cpp',
   dependencies: [test_support, uvrdma_dep],
-  kwargs: quick_to_compile,
+  override_options: quick_to_compile,
 )
 in_own_network = find_program('in-own-network')
 test('allocation', endurance, args: '--source-file=*allocation*', suite: 'endurance', timeout: 900)
@@ -202,7 +202,7 @@ wire = executable(
   'interop/rdmap_test.cpp',
   'interop/refund_test.cpp',
   dependencies: [test_support, uvrdma_dep],
-  kwargs: quick_to_compile,
+  override_options: quick_to_compile,
 )
 test('wire', wire, suite: 'software', timeout: 600)
 test(
@@ -247,7 +247,8 @@ simulation = executable(
   link_args: '-Wl,--wrap=malloc,--wrap=free',
 )
 test('simulation', simulation, args: ['1', '5000'], suite: 'software', timeout: 600)
-# This seed fails if may_post() ignores the disconnect. When the simulation draws differently, find a new one that way.
+# This seed fails if may_post() ignores the disconnect. After a change to the random choices of the simulation, make it
+# ignore that, and search for a seed that fails again.
 test('simulation of a first frame that comes after the disconnect', simulation, args: ['19468', '1'], suite: 'software')
 test('simulation notices a missing receive', simulation, args: ['1', '5000', '--steal-receive'], suite: 'software')
 
@@ -262,7 +263,7 @@ static_library(
   'docs/c_examples.c',
   'docs/examples.cpp',
   dependencies: uvrdma_dep,
-  override_options: 'optimization=0',
+  override_options: quick_to_compile,
 )
 foreach name : ['check_excerpts', 'check_port', 'check_sample_size']
   test(name, find_program('docs' / name + '.py'), suite: 'docs')
@@ -301,7 +302,7 @@ adapter_shim = shared_library(
   'adapters/shim/queues.cpp',
   name_prefix: '',
   dependencies: [ibverbs, rdmacm],
-  kwargs: quick_to_compile,
+  override_options: quick_to_compile,
 )
 devices = executable(
   'device_tests',
@@ -321,7 +322,7 @@ devices = executable(
   'devices/staging_test.cpp',
   'interop/rdma_core_test.cpp',
   dependencies: [test_support, uvrdma_dep, bare_verbs],
-  kwargs: quick_to_compile,
+  override_options: quick_to_compile,
 )
 deployments = executable(
   'deployment_tests',
@@ -331,7 +332,7 @@ deployments = executable(
   'deployment/last_device_test.cpp',
   'deployment/process_test.cpp',
   dependencies: [test_support, uvrdma_dep, ibverbs],
-  kwargs: quick_to_compile,
+  override_options: quick_to_compile,
 )
 adapters = executable(
   'adapter_tests',
@@ -339,13 +340,13 @@ adapters = executable(
   'adapters/habits_test.cpp',
   link_with: adapter_shim,
   dependencies: [test_support, uvrdma_dep, bare_verbs],
-  override_options: 'optimization=0',
+  override_options: quick_to_compile,
 )
 lossy = executable(
   'lossy_tests',
   'lossy/lossy_test.cpp',
   dependencies: [test_support, uvrdma_dep, bare_verbs],
-  override_options: 'optimization=0',
+  override_options: quick_to_compile,
 )
 reload = executable('reload', 'deployment/reload.cpp', include_directories: public_include, dependencies: libuv)
 lab_helpers = [

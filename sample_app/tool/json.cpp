@@ -11,7 +11,7 @@ namespace tool {
 
 using Json = nlohmann::ordered_json;
 
-// The library finds these four by their name.
+// nlohmann-json finds these four functions by their name.
 
 static void to_json(Json& json, const PortAddress& address) {
     json["host"] = printable(address.host);

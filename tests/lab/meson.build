@@ -91,8 +91,8 @@ needs_of_suite = {
   'lossy': lossy,
 }
 
-# A second processor nearly doubles what a guest costs to emulate. So only these have one, and with it the races between
-# a program and the kernel.
+# A second processor nearly doubles what a guest costs to emulate. So only the boots that look for races between a
+# program and the kernel have one.
 with_two_processors = ['behaviour on rxe', 'behaviour on siw', 'devices', 'endurance on rxe', 'endurance on siw', '3% packet loss on rxe']
 
 foreach suite, named_commands : boots

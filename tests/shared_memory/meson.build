@@ -12,7 +12,7 @@ shared_memory = executable(
   'users_test.cpp',
   'wake_up_test.cpp',
   dependencies: [test_support, uvrdma_dep],
-  override_options: 'optimization=0',
+  override_options: quick_to_compile,
 )
 
 # The first two look for sockets that are left, so each has a network of its own. users_test.cpp needs a real root, and

@@ -3,7 +3,7 @@ strangers = executable(
   'impostor_test.cpp',
   'stalling_test.cpp',
   dependencies: [test_support, internals],
-  override_options: 'optimization=0',
+  override_options: quick_to_compile,
 )
 # The crowds use thousands of ports.
 test('strangers', in_own_network, args: strangers, suite: 'software', depends: peer, timeout: 600)

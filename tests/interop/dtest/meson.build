@@ -4,7 +4,7 @@ real_peer_needs += executable(
   'dtest_test.cpp',
   'peer.cpp',
   dependencies: [test_support, uvrdma_dep],
-  override_options: 'optimization=0',
+  override_options: quick_to_compile,
 )
 
 # dtest's server sends as soon as it has accepted, and siw fails a client whose kernel finds those bytes behind the

@@ -8,7 +8,7 @@ nvme_tests = executable(
   'random_test.cpp',
   'serving_test.cpp',
   dependencies: [test_support, uvrdma_dep],
-  override_options: 'optimization=0',
+  override_options: quick_to_compile,
 )
 test('NVMe target', nvme_tests, suite: 'software', depends: nvme_target, timeout: 600)
 

@@ -6,7 +6,7 @@ rsocket_tests = executable(
   'samples_test.cpp',
   'stream_test.cpp',
   dependencies: [test_support, rsocket_dep],
-  override_options: 'optimization=0',
+  override_options: quick_to_compile,
 )
 test(
   'rsocket',
