@@ -230,7 +230,7 @@ test(
 
 # The lab sees only the build folder.
 tool_needs = [tool, samples]
-foreach name : ['harness', 'test_bench', 'test_cat', 'test_check', 'test_command_line', 'test_cp', 'test_default_port', 'test_forward', 'test_messages', 'test_secret', 'test_shared_memory']
+foreach name : ['harness', 'test_bench', 'test_cat', 'test_check', 'test_command_line', 'test_cp', 'test_default_port', 'test_forward', 'test_messages', 'test_rsync', 'test_secret', 'test_shared_memory']
   tool_needs += import('fs').copyfile('tool' / name + '.py')
 endforeach
 tool_tests = ['-B', '-m', 'unittest', 'discover', '--verbose', '--start-directory', 'tests']
@@ -269,16 +269,8 @@ if get_option('fuzz')
   subdir('fuzz')
 endif
 
-static_library(
-  'manual_examples',
-  'docs/c_examples.c',
-  'docs/examples.cpp',
-  dependencies: uvrdma_dep,
-  override_options: quick_to_compile,
-)
-foreach name : ['check_excerpts', 'check_port', 'check_sample_size']
-  test(name, find_program('docs' / name + '.py'), suite: 'docs')
-endforeach
+subdir('docs')
+subdir('slips')
 
 test('structure', find_program('structure/check_structure.py'), suite: 'structure')
 # These two read the shared library.
@@ -286,13 +278,6 @@ if get_option('default_library') != 'static'
   test('C counterparts', find_program('structure/check_c_counterparts.py'), args: libuvrdma, suite: 'structure', timeout: 120)
   test('versions', find_program('structure/check_versions.py'), args: [meson.project_version(), libuvrdma], suite: 'structure')
 endif
-test(
-  'refusals to compile',
-  find_program('structure/check_refusals.py'),
-  args: [cpp.cmd_array(), get_option('cpp_args')],
-  suite: 'structure',
-  timeout: 300,
-)
 test('options in Python', find_program('structure/check_python_options.py'), suite: 'structure')
 
 if doxygen.found()

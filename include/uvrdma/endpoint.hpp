@@ -159,6 +159,12 @@ public:
     /// there were no `on_close`.
     void log_unheard_end() const;
 
+    /// Lets `uv_run` return although this endpoint is open, as `uv_unref` does for a socket. It works on while anything
+    /// else keeps the loop running. Its unfinished operations, and a close that is under way, still keep it running.
+    void unref() const;
+    /// Undoes `unref`. The calls are not counted.
+    void ref() const;
+
     /// Whether operations are still accepted.
     bool is_open() const noexcept;
     /// Whether messages or writes have gone out that no `flush` and no graceful close has confirmed, or were dropped

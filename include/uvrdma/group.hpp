@@ -33,6 +33,11 @@ public:
     /// The callback runs even if you set it after the membership has ended.
     void on_close(Completion closed) const;
 
+    /// Lets `uv_run` return although this member is in the group. The rules of `Endpoint::unref` apply.
+    void unref() const;
+    /// Undoes `unref`.
+    void ref() const;
+
     /// Whether sends are still accepted.
     bool is_open() const noexcept;
     /// The size of the largest message that can be sent.

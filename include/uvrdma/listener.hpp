@@ -66,6 +66,12 @@ public:
     /// The port number.
     std::uint16_t port() const;
 
+    /// Lets `uv_run` return although this listener is open, as `uv_unref` does. It accepts clients while anything else
+    /// keeps the loop running, and their endpoints are referenced.
+    void unref() const;
+    /// Undoes `unref`. The calls are not counted.
+    void ref() const;
+
     /// Stops listening and frees the port. Established endpoints go on.
     void close() const;
     /// Sets the listener's last callback, which runs once the listener or its session has closed.

@@ -43,6 +43,12 @@ struct SessionCounters {
     std::uint64_t registered_bytes = 0;     ///< The memory that is registered with RDMA devices now, regions included.
     std::uint64_t registrations = 0;        ///< The number of ranges that this memory is registered in.
     std::uint64_t fallbacks = 0;            ///< Connects that were free to use verbs, and succeeded on software.
+    std::uint64_t messages_sent = 0;        ///< The sum of `Counters::messages_sent` of all endpoints, open or ended.
+    std::uint64_t messages_received = 0;    ///< The same for `Counters::messages_received`.
+    std::uint64_t bytes_sent = 0;           ///< The same for `Counters::bytes_sent`.
+    std::uint64_t bytes_received = 0;       ///< The same for `Counters::bytes_received`.
+    std::uint64_t bytes_written = 0;        ///< The same for `Counters::bytes_written`.
+    std::uint64_t bytes_read = 0;           ///< The same for `Counters::bytes_read`.
 };
 
 /// The library's state on one libuv loop. It owns the listeners, endpoints and groups, and runs their callbacks.

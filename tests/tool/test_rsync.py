@@ -1,0 +1,1 @@
+"""The manual's recipe for rsync."""
