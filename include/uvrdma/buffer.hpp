@@ -3,6 +3,7 @@
 #include <uvrdma/export.hpp>
 
 #include <cstddef>
+#include <iosfwd>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -70,5 +71,11 @@ private:
     std::span<std::byte> bytes_;
     detail::Block* block_ = nullptr;
 };
+
+/// Prints the buffer's `text()`.
+template <class Traits>
+std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out, const Buffer& buffer) {
+    return out << buffer.text();
+}
 
 } // namespace uvrdma

@@ -3,6 +3,7 @@
 #include <uvrdma/export.hpp>
 
 #include <exception>
+#include <iosfwd>
 #include <memory>
 #include <string>
 #include <system_error>
@@ -50,6 +51,12 @@ private:
     std::error_code code_;
     std::shared_ptr<const std::string> message_;
 };
+
+/// Prints the message, or "no error".
+template <class Traits>
+std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out, const Error& error) {
+    return error ? out << error.message() : out << "no error";
+}
 
 } // namespace uvrdma
 

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <iosfwd>
 #include <optional>
 #include <string>
 
@@ -20,6 +21,12 @@ enum class Transport {
 /// The name of a transport: "automatic", "verbs" or "software".
 UVRDMA_API const char* to_string(Transport transport) noexcept;
 
+/// Prints the name of a transport.
+template <class Traits>
+std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out, Transport transport) {
+    return out << to_string(transport);
+}
+
 /// What is spoken on a connection. Both sides must choose the same.
 enum class Protocol {
     framed, ///< For two uvrdma programs. It adds flow control, large messages, a graceful close and keep-alive.
@@ -28,6 +35,12 @@ enum class Protocol {
     /// Soft-iWARP driver, siw, and the peer's program does not see them.
     plain,
 };
+
+/// Prints "framed" or "plain".
+template <class Traits>
+std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out, Protocol protocol) {
+    return out << (protocol == Protocol::framed ? "framed" : "plain");
+}
 
 /// Settings of a session. Name the ones you want, in this order: `{.busy_poll = 1ms}`.
 struct SessionOptions {

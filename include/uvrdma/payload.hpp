@@ -2,6 +2,7 @@
 
 #include <uvrdma/buffer.hpp>
 #include <uvrdma/callback.hpp>
+#include <uvrdma/remote_key.hpp>
 
 #include <concepts>
 #include <cstddef>
@@ -23,11 +24,16 @@ template <class Range>
 concept FlatRange = std::ranges::contiguous_range<Range> && std::ranges::sized_range<Range> &&
     std::is_trivially_copyable_v<std::ranges::range_value_t<Range>>;
 
+template <class T>
+concept Number = std::is_arithmetic_v<T> || std::same_as<T, std::byte>;
+
+/// Numbers mean the same to a peer. A struct may hold pointers, and padding with stale bytes.
 template <class Range>
-concept ByteRange = FlatRange<Range> && ByteLike<std::ranges::range_value_t<Range>>;
+concept NumberRange = FlatRange<Range> && Number<std::ranges::range_value_t<Range>>;
 
 template <class T>
-concept Character = std::same_as<T, char> || std::same_as<T, char8_t>;
+concept Character = std::same_as<T, char> || std::same_as<T, char8_t> || std::same_as<T, char16_t> ||
+    std::same_as<T, char32_t> || std::same_as<T, wchar_t>;
 
 /// The type of a string literal, which an array of constant characters has too.
 template <class Range> inline constexpr bool is_like_literal = false;
@@ -53,9 +59,9 @@ template <class Byte> struct Borrowed {
     std::span<Byte> bytes; ///< The memory.
 };
 
-/// Lends memory to an operation, which then needs no copy of it. The memory must stay valid, and unchanged
-/// by you, until the operation's callback runs or the session is destroyed.
-template <detail::ByteRange Range>
+/// Lends a contiguous range of bytes or numbers to an operation, which then needs no copy of it. The memory must stay
+/// valid, and unchanged by you, until the operation's callback runs or the session is destroyed.
+template <detail::NumberRange Range>
 requires std::ranges::borrowed_range<Range>
 auto borrow(Range&& memory) noexcept {
     const auto bytes = detail::bytes_of(memory);
@@ -63,23 +69,24 @@ auto borrow(Range&& memory) noexcept {
 }
 
 /// The bytes to send or write. It is a parameter type: let the compiler make it from what you have.
-/// Use `std::as_bytes` for anything wider than a byte.
+/// Numbers go as their bytes, in this host's order. For a struct, pass `std::as_bytes(std::span(&object, 1))`.
 class Payload {
 public:
     /// No bytes.
     Payload() noexcept = default;
 
-    /// A view: all of the bytes are copied before the call returns.
-    template <detail::ByteRange Range>
+    /// A contiguous range of bytes or numbers: all of it is copied before the call returns.
+    template <detail::NumberRange Range>
     requires(!detail::is_like_literal<std::remove_reference_t<Range>>)
         // NOLINTNEXTLINE(bugprone-forwarding-reference-overload): a Payload is no range
-        Payload(Range&& bytes)
-    noexcept : data_(std::ranges::data(bytes)), size_(std::ranges::size(bytes)) {}
+        Payload(Range&& range)
+    noexcept : data_(std::ranges::data(range)), size_(std::ranges::size(range) * sizeof(*std::ranges::data(range))) {}
 
     /// A string literal goes without its final zero. Any other array of constant characters does not compile: pass
     /// `std::span(array)` for all of it, or `std::string_view(array)` for its text.
     template <detail::Character Element, std::size_t Size>
-    consteval Payload(const Element (&literal)[Size]) noexcept : data_(literal), size_(Size - 1) { // NOLINT(*-c-arrays)
+    consteval Payload(const Element (&literal)[Size]) noexcept // NOLINT(*-c-arrays)
+        : data_(literal), size_((Size - 1) * sizeof(Element)) {
         // Of all addresses, only that of a literal counts as a constant here.
         if (!__builtin_constant_p(literal)) detail::this_array_is_no_string_literal_so_pass_std_span_of_it();
     }
@@ -94,7 +101,12 @@ public:
     /// A moved buffer: the operation owns it, and frees it when done.
     Payload(Buffer&& bytes) : owner_(own(std::move(bytes))) {}
     /// A moved vector: the operation owns it, and frees it when done.
-    template <detail::ByteLike Byte> Payload(std::vector<Byte>&& bytes) : owner_(own(std::move(bytes))) {}
+    template <class Element>
+    requires detail::NumberRange<std::vector<Element>> Payload(std::vector<Element>&& elements)
+        : owner_(own(std::move(elements))) {}
+
+    /// A key goes as its `to_bytes()`. The peer reads it with `RemoteKey::from_bytes`.
+    Payload(const RemoteKey& key) : owner_(own(key.to_bytes())) {}
 
     /// Memory on loan: see `borrow`.
     template <class Byte>

@@ -2,6 +2,7 @@
 #include "support/rig.hpp"
 
 #include <algorithm>
+#include <sstream>
 #include <thread>
 
 using namespace test;
@@ -15,7 +16,11 @@ concept SendsAlone = requires(Endpoint endpoint, Message message) {
 
 static_assert(SendsAlone<std::string_view> && SendsAlone<std::vector<std::byte>>);
 static_assert(!SendsAlone<Borrowed<const std::byte>>, "a loan needs a callback");
-static_assert(!SendsAlone<std::vector<int>>, "only bytes are sent");
+static_assert(!SendsAlone<std::vector<int*>>, "an address means nothing to the peer");
+
+template <class Range> std::string bytes_as_text(const Range& range) {
+    return {reinterpret_cast<const char*>(std::data(range)), std::size(range) * sizeof(range[0])};
+}
 
 } // namespace
 
@@ -55,6 +60,57 @@ TEST_CASE_FIXTURE(Rig, "every kind of payload sends its bytes") {
     await_messages(server, 10);
     CHECK(server.messages == std::vector<std::string>{"hello", "pointer", std::string("ab\0", 3), "view", "moved",
                                                       "vec", "x", "zzz", "lent", ""});
+}
+
+TEST_CASE_FIXTURE(Rig, "a range of numbers sends all of its bytes") {
+    const auto [server, client] = connect();
+    server.collect();
+    const std::vector<float> floats{1.5F, -2, 3};
+    const std::array<std::uint64_t, 2> counters{7, 1ULL << 60};
+    const short shorts[] = {1, 0};
+    client.send(floats);
+    client.send(counters);
+    client.send(shorts);
+    client.send(std::span(floats).first(2));
+    client.send(borrow(floats), [](const Error&) {});
+    client.send(gather(shorts, floats));
+    client.send(u"wide");
+    await_messages(server, 7);
+    CHECK(server.messages == std::vector{bytes_as_text(floats), bytes_as_text(counters), bytes_as_text(shorts),
+                                         bytes_as_text(floats).substr(0, 8), bytes_as_text(floats),
+                                         bytes_as_text(shorts) + bytes_as_text(floats),
+                                         bytes_as_text(std::u16string_view(u"wide"))});
+}
+
+TEST_CASE_FIXTURE(Rig, "a moved vector of numbers belongs to the operation") {
+    const auto [server, client] = connect();
+    server.collect();
+    std::vector<double> numbers(MiB, 0.25);
+    const std::string expected = bytes_as_text(numbers);
+    client.send(std::move(numbers));
+    CHECK(numbers.empty()); // NOLINT(bugprone-use-after-move): a copy would have left it full
+    await_messages(server, 1);
+    CHECK((server.messages[0] == expected));
+}
+
+TEST_CASE_FIXTURE(Rig, "a key is sent in the form that from_bytes reads") {
+    const auto [server, client] = connect();
+    server.collect();
+    const RemoteKey key(0x1122334455667788, 99, 4096, Access::read);
+    client.send(key);
+    client.send(gather("key", key.slice(1, 2)));
+    await_messages(server, 2);
+    CHECK(RemoteKey::from_bytes(bytes_of(server.messages[0])) == key);
+    CHECK(server.messages[1] == "key" + bytes_as_text(key.slice(1, 2).to_bytes()));
+}
+
+TEST_CASE_FIXTURE(Rig, "a message, an error, a transport and a protocol can be printed") {
+    Buffer message = client_session->allocate(2);
+    std::ranges::fill(message, std::byte{'z'});
+    std::ostringstream out;
+    out << message << ',' << Error(std::errc::timed_out, "too late") << ',' << Error() << ',' << Transport::verbs << ','
+        << Protocol::framed << ',' << Protocol::plain;
+    CHECK(out.str() == "zz,too late,no error,verbs,framed,plain");
 }
 
 TEST_CASE_FIXTURE(Rig, "a view is copied before the call returns, and a loan ends with the callback") {

@@ -70,6 +70,7 @@ OTHER_NAMES = {
     "Calls::endpoint": ["uvrdma_endpoint_t"],
     "::start_timer": ["uvrdma_start_timer", "uvrdma_endpoint_session"],
     "::to_string": ["uvrdma_transport_name"],
+    "::operator<<": ["uvrdma_error_message", "uvrdma_transport_name", "uvrdma_is_plain"],
     # In C, an error is a status, and these two tell the rest.
     "::make_error_code": ["uvrdma_error_errc"],
     "Error::Error": ["uvrdma_error_errc"] * 2,

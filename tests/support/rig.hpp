@@ -10,14 +10,6 @@
 #include <functional>
 #include <ostream>
 
-namespace uvrdma {
-
-inline std::ostream& operator<<(std::ostream& out, const Error& error) {
-    return out << (error ? error.message() : "no error");
-}
-
-} // namespace uvrdma
-
 namespace test {
 
 using namespace uvrdma;
