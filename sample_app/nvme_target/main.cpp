@@ -7,6 +7,13 @@
 //   modprobe nvme-rdma
 //   echo transport=rdma,traddr=192.0.2.1,trsvcid=4420,nqn=example >/dev/nvme-fabrics
 //
+// Detach it before you stop the target, which then flushes the file:
+//
+//   echo 1 >/sys/class/nvme/nvme0/delete_controller
+//
+// A malformed command gets an error status, but a wrong key ends its connection. There is no discovery, discard,
+// multipath or in-capsule data, and nothing coordinates several hosts.
+//
 // A Target makes a Queue of each connection, and a Queue makes an Exchange of each command. exchange.cpp has all of the
 // RDMA operations, and limits.hpp all of the limits.
 #include "log.hpp"

@@ -1,4 +1,7 @@
 // Sends each rsocket client's bytes back to it, until Ctrl-C.
+//
+// An unmodified socket program becomes such a client with rdma-core's librspreload.so in LD_PRELOAD. That library falls
+// back to TCP without a word if RDMA fails.
 #include "connecting.hpp"
 
 #include <csignal>

@@ -13,6 +13,9 @@ namespace rsocket {
 ///
 /// It lasts until both sides have shut down, the peer has closed, or something fails. Dropping the pointers to it
 /// closes nothing. A callback whose result is known already runs before the call that is given it returns.
+///
+/// A peer that breaks the protocol, or leaves without closing its socket, gives an error and not an end of stream.
+/// There are no timeouts, datagrams or `riowrite`, and a peer of the other byte order is refused.
 class Stream : public std::enable_shared_from_this<Stream> {
 public:
     /// The most that unfinished writes may add up to. Each counts its bytes and `cost_of_a_write`.
