@@ -1,4 +1,4 @@
-// Faults of siw that doc/devices.md lists, shown with nothing of uvrdma. These tests fail once the kernel is mended.
+// Faults of siw that doc/running.md lists, shown with nothing of uvrdma. These tests fail once the kernel is mended.
 
 #include "devices/lab.hpp"
 #include "support/bare_verbs.hpp"
