@@ -14,6 +14,8 @@ namespace uvrdma::detail {
 class KnownMemory;
 
 /// Memory whose lifetime the library knows, so that its registrations can be kept: a Region's, or an allocation's.
+/// No other registration is cached by its address. That would need hooks in malloc, and a stale entry would corrupt
+/// data silently.
 class KnownRange {
 public:
     /// An allocation has no `exposed` rights.

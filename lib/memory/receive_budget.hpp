@@ -39,7 +39,7 @@ public:
     bool try_grow(std::size_t bytes);
 
     /// Rings in shared memory may use a quarter of the budget. They hold growth back, but never a newcomer, who would
-    /// have been let in on TCP.
+    /// have been let in on TCP. So a session can hold up to 1.25 times its budget.
     bool try_lend(std::size_t bytes) override;
     void take_back(std::size_t bytes) override { lent_ -= bytes; }
 

@@ -20,6 +20,9 @@ class Endpoint:
     happen, but no longer uses your buffer. If that has over 64 KiB, is no `bytes` and is in use already, the cancel
     aborts the connection, and the messages that have arrived can still be received.
 
+    A strided array raises `ValueError`. A `str`, an array of objects, or a read-only buffer that would be written
+    raises `TypeError`. Resizing or closing a buffer that is in use raises `BufferError`, or `ValueError` in NumPy.
+
     `async for` gives the messages until either side closes. `async with` closes the endpoint at the end of the block,
     or aborts it after an exception.
     """

@@ -44,9 +44,13 @@ class Session:
     """The library's state on the running event loop. It and all that it makes belong to that loop and its thread.
     In a forked child, using them raises `RuntimeError`, so make a new session there.
 
-    `async with` closes it at the end of the block, or aborts it after an exception or a cancel. What no `await`
-    reports, such as lost work or a client's failed handshake, goes to the logger "uvrdma". If that would emit no
-    warning, only errors are printed, on standard error. A level on that logger itself, or UVRDMA_LOG, can silence them.
+    `async with` closes it at the end of the block, or aborts it after an exception or a cancel. If you drop a session
+    that has no listener, with all that it has made, it closes with a `ResourceWarning`.
+
+    What no `await` reports, such as lost work or a client's failed handshake, goes to the logger "uvrdma". If that
+    would emit no warning, only errors are printed, on standard error. A level on that logger itself, or UVRDMA_LOG, can
+    silence them. If sends or writes are unconfirmed at an abort, at the event loop's close or at exit, that line always
+    goes to standard error. Only `os._exit` and a fatal signal skip it.
 
     An address is `host:port`, `[IPv6]:port` or, for `listen`, `:port` for all interfaces.
     """
@@ -61,7 +65,8 @@ class Session:
     ) -> None:
         """Needs a running event loop.
 
-        busy_poll: How long the loop keeps polling after the last activity, before it sleeps again.
+        busy_poll: How long the loop keeps polling after the last activity, before it sleeps again. It checks the
+            session's descriptors, and does not poll a device or shared memory directly, as C++ does.
         keep_alive_timeout: The time within which a peer's dead host or link is noticed: at least 4, or 0 for never.
         receive_budget: How many bytes of unread messages all peers together may have waiting.
         secret: 16 to 4,096 bytes that a peer must have too. It encrypts nothing.
