@@ -1,4 +1,4 @@
-// An echo server on libuv's TCP. stream_echo.c is the same program on uvrdma, and doc/c.md shows what differs.
+// An echo server on libuv's TCP. stream_echo.c is the same program on uvrdma: compare the two.
 #include <stdio.h>
 #include <stdlib.h>
 #include <uv.h>

@@ -45,35 +45,14 @@ void choose_clients(const uvrdma::Listener& listener) {
     });
 }
 
-void expose(uvrdma::Session& session, std::vector<std::uint64_t>& table) {
-    const uvrdma::Region region = session.expose(table, uvrdma::Access::read_write);
-    session.listen(":7471", [&region](const uvrdma::Endpoint& peer) {
-        const uvrdma::RemoteKey key = region.key(peer);
-        peer.send(key.to_bytes());
-    });
-    uv_run(uv_default_loop(), UV_RUN_DEFAULT);
-}
-
 void use_memory(const uvrdma::Endpoint& owner, const uvrdma::Buffer& message) {
     const auto key = uvrdma::RemoteKey::from_bytes(message);
-    owner.write(key.slice(64, 6), "record");
     owner.write_and_notify(key.slice(128, 6), "record", "look at 128");
-    owner.read(key.slice(64, 6), [](const uvrdma::Error& error, uvrdma::Buffer bytes) {
-        if (error) {
-            std::cerr << error.message() << '\n';
-            return;
-        }
-        std::cout << bytes.text() << '\n';
-    });
 }
 
 void take_ticket(const uvrdma::Endpoint& owner, const uvrdma::RemoteKey& key) {
     owner.fetch_add(key.slice(0, 8), 1, [](const uvrdma::Error& error, std::uint64_t ticket) {
-        if (error) {
-            std::cerr << error.message() << '\n';
-            return;
-        }
-        std::cout << "ticket " << ticket << '\n';
+        if (!error) std::cout << "ticket " << ticket << '\n';
     });
 }
 
@@ -102,13 +81,6 @@ void use_group(uvrdma::Session& session) {
 void use_plain(uvrdma::Session& session, void (*on_connect)(const uvrdma::Error&, uvrdma::Endpoint)) {
     const uvrdma::Options options{.protocol = uvrdma::Protocol::plain, .receive_size = 64};
     session.connect("legacy-1:7174", on_connect, options);
-}
-
-void lend(const uvrdma::Endpoint& peer, std::string text, std::vector<std::byte>& block,
-          void (*on_sent)(const uvrdma::Error&)) {
-    peer.send(text);                           // copied
-    peer.send(std::move(text));                // owned
-    peer.send(uvrdma::borrow(block), on_sent); // lent until on_sent runs
 }
 
 void send_with_header(const uvrdma::Endpoint& peer, const std::string& header, const std::vector<std::byte>& body,
@@ -156,10 +128,10 @@ std::thread add_a_core(const uvrdma::Listener& listener, void (*serve)(uvrdma::E
     std::thread worker([listener, serve] {
         uv_loop_t loop;
         uv_loop_init(&loop);
-        uvrdma::Session session(&loop, {.busy_poll = 100us});
+        uvrdma::Session session(&loop);
         session.share(listener, serve);
         uv_run(&loop, UV_RUN_DEFAULT); // until the listener and this thread's endpoints have closed
-        shut_down(&loop, session);
+        shut_down(&loop, session);     // as above
     });
     return worker;
 }
@@ -170,12 +142,6 @@ uvrdma::coro::Task<> request_echo(uvrdma::Session& session, std::string address)
     const uvrdma::Buffer reply = co_await server.recv();
     std::cout << reply.text() << '\n';
     server.close();
-}
-
-void run_coroutine(uvrdma::Session& session) {
-    const uvrdma::coro::Task<> task = request_echo(session, "storage-1:7471");
-    uv_run(uv_default_loop(), UV_RUN_DEFAULT);
-    if (task.error()) std::cerr << task.error().message() << '\n';
 }
 
 uvrdma::coro::Task<> echo_to(uvrdma::coro::Endpoint peer) {
@@ -212,11 +178,6 @@ void make_call(const uvrdma::Endpoint& server) {
     const uvrdma::Ticket ticket = calls.call(7, "colour", print, {.timeout = 50ms});
 }
 
-uvrdma::coro::Task<> await_call(const uvrdma::coro::Endpoint& server) {
-    const uvrdma::coro::Calls calls(server);
-    const uvrdma::Buffer reply = co_await calls.call(7, "colour", {.timeout = 50ms});
-}
-
 uvrdma::coro::Task<> wait_for_things(uvrdma::Session& session, const std::vector<uvrdma::coro::Endpoint>& peers) {
     std::vector<uvrdma::coro::Pending<uvrdma::Buffer>> replies;
     for (const uvrdma::coro::Endpoint& peer : peers) {
@@ -224,7 +185,6 @@ uvrdma::coro::Task<> wait_for_things(uvrdma::Session& session, const std::vector
         replies.push_back(uvrdma::coro::with_timeout(session, 2s, peer.recv()));
     }
     const std::vector<uvrdma::Buffer> all = co_await uvrdma::coro::when_all(std::move(replies));
-    co_await uvrdma::coro::sleep(session, 100ms);
 }
 
 void use_secret(uv_loop_t* loop, const std::string& secret) {
