@@ -62,7 +62,7 @@ void use_stream(const uvrdma::Endpoint& peer) {
     stream.shutdown();
     stream.read_start([stream](const uvrdma::Error& error, uvrdma::Buffer bytes) {
         if (error) {
-            if (error != uvrdma::Errc::end_of_stream) std::cerr << error.message() << '\n';
+            if (error != uvrdma::Errc::end_of_stream) std::cerr << error << '\n';
             stream.close();
             return;
         }

@@ -20,7 +20,7 @@ void fetch(uvrdma::Session& session, const uvrdma::Calls& server, Pages& free_pa
         region = {}; // revokes the key
         free_pages.push_back(page);
     };
-    server.call(7, key.to_bytes(), std::move(done), {.timeout = timeout, .on_settled = std::move(release)});
+    server.call(7, key, std::move(done), {.timeout = timeout, .on_settled = std::move(release)});
 }
 
 /// Its client has one page. Its server does nothing until the test says so, and so is late for any timeout.
@@ -94,7 +94,7 @@ TEST_CASE_FIXTURE(PageRig, "the recipe gets the page back when the connection of
 
 TEST_CASE_FIXTURE(PageRig, "a late write lands in a page that is reused at the timeout, unless its region is gone") {
     Region region = client_session->expose(page, Access::write);
-    const Outcome fetched = call(region.key(client.endpoint()).to_bytes(), {.timeout = 10ms});
+    const Outcome fetched = call(region.key(client.endpoint()), {.timeout = 10ms});
     const Call& late = await_call(0);
     check_error(await(fetched), std::errc::timed_out);
 
