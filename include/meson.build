@@ -1,6 +1,7 @@
 public_include = include_directories('.')
 
 install_headers(
+  'uvrdma/advice.hpp',
   'uvrdma/buffer.hpp',
   'uvrdma/callback.hpp',
   'uvrdma/calls.hpp',

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <uvrdma/export.hpp>
+
 #include <array>
+#include <concepts>
 #include <cstddef>
 #include <new>
 #include <type_traits>
@@ -19,8 +22,8 @@ public:
     constexpr Callback() noexcept {
         if (std::is_constant_evaluated()) storage_ = {}; // at run time, that would only cost time
     }
-    /// An empty callback.
-    Callback(std::nullptr_t) noexcept {}
+    /// An empty callback, from `nullptr`. A `0` is not taken for one, because it may be meant as a size.
+    Callback(std::same_as<std::nullptr_t> auto) noexcept {}
 
     /// Takes `function`. A null pointer or an empty `std::function` gives an empty callback.
     template <class Function, class Stored = std::decay_t<Function>,

@@ -46,11 +46,9 @@ public:
     /// What is left of the caller's timeout, if it has one. The time on the way here is not counted.
     std::optional<std::chrono::milliseconds> time_left() const;
 
-    /// Answers with `reply`, which is copied unless it is moved. One over the limit fails the call with
-    /// `std::errc::message_size`.
+    /// Answers with `reply`, which is copied unless it is moved, and cannot be borrowed. One over the limit fails the
+    /// call with `std::errc::message_size`.
     void reply(Payload reply = {}) const;
-    /// Nothing would tell when the loan ends.
-    template <class Byte> void reply(Borrowed<Byte>) const = delete;
     /// Makes the call fail with `cause`. The caller's message has the first 1,024 bytes of `why`.
     void fail(std::errc cause, std::string_view why) const;
 
@@ -59,6 +57,13 @@ public:
     bool is_cancelled() const;
     /// Calls `cancelled` with the cause once that is so. An answer that comes first drops the callback uncalled.
     void on_cancel(Completion cancelled) const;
+
+    /// @cond
+    template <class Byte>
+    void reply(Borrowed<Byte>) const
+        UVRDMA_REFUSE("nothing would tell when the loan ends: pass the reply without borrow, or std::move it");
+    template <class...> void reply(...) const UVRDMA_REFUSE("use reply(data). " UVRDMA_ABOUT_DATA);
+    /// @endcond
 
 private:
     friend class detail::ServedCall;
@@ -101,11 +106,9 @@ public:
 
     /// Sends `request`, which is copied unless it is moved, and gives `done` the reply or the failure.
     /// After a timeout or a cancel, `done` runs on time even if the peer is frozen, and a late reply is dropped. The
-    /// peer may still carry the call out. Throws `Error` if `done` is empty.
+    /// peer may still carry the call out, so the request cannot be borrowed. Throws `Error` if `done` is empty.
     Ticket call(std::uint32_t method, Payload request, Callback<void(const Error&, Buffer)> done,
                 CallOptions options = {}) const;
-    /// The request may still be on its way after a timeout, so it cannot be borrowed.
-    template <class Byte, class Done> Ticket call(std::uint32_t, Borrowed<Byte>, Done, CallOptions = {}) const = delete;
 
     /// Closes the endpoint. This side's unfinished calls fail with `Errc::closed`. So do those of the peer, unless
     /// the endpoint's queue has their answers already.
@@ -117,6 +120,14 @@ public:
 
     /// The endpoint, for its addresses and its reads and writes of remote memory. Leave its messages alone.
     Endpoint endpoint() const;
+
+    /// @cond
+    template <class Byte, class Done>
+    Ticket call(std::uint32_t, Borrowed<Byte>, Done, CallOptions = {}) const UVRDMA_REFUSE(UVRDMA_ABOUT_REQUESTS);
+    template <class...>
+    Ticket call(...) const UVRDMA_REFUSE("call needs a callback: call(method, data, [](const uvrdma::Error&, "
+                                         "uvrdma::Buffer) { ... }). " UVRDMA_ABOUT_DATA);
+    /// @endcond
 
 private:
     std::shared_ptr<detail::CallsState> state_;

@@ -35,6 +35,10 @@ public:
     /// See `uvrdma::Endpoint::send`. If the connection has ended and messages still wait, the first 16 sends after each
     /// message do not throw, but are dropped with a line in the log. So a loop that answers gets every message.
     Pending<> send(Payload message) const { return start_send(message); }
+    /// Sends a copy of the `size` bytes at `data`.
+    Pending<> send(detail::ByteOrVoid auto* data, detail::ByteCount auto size) const {
+        return send(Payload(data, size));
+    }
     /// Sends the parts of a `gather` as one message.
     template <class Parts, bool Lends> Pending<> send(Gather<Parts, Lends> message) const {
         return start_send(message);
@@ -63,6 +67,10 @@ public:
     Pending<> write(const RemoteKey& target, Payload data) const {
         return Pending<>(base(), is_borrowed(data),
                          [&](auto done) { base().write(target, std::move(data), std::move(done)); });
+    }
+    /// Writes a copy of the `size` bytes at `data`.
+    Pending<> write(const RemoteKey& target, detail::ByteOrVoid auto* data, detail::ByteCount auto size) const {
+        return write(target, Payload(data, size));
     }
     /// Writes the parts of a `gather`, one behind the other.
     template <class Parts, bool Lends> Pending<> write(const RemoteKey& target, Gather<Parts, Lends> data) const {
@@ -124,6 +132,20 @@ public:
             if (error != Errc::closed) throw;
         }
     }
+
+    /// @cond
+    template <class...>
+    Pending<> send(...) const UVRDMA_REFUSE("use co_await send(data), with no callback. " UVRDMA_ABOUT_DATA);
+    template <class...>
+    Pending<> write(...) const
+        UVRDMA_REFUSE("the key comes first: co_await write(key, data), with no callback. " UVRDMA_ABOUT_DATA);
+    template <class...>
+    Pending<> write_and_notify(...) const
+        UVRDMA_REFUSE("use co_await write_and_notify(key, data, notice). " UVRDMA_ABOUT_DATA);
+    template <class...>
+    Pending<Buffer> read(...) const
+        UVRDMA_REFUSE("use co_await read(key) or co_await read(key, borrow(memory)). " UVRDMA_ABOUT_READS);
+    /// @endcond
 
 private:
     friend class Listener;

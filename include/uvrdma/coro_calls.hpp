@@ -39,9 +39,6 @@ public:
     Pending<Buffer> call(std::uint32_t method, Payload request, detail::CallOptionsArgument&& options = {}) const {
         return call<CallOptions>(method, std::move(request), std::move(options));
     }
-    /// The request may still be on its way after a timeout, so it cannot be borrowed.
-    template <class Byte, class Given = detail::CallOptionsArgument>
-    void call(std::uint32_t, Borrowed<Byte>, Given&& = {}) const = delete;
 
     /// Waits for the end of the connection, and throws unless it was graceful. It takes the place of `on_close`, and so
     /// serves only one waiter.
@@ -52,6 +49,14 @@ public:
     /// The endpoint, for its addresses and its reads and writes of remote memory. Its `recv` and `closed` end at once.
     // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): the same endpoint, with operations to await
     const Endpoint& endpoint() const { return endpoint_; }
+
+    /// @cond
+    template <class Byte, class Given = detail::CallOptionsArgument>
+    Pending<Buffer> call(std::uint32_t, Borrowed<Byte>, Given&& = {}) const UVRDMA_REFUSE(UVRDMA_ABOUT_REQUESTS);
+    template <class...>
+    Pending<Buffer> call(...) const
+        UVRDMA_REFUSE("use co_await call(method, data) or call(method, data, {.timeout = 1s}). " UVRDMA_ABOUT_DATA);
+    /// @endcond
 
 private:
     using Handler = Callback<Task<>(Call)>;

@@ -48,6 +48,7 @@ struct Counters {
 /// every other call belongs to the loop's thread. The session keeps the connection until it closes, so dropping the
 /// handles closes nothing, and a callback may capture its own endpoint.
 ///
+/// An operation on borrowed memory needs a callback, which tells when the loan ends.
 /// An operation that fails and has no callback ends the connection with that error. If the endpoint is closed already,
 /// the error goes to `Session::on_log`. In a forked child, an operation throws `Error`, and sends nothing.
 class UVRDMA_API Endpoint {
@@ -57,14 +58,14 @@ public:
 
     /// Sends one message. `done` means that the payload's memory is free, not that the message has arrived.
     void send(Payload message, Completion done = {}) const;
-    /// Borrowed memory needs a callback, which tells when the loan ends.
-    template <class Byte> void send(Borrowed<Byte>) const = delete;
+    /// Sends a copy of the `size` bytes at `data`.
+    void send(detail::ByteOrVoid auto* data, detail::ByteCount auto size, Completion done = {}) const {
+        send(Payload(data, size), std::move(done));
+    }
     /// Sends the parts of a `gather` as one message.
     template <class Parts, bool Lends> void send(Gather<Parts, Lends> message, Completion done = {}) const {
         send_parts(message.parts, done);
     }
-    /// A borrowed part needs a callback, which tells when the loan ends.
-    template <class Parts> void send(Gather<Parts, true>) const = delete;
 
     /// Delivers every message to `on_message`, whole and in order. Until this is called, messages wait.
     void recv(Callback<void(Buffer)> on_message) const;
@@ -86,29 +87,26 @@ public:
     /// Writes `data` to the start of the peer's memory `target`. A later message, read or atomic sees it.
     /// `done` means that the payload's memory is free.
     void write(const RemoteKey& target, Payload data, Completion done = {}) const;
-    /// Borrowed memory needs a callback, which tells when the loan ends.
-    template <class Byte> void write(const RemoteKey&, Borrowed<Byte>) const = delete;
+    /// Writes a copy of the `size` bytes at `data`.
+    void write(const RemoteKey& target, detail::ByteOrVoid auto* data, detail::ByteCount auto size,
+               Completion done = {}) const {
+        write(target, Payload(data, size), std::move(done));
+    }
     /// Writes the parts of a `gather`, one behind the other.
     template <class Parts, bool Lends>
     void write(const RemoteKey& target, Gather<Parts, Lends> data, Completion done = {}) const {
         write_parts(target, data.parts, nullptr, done);
     }
-    /// A borrowed part needs a callback, which tells when the loan ends.
-    template <class Parts> void write(const RemoteKey&, Gather<Parts, true>) const = delete;
 
     /// Writes, then sends a copy of `notice` as a message: when the peer receives it, the data is in place.
     /// If either is refused, neither happens. `done` means that the memory of `data` is free.
     void write_and_notify(const RemoteKey& target, Payload data, Payload notice, Completion done = {}) const;
-    /// Borrowed memory needs a callback, which tells when the loan ends.
-    template <class Byte> void write_and_notify(const RemoteKey&, Borrowed<Byte>, Payload) const = delete;
     /// The same for the parts of a `gather`.
     template <class Parts, bool Lends>
     void write_and_notify(const RemoteKey& target, Gather<Parts, Lends> data, Payload notice,
                           Completion done = {}) const {
         write_parts(target, data.parts, &notice, done);
     }
-    /// A borrowed part needs a callback, which tells when the loan ends.
-    template <class Parts> void write_and_notify(const RemoteKey&, Gather<Parts, true>, Payload) const = delete;
 
     /// Writes each of the `segments` from `source` to `target`, as one operation. The list is copied, and may be of
     /// any length. A segment that is out of bounds fails the batch before anything moves, with
@@ -206,6 +204,38 @@ public:
     bool operator==(const Endpoint&) const noexcept = default;
     /// An arbitrary order that lasts as long as the handles do. With `std::hash`, it lets an endpoint key a map.
     std::strong_ordering operator<=>(const Endpoint&) const noexcept = default;
+
+    /// @cond
+    // Mistaken calls, and the compiler's advice for them.
+    template <class Byte> void send(Borrowed<Byte>) const UVRDMA_REFUSE(UVRDMA_ABOUT_LOANS);
+    template <class Parts> void send(Gather<Parts, true>) const UVRDMA_REFUSE(UVRDMA_ABOUT_LOANS);
+    template <class Byte> void write(const RemoteKey&, Borrowed<Byte>) const UVRDMA_REFUSE(UVRDMA_ABOUT_LOANS);
+    template <class Parts> void write(const RemoteKey&, Gather<Parts, true>) const UVRDMA_REFUSE(UVRDMA_ABOUT_LOANS);
+    template <class Byte>
+    void write_and_notify(const RemoteKey&, Borrowed<Byte>, Payload) const UVRDMA_REFUSE(UVRDMA_ABOUT_LOANS);
+    template <class Parts>
+    void write_and_notify(const RemoteKey&, Gather<Parts, true>, Payload) const UVRDMA_REFUSE(UVRDMA_ABOUT_LOANS);
+    template <class Byte> void read(const RemoteKey&, Borrowed<Byte>) const UVRDMA_REFUSE(UVRDMA_ABOUT_LOANS);
+    template <class...>
+    void send(...) const UVRDMA_REFUSE("use send(data), send(data, [](const uvrdma::Error&) { ... }) or "
+                                       "send(gather(list_of_data)). " UVRDMA_ABOUT_DATA);
+    template <class...>
+    void write(...) const UVRDMA_REFUSE("the key comes first: write(key, data), or write(key.slice(offset, size), "
+                                        "data, [](const uvrdma::Error&) { ... }). " UVRDMA_ABOUT_DATA);
+    template <class...>
+    void write_and_notify(...) const UVRDMA_REFUSE(
+        "use write_and_notify(key, data, notice), or add [](const uvrdma::Error&) { ... }. " UVRDMA_ABOUT_DATA);
+    template <class...>
+    void read(...) const
+        UVRDMA_REFUSE("read needs a callback: read(key, [](const uvrdma::Error&, uvrdma::Buffer) { ... }), or "
+                      "read(key, borrow(memory), [](const uvrdma::Error&) { ... }). " UVRDMA_ABOUT_READS);
+    template <class...>
+    void write_many(...) const UVRDMA_REFUSE(
+        "it needs a loan and a callback: write_many(key, borrow(memory), segments, [](const uvrdma::Error&) { ... })");
+    template <class...>
+    void read_many(...) const UVRDMA_REFUSE(
+        "it needs a loan and a callback: read_many(key, borrow(memory), segments, [](const uvrdma::Error&) { ... })");
+    /// @endcond
 
 private:
     friend struct detail::Internals;

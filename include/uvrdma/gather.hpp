@@ -56,6 +56,14 @@ struct gather<List> : Gather<std::vector<Payload>, detail::is_loan<std::ranges::
 /// @cond
 template <std::convertible_to<Payload>... Parts> gather(Parts&&...) -> gather<Parts...>;
 template <detail::PartList List> gather(List&&) -> gather<List>;
+
+// What neither of those guides takes ends here.
+template <> struct gather<void> : Gather<std::array<Payload, 0>, false> {
+    template <class... Parts>
+    explicit gather(const Parts&...)
+        UVRDMA_REFUSE("use gather(data, data, ...) or gather(list_of_data). " UVRDMA_ABOUT_DATA);
+};
+template <class... Parts> gather(Parts&&...) -> gather<void>;
 /// @endcond
 
 } // namespace uvrdma

@@ -23,6 +23,10 @@ public:
     /// A message over `max_size()` fails with `std::errc::message_size`.
     /// If a send fails and has no callback, this member leaves the group.
     void send(Payload message, Completion done = {}) const;
+    /// Sends a copy of the `size` bytes at `data`.
+    void send(detail::ByteOrVoid auto* data, detail::ByteCount auto size, Completion done = {}) const {
+        send(Payload(data, size), std::move(done));
+    }
     /// Delivers each message with its sender, as `host:number`. The number tells one host's senders apart.
     /// Throws `Error` for a send-only member.
     void recv(Callback<void(Buffer, const std::string& sender)> on_message) const;
@@ -46,6 +50,12 @@ public:
     Transport transport() const;
     /// Why `join` did not use verbs. It is empty if `join` used verbs, or was not free to choose.
     std::string fallback_reason() const;
+
+    /// @cond
+    template <class...>
+    void send(...) const
+        UVRDMA_REFUSE("use send(data) or send(data, [](const uvrdma::Error&) { ... }). " UVRDMA_ABOUT_DATA);
+    /// @endcond
 
 private:
     friend struct detail::Internals;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <uvrdma/advice.hpp>
 #include <uvrdma/buffer.hpp>
 #include <uvrdma/callback.hpp>
 #include <uvrdma/remote_key.hpp>
@@ -16,13 +17,29 @@ namespace uvrdma {
 
 namespace detail {
 
+template <class T, class... Types> inline constexpr bool is_one_of = (std::is_same_v<T, Types> || ...);
+
 template <class T>
-concept ByteLike = std::same_as<T, std::byte> || std::same_as<T, char> || std::same_as<T, unsigned char> ||
-    std::same_as<T, signed char> || std::same_as<T, char8_t>;
+concept Character = is_one_of<T, char, char8_t, char16_t, char32_t, wchar_t>;
+
+template <class T>
+concept ByteLike = is_one_of<T, std::byte, char, unsigned char, signed char, char8_t>;
+
+/// Behind a pointer to any other type, a size could count bytes or elements.
+template <class T>
+concept ByteOrVoid = ByteLike<std::remove_const_t<T>> || std::is_void_v<T>;
+
+/// A parameter of type `std::size_t` would also take the `{}` that is meant as an empty callback.
+template <class T>
+concept ByteCount = std::integral<T> && !std::same_as<T, bool> && !Character<T>;
+
+/// Its bytes are all there is to it.
+template <class T>
+concept Flat = std::is_trivially_copyable_v<T> && !std::is_pointer_v<T> && !std::ranges::view<T>;
 
 template <class Range>
-concept FlatRange = std::ranges::contiguous_range<Range> && std::ranges::sized_range<Range> &&
-    std::is_trivially_copyable_v<std::ranges::range_value_t<Range>>;
+concept FlatRange =
+    std::ranges::contiguous_range<Range> && std::ranges::sized_range<Range> && Flat<std::ranges::range_value_t<Range>>;
 
 template <class T>
 concept Number = std::is_arithmetic_v<T> || std::same_as<T, std::byte>;
@@ -30,10 +47,6 @@ concept Number = std::is_arithmetic_v<T> || std::same_as<T, std::byte>;
 /// Numbers mean the same to a peer. A struct may hold pointers, and padding with stale bytes.
 template <class Range>
 concept NumberRange = FlatRange<Range> && Number<std::ranges::range_value_t<Range>>;
-
-template <class T>
-concept Character = std::same_as<T, char> || std::same_as<T, char8_t> || std::same_as<T, char16_t> ||
-    std::same_as<T, char32_t> || std::same_as<T, wchar_t>;
 
 /// The type of a string literal, which an array of constant characters has too.
 template <class Range> inline constexpr bool is_like_literal = false;
@@ -52,6 +65,12 @@ template <FlatRange Range> auto bytes_of(Range&& range) noexcept {
     }
 }
 
+/// The `size` bytes at `data`, writable unless it points to constants.
+template <ByteOrVoid Byte> auto bytes_at(Byte* data, ByteCount auto size) noexcept {
+    using Element = std::conditional_t<std::is_const_v<Byte>, const std::byte, std::byte>;
+    return std::span(reinterpret_cast<Element*>(data), static_cast<std::size_t>(size));
+}
+
 } // namespace detail
 
 /// Memory on loan to one operation. `borrow` makes it.
@@ -68,6 +87,22 @@ auto borrow(Range&& memory) noexcept {
     return Borrowed<typename decltype(bytes)::element_type>{bytes};
 }
 
+/// Lends the `size` bytes at `data`, which points to bytes, characters or `void`.
+template <detail::ByteOrVoid Byte> auto borrow(Byte* data, detail::ByteCount auto size) noexcept {
+    return borrow(detail::bytes_at(data, size));
+}
+
+/// @cond
+template <class...>
+Borrowed<std::byte> borrow(...)
+    UVRDMA_REFUSE("borrow takes a contiguous range of bytes or numbers that outlives the operation, so no temporary: "
+                  "a variable, or std::span(pointer, count). For one number, or a struct with no pointer or string in "
+                  "it, pass std::as_writable_bytes(std::span(&object, 1)), or std::as_bytes if it is constant");
+template <detail::Character Element, std::size_t Size>
+Borrowed<std::byte> borrow(const Element (&)[Size]) UVRDMA_REFUSE(
+    "does a final zero belong to it? Borrow std::string_view(array) for its text, or std::span(array) for all of it");
+/// @endcond
+
 /// The bytes to send or write. It is a parameter type: let the compiler make it from what you have.
 /// Numbers go as their bytes, in this host's order. For a struct, pass `std::as_bytes(std::span(&object, 1))`.
 class Payload {
@@ -81,6 +116,10 @@ public:
         // NOLINTNEXTLINE(bugprone-forwarding-reference-overload): a Payload is no range
         Payload(Range&& range)
     noexcept : data_(std::ranges::data(range)), size_(std::ranges::size(range) * sizeof(*std::ranges::data(range))) {}
+
+    /// The `size` bytes at `data`, which points to bytes, characters or `void`. They are copied too.
+    template <detail::ByteOrVoid Byte>
+    Payload(Byte* data, detail::ByteCount auto size) noexcept : Payload(detail::bytes_at(data, size)) {}
 
     /// A string literal goes without its final zero. Any other array of constant characters does not compile: pass
     /// `std::span(array)` for all of it, or `std::string_view(array)` for its text.

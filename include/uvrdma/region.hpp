@@ -43,13 +43,21 @@ public:
 
     /// The key that lets `peer` reach the memory. It also works for the session's other peers on the same device.
     /// Throws `Error` if `peer` is closed or of another session, or if its device cannot register the memory.
-    RemoteKey key(const Endpoint& peer) const;
+    RemoteKey key(const Endpoint& peer) const&;
     /// The key for a client that has not been answered, to be put in the private data of `Request::accept`.
     /// That client then stays with this session, even if its listener has shares.
     /// Throws `Error` if the client has been answered or has gone, and for the causes above.
-    RemoteKey key(const Request& client) const;
+    RemoteKey key(const Request& client) const&;
     /// The key for the listener that `Session::connect` is about to ask. Throws `Error` for the causes above.
-    RemoteKey key(const KeySource& listener) const;
+    RemoteKey key(const KeySource& listener) const&;
+
+    /// @cond
+    template <class Peer>
+    RemoteKey key(const Peer&) const&& UVRDMA_REFUSE(
+        "a temporary Region revokes its keys at once: keep it in a variable, as in auto region = session.expose(...), "
+        "for as long as peers use region.key(peer)");
+    template <class...> RemoteKey key(...) const& UVRDMA_REFUSE("a key is made for a peer: use key(endpoint)");
+    /// @endcond
 
 private:
     friend struct detail::Internals;

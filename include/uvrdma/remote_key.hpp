@@ -1,10 +1,11 @@
 #pragma once
 
-#include <uvrdma/export.hpp>
+#include <uvrdma/advice.hpp>
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <iosfwd>
 #include <span>
 
 namespace uvrdma {
@@ -53,5 +54,11 @@ private:
     std::uint32_t rkey_ = 0;
     Access access_ = Access::read_write;
 };
+
+/// @cond
+template <class...>
+std::ostream& operator<<(std::ostream&, const RemoteKey&)
+    UVRDMA_REFUSE("print the parts of a key: key.address(), key.rkey() and key.size()");
+/// @endcond
 
 } // namespace uvrdma

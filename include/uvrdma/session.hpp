@@ -98,6 +98,10 @@ public:
         const auto bytes = detail::bytes_of(memory);
         return expose(bytes, std::is_const_v<typename decltype(bytes)::element_type>, access);
     }
+    /// Exposes the `size` bytes at `data`, which points to bytes, characters or `void`.
+    [[nodiscard]] Region expose(detail::ByteOrVoid auto* data, detail::ByteCount auto size, Access access) {
+        return expose(detail::bytes_at(data, size), access);
+    }
 
     /// A zeroed buffer that stays registered with the RDMA device once it is used, which makes large reads and writes
     /// cheapest. The registration ends with the buffer, so keep it and lend it with `borrow`.
@@ -121,6 +125,17 @@ public:
     /// pending callback. When `closed` runs, the session has no libuv handle left on the loop. From then on it never
     /// touches the loop, and a call that is given a callback runs that at once.
     void close(Callback<void()> closed = {});
+
+    /// @cond
+    template <class...>
+    Region expose(...)
+        UVRDMA_REFUSE("use expose(memory, uvrdma::Access::read), or Access::write or Access::read_write. The memory is "
+                      "a contiguous range of plain values that outlives the region, so no temporary: a variable, "
+                      "std::span(pointer, count), or std::span(&object, 1) for one struct or number");
+    template <detail::ByteCount Size>
+    Region expose(std::span<const std::byte>, Size, Access)
+        UVRDMA_REFUSE("to expose a part, use expose(std::span(memory).first(size), access)");
+    /// @endcond
 
 private:
     friend struct detail::Internals;

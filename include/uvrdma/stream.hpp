@@ -23,11 +23,13 @@ public:
     /// Stops reading. Bytes wait, and the writer is held back.
     void read_stop() const;
 
-    /// Writes bytes. `done` means that the payload's memory is free. If a write is refused, as when
-    /// `Options::max_queued_bytes` are queued, the stream ends, so that it never has a gap.
+    /// Writes bytes. `done` means that the payload's memory is free, and borrowed memory needs it. If a write is
+    /// refused, as when `Options::max_queued_bytes` are queued, the stream ends, so that it never has a gap.
     void write(Payload data, Completion done = {}) const;
-    /// Borrowed memory needs a callback, which tells when the loan ends.
-    template <class Byte> void write(Borrowed<Byte>) const = delete;
+    /// Writes a copy of the `size` bytes at `data`.
+    void write(detail::ByteOrVoid auto* data, detail::ByteCount auto size, Completion done = {}) const {
+        write(Payload(data, size), std::move(done));
+    }
     /// Ends this side's writing, after all earlier writes. Reading goes on.
     /// Later writes fail with `std::errc::broken_pipe`.
     void shutdown(Completion done = {}) const;
@@ -42,6 +44,13 @@ public:
 
     /// The endpoint, for its addresses, its `queued_bytes` and its reads and writes of remote memory.
     Endpoint endpoint() const;
+
+    /// @cond
+    template <class Byte> void write(Borrowed<Byte>) const UVRDMA_REFUSE(UVRDMA_ABOUT_LOANS);
+    template <class...>
+    void write(...) const
+        UVRDMA_REFUSE("use write(data) or write(data, [](const uvrdma::Error&) { ... }). " UVRDMA_ABOUT_DATA);
+    /// @endcond
 
 private:
     std::shared_ptr<detail::StreamState> state_;

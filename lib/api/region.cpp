@@ -31,7 +31,7 @@ Region::Region(Region&& other) noexcept = default;
 Region& Region::operator=(Region&& other) noexcept = default;
 Region::~Region() = default;
 
-RemoteKey Region::key(const Endpoint& peer) const {
+RemoteKey Region::key(const Endpoint& peer) const& {
     KnownRange& range = Internals::checked(range_.get(), "Region");
     Connection& connection = Internals::connection(peer);
     assert(connection.is_on_thread() && "a Region belongs to its loop's thread");
@@ -45,7 +45,7 @@ RemoteKey Region::key(const Endpoint& peer) const {
     }
 }
 
-RemoteKey Region::key(const Request& client) const {
+RemoteKey Region::key(const Request& client) const& {
     KnownRange& range = Internals::checked(range_.get(), "Region");
     Handshake& handshake = Internals::handshake(client);
     try {
@@ -60,7 +60,7 @@ RemoteKey Region::key(const Request& client) const {
     }
 }
 
-RemoteKey Region::key(const KeySource& listener) const {
+RemoteKey Region::key(const KeySource& listener) const& {
     return key(Internals::unopened(listener));
 }
 

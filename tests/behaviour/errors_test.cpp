@@ -146,5 +146,6 @@ TEST_CASE("empty handles throw, but may be closed") {
     CHECK(!Endpoint().is_open());
     check_error(thrown_by([] { Endpoint().send("x"); }), Errc::closed, {"Endpoint"});
     check_error(thrown_by([] { Listener().port(); }), Errc::closed, {"Listener"});
-    check_error(thrown_by([] { Region().key(Endpoint()); }), Errc::closed, {"Region"});
+    const Region empty;
+    check_error(thrown_by([&] { empty.key(Endpoint()); }), Errc::closed, {"Region"});
 }

@@ -1,6 +1,8 @@
 #include "support/polling.hpp"
 #include "support/rig.hpp"
 
+#include <uvrdma/coro.hpp>
+
 #include <algorithm>
 #include <sstream>
 #include <thread>
@@ -80,6 +82,43 @@ TEST_CASE_FIXTURE(Rig, "a range of numbers sends all of its bytes") {
                                          bytes_as_text(floats).substr(0, 8), bytes_as_text(floats),
                                          bytes_as_text(shorts) + bytes_as_text(floats),
                                          bytes_as_text(std::u16string_view(u"wide"))});
+}
+
+TEST_CASE_FIXTURE(Rig, "a pointer and a size send that many bytes, and an empty callback is no size") {
+    const auto [server, client] = connect();
+    server.collect();
+    const std::string text("a\0bc", 4);
+    const Outcome sent;
+    client.send(text.c_str(), 3);
+    client.send(static_cast<const void*>(text.data()), text.size(), sent.completion());
+    client.send("none", 0);
+    client.send("all", {});
+    client.send("all", nullptr);
+    await_messages(server, 5);
+    CHECK(server.messages == std::vector<std::string>{text.substr(0, 3), text, "", "all", "all"});
+    CHECK_SUCCESS(await(sent));
+}
+
+TEST_CASE_FIXTURE(Rig, "a stream and a coroutine take a pointer and a size too") {
+    const auto [server, client] = connect();
+    server.collect();
+    std::string memory(4, '.');
+    const Region region = server_session->expose(memory, Access::write);
+    const coro::Endpoint awaited(client);
+    const auto written = awaited.write(region.key(server), "xyz", 2);
+    const auto sent = awaited.send("abc", 2);
+    await_messages(server, 1);
+    CHECK(server.messages[0] == "ab");
+    CHECK(memory == "xy..");
+
+    const Pair streams = connect();
+    std::string received;
+    Stream(streams.server).read_start([&](const Error&, const Buffer& data) { received += data.text(); });
+    const Stream writer(streams.client);
+    writer.write("abc", 2);
+    writer.write("!");
+    run_until([&] { return received.ends_with('!'); });
+    CHECK(received == "ab!");
 }
 
 TEST_CASE_FIXTURE(Rig, "a moved vector of numbers belongs to the operation") {

@@ -52,6 +52,35 @@ TEST_CASE_FIXTURE(Rig, "the accepting side reads and writes too") {
     CHECK(std::ranges::equal(bytes_of(read.data()), std::as_bytes(std::span(numbers))));
 }
 
+TEST_CASE_FIXTURE(Rig, "ranges of numbers are written and read as their bytes") {
+    const auto [server, client] = connect();
+    std::vector<float> memory(3);
+    const Region region = server_session->expose(memory, Access::read_write);
+    client.write(region.key(server), std::array{1.5F, -2.0F});
+    std::vector<float> copy(3, 9);
+    const Outcome read;
+    client.read(region.key(server), borrow(copy), read.completion());
+    CHECK_SUCCESS(await(read));
+    CHECK(copy == std::vector<float>{1.5F, -2, 0});
+}
+
+TEST_CASE_FIXTURE(Rig, "a pointer and a size are exposed, written and lent") {
+    const auto [server, client] = connect();
+    std::string memory(8, '.');
+    const Region region = server_session->expose(static_cast<void*>(memory.data()), 5, Access::read_write);
+    const RemoteKey key = region.key(server);
+    CHECK(key.size() == 5);
+    client.write(key, "a\0bc", 3);
+    std::string copy(6, '?');
+    const Outcome read;
+    client.read(key, borrow(copy.data(), 4), read.completion());
+    CHECK_SUCCESS(await(read));
+    CHECK(copy == std::string("a\0b.??", 6));
+
+    const auto expose_constants = [&] { return server_session->expose(memory.c_str(), 5, Access::write); };
+    check_error(thrown_by(expose_constants), std::errc::invalid_argument);
+}
+
 TEST_CASE_FIXTURE(Rig, "a message sees the write before it") {
     const Pair pair = connect();
     std::string memory(3 * MiB, '.');

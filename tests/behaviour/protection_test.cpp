@@ -21,8 +21,8 @@ TEST_CASE_FIXTURE(Rig, "the address in a key is random in all of its upper bits 
     std::uint64_t ever_set = 0;
     std::uint64_t ever_clear = 0;
     for (char& byte : memory) {
-        const std::uint64_t address =
-            server_session->expose(std::span(&byte, 1), Access::read).key(pair.server).address();
+        const Region region = server_session->expose(std::span(&byte, 1), Access::read);
+        const std::uint64_t address = region.key(pair.server).address();
         const std::uint64_t shift = address - reinterpret_cast<std::uintptr_t>(&byte);
         CHECK(shift % (4 * KiB) == 0);
         shifts.insert(shift);
@@ -87,7 +87,8 @@ TEST_CASE_FIXTURE(Rig, "a violation that only the owner can see ends that one co
         for_writing = {good.address(), good.rkey() ^ 0x10055, 8};
     }
     SUBCASE("a stale key") {
-        for_writing = server_session->expose(inside, Access::read_write).key(bystander.server);
+        const Region revoked = server_session->expose(inside, Access::read_write);
+        for_writing = revoked.key(bystander.server);
     }
     SUBCASE("another session's key") {
         other = client_session->expose(inside, Access::read_write);

@@ -100,7 +100,10 @@ TEST_CASE("a region that fits the locked-memory limit still fits after buffers f
     rig.run_for(1ms);
     const Pair pair = rig.connect();
     std::string memory(5 * MiB, '.');
-    const auto expose = [&] { rig.client_session->expose(memory, Access::read).key(pair.client); };
+    const auto expose = [&] {
+        const Region region = rig.client_session->expose(memory, Access::read);
+        region.key(pair.client);
+    };
     CHECK_SUCCESS(thrown_by(expose));
 
     std::vector<Buffer> buffers(7);

@@ -190,7 +190,8 @@ TEST_CASE_FIXTURE(WireRig, "keys follow no pattern, and do not give the memory's
     std::uint32_t ones = 0;
     std::uint32_t zeros = 0;
     for (int index = 0; index < 100; ++index) {
-        const RemoteKey next = server_session->expose(inside(), Access::read).key(server());
+        const Region exposed = server_session->expose(inside(), Access::read);
+        const RemoteKey next = exposed.key(server());
         steps.insert(next.rkey() - std::exchange(key, next).rkey());
         ones |= next.rkey();
         zeros |= ~next.rkey();

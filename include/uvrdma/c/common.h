@@ -5,16 +5,22 @@
 
 #include <uvrdma/export.h>
 
-// <uv.h> needs the types of POSIX, which -std=c11 hides. Only the first system header of a file can ask for them.
+// <uv.h> needs the types of POSIX, which -std=c11 hides.
 #if defined(__STRICT_ANSI__) && defined(__linux__) && !defined(_GNU_SOURCE) && !defined(_XOPEN_SOURCE) &&              \
     _POSIX_C_SOURCE < 200112L
-#ifdef __GLIBC__
+#if defined(_BITS_PTHREADTYPES_COMMON_H) && !defined(__USE_XOPEN2K)
+// The types of threads have been declared without those that libuv needs. Only a missing file stops the compiler.
 #error "libuv needs POSIX: include <uvrdma/uvrdma.h> first, or compile with -D_POSIX_C_SOURCE=200809L or -std=gnu11"
+#include <stopping here, for want of POSIX>
 #endif
 #undef _POSIX_C_SOURCE
 /// @cond
 #define _POSIX_C_SOURCE 200809L
 /// @endcond
+// glibc reads that macro in <features.h>, which a header such as <stdio.h> may have included already. Each reading
+// starts afresh, and this one only adds declarations to the headers that are still to come.
+#undef _FEATURES_H
+#include <features.h>
 #endif
 
 #include <uv.h>
