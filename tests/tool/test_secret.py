@@ -1,3 +1,4 @@
+import hashlib
 import socket
 import subprocess
 
@@ -8,7 +9,7 @@ SECRET = b"0123456789abcdef"
 
 class SecretTest(ToolTest):
     def flag(self, contents: bytes = SECRET) -> list[str]:
-        path = self.folder / contents.hex()[-40:].rjust(1, "_")
+        path = self.folder / hashlib.sha256(contents).hexdigest()
         path.write_bytes(contents)
         return ["--secret-file", str(path)]
 
@@ -19,20 +20,39 @@ class SecretTest(ToolTest):
         result = tool(*words, *self.flag())
         self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
 
-    def test_one_line_ending_is_no_part_of_the_secret(self) -> None:
-        server, address = self.serve("ping", "--listen", f"{HOST}:0", *self.flag(SECRET + b"\n"))
+    def check_same_secret(self, original: bytes, same: list[bytes], others: list[bytes]) -> None:
+        server, address = self.serve("ping", "--listen", f"{HOST}:0", *self.flag(original))
         ping = ["ping", address, "--count", "1"]
-        for ending in (b"", b"\n", b"\r\n"):
-            self.assertEqual(tool(*ping, *self.flag(SECRET + ending)).returncode, 0, ending)
-        self.assertEqual(tool(*ping, "--secret-file", "/dev/stdin", input=SECRET.decode() + "\n").returncode, 0)
-        for ending in (b"\n\n", b" ", b"\r"):
-            result = tool(*ping, *self.flag(SECRET + ending))
-            self.assertEqual(result.returncode, 1, ending)
+        for contents in same:
+            self.assertEqual(tool(*ping, *self.flag(contents)).returncode, 0, contents)
+        for contents in others:
+            result = tool(*ping, *self.flag(contents))
+            self.assertEqual(result.returncode, 1, contents)
             self.assertIn("permission denied: the client's secret is not the listener's", result.stderr)
             self.assertIn("secret is not the listener's", await_complaint(server))
 
+    def test_what_an_editor_does_not_show_is_no_part_of_the_secret(self) -> None:
+        text = "twö lines of\nsecret text"
+        typed = [text + ending for ending in ("\n", "\r\n", " \r\n", "\n\n \n", "\t", "\u00a0\u200b", "\r\n\x1a")]
+        typed += [text.replace("\n", middle) for middle in ("\r\n", "\r", " \n\n  ")]
+        typed.append("\n " + text)
+        saved = [f"\ufeff{text}\r\n".encode(encoding) for encoding in ("utf-8", "utf-16-le", "utf-16-be")]
+        others = [text.replace(" ", "  "), text.replace("\n", ""), text.upper()]
+        self.check_same_secret(text.encode(), saved + [form.encode() for form in typed],
+                               [form.encode() for form in others])
+
+    def test_raw_bytes_lose_only_one_line_ending(self) -> None:
+        raw = b"\x80" + SECRET
+        self.check_same_secret(raw, [raw + b"\n", raw + b"\r\n"], [raw + b" ", b"\t" + raw, raw + b"\n\n"])
+
+    def test_the_secret_may_come_through_a_pipe(self) -> None:
+        _, address = self.serve("ping", "--listen", f"{HOST}:0", *self.flag())
+        self.assertEqual(tool("ping", address, "--secret-file", "/dev/stdin", input=SECRET.decode()).returncode, 0)
+
     def test_a_file_that_holds_no_secret_is_named(self) -> None:
         for flag, cause in [(self.flag(b""), "this one has 0"), (self.flag(SECRET[1:] + b"\n"), "this one has 15"),
+                            (self.flag(SECRET.decode().encode("utf-16-le")), "save it as UTF-8"),
+                            (self.flag(SECRET.decode().encode("utf-32")), "save it as UTF-8"),
                             (["--secret-file", "nowhere"], "nowhere: no such file"),
                             (["--secret-file", str(self.folder)], "directory"),
                             (["--secret-file", "/dev/zero"], "too long")]:
