@@ -27,16 +27,22 @@ std::string trim_and_lower(const std::string& text) {
     return result;
 }
 
-/// Removes the commas or underscores of "1,000,000". Any others stay, to be refused: "1,5" may mean 1.5.
-std::string remove_group_separators(std::string number) {
-    constexpr std::size_t separator_and_group = 4;
-    std::size_t group_end = std::min(number.find('.'), number.size());
-    while (group_end > separator_and_group) {
-        const std::size_t separator = group_end - separator_and_group;
-        if (number[separator] != ',' && number[separator] != '_') break;
-        number.erase(separator, 1);
-        group_end = separator;
-    }
+/// Tells whether `separator` parts `number` as the commas of "1,000,000" do. No such number begins with a zero.
+bool is_in_thousands(const std::string& number, char separator) {
+    const std::vector<std::string> groups = split(number, {separator});
+    const std::string& first = groups.front();
+    if (groups.size() < 2 || first.empty() || first.size() > 3 || first.starts_with('0')) return false;
+    return std::all_of(groups.begin() + 1, groups.end(), [](const std::string& group) { return group.size() == 3; });
+}
+
+/// Removes the separators of thousands, where they can mean nothing else. A comma may also be a decimal comma,
+/// so it stays in "1,500" of a unit that has fractions.
+std::string remove_group_separators(std::string number, bool unit_has_fractions) {
+    const std::string whole = split(number, ".").front();
+    const bool may_be_decimal_comma = unit_has_fractions && whole == number && std::ranges::count(number, ',') == 1;
+    const std::string fraction = number.substr(whole.size());
+    if (is_in_thousands(whole, '_')) return join(split(whole, "_"), "") + fraction;
+    if (is_in_thousands(whole, ',') && !may_be_decimal_comma) return join(split(whole, ","), "") + fraction;
     return number;
 }
 
@@ -51,17 +57,25 @@ std::uint64_t parse_quantity(const std::string& text, const Units& units, const 
     const std::size_t number_length = std::min(quantity.find_first_not_of("0123456789.,_"), quantity.size());
     if (number_length == 0) throw refusal("it has no number");
 
-    std::istringstream digits(remove_group_separators(quantity.substr(0, number_length)));
+    const std::string unit = trim(quantity.substr(number_length));
+    if (!units.contains(unit)) throw refusal("the unit " + in_quotes(unit) + " is unknown");
+    const double factor = units.at(unit);
+    const bool unit_has_fractions = factor != 1;
+
+    const std::string numeral = remove_group_separators(quantity.substr(0, number_length), unit_has_fractions);
+    if (numeral.find(',') != std::string::npos) {
+        throw refusal("its comma may be a decimal comma, and a fraction needs a point, as in 0.5");
+    }
+    if (!unit_has_fractions && is_in_thousands(numeral, '.')) throw refusal("a point does not part thousands");
+    std::istringstream digits(numeral);
     double number = 0;
     digits >> number;
     if (digits.fail() || !digits.eof()) throw refusal("the number is malformed");
 
-    const std::string unit = trim(quantity.substr(number_length));
-    if (!units.contains(unit)) throw refusal("the unit " + in_quotes(unit) + " is unknown");
-    const double factor = units.at(unit);
     const double value = number * factor;
     if (value > largest_quantity) throw refusal("it is too large");
-    if (factor == 1 && value != std::floor(value)) throw refusal("it is not whole");
+    if (!unit_has_fractions && value != std::floor(value)) throw refusal("it is not whole");
+    if (value > 0 && std::round(value) == 0) throw refusal("it is too small");
     return static_cast<std::uint64_t>(std::llround(value));
 }
 

@@ -8,6 +8,7 @@
 namespace tool {
 
 // Each parser throws a UsageError that names the fault. Case and stray spaces do not matter.
+// A number that countries read in different ways is refused, such as the time "1,500" or the count "1.000".
 
 /// Accepts "64", "64k", "1.5M" or "1MiB". K, M and G are powers of 1024, with or without B or iB.
 std::uint64_t parse_size(const std::string& text);

@@ -58,6 +58,19 @@ class CommandLineTest(ToolTest):
                             "9G": "1 GiB"}.items():
             self.check([*bench, "--size", size], 2, cause)
 
+    def test_numbers_that_countries_read_differently_are_refused(self) -> None:
+        for flag, text in (("--timeout", "0,5"), ("--timeout", "0,500"), ("--timeout", "1,500 s"),
+                           ("--timeout", "0,500ms"), ("--count", "1,500k"), ("--count", "1234,567")):
+            self.check(["ping", flag, text, "--help"], 2, "decimal comma")
+        self.check(["ping", "--count", "10.000", "--help"], 2, "a point does not part thousands")
+        self.check(["ping", "--timeout", "0.0001", "--help"], 2, "too small")
+
+    def test_thousands_may_be_parted_where_that_is_plain(self) -> None:
+        for text in ("1,000", "1_000", "1.000k", "0.001M"):
+            self.check(["bench", f"{HOST}:1", "--size", "1G", "--batch", text], 2, "--batch: 1000 segments")
+        for text in ("1,500ms", "1,500.5s", "1_500s", "0.500"):
+            self.check(["ping", "--timeout", text, "--help"], 0, "usage")
+
     def test_info_says_which_transport_and_why(self) -> None:
         self.check(["info", HOST], 0, "leads there" if IN_LAB else "software, because UVRDMA_TRANSPORT")
         result = tool("info", "127.0.0.1:7471", env={})
