@@ -2,6 +2,7 @@
 #include "commands.hpp"
 #include "relay.hpp"
 #include "service.hpp"
+#include "system.hpp"
 
 namespace tool {
 namespace {
@@ -11,7 +12,15 @@ constexpr const char* cat_usage = R"(usage: uvrdma cat [--listen] ADDRESS)";
 constexpr const char* cat_description =
     R"(Copies standard input to the peer, and the peer's bytes to standard output, until both have ended.
 Input from a terminal also ends once the peer has sent something and ended.
-The exit status is 0 only if each side has written out all of the other's bytes.)";
+The exit status is 0 only if each side has written out all of the other's bytes, for a file as far as the disk.
+
+At the peer's end, a TCP socket as standard output is shut down for sending, and so is a local socket that is
+standard input too. A pipe or any other local socket is closed. Its reader sees that only if no other process holds
+it open, so put a wrapper such as "timeout" around the whole pipeline.
+A TCP socket that is reset fails both sides, and any failure resets a TCP socket.
+
+The listener may also be a program of your own with a Stream. Status 0 then means that its library has received
+all bytes, and that the stream has ended gracefully.)";
 
 int run_cat(std::span<char*> words) {
     CommandOptions options;
@@ -38,6 +47,7 @@ int run_cat(std::span<char*> words) {
         if (error) {
             program.finish(error);
         } else {
+            if (!is_standard_error_a_connection()) warn_of_fallback(peer);
             ends.peer_is_stream = !offers(peer, cat_service);
             start_relay(peer);
         }

@@ -24,6 +24,20 @@ std::string format_checksum(const Crc32c& checksum) {
     return fmt::format("{:08x}", checksum.value());
 }
 
+double seconds_since(std::uint64_t began_ns) {
+    // The result is a divisor, so it is never zero.
+    return static_cast<double>(uv_hrtime() - began_ns + 1) / 1e9;
+}
+
+std::string format_rate(std::uint64_t bytes, double seconds) {
+    return format_size(static_cast<double>(bytes) / seconds) + "/s";
+}
+
+std::string describe_time_and_rate(std::uint64_t bytes, std::uint64_t began_ns) {
+    const double seconds = seconds_since(began_ns);
+    return fmt::format("in {:.3f} s at {}", seconds, format_rate(bytes, seconds));
+}
+
 class ProgressBar {
 public:
     ProgressBar(bool is_shown, std::uint64_t total_bytes) : is_shown_(is_shown), total_bytes_(total_bytes) {}
@@ -42,9 +56,8 @@ public:
 
         const auto percent = static_cast<std::size_t>(is_complete ? 100 : bytes_done * 100 / total_bytes_);
         const std::string bar(percent * width / 100, '#');
-        const double seconds = static_cast<double>(now_ns - began_ns_ + 1) / 1e9;
-        const std::string size_per_second = format_size(static_cast<double>(bytes_done) / seconds);
-        std::cerr << fmt::format("\r[{:{}}] {}% {}/s   ", bar, width, percent, size_per_second);
+        const std::string rate = format_rate(bytes_done, seconds_since(began_ns_));
+        std::cerr << fmt::format("\r[{:{}}] {}% {}   ", bar, width, percent, rate);
     }
 
 private:
@@ -69,12 +82,18 @@ bool is_forbidden_in_name(unsigned char letter) {
     return letter < ' ' || letter == 0x7f || letter == '/' || letter == '\\';
 }
 
+void check_name_size(std::string_view name) {
+    if (name.size() <= max_name_size) return;
+    throw Error(std::errc::filename_too_long,
+                fmt::format("the name is too long: it has {} bytes, and may have {}", name.size(), max_name_size));
+}
+
 /// A name must not lead out of the folder, on any system.
 void check_name(std::string_view name) {
+    check_name_size(name);
     const bool has_only_dots_and_spaces = name.find_first_not_of(". ") == std::string_view::npos;
-    if (has_only_dots_and_spaces || name.size() > max_name_size || std::ranges::any_of(name, is_forbidden_in_name)) {
-        const std::string shown_name = printable(name.substr(0, max_name_size));
-        throw Error(std::errc::permission_denied, in_quotes(shown_name) + " is not a plain file name");
+    if (has_only_dots_and_spaces || std::ranges::any_of(name, is_forbidden_in_name)) {
+        throw Error(std::errc::permission_denied, in_quotes(printable(name)) + " is not a plain file name");
     }
 }
 
@@ -106,6 +125,8 @@ Offer parse_offer(std::string_view text) {
 
 /// Returns once the receiver is ready for the file's bytes.
 coro::Task<> offer_file(coro::Endpoint receiver, Offer offer) {
+    // The receiver could not say so of a name that no message holds.
+    check_name_size(offer.name);
     const std::string text = fmt::format("{} {:03o} {}", offer.size, offer.mode, offer.name);
     co_await receiver.send(text);
     throw_unless_ok(co_await receiver.recv());
@@ -113,7 +134,8 @@ coro::Task<> offer_file(coro::Endpoint receiver, Offer offer) {
 
 coro::Task<> store_file(coro::Endpoint sender, CopyTarget target, Buffer first_message) {
     const Offer offer = parse_offer(first_message.text());
-    NewFile file(target.folder, offer.name, offer.mode, target.may_replace);
+    const std::uint64_t began_ns = uv_hrtime();
+    NewFile file({target.folder, offer.name, offer.mode & permission_bits, target.may_replace});
     co_await sender.send(ok_answer);
 
     Crc32c checksum;
@@ -136,7 +158,7 @@ coro::Task<> store_file(coro::Endpoint sender, CopyTarget target, Buffer first_m
     }
     file.commit();
     std::cout << "received " << printable(offer.name) << ": " << offer.size << " bytes, CRC32C "
-              << format_checksum(checksum) << std::endl;
+              << format_checksum(checksum) << ", " << describe_time_and_rate(offer.size, began_ns) << std::endl;
 }
 
 /// If the send fails, so does the next `recv` or `closed`, and that reports the failure.
@@ -173,6 +195,7 @@ coro::Task<> send_pieces(Session& session, coro::Endpoint receiver, SourceFile& 
 
 coro::Task<> send_file(Session& session, coro::Endpoint receiver, SourceFile& file, std::string name,
                        bool shows_progress) {
+    const std::uint64_t began_ns = uv_hrtime();
     const Offer offer{file.size(), file.mode(), name};
     co_await offer_file(receiver, offer);
 
@@ -186,7 +209,7 @@ coro::Task<> send_file(Session& session, coro::Endpoint receiver, SourceFile& fi
     send_without_waiting(receiver, checksum);
     throw_unless_ok(co_await receiver.recv());
     std::cout << "sent " << printable(name) << ": " << file.size() << " bytes over " << to_string(receiver.transport())
-              << ", CRC32C " << checksum << std::endl;
+              << ", CRC32C " << checksum << ", " << describe_time_and_rate(file.size(), began_ns) << std::endl;
 }
 
 coro::Task<> receive_file(coro::Endpoint sender, CopyTarget target) {

@@ -13,7 +13,11 @@ Each run sends one FILE. NAME gives the copy another name.)";
 
 constexpr const char* cp_description =
     R"(Copies a file into the receiver's directory, with one-sided reads and a checksum. The copy gets its name only
-once it is whole. The receiver serves anyone who can reach it, until it is interrupted.)";
+once it is whole. The receiver serves anyone who can reach it, until it is interrupted.
+
+The copy fails if the file changes while it is read, so the sender reads it twice. A file that states a wrong size,
+as those in /proc and /sys do, may hold up to 16 MiB.
+If ADDRESS has no port, it must not be the name of a local file, and NAME must not look like an address or a port.)";
 
 #ifdef _WIN32
 constexpr const char* separators = "/\\:";
@@ -81,6 +85,7 @@ coro::Task<> connect_and_send(Program& program, Transfer transfer, Options optio
         options.private_data = cp_service.protocol;
         const coro::Endpoint receiver = co_await coro::connect(program.session, transfer.address, options);
         if (const Error error = insist_on(cp_service, receiver)) throw Error(error);
+        warn_of_fallback(receiver);
         co_await send_file(program.session, receiver, file, transfer.name, shows_progress);
         program.session.close([&program] { program.finish(); });
     } catch (const Error& error) {

@@ -11,7 +11,11 @@ constexpr const char* forward_usage = R"(usage: uvrdma forward --from-tcp TCP_AD
 
 constexpr const char* forward_description =
     R"(Carries TCP connections over RDMA. Each form listens on its first address and connects to its second:
-run --from-tcp beside the clients, and --to-tcp beside the server. A TCP_ADDRESS must have its port.)";
+run --from-tcp beside the clients, and --to-tcp beside the server. A TCP_ADDRESS must have its port.
+
+A shutdown or a reset reaches the other end as such. A reset can discard bytes that are on their way, and one that
+follows a shutdown shows only when the other end next sends. Urgent data is left out.
+A client that cannot be served, for example for lack of file descriptors, gets a reset.)";
 
 void relay_tcp_connection(const Endpoint& peer, const ChannelPtr& socket) {
     relay(peer, {socket, socket}, [](const Error& error) {
@@ -85,6 +89,7 @@ private:
                 warn(error.message());
                 socket->close(true);
             } else {
+                warn_of_fallback(peer);
                 relay_tcp_connection(peer, socket);
             }
         };

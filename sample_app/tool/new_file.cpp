@@ -5,47 +5,55 @@
 namespace tool {
 namespace {
 
-/// The process ID and the time keep the names of simultaneous copies apart.
-std::string make_hidden_name() {
-    return ".uvrdma-" + std::to_string(uv_os_getpid()) + "-" + std::to_string(uv_hrtime()) + ".part";
+void remove_file(const std::string& path) {
+    const FileCall removal(uv_fs_unlink, path.c_str());
+}
+
+std::string make_hidden_path(const std::string& folder) {
+    static std::uint64_t count = 0;
+    ++count;
+    return hidden_path_prefix(folder) + std::to_string(count) + ".part";
 }
 
 } // namespace
 
-NewFile::NewFile(const std::string& folder, const std::string& name, FileMode mode, bool may_replace)
-    : folder_(folder), name_(name), path_(folder + "/" + name), mode_(mode & permission_bits),
-      may_replace_(may_replace), file_(create()) {}
-
-File NewFile::create() const {
-    check_name_is_free();
-    return create_file(folder_ + "/" + make_hidden_name(), mode_, path_);
+std::string hidden_path_prefix(const std::string& folder) {
+    // The process ID alone would not do, because hosts and containers may share a folder.
+    static const std::string process = std::to_string(uv_os_getpid()) + "-" + std::to_string(uv_hrtime());
+    return folder + "/.uvrdma-" + process + "-";
 }
 
-void NewFile::check_name_is_free() const {
-    if (may_replace_ || !path_exists(path_)) return;
-    throw Error(std::errc::file_exists, name_ + " exists: start the receiver with --overwrite to replace it");
+void Destination::check_name_is_free() const {
+    const FileCall present(uv_fs_lstat, path().c_str());
+    if (present.result == UV_ENOENT) return;
+    present.result_or_throw(name);
+    if (has_type(present.request.statbuf, S_IFDIR)) throw Error(std::errc::is_a_directory, name + " is a directory");
+    if (may_replace) return;
+    throw Error(std::errc::file_exists, name + " exists: start the receiver with --overwrite to replace it");
+}
+
+NewFile::NewFile(Destination destination)
+    : destination_(std::move(destination)), hidden_path_(make_hidden_path(destination_.folder)), file_(create()) {}
+
+NewFile::~NewFile() {
+    remove_file(hidden_path_);
+}
+
+File NewFile::create() const {
+    destination_.check_name_is_free();
+    return create_temporary_file(destination_, hidden_path_);
 }
 
 void NewFile::commit() {
-    // The file to be replaced may have appeared, or become private, during the copy.
-    if (may_replace_) limit_permissions(file_, mode_, path_);
-    file_.sync();
-    give_name();
-    sync_name(file_, folder_);
-}
-
-void NewFile::give_name() const {
-    // A link never replaces a file that has appeared meanwhile, but not every file system has links.
-    if (!may_replace_ && FileCall(uv_fs_link, file_.path().c_str(), path_.c_str()).result == 0) {
-        remove_hidden_name();
-        return;
+    const bool replaces = path_exists(destination_.path());
+    give_name(file_, destination_, hidden_path_);
+    try {
+        sync_name(file_, destination_.folder);
+    } catch (const Error&) {
+        // A file that was replaced cannot be brought back, and the whole new one is better than none.
+        if (!replaces) remove_file(destination_.path());
+        throw;
     }
-    check_name_is_free();
-    FileCall(uv_fs_rename, file_.path().c_str(), path_.c_str()).result_or_throw(name_);
-}
-
-void NewFile::remove_hidden_name() const {
-    const FileCall removal(uv_fs_unlink, file_.path().c_str());
 }
 
 } // namespace tool

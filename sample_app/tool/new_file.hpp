@@ -4,14 +4,26 @@
 
 namespace tool {
 
-/// A file that is written under a hidden name. It gets its real name from `commit`, and is removed without that call.
+/// Where a new file belongs, and what it may do there.
+struct Destination {
+    std::string folder;
+    std::string name;
+    /// The file gets only the permissions that this, the umask and any file that it replaces all allow.
+    FileMode mode = 0;
+    bool may_replace = false;
+
+    std::string path() const { return folder + "/" + name; }
+    /// Throws an Error that says why, unless a file may get this name now.
+    void check_name_is_free() const;
+};
+
+/// A file that gets its name from `commit`. Without that call nothing stays of it, even if the process is killed.
 class NewFile {
 public:
-    /// The file gets only the permissions that `mode`, the umask and any file that it replaces all allow.
-    NewFile(const std::string& folder, const std::string& name, FileMode mode, bool may_replace);
+    explicit NewFile(Destination destination);
     NewFile(const NewFile&) = delete;
     NewFile& operator=(const NewFile&) = delete;
-    ~NewFile() { remove_hidden_name(); }
+    ~NewFile();
 
     void write(std::span<const std::byte> bytes) const { file_.write(bytes); }
     /// Gives the file its name once it is on the disk, and waits until the name is there too.
@@ -19,16 +31,13 @@ public:
 
 private:
     File create() const;
-    void check_name_is_free() const;
-    void give_name() const;
-    void remove_hidden_name() const;
 
-    std::string folder_;
-    std::string name_;
-    std::string path_;
-    FileMode mode_;
-    bool may_replace_;
+    Destination destination_;
+    std::string hidden_path_;
     File file_;
 };
+
+/// Returns what the hidden paths of this process in `folder` begin with, and those of no other process.
+std::string hidden_path_prefix(const std::string& folder);
 
 } // namespace tool

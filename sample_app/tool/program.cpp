@@ -96,6 +96,13 @@ std::string describe_fallback(const Endpoint& endpoint) {
     return "Verbs was not used: " + printable(reason) + ".";
 }
 
+void warn_of_fallback(const Endpoint& endpoint) {
+    static std::string previous;
+    const std::string sentence = describe_fallback(endpoint);
+    if (!sentence.empty() && sentence != previous) warn(sentence);
+    previous = sentence;
+}
+
 void warn(std::string_view message) {
     std::cerr << "uvrdma: " + printable(message) + "\n";
 }

@@ -56,6 +56,8 @@ std::string describe_sharing(bool shares_memory);
 
 /// Says in a sentence why `endpoint` does not use verbs. Returns an empty text unless it fell back.
 std::string describe_fallback(const Endpoint& endpoint);
+/// Prints that sentence on standard error, unless it was the same for the previous connection.
+void warn_of_fallback(const Endpoint& endpoint);
 
 /// Prints one line on standard error. It replaces any control characters in `message`.
 void warn(std::string_view message);

@@ -5,6 +5,7 @@
 #include <shellapi.h>
 
 #include <algorithm>
+#include <cstring>
 #include <memory>
 
 namespace tool {
@@ -56,6 +57,7 @@ Rights rights_of_this_user_alone() {
     return rights;
 }
 
+/// A copy that not all may read is for this user alone. Any other has the rights of `replaced`, or of the folder.
 Rights rights_for_copy(FileMode mode, const std::string& replaced) {
     if ((mode & readable_by_others) != readable_by_others) return rights_of_this_user_alone();
     if (!path_exists(replaced)) return nullptr;
@@ -82,6 +84,23 @@ bool lets_all_users_read(ACL& list) {
         if (stands_for_all_users(&entry.SidStart)) return true;
     }
     return false;
+}
+
+/// Unlike FILE_FLAG_DELETE_ON_CLOSE, this choice can be taken back.
+bool set_delete_on_close(HANDLE handle, bool deletes) {
+    FILE_DISPOSITION_INFO choice{static_cast<BOOLEAN>(deletes)};
+    return SetFileInformationByHandle(handle, FileDispositionInfo, &choice, sizeof choice) != 0;
+}
+
+bool rename_open_file(HANDLE handle, const Destination& destination) {
+    const std::wstring path = widen(destination.path());
+    const std::size_t path_size = path.size() * sizeof(wchar_t);
+    std::vector<std::byte> memory(sizeof(FILE_RENAME_INFO) + path_size);
+    auto* request = reinterpret_cast<FILE_RENAME_INFO*>(memory.data());
+    request->ReplaceIfExists = static_cast<BOOLEAN>(destination.may_replace);
+    request->FileNameLength = static_cast<DWORD>(path_size);
+    std::memcpy(memory.data() + offsetof(FILE_RENAME_INFO, FileName), path.data(), path_size);
+    return SetFileInformationByHandle(handle, FileRenameInfo, request, static_cast<DWORD>(memory.size())) != 0;
 }
 
 } // namespace
@@ -112,6 +131,11 @@ void send_end_of_file(const File& output) {
     _dup2(null_device.descriptor(), output.descriptor());
 }
 
+// Windows has no inetd.
+bool is_standard_error_a_connection() {
+    return false;
+}
+
 FileMode mode_for_copy(const File& file) {
     ACL* list = nullptr;
     PSECURITY_DESCRIPTOR found = nullptr;
@@ -122,22 +146,29 @@ FileMode mode_for_copy(const File& file) {
     return !list || lets_all_users_read(*list) ? read_write_for_all : read_write_for_owner;
 }
 
-File create_file(const std::string& path, FileMode mode, const std::string& replaced) {
-    const Rights rights = rights_for_copy(mode, replaced);
+File create_temporary_file(const Destination& destination, const std::string& hidden_path) {
+    const Rights rights = rights_for_copy(destination.mode, destination.path());
     SECURITY_ATTRIBUTES attributes{sizeof(attributes), rights.get(), FALSE};
-    // The file is renamed or removed while it is open.
+    // The file is removed by its name while it is open.
     constexpr DWORD sharing = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
-    HANDLE handle = CreateFileW(widen(path).c_str(), GENERIC_WRITE, sharing, &attributes, CREATE_NEW, 0, nullptr);
-    if (handle == INVALID_HANDLE_VALUE) throw windows_error(GetLastError(), path);
-    return {path, uv_open_osfhandle(handle)};
+    constexpr DWORD access = GENERIC_WRITE | DELETE;
+    HANDLE handle = CreateFileW(widen(hidden_path).c_str(), access, sharing, &attributes, CREATE_NEW, 0, nullptr);
+    if (handle == INVALID_HANDLE_VALUE) throw windows_error(GetLastError(), destination.name);
+    // If this fails, the file is still removed after any failure that this process outlives.
+    set_delete_on_close(handle, true);
+    return {destination.name, uv_open_osfhandle(handle)};
 }
 
-void limit_permissions(const File& file, FileMode mode, const std::string& replaced) {
-    const Rights rights = rights_for_copy(mode, replaced);
-    if (!rights) return;
-    if (SetFileSecurityW(widen(file.path()).c_str(), DACL_SECURITY_INFORMATION, rights.get()) == 0) {
-        throw windows_error(GetLastError(), file.path());
+void give_name(const File& file, const Destination& destination, const std::string& hidden_path) {
+    file.sync();
+    destination.check_name_is_free();
+    const Rights rights = destination.may_replace ? rights_for_copy(destination.mode, destination.path()) : nullptr;
+    HANDLE handle = uv_get_osfhandle(file.descriptor());
+    if (!set_delete_on_close(handle, false)) throw windows_error(GetLastError(), destination.name);
+    if (rights && SetFileSecurityW(widen(hidden_path).c_str(), DACL_SECURITY_INFORMATION, rights.get()) == 0) {
+        throw windows_error(GetLastError(), destination.name);
     }
+    if (!rename_open_file(handle, destination)) throw windows_error(GetLastError(), destination.name);
 }
 
 // Closing a handle reports nothing about its writes.

@@ -182,14 +182,18 @@ class CatTest(ToolTest):
             ours = self.enterContext(socket.create_connection(door.getsockname(), PATIENCE))
             return ours, self.enterContext(door.accept()[0])
 
-    def check_answers_after_the_end(self, theirs: Sequence[Any], incoming: Any,
+    def check_answers_after_the_end(self, listens: bool, theirs: Sequence[Any], incoming: Any,
                                     answer: Callable[[bytes], object]) -> None:
-        """`theirs` are the listener's input and output. `answer` writes to that input, and ends it."""
-        server, address = self.serve("cat", "--listen", f"{HOST}:0", stdin=theirs[0], stdout=theirs[1])
+        """`theirs` are one side's input, its output, and what else it inherits.
+
+        `answer` writes to that input, and ends it.
+        """
+        answering = {"stdin": theirs[0], "stdout": theirs[1], "pass_fds": [end.fileno() for end in theirs[2:]]}
+        asking = {"stdin": self.open_source(), "stdout": PIPE}
+        server, address = self.serve("cat", "--listen", f"{HOST}:0", **(answering if listens else asking))
+        client = self.start("cat", address, **(asking if listens else answering))
         for end in theirs:
             end.close()
-        client = self.start("cat", address, stdin=self.open_source(), stdout=PIPE)
-        assert client.stdout
         request = b""
         while True:
             self.assertTrue(select.select([incoming], [], [], PATIENCE)[0], "the output does not end")
@@ -197,28 +201,47 @@ class CatTest(ToolTest):
                 break
             request += piece
         answer(request.upper())
-        self.assertEqual(client.stdout.read(), b"A FEW BYTES")
+        answers = (client if listens else server).stdout
+        assert answers
+        self.assertEqual(answers.read(), b"A FEW BYTES")
         self.check_ends(client)
         self.check_ends(server)
 
     def test_a_socket_as_input_and_output_is_half_closed(self) -> None:
-        for ours, theirs in (self.open_tcp_connection(), socket.socketpair()):
-            def answer(text: bytes) -> None:
-                ours.sendall(text)
-                ours.shutdown(socket.SHUT_WR)
+        for listens in (True, False):
+            for ours, theirs in (self.open_tcp_connection(), socket.socketpair()):
+                def answer(text: bytes) -> None:
+                    ours.sendall(text)
+                    ours.shutdown(socket.SHUT_WR)
 
-            with self.subTest(ours.family.name), ours, ours.makefile("rb", 0) as incoming:
-                self.check_answers_after_the_end((theirs, theirs), incoming, answer)
+                with self.subTest(ours.family.name, listens=listens), ours, ours.makefile("rb", 0) as incoming:
+                    self.check_answers_after_the_end(listens, (theirs, theirs), incoming, answer)
+
+    def open_fifo(self) -> tuple[IO[bytes], IO[bytes]]:
+        path = self.folder / "fifo"
+        os.mkfifo(path)
+        reading = self.enterContext(open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", 0))
+        writing = self.enterContext(path.open("wb", 0))
+        path.unlink()
+        return reading, writing
+
+    def open_local_socket(self) -> tuple[IO[bytes], IO[bytes]]:
+        reading, writing = [end.detach() for end in socket.socketpair()]
+        return self.enterContext(open(reading, "rb", 0)), self.enterContext(open(writing, "wb", 0))
 
     def test_the_reader_of_a_pipe_sees_the_end_and_can_answer(self) -> None:
-        source, feed = self.open_pipe()
-        drain, output = self.open_pipe()
+        for listens in (True, False):
+            for open_output in (self.open_pipe, self.open_fifo, self.open_local_socket):
+                source, feed = self.open_pipe()
+                drain, output = open_output()
+                duplicate = self.enterContext(open(os.dup(output.fileno()), "wb"))  # as from Bash's >(command)
 
-        def answer(text: bytes) -> None:
-            feed.write(text)
-            feed.close()
+                def answer(text: bytes) -> None:
+                    feed.write(text)
+                    feed.close()
 
-        self.check_answers_after_the_end((source, output), drain, answer)
+                with self.subTest(open_output.__name__, listens=listens):
+                    self.check_answers_after_the_end(listens, (source, output, duplicate), drain, answer)
 
     def test_a_local_socket_that_stands_for_a_pipe_serves_the_next_command_too(self) -> None:
         drain, output = [self.enterContext(end) for end in socket.socketpair()]

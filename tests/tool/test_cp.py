@@ -7,7 +7,6 @@ import resource
 import signal
 import stat
 import termios
-import time
 from contextlib import suppress
 from pathlib import Path
 from subprocess import PIPE, Popen
@@ -26,7 +25,7 @@ def unread_bytes(process: "Popen[bytes]") -> int:
     return int.from_bytes(fcntl.ioctl(process.stdin, termios.FIONREAD, bytes(4)), "little")
 
 
-class CopyTest(ToolTest):
+class ReceiverCase(ToolTest):
     def setUp(self) -> None:
         super().setUp()
         self.source = self.folder / "sourcé file"
@@ -48,12 +47,31 @@ class CopyTest(ToolTest):
         self.assertEqual(result.returncode, status, result.stderr)
         return result.stdout + result.stderr
 
-    def await_files(self, count: int) -> list[Path]:
-        deadline = time.monotonic() + PATIENCE
-        while len(files := list(self.target.iterdir())) != count:
-            self.assertLess(time.monotonic(), deadline)
-            time.sleep(0.002)
-        return files
+    def open_copies(self) -> list[Path]:
+        """The files that the receiver is writing, which need have no name."""
+        copies = []
+        for descriptor in Path(f"/proc/{self.server.pid}/fd").iterdir():
+            with suppress(FileNotFoundError):
+                if descriptor.readlink().parent == self.target:
+                    copies.append(descriptor)
+        return copies
+
+    def await_open_copy(self) -> Path:
+        await_true(self.open_copies)
+        return self.open_copies()[0]
+
+    def await_nothing_left(self) -> None:
+        await_true(lambda: not self.open_copies())
+        self.assertEqual(os.listdir(self.target), [])
+
+    def without_unnamed_files(self) -> list[str]:
+        """A prefix for a receiver, whose directory then answers like one on NFS for the first copy."""
+        refusal = ("-P", str(self.target), "-e", "inject=openat:error=EOPNOTSUPP:when=1")
+        return tracing(self.folder / "calls", "-D", *refusal)  # a second -D takes strace out of the process group
+
+    def await_receivers_end(self) -> None:
+        """Its standard error ends once all processes that it has started have ended too."""
+        self.server.communicate(timeout=PATIENCE)
 
     def say(self, cat: "Popen[bytes]", message: bytes) -> None:
         """uvrdma cat sends what it reads at once as one message, so it can stand in for a sender."""
@@ -75,6 +93,8 @@ class CopyTest(ToolTest):
         self.say(sender, b"00000000")
         self.hear(sender, b"ok")
 
+
+class CopyTest(ReceiverCase):
     def test_files_of_any_size_arrive_with_their_checksum(self) -> None:
         self.receive()
         self.assertIn("CRC32C e3069283", self.copy())  # the algorithm's published check value
@@ -103,19 +123,23 @@ class CopyTest(ToolTest):
         self.assertIn("--overwrite", complaint)
         self.assertEqual((self.target / "kept").read_text(), "old")
 
-    def test_a_broken_copy_leaves_nothing(self) -> None:
-        os.truncate(self.source, 1 << 40)
+    def test_the_last_line_of_each_side_has_the_time_and_the_rate(self) -> None:
+        os.truncate(self.source, 4 * MIB)
         self.receive()
-        for victim in ("sender", "receiver"):
-            sender = self.start("cp", str(self.source), self.address, "final")
-            self.assertNotEqual(self.await_files(1)[0].name, "final")
-            if victim == "sender":
-                sender.kill()
-            else:
-                self.server.send_signal(signal.SIGINT)
-            self.await_files(0)
-        self.check_ends(sender, 1)
-        self.check_ends(self.server)
+        assert self.server.stdout
+        for line in (self.copy(), self.server.stdout.readline().decode()):
+            [(seconds, amount, unit)] = re.findall(r", in ([\d.]+) s at ([\d.]+) ([KMG])iB/s\n\Z", line)
+            rate = float(amount) * 1024 ** " KMG".index(unit)
+            self.assertAlmostEqual(4 * MIB / rate, float(seconds), delta=0.001 + 0.06 * float(seconds))
+
+    def test_a_sender_that_dies_leaves_nothing(self) -> None:
+        os.truncate(self.source, 1 << 40)
+        for prefix in ([], self.without_unnamed_files()):
+            self.receive(prefix=prefix)
+            sender = self.start("cp", str(self.source), self.address)
+            self.await_open_copy()
+            sender.kill()
+            self.await_nothing_left()
 
     def test_a_receiver_logs_a_caller_that_dies_before_its_offer_and_goes_on(self) -> None:
         self.receive_from_cat()
@@ -127,11 +151,13 @@ class CopyTest(ToolTest):
         self.assertIn("connection with ", await_complaint(self.server))
         self.finish_by_hand(self.offer_by_hand("after"))
 
-    def test_a_receiver_that_cannot_write_says_so(self) -> None:
+    def test_a_receiver_that_cannot_write_says_so_and_goes_on(self) -> None:
         os.truncate(self.source, 4 * MIB)
         self.receive(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (MIB, MIB)))
-        self.assertIn("file too large", self.copy(status=1))
+        self.assertIn("says: copy: file too large", self.copy("copy", status=1))
         self.assertEqual(os.listdir(self.target), [])
+        os.truncate(self.source, MIB)
+        self.copy("copy")
 
     def test_files_that_state_a_wrong_size_arrive_whole(self) -> None:
         self.receive()
@@ -165,7 +191,7 @@ class CopyTest(ToolTest):
                 await_true(lambda: watched_descriptors(sender))
                 os.truncate(self.source, 17 * MIB + change)
             self.assertIn(cause, self.check_ends(sender, 1))
-            self.await_files(0)
+            self.await_nothing_left()
 
     def test_a_large_file_that_changes_its_status_is_not_copied(self) -> None:
         os.truncate(self.source, 17 * MIB)
@@ -175,7 +201,7 @@ class CopyTest(ToolTest):
             await_true(lambda: watched_descriptors(sender))
             os.utime(self.source, (1, 1))
         self.assertIn("has changed", self.check_ends(sender, 1))
-        self.await_files(0)
+        self.await_nothing_left()
 
     def test_a_write_through_a_mapping_is_noticed_although_it_leaves_the_times_alone(self) -> None:
         os.truncate(self.source, 17 * MIB)
@@ -217,13 +243,13 @@ class CopyTest(ToolTest):
             self.receive(*flags.split(), prefix=tracing(log, "-e", "trace=/sync|^link|^rename"))
             self.copy(name)
             folder_sync = rf"fsync\(\d+<{self.target}>" if os.access(self.target, os.R_OK) else "syncfs"
-            self.assertRegex(log.read_text(), re.compile(rf"fsync\(\d+<\S+part>.*(link|rename).*{folder_sync}", re.S))
+            self.assertRegex(log.read_text(), re.compile(rf"fsync\(\d+<\S+/target/.*link.*{folder_sync}", re.S))
 
-    def test_a_sync_that_fails_fails_the_copy(self) -> None:
-        for number, names in ((1, []), (2, ["copy"])):
-            self.receive(prefix=tracing(self.folder / "calls", "-e", f"inject=fsync:error=EIO:when={number}"))
-            self.assertIn("i/o error", self.copy("copy", status=1))
-            self.assertEqual(os.listdir(self.target), names)
+    def test_a_sync_that_fails_fails_the_copy_and_leaves_nothing(self) -> None:
+        for number in (1, 2):
+            self.receive(prefix=tracing(self.folder / "calls", "-e", f"inject=fsync:error=ENOSPC:when={number}"))
+            self.assertIn("no space left", self.copy("copy", status=1))
+            self.assertEqual(os.listdir(self.target), [])
 
     def test_a_copy_has_the_mode_of_its_source_less_the_umask(self) -> None:
         self.receive(umask=0o022)
@@ -248,7 +274,7 @@ class CopyTest(ToolTest):
         self.source.chmod(0o600)
         self.receive(umask=0)
         self.start("cp", str(self.source), self.address)
-        self.assertEqual(mode_of(self.await_files(1)[0]), "600")
+        self.assertEqual(mode_of(self.await_open_copy()), "600")
 
     def test_a_file_that_becomes_private_during_the_copy_stays_private(self) -> None:
         replaced = self.target / "replaced"
@@ -256,7 +282,7 @@ class CopyTest(ToolTest):
         replaced.chmod(0o640)
         self.receive_from_cat("--overwrite", umask=0)
         sender = self.offer_by_hand("replaced")
-        self.assertEqual([mode_of(path) for path in self.target.iterdir()], ["640", "640"])
+        self.assertEqual(mode_of(self.await_open_copy()), "640")
         replaced.chmod(0o600)
         self.finish_by_hand(sender)
         self.assertEqual((mode_of(replaced), replaced.read_text()), ("600", ""))
@@ -271,6 +297,7 @@ class CopyTest(ToolTest):
         causes = {f"1 {mode} name": "the file's mode is no octal number"
                   for mode in ("", "rw", "-600", "680", "777777777777")}
         causes["-1 600 name"] = causes["hello"] = "the file's size is no decimal number"
+        causes["1 600 " + "n" * 256] = "the name is too long"
         for offer, cause in causes.items():
             sender = self.start("cat", self.address, stdin=PIPE, stdout=PIPE)
             self.say(sender, offer.encode())
@@ -281,3 +308,92 @@ class CopyTest(ToolTest):
         for path, cause in ((self.folder / "absent", "no such file"), (self.folder, "not an ordinary file")):
             result = tool("cp", str(path), f"{HOST}:1")
             self.assertEqual((result.returncode, cause in result.stderr), (1, True), result.stderr)
+
+
+class ReceiverFailureTest(ReceiverCase):
+    """These depend on the file system, and not on the transport."""
+
+    def test_a_receiver_that_is_killed_leaves_only_the_file_that_it_was_to_replace(self) -> None:
+        os.truncate(self.source, 1 << 40)
+        (self.target / "kept").write_text("old")
+        for prefix in ([], self.without_unnamed_files()):
+            for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGKILL):
+                with self.subTest(number.name, has_hidden_name=bool(prefix)):
+                    self.receive("--overwrite", prefix=prefix, start_new_session=True)
+                    sender = self.start("cp", str(self.source), self.address, "kept")
+                    self.await_open_copy()
+                    self.assertEqual(len(os.listdir(self.target)), 2 if prefix else 1)
+                    os.killpg(self.server.pid, number)
+                    self.await_receivers_end()
+                    self.check_ends(sender, 1)
+                    self.assertEqual([path.read_text() for path in self.target.iterdir()], ["old"])
+
+    def test_a_receiver_that_is_killed_as_it_replaces_a_file_leaves_only_that(self) -> None:
+        (self.target / "kept").write_text("old")
+        dies_at_rename = tracing(self.folder / "calls", "-e", "inject=/^rename:error=EIO:signal=KILL")
+        self.receive("--overwrite", prefix=dies_at_rename)
+        self.copy("kept", status=1)
+        self.await_receivers_end()
+        self.assertEqual([path.read_text() for path in self.target.iterdir()], ["old"])
+
+    def test_a_copy_under_a_hidden_name_gets_its_own(self) -> None:
+        for flags in ("", "--overwrite"):
+            self.source.write_text(flags)
+            self.receive(*flags.split(), prefix=self.without_unnamed_files())
+            self.copy("copy")
+            self.assertEqual({path.name: path.read_text() for path in self.target.iterdir()}, {"copy": flags})
+
+    def test_a_file_that_appears_during_the_copy_is_not_replaced(self) -> None:
+        for name, prefix in (("unnamed", []), ("hidden", self.without_unnamed_files())):
+            self.receive_from_cat(prefix=prefix)
+            sender = self.offer_by_hand(name)
+            (self.target / name).write_text("first")
+            self.say(sender, b"00000000")
+            self.hear(sender, f"{name} exists".encode())
+            self.assertEqual([path.read_text() for path in self.target.iterdir()], ["first"])
+            (self.target / name).unlink()
+
+    def test_a_name_that_cannot_be_given_is_refused_at_once_and_the_next_file_is_served(self) -> None:
+        (self.target / "folder").mkdir()
+        for flags in ("", "--overwrite"):
+            self.receive(*flags.split())
+            os.truncate(self.source, 1 << 40)
+            self.assertIn("folder is a directory", self.copy("folder", status=1))
+            self.assertIn("the name is too long", self.copy("n" * 5000, status=1))
+            os.truncate(self.source, 1)
+            self.copy("n" * 255)
+            (self.target / ("n" * 255)).unlink()
+
+    def test_a_receiver_without_permission_says_so_and_goes_on(self) -> None:
+        obey_permissions = ["setpriv", "--bounding-set=-dac_override"] if os.getuid() == 0 else []
+        self.receive(prefix=obey_permissions)
+        self.target.chmod(0o500)
+        self.assertIn("says: copy: permission denied", self.copy("copy", status=1))
+        self.target.chmod(0o700)
+        self.copy("copy")
+
+    def test_a_receiver_without_a_free_descriptor_says_so_and_goes_on(self) -> None:
+        self.receive_from_cat()
+        early = self.offer_by_hand("early")
+        used = {int(name) for name in os.listdir(f"/proc/{self.server.pid}/fd")}
+        lowest_free = min(set(range(len(used) + 1)) - used)
+        limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.prlimit(self.server.pid, resource.RLIMIT_NOFILE, (lowest_free + 1, limits[1]))
+        late = self.start("cat", self.address, stdin=PIPE, stdout=PIPE)
+        self.say(late, b"0 600 late")
+        self.hear(late, b"late: too many open files")
+        resource.prlimit(self.server.pid, resource.RLIMIT_NOFILE, limits)
+        self.finish_by_hand(early)
+        self.finish_by_hand(self.offer_by_hand("late"))
+
+    def test_a_sender_that_breaks_the_protocol_is_told_and_the_next_is_served(self) -> None:
+        self.receive_from_cat()
+        for size, cause in ((1, "key"), (0, "wrong checksum")):
+            sender = self.start("cat", self.address, stdin=PIPE, stdout=PIPE)
+            self.say(sender, f"{size} 600 name".encode())
+            self.hear(sender, b"ok")
+            self.say(sender, b"nonsense")
+            assert sender.stdout
+            self.assertIn(cause, sender.stdout.read().decode())
+            self.await_nothing_left()
+        self.finish_by_hand(self.offer_by_hand("name"))

@@ -4,12 +4,13 @@ import os
 import re
 import select
 import socket
-from subprocess import DEVNULL, PIPE
+from subprocess import DEVNULL, PIPE, run
 
-from harness import HOST, PATIENCE, ToolTest, await_complaint, tool
+from harness import HOST, PATIENCE, TOOL, ToolTest, await_complaint, tool
 
 NESTED_BRACKETS = re.compile(r"\([^)]*\(|\[[^]]*\[")
 CONTROL_CHARACTER = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]")
+FALLBACK = "uvrdma: Verbs was not used: no RDMA device serves a loopback address.\n"
 TERMINAL_COMMANDS = "\x1b[2J\x07\x9b\u202e"
 
 
@@ -157,6 +158,38 @@ class MessagesTest(ToolTest):
         self.assertIn(f"The connection uses the software transport. {reason}", tool("check", address).stdout)
         _, address = self.serve("ping", "--listen", "127.0.0.1:0")
         self.assertIn(f"connected to {address} over software (shared memory). {reason}", tool("ping", address).stdout)
+
+    def test_cp_and_cat_tell_a_fallback_on_standard_error(self) -> None:
+        del os.environ["UVRDMA_TRANSPORT"]
+        _, address = self.serve("cp", "--listen", "--overwrite", "127.0.0.1:0", str(self.folder), stdout=DEVNULL)
+        self.assertEqual(tool("cp", __file__, address).stderr, FALLBACK)
+        self.assertEqual(tool("cp", __file__, address, "--transport", "software").stderr, "")
+        server, address = self.serve("cat", "--listen", "127.0.0.1:0", stdin=DEVNULL, stdout=PIPE)
+        result = tool("cat", address, input="the data")
+        self.assertEqual((result.stdout, result.stderr), ("", FALLBACK))
+        self.assertEqual(server.communicate(timeout=PATIENCE)[0], b"the data")
+
+    def test_cat_tells_no_fallback_into_the_socket_that_carries_its_data(self) -> None:
+        del os.environ["UVRDMA_TRANSPORT"]
+        _, address = self.serve("cat", "--listen", "127.0.0.1:0", stdin=DEVNULL, stdout=DEVNULL)
+        ours, theirs = [self.enterContext(end) for end in socket.socketpair()]
+        ours.shutdown(socket.SHUT_WR)
+        shared = theirs.fileno()
+        run([TOOL, "cat", address], stdin=shared, stdout=shared, stderr=shared, timeout=PATIENCE, check=True)
+        self.assertEqual(ours.recv(100), b"")
+
+    def test_forward_tells_a_fallback_once_for_all_clients(self) -> None:
+        del os.environ["UVRDMA_TRANSPORT"]
+        target = self.enterContext(socket.create_server(("127.0.0.1", 0)))
+        target.settimeout(PATIENCE)
+        far = self.serve("forward", "--to-tcp", "127.0.0.1:0", f"127.0.0.1:{target.getsockname()[1]}")[1]
+        forwarder, near = self.serve("forward", "--from-tcp", "127.0.0.1:0", far)
+        for _ in range(2):
+            client = self.enterContext(socket.create_connection(("127.0.0.1", int(near.split(":")[1])), PATIENCE))
+            client.sendall(b"!")
+            self.enterContext(target.accept()[0]).recv(1)
+        forwarder.terminate()
+        self.assertEqual(self.check_ends(forwarder), FALLBACK)
 
     def test_control_characters_in_a_command_line_are_not_printed(self) -> None:
         text = TERMINAL_COMMANDS
