@@ -13,7 +13,15 @@ constexpr const char* bench_usage = R"(usage: uvrdma bench --listen ADDRESS [--p
 
 constexpr const char* bench_description =
     R"(Measures each operation at each size against a bench server. Latency is a whole round trip: a message and its
-echo, a read, or a write and a flush.)";
+echo, a read, or a write and a flush. One MB of bandwidth is a million bytes. Each measurement first warms up for a
+fifth of its time.
+
+One operation holds at most 1 GiB. A batch counts as one operation, and its segments are shuffled so that the
+library cannot merge any. With --gather, the bandwidth counts the header too.
+
+The server refuses a connection if all together would ask for more than half of the memory of its machine or control
+group, and more than 1 GiB. A client that does not keep to what it asked for can also make it hold, for each
+connection, one arriving message of up to 1 GiB and about 4 GiB of answers.)";
 
 enum class Mode : std::uint8_t { latency, bandwidth };
 const std::vector<std::string> mode_names{"latency", "bandwidth"};

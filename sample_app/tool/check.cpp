@@ -16,7 +16,11 @@ constexpr const char* check_usage = R"(usage: uvrdma check [ADDRESS]
 constexpr const char* check_description =
     R"(Runs every operation at several sizes and verifies the bytes, in under a minute. With no ADDRESS it does so on
 each device of this machine and on the software transport; with one, against "uvrdma check --listen" there.
-The output is made to be pasted into a bug report. The exit status is 1 if anything fails.)";
+The output is made to be pasted into a bug report. The exit status is 1 if anything fails.
+
+It tries messages, writes and reads from 1 byte to 1.5 MiB, both atomic operations, and that a right key is refused
+with a wrong address. With no ADDRESS and no secret, it also tries multicast. In the table, "absent" is an operation
+that the device does not have, which is no failure, and "not run" means that the connection was lost for good.)";
 
 constexpr std::chrono::milliseconds time_for_all = 50s;
 

@@ -14,7 +14,16 @@ constexpr const char* info_usage = R"(usage: uvrdma info [--check] [--json] [ADD
 
 constexpr const char* info_description =
     R"(Lists the RDMA devices with their ports, addresses and limits, and names what is wrong and its cure.
-With an ADDRESS, it also says which transport it would get, and why.)";
+With an ADDRESS, it also says which transport it would get, and why, without connecting.
+
+The object of --json has these fields:
+  version               that of the library
+  devices               name, max_connections, max_requests, max_reads, max_registrations, has_atomics,
+                        has_multicast, and ports with number, fabric, state, mtu and addresses (host, interface)
+  locked_memory_limit   in bytes, or null if there is no limit or no device
+  problems              the texts of the "problem:" lines
+  routes                for each IP address of ADDRESS: host, transport (verbs, software or none), reason and
+                        shares_memory)";
 
 DeviceRoute find_route(const Address& address) {
     const char* objection = why_no_device_serves(address);

@@ -10,6 +10,9 @@ foreach header, package : {
   endif
 endforeach
 
+# The tests run the man page's recipe, also where they see only the build folder.
+man_page_for_tests = import('fs').copyfile('../../doc/uvrdma.1')
+
 tool_sources = files(
   'addresses.cpp',
   'bench.cpp',
@@ -48,6 +51,7 @@ tool_sources = files(
 tool = executable(
   'uvrdma',
   tool_sources,
+  man_page_for_tests,
   has_verbs ? ['adapter.cpp', 'devices.cpp'] : 'devices_none.cpp',
   objects: objects_of_unit['shared_with_tool'],
   include_directories: private_include,
