@@ -20,6 +20,10 @@ public:
 
     /// Makes the timer's callback run with `std::errc::operation_canceled`, unless it has run already.
     void cancel() const noexcept;
+    /// Lets `uv_run` return although this timer runs, as `uv_unref` does.
+    void unref() const noexcept;
+    /// Undoes `unref`.
+    void ref() const noexcept;
 
 private:
     friend struct detail::Internals;

@@ -110,8 +110,17 @@ void Endpoint::on_close(Completion closed) const {
     connection_of(*this).on_close(closed);
 }
 
+void Endpoint::unref() const {
+    if (connection_) connection_of(*this).set_referenced(false);
+}
+
+void Endpoint::ref() const {
+    if (connection_) connection_of(*this).set_referenced(true);
+}
+
 bool Endpoint::is_open() const noexcept {
-    return connection_ && connection_->is_open() && connection_->loop().is_usable();
+    if (!connection_ || !connection_->is_open()) return false;
+    return connection_->loop().is_usable() && !connection_->loop().is_closed_by_host();
 }
 
 bool Endpoint::has_unconfirmed_work() const {

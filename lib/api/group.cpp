@@ -33,8 +33,16 @@ void Group::on_close(Completion closed) const {
     member_of(*this).on_close(closed);
 }
 
+void Group::unref() const {
+    if (member_) member_of(*this).set_referenced(false);
+}
+
+void Group::ref() const {
+    if (member_) member_of(*this).set_referenced(true);
+}
+
 bool Group::is_open() const noexcept {
-    return member_ && member_->is_open();
+    return member_ && member_->is_open() && !member_->is_closed_by_host();
 }
 
 std::size_t Group::max_size() const {

@@ -74,6 +74,14 @@ std::uint16_t Listener::port() const {
     return Internals::acceptor(*this).port();
 }
 
+void Listener::unref() const {
+    if (acceptor_) on_its_thread(*acceptor_).set_referenced(false);
+}
+
+void Listener::ref() const {
+    if (acceptor_) on_its_thread(*acceptor_).set_referenced(true);
+}
+
 void Listener::close() const {
     if (acceptor_) on_its_thread(*acceptor_).loop().end_when_owned([acceptor = acceptor_] { acceptor->close(); });
 }

@@ -17,8 +17,12 @@ SessionCore& on_its_thread(const std::shared_ptr<SessionCore>& core) {
     return *core;
 }
 
-SessionCore& in_its_process(const std::shared_ptr<SessionCore>& core) {
-    core->loop()->require_usable();
+/// Throws an Error if the session's loop will not run what is about to start.
+SessionCore& ready_to_start(const std::shared_ptr<SessionCore>& core) {
+    Loop& loop = *core->loop();
+    loop.require_usable();
+    if (loop.is_closed_by_host()) throw closed_by_host_error();
+    loop.prepare_scheduling(); // so that no handle of a transport is there without the anchor
     return on_its_thread(core);
 }
 
@@ -37,13 +41,13 @@ Session::~Session() {
 }
 
 Listener Session::listen(std::string_view address, Callback<void(Endpoint)> on_endpoint, const Options& options) {
-    auto acceptor = std::make_shared<Acceptor>(in_its_process(core_), std::move(on_endpoint));
+    auto acceptor = std::make_shared<Acceptor>(ready_to_start(core_), std::move(on_endpoint));
     acceptor->listen(address, options);
     return Internals::listener(std::move(acceptor));
 }
 
 Listener Session::share(const Listener& listener, Callback<void(Endpoint)> on_endpoint, const ShareOptions& options) {
-    auto acceptor = std::make_shared<Acceptor>(in_its_process(core_), std::move(on_endpoint));
+    auto acceptor = std::make_shared<Acceptor>(ready_to_start(core_), std::move(on_endpoint));
     acceptor->share(Internals::acceptor(listener), options);
     return Internals::listener(std::move(acceptor));
 }
@@ -51,7 +55,7 @@ Listener Session::share(const Listener& listener, Callback<void(Endpoint)> on_en
 Attempt Session::connect(std::string_view address, Callback<void(const Error&, Endpoint)> done, const Options& options,
                          Callback<std::string(const KeySource&)> make_private_data) {
     if (!done) throw Error(std::errc::invalid_argument, "connect needs a callback");
-    SessionCore& core = in_its_process(core_);
+    SessionCore& core = ready_to_start(core_);
     if (core.loop()->is_stopped()) return {};
     const auto connector = std::make_shared<Connector>(core, address, std::move(done), std::move(make_private_data));
     connector->start(options);
@@ -59,7 +63,7 @@ Attempt Session::connect(std::string_view address, Callback<void(const Error&, E
 }
 
 Group Session::join(std::string_view address, const GroupOptions& options) {
-    SessionCore& core = in_its_process(core_);
+    SessionCore& core = ready_to_start(core_);
     require_argument(!core.secret(), "join: a session with a secret cannot join a group, which is open to anyone");
     auto member = std::make_shared<GroupMember>(core.loop(), core.members(), address);
     member->join(core.fabrics(), options);

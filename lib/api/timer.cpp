@@ -30,6 +30,14 @@ SessionTimer start_timer(const Endpoint& endpoint, std::chrono::milliseconds del
     return start_on(connection.loop(), connection.shared_from_this(), delay, done);
 }
 
+void SessionTimer::unref() const noexcept {
+    if (const auto timer = timer_.lock()) timer->set_referenced(false);
+}
+
+void SessionTimer::ref() const noexcept {
+    if (const auto timer = timer_.lock()) timer->set_referenced(true);
+}
+
 void SessionTimer::cancel() const noexcept {
     if (const auto timer = timer_.lock()) timer->close();
 }

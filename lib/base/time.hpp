@@ -15,9 +15,10 @@ constexpr std::uint64_t deadline_after(std::uint64_t now_ns, std::chrono::millis
     return now_ns + static_cast<std::uint64_t>(bounded.count());
 }
 
-/// Rounded up, and zero once the deadline has passed.
+/// Rounded up, at most `longest_time`, and zero once the deadline has passed.
 constexpr std::chrono::milliseconds time_until(std::uint64_t deadline_ns, std::uint64_t now_ns) {
-    const auto left_ns = static_cast<std::int64_t>(deadline_ns - std::min(deadline_ns, now_ns));
+    const std::uint64_t end_ns = std::clamp(deadline_ns, now_ns, deadline_after(now_ns, longest_time));
+    const auto left_ns = static_cast<std::int64_t>(end_ns - now_ns);
     return std::chrono::ceil<std::chrono::milliseconds>(std::chrono::nanoseconds(left_ns));
 }
 

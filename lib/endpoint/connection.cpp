@@ -2,8 +2,6 @@
 
 #include "endpoint/connection.hpp"
 
-#include "endpoint/counting.hpp"
-
 namespace uvrdma::detail {
 
 using Kind = Operation::Kind;
@@ -157,7 +155,11 @@ void Connection::run_all_steps() {
     }
     is_gathering_ = false;
     channel_->expect_more(false);
-    if (is_open() && may_post() && !link_end_ && transfers_.is_idle()) short_cut_ = channel_->short_cut_if_idle();
+    if (!is_referenced_) {
+        update_holding(); // the short cut would skip this
+    } else if (is_open() && may_post() && !link_end_ && transfers_.is_idle()) {
+        short_cut_ = channel_->short_cut_if_idle();
+    }
     if (has_ended(life_)) run_last_callbacks();
 }
 
@@ -167,6 +169,7 @@ void Connection::feed_link() {
     if (is_closing) advance_closing();
     post_waiting();
     collect_finished();
+    if (!is_referenced_ && !is_closing) ask_for_receipts();
 }
 
 void Connection::collect_finished() {
@@ -335,8 +338,7 @@ void Connection::check_alive() {
 }
 
 bool Connection::has_unconfirmed_work() const {
-    return outcome_.has_lost_work() || !receipts_.cover_messages(counters_.messages_sent) ||
-           !receipts_.cover_writes(transfers_.writes_added());
+    return outcome_.has_lost_work() || lacks_receipts();
 }
 
 Counters Connection::counters() const {

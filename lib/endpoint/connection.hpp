@@ -3,6 +3,7 @@
 #include "base/errors.hpp"
 #include "endpoint/callback_queue.hpp"
 #include "endpoint/channel.hpp"
+#include "endpoint/counting.hpp"
 #include "endpoint/first_contact.hpp"
 #include "endpoint/framed/short_cut.hpp"
 #include "endpoint/life.hpp"
@@ -75,6 +76,8 @@ public:
     void set_paused(bool paused);
     void receive_only_for(std::weak_ptr<const void> reader) { receiver_.depend_on(std::move(reader)); }
 
+    void set_referenced(bool is_referenced);
+
     // Ending.
     void close() noexcept override;
     void abort(const Error& why) noexcept;
@@ -120,9 +123,11 @@ public:
     void run() noexcept override;
     /// A closed connection is no member of its session, but may have been given callbacks since.
     void on_dropped() noexcept override { drop_callbacks(); }
+    bool is_in_background() const override { return life_ <= Life::open && !holds_loop(); }
     void abandon() noexcept override;
     void drop_callbacks() noexcept override;
     void check_alive() override;
+    void add_traffic_to(SessionCounters& total) const override { add_traffic(total, counters_); }
 
 private:
     /// Runs a step that may leave the link unusable if memory runs out.
@@ -143,6 +148,9 @@ private:
     void wake() {
         short_cut_ = nullptr;
         burst_ = nullptr;
+        if (!is_referenced_) [[unlikely]] {
+            update_holding();
+        }
         schedule_run();
     }
     void schedule_run() {
@@ -194,6 +202,10 @@ private:
     void become_open();
     void start_first_contact();
     void start_nudging();
+    bool needs_loop() const;
+    void update_holding() noexcept;
+    bool lacks_receipts() const;
+    void ask_for_receipts();
     void start_closing();
     void answer_peers_close();
     void keep_open_while_reader_advances(std::chrono::milliseconds time_left);
@@ -248,6 +260,7 @@ private:
     Receipts receipts_;
 
     Life life_ = Life::connecting;
+    bool is_referenced_ = true;
     // These three describe the current run only.
     bool is_running_ = false;
     bool is_gathering_ = false;

@@ -26,6 +26,13 @@ std::string describe_end(const Description& ended, const Counters& counters, con
            bytes(counters.bytes_written, "written and ") + bytes(counters.bytes_read, "read");
 }
 
+OperationPtr make_fence(std::uint64_t writes_before, std::uint64_t messages_before) {
+    auto fence = std::make_unique<Operation>(Operation::Kind::fence);
+    fence->writes_before = writes_before;
+    fence->messages_before = messages_before;
+    return fence;
+}
+
 } // namespace
 
 Connection::Connection(const SessionParts& session, std::shared_ptr<const Options> options)
@@ -39,6 +46,7 @@ void Connection::connect(Fabric& fabric, const Address& peer, const std::optiona
     life_ = prepared ? Life::preparing : Life::connecting;
     description_.link.peer = peer;
     members_->join(shared_from_this());
+    update_holding();
     std::optional<std::string_view> user_data;
     if (!prepared) user_data = options_->private_data;
     link_ = fabric.connect(peer, source, prepare_link(fabric, user_data), *this);
@@ -64,6 +72,7 @@ void Connection::accept(Fabric& fabric, Incoming& incoming, std::shared_ptr<cons
     const std::string request = as_string(incoming.private_data());
     description_.private_data = request;
     members_->join(shared_from_this());
+    update_holding();
     LinkSettings settings = prepare_link(fabric, user_data);
     settings.asks_for_crc = server_asks_for_crc(*options_, incoming.peer(), as_bytes(request));
     link_ = incoming.accept(fabric, settings, *this);
@@ -169,6 +178,7 @@ void Connection::become_open() {
     description_.has_opened = true;
     ++tally_.connections_open;
     keep_owner();
+    update_holding();
     loop_->log_info([this] { return describe_opening(description_); });
 }
 
@@ -191,6 +201,39 @@ void Connection::start_nudging() {
         wake();
         run_or_abort([this] { transfers_.nudge(*link_); });
     });
+}
+
+void Connection::set_referenced(bool is_referenced) {
+    is_referenced_ = is_referenced;
+    update_holding();
+    if (is_open()) wake();
+}
+
+/// Whoever opens a connection holds the loop for it, and once it has ended, its last callbacks do.
+bool Connection::needs_loop() const {
+    if (is_opening(life_)) return false;
+    if (has_ended(life_)) return is_referenced_ && closing_timer_ && outcome_.error() && !receiver_.has_reader();
+    if (is_referenced_ || !is_open()) return true;
+    if (queue_limits_.queued_bytes() != 0 || !finished_.empty()) return true;
+    return protocol() == Protocol::framed && lacks_receipts() && !receipts_.are_overdue();
+}
+
+void Connection::update_holding() noexcept {
+    if (members_) members_->set_holding(*this, needs_loop());
+}
+
+bool Connection::lacks_receipts() const {
+    return !receipts_.cover_messages(counters_.messages_sent) || !receipts_.cover_writes(transfers_.writes_added());
+}
+
+/// The program may exit once an unreferenced endpoint lets go of the loop. An adapter would then drop what is still on
+/// its way, as a socket does not.
+void Connection::ask_for_receipts() {
+    if (protocol() != Protocol::framed || queue_limits_.queued_bytes() != 0) return;
+    if (!lacks_receipts() || receipts_.are_awaited()) return;
+    receipts_.await(*loop_, [this] { wake(); });
+    transfers_.add(make_fence(transfers_.writes_added(), counters_.messages_sent));
+    has_new_progress_ = true;
 }
 
 void Connection::close() noexcept {
@@ -276,9 +319,7 @@ bool Connection::are_writes_in_doubt() const {
 
 /// This comes before this side's close, because after that the peer may disconnect without answering.
 void Connection::confirm_writes() {
-    auto fence = std::make_unique<Operation>(Operation::Kind::fence);
-    fence->writes_before = transfers_.writes_added();
-    transfers_.add(std::move(fence));
+    transfers_.add(make_fence(transfers_.writes_added(), 0));
 }
 
 void Connection::on_end(const Error& error) {
@@ -354,6 +395,7 @@ void Connection::end(const Error& for_operations) {
     OperationQueue unfinished;
     drop_link(unfinished);
     life_ = Life::ended;
+    update_holding();
     while (!unfinished.empty()) {
         OperationPtr operation = unfinished.pop();
         if (!operation->is_from_user()) continue;
@@ -376,6 +418,7 @@ void Connection::drop_link(OperationQueue& unfinished) {
     release_owner();
     first_contact_.stop_timer();
     closing_timer_.reset();
+    receipts_.stop_waiting();
     prepared_ = {};
     channel_->stop(unfinished);
     transfers_.stop(unfinished);
@@ -399,7 +442,7 @@ void Connection::wait_for_reader() {
         }
     });
     closing_timer_->start(options_->close_timeout);
-    if (receiver_.has_reader() || !outcome_.error()) closing_timer_->unreference();
+    update_holding();
 }
 
 void Connection::drop_unread_messages() {
@@ -444,6 +487,7 @@ void Connection::leave_session() {
     if (!on_close_ && !opened_) log_unheard_end();
     if (description_.has_opened) {
         --tally_.connections_open;
+        add_traffic_to(tally_);
         if (outcome_.error()) ++tally_.connections_failed;
         loop_->log_info([this] { return describe_end(description_, counters_, outcome_.error()); });
     }

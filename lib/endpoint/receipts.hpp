@@ -1,6 +1,7 @@
 #pragma once
 
 #include "endpoint/operation.hpp"
+#include "loop/handles.hpp"
 
 namespace uvrdma::detail {
 
@@ -14,6 +15,7 @@ public:
         if (kind != Kind::read && kind != Kind::atomic && kind != Kind::flush && kind != Kind::fence) return;
         writes_ = std::max(writes_, operation.writes_before);
         messages_ = std::max(messages_, operation.messages_before);
+        if (kind == Kind::fence) stop_waiting();
     }
 
     void note_graceful_close() {
@@ -24,7 +26,18 @@ public:
     bool cover_messages(std::uint64_t count) const { return count <= messages_; }
     bool cover_writes(std::uint64_t count) const { return count <= writes_; }
 
+    /// Waits for the next fence. A peer that does not answer must not keep a program from ending.
+    void await(Loop& loop, Callback<void()> on_overdue) {
+        constexpr std::chrono::seconds patience{1};
+        timer_ = std::make_unique<Timer>(loop, std::move(on_overdue));
+        timer_->start(patience);
+    }
+    void stop_waiting() { timer_.reset(); }
+    bool are_awaited() const { return timer_ != nullptr; }
+    bool are_overdue() const { return timer_ && !timer_->is_running(); }
+
 private:
+    std::unique_ptr<Timer> timer_;
     std::uint64_t messages_ = 0;
     std::uint64_t writes_ = 0;
 };

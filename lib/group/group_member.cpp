@@ -82,6 +82,23 @@ void GroupMember::recv(OnMessage& on_message) {
         std::exchange(on_message_, on_message ? std::make_shared<OnMessage>(std::move(on_message)) : nullptr);
 }
 
+void GroupMember::set_referenced(bool is_referenced) {
+    is_referenced_ = is_referenced;
+    update_holding();
+}
+
+void GroupMember::wake() {
+    update_holding();
+    loop_->schedule(*this);
+}
+
+void GroupMember::update_holding() {
+    if (!members_) return;
+    const bool has_callbacks = on_join_ || !finished_.empty();
+    const bool is_quiet = is_open() && !has_callbacks && waiting_.empty() && link_->is_drained();
+    members_->set_holding(*this, is_referenced_ || !is_quiet);
+}
+
 Error GroupMember::check_send(std::size_t size) const {
     if (!is_open()) return {Errc::closed, "this member has left"};
     if (size > max_size_) {
@@ -227,7 +244,9 @@ void GroupMember::run() noexcept {
     const bool can_deliver = link_ && on_message_ && !arrivals_.empty();
     if (can_deliver || !finished_.empty()) {
         wake();
-    } else if (!link_) {
+    } else if (link_) {
+        update_holding();
+    } else {
         run_last_callbacks();
     }
 }

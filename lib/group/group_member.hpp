@@ -25,12 +25,14 @@ public:
     void on_join(Completion& joined);
     void send(Bytes message, Completion& done);
     void recv(OnMessage& on_message);
+    void set_referenced(bool is_referenced);
     void close() noexcept override;
     void on_close(Completion& closed);
     /// For an `on_close` that has nobody to pass its error on to.
     void log_unheard_end() noexcept { outcome_.log_unless_reported(*loop_); }
 
     bool is_open() const { return link_ && !is_leaving_; }
+    bool is_closed_by_host() const { return loop_->is_closed_by_host(); }
     bool is_on_thread() const { return loop_->is_on_thread(); }
     std::size_t max_size() const { return max_size_; }
     Transport transport() const { return options_.transport; }
@@ -39,6 +41,7 @@ public:
     void run() noexcept override;
     /// One that has ended is no member of its session, but may have been given callbacks since.
     void on_dropped() noexcept override { drop_callbacks(); }
+    bool is_in_background() const override { return is_open() && !holds_loop(); }
     void abandon() noexcept override;
     void drop_callbacks() noexcept override;
 
@@ -56,7 +59,8 @@ private:
     void open_link(Fabrics& fabrics, const Address& group);
     void start_send(Bytes message, Completion& done);
     Error check_send(std::size_t size) const;
-    void wake() { loop_->schedule(*this); }
+    void wake();
+    void update_holding();
     void send_waiting();
     void complete(OperationPtr operation, const Error& error);
     void fail_send_without_callback(const Error& error) noexcept;
@@ -86,6 +90,7 @@ private:
     std::shared_ptr<OnMessage> on_message_; ///< Shared, so that it survives being replaced while it runs.
     Completion on_close_;
     Outcome outcome_;
+    bool is_referenced_ = true;
     bool is_joined_ = false;
     bool is_leaving_ = false;
     bool has_failed_ = false;

@@ -26,31 +26,46 @@ void check_room_to_watch([[maybe_unused]] const uv_loop_t& loop, [[maybe_unused]
 
 } // namespace
 
+// libuv has no call for this. The flag is its UV_HANDLE_CLOSED, which has this value on every system.
+bool has_closed(const uv_handle_t* handle) {
+    constexpr unsigned closed_flag = 2;
+    return (handle->flags & closed_flag) != 0;
+}
+
 Idle::Idle(Loop& loop, Handler handler) : Handle(loop, std::move(handler)) {
-    uv_idle_init(loop.uv(), get());
+    open(uv_idle_init);
 }
 
 void Idle::start() {
-    uv_idle_start(get(), dispatch);
+    if (is_open()) uv_idle_start(get(), dispatch);
 }
 
 void Idle::stop() {
     uv_idle_stop(get());
 }
 
-ForkWatcher::ForkWatcher(Loop& loop) : Handle(loop, [] {}) {
-    uv_prepare_init(loop.uv(), get());
+Anchor::Anchor(Loop& loop) : Handle(loop, [] {}) {
+    open(uv_prepare_init);
     uv_prepare_start(get(), [](uv_prepare_t* handle) {
         if (!loop_of(handle).has_run_since_fork()) dispatch(handle);
     });
-    unreference();
+}
+
+void Anchor::set_referenced(bool is_referenced) {
+    if (!is_open()) return;
+    if (is_referenced) {
+        uv_ref(base());
+    } else {
+        uv_unref(base());
+    }
 }
 
 Timer::Timer(Loop& loop, Handler handler) : Handle(loop, std::move(handler)) {
-    uv_timer_init(loop.uv(), get());
+    open(uv_timer_init);
 }
 
 void Timer::start(std::chrono::milliseconds delay) {
+    if (!is_open()) return;
     // The loop's time stands still during a slow callback, which would shorten the delay.
     uv_update_time(get()->loop);
     const auto delay_ms = static_cast<std::uint64_t>(std::max<std::int64_t>(delay.count(), 1));
@@ -81,20 +96,23 @@ void Timer::stop() {
 }
 
 Waker::Waker(Loop& loop, Handler handler) : Handle(loop, std::move(handler)) {
-    if (const int status = uv_async_init(loop.uv(), get(), dispatch)) throw libuv_error(status, "uv_async_init");
+    if (const int status = open(uv_async_init, dispatch)) throw libuv_error(status, "uv_async_init");
 }
 
 void Waker::wake() {
-    uv_async_send(get());
+    if (is_open()) uv_async_send(get());
 }
 
 Watcher::Watcher(Loop& loop, uv_os_sock_t descriptor, Handler handler) : Handle(loop, std::move(handler)) {
-    check_room_to_watch(*loop.uv(), descriptor);
-    if (const int status = uv_poll_init_socket(loop.uv(), get(), descriptor)) throw libuv_error(status, "uv_poll_init");
+    const auto initialize = [descriptor](uv_loop_t* on_loop, uv_poll_t* watcher) {
+        check_room_to_watch(*on_loop, descriptor);
+        return uv_poll_init_socket(on_loop, watcher, descriptor);
+    };
+    if (const int status = open(initialize)) throw libuv_error(status, "uv_poll_init");
 }
 
 void Watcher::watch(int events) {
-    if (events == events_) return;
+    if (events == events_ || !is_open()) return;
     events_ = events;
     if (events == 0) {
         uv_poll_stop(get());
@@ -110,10 +128,11 @@ void Watcher::restart() {
 }
 
 FolderWatcher::FolderWatcher(Loop& loop, Handler handler) : Handle(loop, std::move(handler)) {
-    uv_fs_event_init(loop.uv(), get());
+    open(uv_fs_event_init);
 }
 
 void FolderWatcher::watch(const char* folder) {
+    if (!is_open()) return;
     const StandardDescriptorGuard guard;
     uv_fs_event_start(get(), dispatch, folder, 0);
 }

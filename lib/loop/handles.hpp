@@ -4,8 +4,14 @@
 
 namespace uvrdma::detail {
 
+/// Whether libuv has finished closing `handle`, and will not touch its memory again.
+bool has_closed(const uv_handle_t* handle);
+
 /// Owns a libuv handle. Its memory and handler live on until libuv's close callback, so a handler may destroy
-/// its own handle.
+/// its own handle. It never keeps `uv_run` from returning: the session's `Anchor` does that.
+///
+/// The loop's owner may walk its handles and close them. So `data` stays null, which tells luv that the handle is not
+/// its own, and a handle that is not open does nothing, without touching the loop.
 template <class UvHandle, class... Arguments> class Handle {
 public:
     using Handler = Callback<void(Arguments...)>;
@@ -13,44 +19,55 @@ public:
     Handle(const Handle&) = delete;
     Handle& operator=(const Handle&) = delete;
 
-    /// Lets `uv_run` return although this handle is active.
-    void unreference() { uv_unref(base()); }
-    void reference() { uv_ref(base()); }
+    bool is_open() const { return box_->type != UV_UNKNOWN_HANDLE && uv_is_closing(base()) == 0; }
 
 protected:
-    Handle(Loop& loop, Handler handler) : box_(new Box(loop, std::move(handler))) { box_->handle.data = box_; }
+    Handle(Loop& loop, Handler handler) : box_(new Box(loop, std::move(handler))) {}
 
     ~Handle() {
-        const bool is_initialized = box_->handle.type != UV_UNKNOWN_HANDLE;
-        if (!is_initialized) {
+        if (is_open()) {
+            uv_close(base(), delete_box);
+        } else if (box_->type == UV_UNKNOWN_HANDLE || has_closed(base())) {
             delete box_;
-            return;
+        } else {
+            box_->hosts_close_callback = std::exchange(box_->close_cb, delete_box);
         }
-        // If the user's uv_walk has closed the handle, libuv may still need its memory.
-        if (uv_is_closing(base()) != 0) return;
-        uv_close(base(), [](uv_handle_t* handle) { delete static_cast<Box*>(handle->data); });
     }
 
-    UvHandle* get() const { return &box_->handle; }
+    /// Returns the status of `initialize`, which is libuv's function for this kind of handle.
+    template <class Initialize, class... Extra> int open(Initialize initialize, Extra... extra) {
+        const Loop& loop = box_->hold.loop();
+        if (loop.is_closed_by_host()) return 0;
+        const int status = initialize(loop.uv(), get(), extra...);
+        if (status == 0) uv_unref(base());
+        return status;
+    }
+
+    UvHandle* get() const { return box_; }
+    uv_handle_t* base() const { return reinterpret_cast<uv_handle_t*>(get()); }
 
     static void dispatch(UvHandle* handle, Arguments... arguments) {
         loop_of(handle).dispatch([&] { handler_of(handle)(arguments...); });
     }
 
-    static Handler& handler_of(UvHandle* handle) { return static_cast<Box*>(handle->data)->handler; }
-    static Loop& loop_of(UvHandle* handle) { return static_cast<Box*>(handle->data)->hold.loop(); }
+    static Handler& handler_of(UvHandle* handle) { return static_cast<Box*>(handle)->handler; }
+    static Loop& loop_of(UvHandle* handle) { return static_cast<Box*>(handle)->hold.loop(); }
 
 private:
-    struct Box {
-        Box(Loop& loop, Handler its_handler)
-            : hold(loop, reinterpret_cast<uv_handle_t*>(&handle)), handler(std::move(its_handler)) {}
+    struct Box : UvHandle {
+        Box(Loop& its_loop, Handler its_handler)
+            : UvHandle{}, hold(its_loop, reinterpret_cast<uv_handle_t*>(static_cast<UvHandle*>(this))),
+              handler(std::move(its_handler)) {}
 
-        UvHandle handle{};
         Loop::Hold hold;
         Handler handler;
+        uv_close_cb hosts_close_callback = nullptr;
     };
 
-    uv_handle_t* base() const { return reinterpret_cast<uv_handle_t*>(get()); }
+    static void delete_box(uv_handle_t* handle) {
+        const std::unique_ptr<Box> box(static_cast<Box*>(reinterpret_cast<UvHandle*>(handle)));
+        if (box->hosts_close_callback) box->hosts_close_callback(handle);
+    }
 
     Box* box_;
 };
@@ -62,10 +79,12 @@ public:
     void stop();
 };
 
-/// Runs in the first turn of the loop after a fork, although nothing else of the session may be due.
-class ForkWatcher : public Handle<uv_prepare_t> {
+/// Stands for the whole session on its loop. It is always active, so it can keep `uv_run` from returning, and it runs
+/// in the first turn after a fork, although nothing else of the session may be due.
+class Anchor : public Handle<uv_prepare_t> {
 public:
-    explicit ForkWatcher(Loop& loop);
+    explicit Anchor(Loop& loop);
+    void set_referenced(bool is_referenced);
 };
 
 struct TimerHandle : uv_timer_t {

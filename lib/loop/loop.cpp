@@ -53,6 +53,10 @@ private:
 
 } // namespace
 
+Error closed_by_host_error() {
+    return {Errc::closed, "the session has ended, because the loop's owner has closed its libuv handles"};
+}
+
 Pollable::Pollable(Loop& loop) : polling_loop_(loop) {
     if (loop.polled_.capacity() == loop.source_count_) loop.polled_.reserve(2 * loop.source_count_ + 1);
     ++loop.source_count_;
@@ -77,7 +81,12 @@ Loop::Loop(uv_loop_t* loop, std::chrono::microseconds busy_poll)
 
 Loop::~Loop() = default;
 
+bool Loop::is_closed_by_host() const {
+    return anchor_ ? !anchor_->is_open() : was_closed_by_host_;
+}
+
 std::chrono::milliseconds Loop::now() const {
+    if (is_closed_by_host()) return {};
     uv_update_time(uv_);
     return std::chrono::milliseconds(uv_now(uv_));
 }
@@ -149,13 +158,13 @@ void Loop::run_tasks_without_loop() noexcept {
 }
 
 bool Loop::may_take_over() const {
-    return has_retired_ || (!is_stopped_ && poll_set_.is_made_by_this_process());
+    return has_retired_ || (!is_stopped_ && !is_closed_by_host() && poll_set_.is_made_by_this_process());
 }
 
 /// A daemon may fork between its `uv_loop_fork` and the first turn of its loop.
 void Loop::prepare_for_fork() {
     // The other threads' loops may have gone with their stacks, and the user may free that of an ended session.
-    if (is_inherited() && is_on_thread() && !is_stopped_ && !has_retired_) poll_set_.mark_if_new();
+    if (is_inherited() && is_on_thread() && !is_stopped_ && !has_left_loop()) poll_set_.mark_if_new();
 }
 
 void Loop::require_usable() const {
@@ -179,7 +188,7 @@ void Loop::require_usable() const {
 
 void Loop::leave_to_parent() noexcept {
     is_stopped_ = true;
-    if (has_retired_ || holds_.empty() || !poll_set_.part_from_parent()) return;
+    if (has_left_loop() || holds_.empty() || !poll_set_.part_from_parent()) return;
     for (uv_handle_t* handle : holds_) {
         if (!handle || uv_is_closing(handle) != 0) continue;
         uv_os_fd_t watched{};
@@ -210,30 +219,50 @@ void Loop::end_dispatch() {
         is_awake_ = false;
         idle_->stop();
     }
+    update_anchor();
     if (is_retiring_) close_own_handles();
 }
 
 void Loop::prepare_scheduling() {
-    if (idle_ || is_stopped_ || has_retired_) return;
-    fork_watcher_ = std::make_unique<ForkWatcher>(*this);
+    if (idle_ || is_stopped_ || has_left_loop()) return;
+    if (!anchor_) anchor_ = std::make_unique<Anchor>(*this);
     idle_ = std::make_unique<Idle>(*this, [this] { poll_for_a_slice(); });
 }
 
 void Loop::close_own_handles() {
-    fork_watcher_.reset();
+    was_closed_by_host_ = is_closed_by_host();
+    is_anchored_ = false;
+    anchor_.reset();
     idle_.reset();
 }
 
 void Loop::keep_awake() noexcept {
-    if (is_awake_ || is_stopped_) return;
+    if (is_stopped_) return;
     if (has_retired_) {
         run_tasks_without_loop();
         return;
     }
-    // Only a session with no member can lack the handle. Its tasks then wait for the next call.
-    if (failure_of([this] { prepare_scheduling(); })) return;
-    idle_->start();
-    is_awake_ = true;
+    if (!is_awake_) {
+        // Only a session with no member can lack the handle. Its tasks then wait for the next call.
+        if (!idle_) failure_of([this] { prepare_scheduling(); });
+        if (!idle_) return;
+        idle_->start();
+        is_awake_ = true;
+    }
+    update_anchor();
+}
+
+bool Loop::has_foreground_task() const {
+    for (const Task* task = first_task_; task; task = task->next_) {
+        if (!task->is_in_background()) return true;
+    }
+    return false;
+}
+
+void Loop::set_anchored(bool is_anchored) {
+    if (!anchor_) return;
+    is_anchored_ = is_anchored;
+    anchor_->set_referenced(is_anchored);
 }
 
 void Loop::start_polling(Pollable& source) {

@@ -18,7 +18,7 @@
 
 namespace uvrdma::detail {
 
-class ForkWatcher;
+class Anchor;
 class Idle;
 class Log;
 class Loop;
@@ -27,6 +27,8 @@ class Members;
 /// Whether a line of the log is worth printing for a user who has set no `on_log`.
 enum class Urgency : bool { routine, urgent };
 
+Error closed_by_host_error();
+
 /// Work that runs from the loop, with no transport code on the stack. Only tasks call the user, who may
 /// therefore destroy anything.
 class Task {
@@ -34,6 +36,8 @@ public:
     virtual void run() noexcept = 0;
     /// Takes the place of `run` when the session is destroyed first.
     virtual void on_dropped() noexcept {}
+    /// Whether `uv_run` may return while this task waits. Otherwise a busy peer could keep it running for ever.
+    virtual bool is_in_background() const { return false; }
 
 protected:
     ~Task() = default;
@@ -105,6 +109,9 @@ public:
     /// Returns the current time. During a slow callback, that is later than the time that libuv has cached.
     std::chrono::milliseconds now() const;
     bool is_stopped() const { return is_stopped_; }
+    /// Whether the loop's owner has closed the session's handles, as luv does at its end. No task runs in a later turn,
+    /// and the loop may be gone.
+    bool is_closed_by_host() const;
     /// A session may be set up on one thread and run on another, so the thread is the one that runs it first.
     bool is_on_thread() const { return thread_ == std::thread::id() || thread_ == std::this_thread::get_id(); }
 
@@ -229,6 +236,13 @@ private:
     void run_tasks_without_loop() noexcept;
     void start_polling(Pollable& source);
     void keep_awake() noexcept;
+    bool has_foreground_task() const;
+    void update_anchor() {
+        const bool is_needed = holding_members_ != 0 || has_foreground_task();
+        if (is_needed != is_anchored_) set_anchored(is_needed);
+    }
+    void set_anchored(bool is_anchored);
+    bool has_left_loop() const { return has_retired_ || is_closed_by_host(); }
     void close_own_handles();
     void log_lack_of_memory() noexcept;
     bool poll_sources(std::size_t first);
@@ -247,15 +261,18 @@ private:
     std::unique_ptr<Log> log_;
     ForkDetector forks_;
     PollSetMark poll_set_;
-    std::unique_ptr<ForkWatcher> fork_watcher_;
+    std::unique_ptr<Anchor> anchor_;
     std::list<Callback<void()>> on_retired_;
     std::thread::id thread_;
     std::list<uv_handle_t*> holds_;
     std::size_t source_count_ = 0;
+    std::size_t holding_members_ = 0; ///< Those that keep `uv_run` from returning.
     int tasks_left_ = tasks_per_turn;
     bool is_dispatching_ = false;
     bool had_long_poll_ = false; ///< In the current pass over the sources.
     bool is_awake_ = false;
+    bool is_anchored_ = false;
+    bool was_closed_by_host_ = false; ///< It answers for the anchor once that is gone.
     bool is_retiring_ = false;
     bool has_retired_ = false; ///< The session has finished closing, so the user may have freed the loop.
     bool is_stopped_ = false;

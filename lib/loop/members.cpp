@@ -6,12 +6,25 @@ void Members::join(std::shared_ptr<Member> member) {
     loop_.prepare_scheduling();
     Member& joined = *member;
     joined.place_ = members_.insert(members_.end(), std::move(member));
+    set_holding(joined, true);
 }
 
 void Members::leave(Member& member) {
+    set_holding(member, false);
     const auto place = std::exchange(member.place_, std::nullopt);
     if (place) members_.erase(*place);
     if (are_all_closed()) on_all_closed_();
+}
+
+void Members::set_holding(Member& member, bool holds_loop) {
+    if (!member.place_ || member.holds_loop_ == holds_loop) return;
+    member.holds_loop_ = holds_loop;
+    if (holds_loop) {
+        ++loop_.holding_members_;
+    } else {
+        --loop_.holding_members_;
+    }
+    loop_.update_anchor();
 }
 
 void Members::require_open_session() const {
@@ -20,10 +33,7 @@ void Members::require_open_session() const {
 
 void Members::schedule_alive_check() {
     if (check_interval_.count() == 0) return;
-    if (!check_timer_) {
-        check_timer_ = std::make_unique<Timer>(loop_, [this] { check_all_alive(); });
-        check_timer_->unreference();
-    }
+    if (!check_timer_) check_timer_ = std::make_unique<Timer>(loop_, [this] { check_all_alive(); });
     // Links count checks, not time, and each check is a full interval after the last: however long a callback
     // blocks this loop, the answer to a probe is read before the probe is given up.
     if (!check_timer_->is_running()) check_timer_->start(check_interval_);

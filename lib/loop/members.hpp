@@ -5,6 +5,10 @@
 #include <list>
 #include <optional>
 
+namespace uvrdma {
+struct SessionCounters;
+} // namespace uvrdma
+
 namespace uvrdma::detail {
 
 /// Something that a session owns until it has ended: a connection, a listener, a group, a timer or an attempt to
@@ -18,13 +22,17 @@ public:
     /// Follows `abandon`. The destructors of the user's captures may do anything, so they come last.
     virtual void drop_callbacks() noexcept = 0;
     virtual void check_alive() {}
+    virtual void add_traffic_to(SessionCounters& /*total*/) const {}
 
 protected:
     ~Member() = default;
 
+    bool holds_loop() const { return holds_loop_; }
+
 private:
     friend class Members;
     std::optional<std::list<std::shared_ptr<Member>>::iterator> place_;
+    bool holds_loop_ = false;
 };
 
 /// The members of one session. It keeps them alive, and runs their keep-alive checks.
@@ -41,8 +49,11 @@ public:
     const List& all() const { return members_; }
     List take_all() { return std::exchange(members_, {}); }
 
+    /// A new member holds the loop.
     void join(std::shared_ptr<Member> member);
     void leave(Member& member);
+    /// Sets whether `member` keeps `uv_run` from returning.
+    void set_holding(Member& member, bool holds_loop);
 
     void mark_closing() { is_closing_ = true; }
     bool is_closing() const { return is_closing_; }

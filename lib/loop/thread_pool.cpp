@@ -36,12 +36,18 @@ void run_in_pool(Loop& loop, Callback<void()> blocking, Callback<void()> done) {
         Callback<void()> blocking;
         Callback<void()> done;
     };
+    if (loop.is_closed_by_host()) throw closed_by_host_error();
     auto* job = new Job{{}, Loop::Hold(loop), std::move(blocking), std::move(done)};
     job->request.data = job;
     const auto on_pool_thread = [](uv_work_t* request) { static_cast<Job*>(request->data)->blocking(); };
     const auto on_loop_thread = [](uv_work_t* request, int /*status*/) {
         const std::unique_ptr<Job> finished(static_cast<Job*>(request->data));
-        finished->hold.loop().dispatch(finished->done);
+        Loop& its_loop = finished->hold.loop();
+        if (its_loop.is_closed_by_host()) {
+            failure_of(finished->done); // with no tasks behind it, which would call the user
+        } else {
+            its_loop.dispatch(finished->done);
+        }
     };
     note_use_of_thread_pool();
     uv_queue_work(loop.uv(), &job->request, on_pool_thread, on_loop_thread);

@@ -32,10 +32,7 @@ bool ReceiveBudget::try_lend(std::size_t bytes) {
 
 void ReceiveBudget::start_reviewing(Borrower& borrower) {
     if (borrower.place_) return;
-    if (!timer_) {
-        timer_ = std::make_unique<Timer>(loop_, [this] { review_all(); });
-        timer_->unreference();
-    }
+    if (!timer_) timer_ = std::make_unique<Timer>(loop_, [this] { review_all(); });
     borrower.place_ = borrowers_.insert(borrowers_.end(), &borrower);
     if (!timer_->is_running()) timer_->start(review_interval);
 }

@@ -28,7 +28,7 @@ std::string libuv_name_of(const NetworkInterface& via) {
 } // namespace
 
 UdpSocket::UdpSocket(Loop& loop, Handler handler) : Handle(loop, std::move(handler)) {
-    uv_udp_init(loop.uv(), get());
+    open(uv_udp_init);
 }
 
 NetworkInterface UdpSocket::interface_towards(Loop& loop, const Address& group) {
@@ -83,6 +83,7 @@ void UdpSocket::prepare_sending(const NetworkInterface& via, int hop_limit) {
 }
 
 bool UdpSocket::try_send(Bytes message, const Address& group) {
+    if (!is_open()) throw closed_by_host_error();
     char* data = reinterpret_cast<char*>(const_cast<std::byte*>(message.data()));
     const uv_buf_t buffer = uv_buf_init(data, static_cast<unsigned>(message.size()));
     const int status = uv_udp_try_send(get(), &buffer, 1, group.get());

@@ -43,7 +43,6 @@ void Acceptor::listen(std::string_view address, const Options& options) try {
     if (secret_) Secret::check(options);
     if (options.protocol == Protocol::framed) gate_ = std::make_unique<Gate>(*loop_, secret_, options_->timeout);
     prepare_recipient();
-    waker_->unreference(); // the ports hold the loop
     distributor_ = std::make_shared<Distributor>(recipient_, options.max_handshakes);
     names_ = std::make_shared<PeerNames>();
     ports_ = std::make_unique<Ports>(*session_, address, *options_, static_cast<PortEvents&>(*this));
@@ -83,6 +82,10 @@ void Acceptor::set_on_request(OnRequest decide) {
     if (!session_) return;
     const auto previous = std::exchange(on_request_, decide ? std::make_shared<OnRequest>(std::move(decide)) : nullptr);
     distributor_->set_decides(recipient_, on_request_ != nullptr);
+}
+
+void Acceptor::set_referenced(bool is_referenced) {
+    if (session_) session_->members().set_holding(*this, is_referenced);
 }
 
 void Acceptor::set_on_close(Callback<void()> closed) {

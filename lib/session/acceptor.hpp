@@ -30,6 +30,7 @@ public:
     bool is_on_thread() const { return !session_ || session_->loop()->is_on_thread(); }
     Loop& loop() const { return *loop_; }
     void set_on_request(OnRequest decide);
+    void set_referenced(bool is_referenced);
     void set_on_close(Callback<void()> closed);
     const KnownMemory& memory() const { return *session_->memory(); }
     /// Keeps an unanswered client with this session, so that it can be given keys. Throws an Error.
@@ -41,6 +42,7 @@ public:
     void hand_to(Handshake& handshake, Acceptor& share);
 
     void run() noexcept override;
+    bool is_in_background() const override { return true; }
     void close() noexcept override;
     void abandon() noexcept override;
     void drop_callbacks() noexcept override;

@@ -7,6 +7,7 @@ namespace uvrdma::detail {
 namespace {
 
 constexpr int max_transient_repeats = 2;
+// On siw, the kernel can pick a port that a TCP socket of this host has already.
 // All of them fail once in a billion times on a host that has half of its ports in use.
 constexpr int max_other_ports = 30;
 

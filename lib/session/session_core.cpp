@@ -13,6 +13,7 @@ SessionCore::SessionCore(uv_loop_t* loop, const SessionOptions& options, Fabrics
 SessionCounters SessionCore::counters() const {
     const LockedMemory locked = fabrics_.locked_memory();
     SessionCounters now = tally_;
+    for (const auto& member : members_.all()) member->add_traffic_to(now);
     now.receive_budget_used = budget_.used() + budget_.lent();
     now.registered_bytes = locked.bytes;
     now.registrations = locked.registrations;
@@ -29,6 +30,12 @@ std::shared_ptr<HostWatch> SessionCore::host_watch() {
 }
 
 void SessionCore::close(Callback<void()> closed) {
+    if (loop_->is_closed_by_host()) {
+        const auto self = shared_from_this(); // the captures that this drops may own the session
+        destroy();
+        if (closed) closed();
+        return;
+    }
     // What can fail comes first. The copy is needed because a member may leave as it closes.
     loop_->prepare_scheduling();
     const std::vector<std::shared_ptr<Member>> members(members_.all().begin(), members_.all().end());

@@ -18,6 +18,10 @@ void UserTimer::start(std::chrono::milliseconds delay) {
     }
 }
 
+void UserTimer::set_referenced(bool is_referenced) {
+    if (timer_) loop_->members().set_holding(*this, is_referenced);
+}
+
 // libuv counts whole milliseconds, so its timers can be up to one early.
 void UserTimer::on_timer() {
     const std::chrono::milliseconds time_left = time_until(deadline_ns_, uv_hrtime());

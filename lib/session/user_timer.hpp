@@ -13,6 +13,7 @@ public:
 
     /// Throws only `std::bad_alloc`, and has then started nothing.
     void start(std::chrono::milliseconds delay);
+    void set_referenced(bool is_referenced);
 
     void run() noexcept override;
     void close() noexcept override;

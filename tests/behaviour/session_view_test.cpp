@@ -65,3 +65,35 @@ TEST_CASE_FIXTURE(Rig, "a session counts the memory that it has locked") {
     CHECK(server_session->counters().registered_bytes == before.registered_bytes);
     CHECK(server_session->counters().registrations == before.registrations);
 }
+
+TEST_CASE_FIXTURE(Rig, "a session counts the messages and bytes of its endpoints, also once they have ended") {
+    const auto traffic_of = [](const Session& session) {
+        const SessionCounters now = session.counters();
+        return std::vector{now.messages_sent,  now.bytes_sent,    now.messages_received,
+                           now.bytes_received, now.bytes_written, now.bytes_read};
+    };
+    std::string memory(1000, '.');
+    const Region region = server_session->expose(memory, Access::read_write);
+    const std::array pairs{connect(), connect()};
+    for (const auto& [server, client] : pairs) {
+        server.collect();
+        client.send("12345");
+        client.send(pattern(100'000));
+        client.write(region.key(server), pattern(300));
+        const Outcome read;
+        client.read(region.key(server), read.read_completion());
+        await(read);
+        await_messages(server, 2);
+    }
+    const auto check_totals = [&] {
+        CHECK(traffic_of(*client_session) == std::vector<std::uint64_t>{4, 200'010, 0, 0, 600, 2000});
+        CHECK(traffic_of(*server_session) == std::vector<std::uint64_t>{0, 0, 4, 200'010, 0, 0});
+    };
+    check_totals();
+    pairs[0].client.close();
+    await(pairs[0].server.closed);
+    check_totals();
+    pairs[1].client.abort();
+    await(pairs[1].server.closed);
+    check_totals();
+}

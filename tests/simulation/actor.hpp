@@ -14,6 +14,7 @@ public:
     void listen_up() override;
     void check_settled() const override;
     void check_nothing_is_due() const override;
+    bool awaits_callback() const override { return pending_ != 0; }
 
     Actor* peer = nullptr;
 

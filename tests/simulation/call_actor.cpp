@@ -183,4 +183,8 @@ void CallActor::check_nothing_is_due() const {
     }
 }
 
+bool CallActor::awaits_callback() const {
+    return !std::ranges::all_of(records_, &Record::is_done);
+}
+
 } // namespace test

@@ -5,6 +5,7 @@
 // Half of the seeds are calm: nothing fails, so everything must arrive. In the others anything may fail,
 // and in half of those so may any allocation of the library.
 // One seed in five makes calls in place of sends, writes and reads, and one in seven has a secret.
+// In one in three, the listener is unreferenced, and the endpoints mostly are.
 // --steal-receive posts one receive too few, and succeeds only if the checks notice.
 
 #include "base/errors.hpp"
@@ -51,6 +52,7 @@ public:
         settle();
         for (const auto& actor : actors_) actor->check_settled();
         if (!traits_.stormy) check_idle();
+        if (!traits_.stormy && unreferences()) check_loop_can_end();
         shut_down();
         failed_allocations += heap::failures();
     }
@@ -77,6 +79,7 @@ private:
         const Error error = failure_of([&] {
             const heap::Exposed exposed;
             const Listener listener = sessions_[server]->listen("192.0.2.1:7471", std::move(on_endpoint), listening);
+            if (unreferences()) listener.unref();
             if (current_seed % 4 == 3) listener.on_request([this](const Request& request) { accept(request); });
         });
         require(traits_.stormy || !error, "listening works");
@@ -93,6 +96,7 @@ private:
     }
 
     static bool makes_calls() { return current_seed % 5 == 2; }
+    static bool unreferences() { return current_seed % 3 == 0; }
 
     Options make_options() {
         Options options{.transport = traits_.transport};
@@ -149,6 +153,8 @@ private:
         bool moved = false;
         for (std::size_t left = 1 + dice_.size(6); left > 0; --left) {
             if (dice_.one_in(pace)) actors_[dice_.below(actors_.size())]->act();
+            if (unreferences() && dice_.one_in(4))
+                actors_[dice_.below(actors_.size())]->set_referenced(dice_.one_in(8));
             if (dice_.one_in(2)) moved = turn() || moved;
             moved = network_.step() || moved;
             if (traits_.stormy && dice_.one_in(500)) upset();
@@ -164,6 +170,9 @@ private:
     }
 
     bool turn() {
+        for (const auto& actor : actors_) {
+            require(virtual_loop::is_held() || !actor->must_hold_loop(), "uv_run does not return too early");
+        }
         if (virtual_loop::turn()) return true;
         for (const auto& actor : actors_) actor->check_nothing_is_due();
         return false;
@@ -221,6 +230,12 @@ private:
         for (const SimulatedLink* link : network_.links) {
             require(!link->has_extra_receives() && !link->has_retired_receives(), "idle receives go back within 2 s");
         }
+    }
+
+    void check_loop_can_end() {
+        for (const auto& actor : actors_) actor->set_referenced(false);
+        settle();
+        require(!virtual_loop::is_held(), "uv_run returns once all is unreferenced and idle");
     }
 
     void shut_down() {

@@ -61,6 +61,15 @@ public:
     void check_finished() const { require(!is_started_ || is_over_ || is_destroyed_, "on_close runs"); }
     /// When the loop has nothing to do.
     virtual void check_nothing_is_due() const = 0;
+    /// Whether an operation or a call has yet to call back.
+    virtual bool awaits_callback() const = 0;
+    bool must_hold_loop() const { return !is_destroyed_ && (awaits_callback() || (is_open() && is_referenced_)); }
+    void set_referenced(bool is_referenced) {
+        if (!is_started_) return;
+        is_referenced_ = is_referenced;
+        const auto call = [this] { is_referenced_ ? endpoint_.ref() : endpoint_.unref(); };
+        require(Stage::survives(call), "ref and unref need no memory");
+    }
     bool is_open() const { return !is_destroyed_ && endpoint_.is_open(); }
 
 protected:
@@ -84,6 +93,7 @@ protected:
     Stage& stage_;
     Endpoint endpoint_;
     bool is_started_ = false;
+    bool is_referenced_ = true;
     bool has_closed_ = false;
     bool is_over_ = false;
     bool is_destroyed_ = false;

@@ -17,12 +17,14 @@ struct State {
     std::vector<uv_idle_t*> idles;
     std::vector<uv_timer_t*> timers;
     std::vector<uv_handle_t*> closing;
+    std::vector<uv_handle_t*> referenced; ///< The library references only a handle that is always active.
 
     // With room for all, no call allocates, and so none can fail.
     State() {
         idles.reserve(max_handles);
         timers.reserve(max_handles);
         closing.reserve(max_handles);
+        referenced.reserve(max_handles);
     }
 } state; // NOLINT(cert-err58-cpp, bugprone-throwing-static-initialization): a test may die of that
 
@@ -71,6 +73,10 @@ bool fire_next_timer(std::uint64_t latest) {
     const heap::Exposed exposed;
     timer->timer_cb(timer);
     return true;
+}
+
+bool is_held() {
+    return !state.referenced.empty();
 }
 
 std::uint64_t now() {
@@ -140,11 +146,18 @@ int uv_is_closing(const uv_handle_t* handle) {
 void uv_close(uv_handle_t* handle, uv_close_cb callback) {
     uv_idle_stop(reinterpret_cast<uv_idle_t*>(handle));
     uv_timer_stop(reinterpret_cast<uv_timer_t*>(handle));
+    uv_unref(handle);
     handle->close_cb = callback;
     state.closing.push_back(handle);
 }
 
-void uv_unref(uv_handle_t* /*handle*/) {}
+void uv_ref(uv_handle_t* handle) {
+    if (!is_in(state.referenced, handle)) state.referenced.push_back(handle);
+}
+
+void uv_unref(uv_handle_t* handle) {
+    std::erase(state.referenced, handle);
+}
 
 void uv_update_time(uv_loop_t* /*loop*/) {}
 

@@ -15,6 +15,8 @@ uv_loop_t* get();
 bool turn();
 /// Moves time to the next timer and fires it. False if none is due by `latest`.
 bool fire_next_timer(std::uint64_t latest);
+/// Whether `uv_run` would go on.
+bool is_held();
 /// The time in milliseconds.
 std::uint64_t now();
 /// Handles that have not finished closing.

@@ -99,6 +99,12 @@ UVRDMA_API void uvrdma_abort_operations(uvrdma_endpoint_t* endpoint);
 /// A second close before then does nothing.
 UVRDMA_API void uvrdma_close(uvrdma_endpoint_t* endpoint, uvrdma_done_cb closed, void* user);
 
+/// Lets `uv_run` return although the endpoint is open, as `uv_unref` does for a socket. Its unfinished operations, and
+/// a close that is under way, still keep the loop running.
+UVRDMA_API void uvrdma_unref(uvrdma_endpoint_t* endpoint);
+/// Undoes `uvrdma_unref`.
+UVRDMA_API void uvrdma_ref(uvrdma_endpoint_t* endpoint);
+
 /// The session that the endpoint belongs to.
 UVRDMA_API uvrdma_session_t* uvrdma_endpoint_session(const uvrdma_endpoint_t* endpoint);
 /// Whether operations are still accepted.

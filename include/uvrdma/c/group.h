@@ -26,6 +26,11 @@ UVRDMA_API int uvrdma_group_on_close(uvrdma_group_t* group, uvrdma_done_cb close
 /// Stops delivery, sends what is queued, leaves, calls `closed` (if not NULL) and frees the handle.
 UVRDMA_API void uvrdma_group_leave(uvrdma_group_t* group, uvrdma_done_cb closed, void* user);
 
+/// Lets `uv_run` return although this member is in the group. The rules of `uvrdma_unref` apply.
+UVRDMA_API void uvrdma_group_unref(uvrdma_group_t* group);
+/// Undoes `uvrdma_group_unref`.
+UVRDMA_API void uvrdma_group_ref(uvrdma_group_t* group);
+
 /// Whether sends are still accepted.
 UVRDMA_API int uvrdma_group_is_open(const uvrdma_group_t* group);
 /// The size of the largest message that can be sent.

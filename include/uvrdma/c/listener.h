@@ -30,6 +30,10 @@ UVRDMA_API const char* uvrdma_listener_address(const uvrdma_listener_t* listener
 UVRDMA_API int uvrdma_listener_port(const uvrdma_listener_t* listener);
 /// Calls `closed` once listening has stopped, as it does for a share when the original closes. This frees nothing.
 UVRDMA_API int uvrdma_listener_on_close(uvrdma_listener_t* listener, uvrdma_done_cb closed, void* user);
+/// Lets `uv_run` return although the listener is open, as `uv_unref` does. Its endpoints are referenced.
+UVRDMA_API void uvrdma_listener_unref(uvrdma_listener_t* listener);
+/// Undoes `uvrdma_listener_unref`.
+UVRDMA_API void uvrdma_listener_ref(uvrdma_listener_t* listener);
 /// Stops listening and frees the handle at once. Endpoints go on.
 UVRDMA_API void uvrdma_listener_close(uvrdma_listener_t* listener);
 

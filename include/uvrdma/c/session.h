@@ -21,6 +21,12 @@ typedef struct {
     uint64_t registered_bytes;     ///< The memory that is registered with RDMA devices now, regions included.
     uint64_t registrations;        ///< The number of ranges that this memory is registered in.
     uint64_t fallbacks;            ///< Connects that were free to use verbs, and succeeded on software.
+    uint64_t messages_sent;        ///< The sum of `messages_sent` of all endpoints, open or ended.
+    uint64_t messages_received;    ///< The same for `messages_received`.
+    uint64_t bytes_sent;           ///< The same for `bytes_sent`.
+    uint64_t bytes_received;       ///< The same for `bytes_received`.
+    uint64_t bytes_written;        ///< The same for `bytes_written`.
+    uint64_t bytes_read;           ///< The same for `bytes_read`.
 } uvrdma_session_counters_t;
 
 /// Gets a line of the log, which is valid during the call.
@@ -83,6 +89,10 @@ UVRDMA_API void uvrdma_buffer_free(uvrdma_buffer_t* buffer);
 /// Unless `timer` is NULL, it gets a handle, which is valid until `done` has returned.
 UVRDMA_API int uvrdma_start_timer(uvrdma_session_t* session, uint64_t delay_ms, uvrdma_done_cb done, void* user,
                                   uvrdma_timer_t** timer);
+/// Lets `uv_run` return although the timer runs, as `uv_unref` does.
+UVRDMA_API void uvrdma_timer_unref(uvrdma_timer_t* timer);
+/// Undoes `uvrdma_timer_unref`.
+UVRDMA_API void uvrdma_timer_ref(uvrdma_timer_t* timer);
 /// Makes the timer's callback run with `UV_ECANCELED`, unless it is running already.
 UVRDMA_API void uvrdma_timer_cancel(uvrdma_timer_t* timer);
 

@@ -94,6 +94,14 @@ uvrdma_session_t* uvrdma_endpoint_session(const uvrdma_endpoint_t* endpoint) {
     return endpoint ? endpoint->owner : nullptr;
 }
 
+void uvrdma_unref(uvrdma_endpoint_t* endpoint) {
+    if (endpoint) endpoint->endpoint.unref();
+}
+
+void uvrdma_ref(uvrdma_endpoint_t* endpoint) {
+    if (endpoint) endpoint->endpoint.ref();
+}
+
 int uvrdma_is_open(const uvrdma_endpoint_t* endpoint) {
     return endpoint && endpoint->endpoint.is_open();
 }

@@ -71,6 +71,14 @@ void uvrdma_group_leave(uvrdma_group_t* group, uvrdma_done_cb closed, void* user
     if (group) group->close(completion(closed, user));
 }
 
+void uvrdma_group_unref(uvrdma_group_t* group) {
+    if (group) group->group.unref();
+}
+
+void uvrdma_group_ref(uvrdma_group_t* group) {
+    if (group) group->group.ref();
+}
+
 int uvrdma_group_is_open(const uvrdma_group_t* group) {
     return group && group->group.is_open();
 }

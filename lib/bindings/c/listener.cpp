@@ -99,6 +99,14 @@ int uvrdma_listener_on_close(uvrdma_listener_t* listener, uvrdma_done_cb closed,
     });
 }
 
+void uvrdma_listener_unref(uvrdma_listener_t* listener) {
+    if (listener) listener->listener.unref();
+}
+
+void uvrdma_listener_ref(uvrdma_listener_t* listener) {
+    if (listener) listener->listener.ref();
+}
+
 void uvrdma_listener_close(uvrdma_listener_t* listener) {
     if (!listener) return;
     status_of_call([&] { listener->listener.close(); });

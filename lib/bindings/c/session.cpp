@@ -97,6 +97,12 @@ int uvrdma_session_counters(const uvrdma_session_t* session, uvrdma_session_coun
         all.registered_bytes = now.registered_bytes;
         all.registrations = now.registrations;
         all.fallbacks = now.fallbacks;
+        all.messages_sent = now.messages_sent;
+        all.messages_received = now.messages_received;
+        all.bytes_sent = now.bytes_sent;
+        all.bytes_received = now.bytes_received;
+        all.bytes_written = now.bytes_written;
+        all.bytes_read = now.bytes_read;
         give_counters(all, counters);
     });
 }
@@ -138,6 +144,14 @@ int uvrdma_start_timer(uvrdma_session_t* session, uint64_t delay_ms, uvrdma_done
         handle->timer = start_timer(session_of(session), saturated<std::chrono::milliseconds>(delay_ms), finish);
         if (timer) *timer = handle.get();
     });
+}
+
+void uvrdma_timer_unref(uvrdma_timer_t* timer) {
+    if (timer) timer->timer.unref();
+}
+
+void uvrdma_timer_ref(uvrdma_timer_t* timer) {
+    if (timer) timer->timer.ref();
 }
 
 void uvrdma_timer_cancel(uvrdma_timer_t* timer) {

@@ -45,7 +45,7 @@ std::uint64_t Caller::call(std::uint32_t method, Payload& request, Notice::Call&
     } else {
         add_waiting(call, request);
     }
-    if (deadline_ns != no_deadline) line_.wake_by(deadline_ns);
+    if (has_awaited_calls()) line_.wake_by(deadline_ns);
     return last_serial_;
 }
 
@@ -74,6 +74,7 @@ void Caller::send(OwnCall& call, Payload& request, std::uint64_t now_ns) {
     line_.send(request, {Trailer::Kind::request, id, call.method, time_on_wire(call.deadline_ns, now_ns)});
     slots_[id].call = std::move(call);
     slots_[id].is_in_use = true;
+    ++awaited_slots_;
 }
 
 void Caller::add_waiting(OwnCall& call, Payload& request) {
@@ -132,7 +133,7 @@ void Caller::on_answer(const Trailer& trailer, Buffer& body) {
     Error error;
     if (slot.call.done && !is_reply) error = about(slot.call, explain_answer(trailer, body));
 
-    const NoticePtr done = std::move(slot.call.done);
+    const NoticePtr done = take_callback(slot);
     slot.is_in_use = false;
     slot.held_cancel.reset();
     free_ids_.push_back(trailer.id);
@@ -174,7 +175,7 @@ std::uint64_t Caller::end_overdue_calls() noexcept {
 }
 
 void Caller::fail_all(const Error& why) noexcept {
-    for (Slot& slot : slots_) line_.tell_soon(std::move(slot.call.done), why);
+    for (Slot& slot : slots_) line_.tell_soon(take_callback(slot), why);
     while (!waiting_.empty()) {
         WaitingCall unsent = take_waiting(waiting_.begin());
         end_unsent(unsent.call, why);
@@ -191,8 +192,13 @@ void Caller::end_unsent(OwnCall& call, const Error& why) noexcept {
     line_.tell_soon(std::move(call.settled), {});
 }
 
+NoticePtr Caller::take_callback(Slot& slot) noexcept {
+    if (slot.call.done) --awaited_slots_;
+    return std::move(slot.call.done);
+}
+
 void Caller::give_up(Slot& slot, std::errc cause) noexcept {
-    line_.tell_soon(std::move(slot.call.done), explain_giving_up(slot.call, cause));
+    line_.tell_soon(take_callback(slot), explain_giving_up(slot.call, cause));
     slot.held_cancel = cause;
     send_cancel(slot);
 }

@@ -19,6 +19,8 @@ public:
     void cancel(std::uint64_t serial) noexcept;
     /// Calls the user. Throws an Error if the peer broke the rules.
     void on_answer(const Trailer& trailer, Buffer& body);
+    /// Whether any call still waits to give its result.
+    bool has_awaited_calls() const { return awaited_slots_ != 0 || !waiting_.empty(); }
 
     /// Sends the cancels and the requests that have had to wait, as far as there are room and slots.
     void send_held() noexcept;
@@ -59,6 +61,7 @@ private:
     void add_waiting(OwnCall& call, Payload& request);
     WaitingCall take_waiting(WaitingCalls::iterator place);
     void end_unsent(OwnCall& call, const Error& why) noexcept;
+    NoticePtr take_callback(Slot& slot) noexcept;
     void give_up(Slot& slot, std::errc cause) noexcept;
     void send_cancel(Slot& slot) noexcept;
     Error explain_answer(const Trailer& trailer, const Buffer& body) const;
@@ -69,6 +72,7 @@ private:
     std::uint64_t last_serial_ = 0;
     std::vector<Slot> slots_;
     std::vector<std::uint16_t> free_ids_; ///< It always has the capacity for all.
+    std::size_t awaited_slots_ = 0;       ///< Those whose call has not been given up.
     bool holds_cancels_ = false;
     WaitingCalls waiting_;                                                ///< By serial.
     std::set<std::pair<std::uint64_t, std::uint64_t>> waiting_deadlines_; ///< Each with its serial.

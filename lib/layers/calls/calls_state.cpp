@@ -86,6 +86,7 @@ void CallsState::on_message(Buffer message) {
     case Trailer::Kind::cancel: callee_.on_cancel(*trailer); break;
     default: caller_.on_answer(*trailer, message);
     }
+    release_loop_if_idle();
 }
 
 // A flush ends when the queue that was before it has emptied.
@@ -101,9 +102,20 @@ void CallsState::wait_for_room() noexcept {
     if (failure_of([&] { endpoint().flush(send_held); })) endpoint().abort();
 }
 
-// The timer is left alone when a call ends in time, so steady calls restart it only once in each timeout.
+// The timer is left alone when a call ends in time, so steady calls restart it only once in each timeout. It runs
+// for a call with no deadline too, because it keeps the loop running where the endpoint is unreferenced.
 void CallsState::wake_by(std::uint64_t deadline_ns) noexcept {
-    if (deadline_ns >= timer_deadline_ns_ || stage_ != Stage::running) return;
+    if (stage_ != Stage::running) return;
+    if (!timer_deadline_ns_ || deadline_ns < *timer_deadline_ns_) start_timer_for(deadline_ns);
+    if (!std::exchange(is_timer_referenced_, true)) timer_.ref();
+}
+
+void CallsState::release_loop_if_idle() noexcept {
+    if (caller_.has_awaited_calls() || !notices_.empty()) return;
+    if (std::exchange(is_timer_referenced_, false)) timer_.unref();
+}
+
+void CallsState::start_timer_for(std::uint64_t deadline_ns) noexcept {
     const auto on_time = [self = shared_from_this(), count = timer_count_ + 1](const Error& error) {
         if (count == self->timer_count_) self->on_timer(error);
     };
@@ -133,8 +145,8 @@ void CallsState::on_timer(const Error& error) {
     const bool is_session_closing = static_cast<bool>(error);
     if (is_session_closing) caller_.fail_all(endpoint_closed());
     const std::uint64_t next_deadline_ns = caller_.end_overdue_calls();
-    timer_deadline_ns_ = no_deadline;
-    wake_by(next_deadline_ns);
+    timer_deadline_ns_.reset();
+    if (caller_.has_awaited_calls()) wake_by(next_deadline_ns);
 
     // What these callbacks queue waits for the next timer, so that the loop gets its turn.
     const Notice* const last = notices_.back();

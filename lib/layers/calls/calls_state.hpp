@@ -36,6 +36,8 @@ private:
     };
 
     void on_message(Buffer message);
+    void start_timer_for(std::uint64_t deadline_ns) noexcept;
+    void release_loop_if_idle() noexcept;
     void on_timer(const Error& error);
     void tell_next();
     void hook_end() noexcept;
@@ -48,9 +50,10 @@ private:
     Fifo<Notice> notices_;
     Completion on_close_;
     SessionTimer timer_;
-    std::uint64_t timer_deadline_ns_ = no_deadline;
-    std::uint64_t timer_count_ = 0; ///< Tells the current timer from those that it has replaced.
+    std::optional<std::uint64_t> timer_deadline_ns_; ///< Empty while no timer runs.
+    std::uint64_t timer_count_ = 0;                  ///< Tells the current timer from those that it has replaced.
     Stage stage_ = Stage::running;
+    bool is_timer_referenced_ = false;
     bool is_recv_hooked_ = false;
     bool is_end_hooked_ = false;
     bool is_end_heard_ = false; ///< By a callback, or else by the log.

@@ -15,7 +15,6 @@ constexpr std::chrono::milliseconds review_interval{500};
 void RingGrowth::grow(std::size_t size) {
     if (!timer_) {
         timer_ = std::make_unique<Timer>(loop_, [this] { review(); });
-        timer_->unreference();
         timer_->start(review_interval);
     }
     std::size_t limit = std::bit_ceil(std::min(size, ring_size));

@@ -102,7 +102,6 @@ void CmChannel::watch(Loop& loop) {
 void CmChannel::start_watcher() {
     watcher_ = std::make_unique<Watcher>(*loop_, current_->fd, [this](int, int) { on_readable(); });
     watcher_->watch(UV_READABLE);
-    hold_loop(holds_loop_);
 }
 
 void CmChannel::stop_watching() {
@@ -112,16 +111,6 @@ void CmChannel::stop_watching() {
 
 void CmChannel::notice_moved_events() {
     if (watcher_) watcher_->restart();
-}
-
-void CmChannel::hold_loop(bool holds) {
-    holds_loop_ = holds;
-    if (!watcher_) return;
-    if (holds) {
-        watcher_->reference();
-    } else {
-        watcher_->unreference();
-    }
 }
 
 void CmChannel::on_readable() {

@@ -63,8 +63,6 @@ public:
     void stop_watching();
     /// Call this after an id has moved here, since the kernel wakes nobody for the events that it brings along.
     void notice_moved_events();
-    /// Sets whether watching keeps `uv_run` from returning.
-    void hold_loop(bool holds);
 
 private:
     void reopen();
@@ -82,7 +80,6 @@ private:
     ForkDetector fork_detector_;
     Loop* loop_ = nullptr;
     std::unique_ptr<Watcher> watcher_;
-    bool holds_loop_ = false;
 };
 
 } // namespace uvrdma::detail::verbs

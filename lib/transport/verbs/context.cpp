@@ -14,21 +14,10 @@ unsigned next_session_number() {
 
 } // namespace
 
-Context::Use::Use(Context& context) : context_(context) {
-    ++context_.use_count_;
-    if (context_.use_count_ == 1) context_.channel_->hold_loop(true);
-}
-
-Context::Use::~Use() {
-    --context_.use_count_;
-    if (context_.use_count_ == 0) context_.channel_->hold_loop(false);
-}
-
 Context::Context(Loop& loop)
     : loop_(loop), channel_(std::make_shared<CmChannel>()),
       node_watcher_(loop, [this](const char* name, int, int) { on_node_changed(name); }), probes_(loop, channel_),
       session_number_(next_session_number()) {
-    node_watcher_.unreference();
     node_watcher_.watch(device_node_folder);
     channel_->watch(loop);
     // Before Linux 5.12, a fork would take registered pages away from under the device.

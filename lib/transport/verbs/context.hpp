@@ -10,20 +10,6 @@ namespace uvrdma::detail::verbs {
 /// What the ports and links of one session share: its CM channel and its devices.
 class Context {
 public:
-    /// Keeps `uv_run` from returning.
-    class Use {
-    public:
-        explicit Use(Context& context);
-        Use(const Use&) = delete;
-        Use& operator=(const Use&) = delete;
-        ~Use();
-
-        Context* operator->() const { return &context_; }
-
-    private:
-        Context& context_;
-    };
-
     /// Throws an Error.
     explicit Context(Loop& loop);
     Context(const Context&) = delete;
@@ -51,7 +37,6 @@ private:
     /// A device is here twice while links go on that were made before the process changed its credentials.
     std::vector<std::shared_ptr<Device>> devices_;
     unsigned session_number_; ///< It tells this session from the process's others.
-    std::size_t use_count_ = 0;
 };
 
 } // namespace uvrdma::detail::verbs

@@ -63,13 +63,9 @@ void Device::start_watching(Loop& loop) {
     async_watcher_ =
         std::make_unique<Watcher>(loop, async_descriptor_.get(), [this](int status, int) { on_async_events(status); });
     waker_ = std::make_unique<Waker>(loop, [this] { on_woken(); });
-    for (Watcher* watcher : {completion_watcher_.get(), async_watcher_.get()}) {
-        watcher->watch(UV_READABLE);
-        watcher->unreference();
-    }
-    waker_->unreference();
+    completion_watcher_->watch(UV_READABLE);
+    async_watcher_->watch(UV_READABLE);
     trim_timer_ = std::make_unique<Timer>(loop, [this] { trim_idle_memory(); });
-    trim_timer_->unreference();
 }
 
 Device::~Device() = default;

@@ -24,7 +24,6 @@ class HostProbes::Host final : private CmHandler {
 public:
     Host(HostProbes& owner, const Path& path, std::chrono::milliseconds interval)
         : owner_(owner), path_(path), interval_(interval), timer_(owner.loop_, [this] { on_timer(); }) {
-        timer_.unreference();
         send_probe();
     }
 

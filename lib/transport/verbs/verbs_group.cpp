@@ -108,7 +108,7 @@ void VerbsGroup::open(const GroupSettings& settings) {
     id_.bind(settings.outgoing_interface.address);
     const ibv_context* context = id_.get()->verbs;
     if (!context) throw Error(std::errc::no_such_device, "no RDMA device serves a loopback address");
-    device_ = context_->device_of(id_);
+    device_ = context_.device_of(id_);
     if (device_->is_iwarp() || device_->limits().max_mcast_grp == 0) {
         throw Error(std::errc::no_such_device, "the RDMA device " + device_->name() + " has no multicast");
     }
@@ -146,7 +146,7 @@ void VerbsGroup::rejoin() {
                                                   "grant it again: check that a subnet manager runs"});
         return;
     }
-    context_->channel()->follow_process();
+    context_.channel()->follow_process();
     if (has_asked_to_join_) {
         has_asked_to_join_ = false;
         rdma_leave_multicast(id_.get(), group_.get());
@@ -164,7 +164,7 @@ void VerbsGroup::join_without_cm(const GroupSettings& settings) {
     route.is_global = 1;
     route.port_num = id_.get()->port_num;
     if (!settings.options.send_only) {
-        membership_socket_.emplace(context_->loop());
+        membership_socket_.emplace(context_.loop());
         membership_socket_->join(group_, settings.outgoing_interface);
         if (const int error = ibv_attach_mcast(queues_->get(), &route.grh.dgid, 0)) {
             throw system_error(error, "ibv_attach_mcast");
@@ -185,7 +185,7 @@ void VerbsGroup::finish_joining(rdma_ud_param group) {
 }
 
 void VerbsGroup::release() {
-    context_->loop().stop_polling(*this);
+    context_.loop().stop_polling(*this);
     if (!device_) return;
     device_->remove(*this);
     if (has_asked_to_join_) rdma_leave_multicast(id_.get(), group_.get());
@@ -251,7 +251,7 @@ bool VerbsGroup::try_send(Bytes message) {
 
 void VerbsGroup::on_completion_event() {
     queues_->on_event();
-    context_->loop().poll_again(*this);
+    context_.loop().poll_again(*this);
     poll();
 }
 
@@ -276,7 +276,7 @@ void VerbsGroup::poll() try {
         const int error = receives_->repost(queues_->get());
         if (error != 0) events_.on_end(system_error(error, "ibv_post_recv"));
     }
-    context_->loop().poll_again(*this);
+    context_.loop().poll_again(*this);
 } catch (const std::bad_alloc&) {
     events_.on_end(no_memory());
 }

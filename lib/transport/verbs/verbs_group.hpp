@@ -43,7 +43,7 @@ private:
     void on_completion(ibv_wc completion);
     bool expects(const ibv_wc& completion) const;
 
-    Context::Use context_;
+    Context& context_;
     GroupEvents& events_;
     Address group_;
     std::uint8_t hop_limit_;

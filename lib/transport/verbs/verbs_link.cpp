@@ -20,7 +20,7 @@ void VerbsLink::destroy() noexcept {
     if (device_) device_->remove(*this);
     if (id_) id_.set_handler(nullptr);
     if (opening_) opening_->probe_timer.reset();
-    context_.reset();
+    context_ = nullptr;
     // A pool thread that is inside the handshake needs the id. No work has been posted then.
     if (!is_in_pool_) delete_after_handshake();
 }

@@ -94,7 +94,7 @@ private:
     void drain_and_end();
     void end(const Error& error);
 
-    std::optional<Context::Use> context_; ///< Empty once the owner has let go.
+    Context* context_; ///< Null once the owner has let go.
     Loop& loop_;
     LinkEvents& events_;
     LinkFacts facts_;

@@ -33,9 +33,8 @@ std::size_t max_message_size(const rdma_cm_id& id) {
 } // namespace
 
 VerbsLink::VerbsLink(Context& context, const LinkSettings& settings, LinkEvents& events)
-    : Pollable(context.loop()), context_(std::in_place, context), loop_(context.loop()), events_(events),
-      plan_(settings.receives), opening_(std::make_unique<Opening>()),
-      is_framed_(settings.options.protocol == Protocol::framed) {
+    : Pollable(context.loop()), context_(&context), loop_(context.loop()), events_(events), plan_(settings.receives),
+      opening_(std::make_unique<Opening>()), is_framed_(settings.options.protocol == Protocol::framed) {
     opening_->make_private_data = settings.make_private_data;
     opening_->is_isolated = settings.is_isolated;
     opening_->timeout = settings.options.timeout;
@@ -81,9 +80,9 @@ LinkPtr VerbsLink::accept(Context& context, CmId& id, const CmEvent& event, cons
 }
 
 void VerbsLink::create_queues(const CmId& id) {
-    device_ = (*context_)->device_of(id);
+    device_ = context_->device_of(id);
     device_->add(*this);
-    facts_.local = scoped_local_address((*context_)->channel(), id);
+    facts_.local = scoped_local_address(context_->channel(), id);
     facts_.device = device_->name();
     is_iwarp_ = device_->is_iwarp();
     facts_.has_device = true;
@@ -121,7 +120,7 @@ void VerbsLink::request(std::string private_data) {
 }
 
 void VerbsLink::watch_for_silence() {
-    HostProbes& probes = (*context_)->probes();
+    HostProbes& probes = context_->probes();
     opening_->has_reached_peer = has_reached_peer();
     if (state_ != State::connecting || opening_->has_reached_peer) return;
     if (opening_->may_fall_back && probes.finding(*opening_->path) == Finding::silent) {
@@ -134,7 +133,7 @@ void VerbsLink::watch_for_silence() {
 
 bool VerbsLink::has_reached_peer() const {
     if (!opening_ || opening_->has_reached_peer) return true;
-    return opening_->probe_timer && (*context_)->probes().finding(*opening_->path) == Finding::answers;
+    return opening_->probe_timer && context_->probes().finding(*opening_->path) == Finding::answers;
 }
 
 // An iWARP driver may wait for the peer inside the call: for TCP's handshake, or for the client's first packet.
@@ -224,7 +223,7 @@ void VerbsLink::establish(const CmEvent& event) {
     const std::unique_ptr<Opening> opening = std::move(opening_);
     const bool is_connector = opening->path.has_value();
     if (is_connector && !is_iwarp_) {
-        (*context_)->probes().note_answer(*opening->path);
+        context_->probes().note_answer(*opening->path);
         shorten_receiver_not_ready_wait(queues_->get());
     }
     facts_.peer = id_.peer_address().scoped_like(facts_.local);

@@ -33,16 +33,16 @@ VerbsPort::VerbsPort(Context& context, const PortSettings& settings, PortEvents&
     : context_(context), events_(events), address_(settings.address), options_(settings.options),
       free_tcp_port_(settings.free_tcp_port), check_timer_(context.loop(), [this] { check_listening(); }) {
     listen();
-    context_->on_removal[this] = [this] { check_for_removed_device(); };
+    context_.on_removal[this] = [this] { check_for_removed_device(); };
     check_timer_.start({}); // a daemon forks or drops root between `listen` and `uv_run`
 }
 
 VerbsPort::~VerbsPort() {
-    context_->on_removal.erase(this);
+    context_.on_removal.erase(this);
 }
 
 void VerbsPort::listen() {
-    CmId id(context_->channel(), static_cast<CmHandler*>(this));
+    CmId id(context_.channel(), static_cast<CmHandler*>(this));
     id.set_flag(RDMA_OPTION_ID_AFONLY); // IPv4 and IPv6 have a port each, with the same number
     id.apply(options_);
     id.bind(address_);
@@ -57,7 +57,7 @@ void VerbsPort::listen() {
 }
 
 void VerbsPort::check_listening() try {
-    context_->channel()->follow_process();
+    context_.channel()->follow_process();
     if (!id_) listen();
 } catch (const Error&) {
     check_timer_.start(retry_time);
@@ -73,7 +73,7 @@ void VerbsPort::check_for_removed_device() {
 void VerbsPort::on_cm_event(const CmEvent& event) {
     if (event.type == RDMA_CM_EVENT_CONNECT_REQUEST) {
         // The id gets its owner first, so that the client is turned away if memory runs out.
-        CmId id(context_->channel(), event.id);
+        CmId id(context_.channel(), event.id);
         events_.on_incoming(std::make_unique<VerbsIncoming>(std::move(id), event));
         return;
     }

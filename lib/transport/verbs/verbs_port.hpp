@@ -46,7 +46,7 @@ private:
     void on_id_lost(const Error& why) override;
     void on_requests_lost() override;
 
-    Context::Use context_;
+    Context& context_;
     PortEvents& events_;
     Address address_;
     Options options_;

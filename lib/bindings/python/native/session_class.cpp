@@ -86,7 +86,8 @@ public:
         const SessionCounters now = driver_->session().counters();
         return py::make_tuple(now.connections_open, now.connections_accepted, now.connections_refused,
                               now.connections_failed, now.receive_budget_used, now.registered_bytes, now.registrations,
-                              now.fallbacks);
+                              now.fallbacks, now.messages_sent, now.messages_received, now.bytes_sent,
+                              now.bytes_received, now.bytes_written, now.bytes_read);
     }
 
     /// A future that is done once everything has closed, or None if the session is gone.

@@ -87,3 +87,10 @@ class SessionCounters:
     registrations: int
     fallbacks: int
     """Connects that were free to use verbs, and succeeded on software."""
+    messages_sent: int
+    """This and the next five are the sums of the `Counters` of all endpoints, open or ended."""
+    messages_received: int
+    bytes_sent: int
+    bytes_received: int
+    bytes_written: int
+    bytes_read: int
