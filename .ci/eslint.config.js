@@ -1,4 +1,9 @@
 module.exports = [
     require('@eslint/js').configs.recommended,
-    { languageOptions: { sourceType: 'commonjs', globals: { console: 'readonly', process: 'readonly' } } },
+    {
+        languageOptions: {
+            sourceType: 'commonjs',
+            globals: { clearInterval: 'readonly', console: 'readonly', process: 'readonly', setInterval: 'readonly' },
+        },
+    },
 ];

@@ -7,8 +7,7 @@ static void verify(const char* what, std::string_view found, std::string_view ex
     std::cout << "client: " << what << " verified: " << found << '\n';
 }
 
-static void use_page(const uvrdma::Endpoint& server, const uvrdma::Buffer& key, uvrdma::Error& result) {
-    const uvrdma::RemoteKey page = uvrdma::RemoteKey::from_bytes(key);
+static void use_page(const uvrdma::Endpoint& server, const uvrdma::RemoteKey& page, int& status) {
     const std::string note = "written at " + std::to_string(uv_hrtime());
     server.write(page.slice(page.size() - note.size(), note.size()), note);
     server.read(page, [server, note](const uvrdma::Error& error, uvrdma::Buffer copy) { // a read sees the write
@@ -17,9 +16,9 @@ static void use_page(const uvrdma::Endpoint& server, const uvrdma::Buffer& key, 
         verify("write", copy.text().substr(copy.size() - note.size()), note);
         server.send(note);
     });
-    server.recv([server, note, &result](uvrdma::Buffer reply) {
+    server.recv([server, note, &status](uvrdma::Buffer reply) {
         verify("send", reply.text(), note);
-        result = uvrdma::Error(); // an empty Error means success
+        status = 0;
         server.close();
     });
 }
@@ -29,20 +28,14 @@ int main(int argc, char** argv) {
         std::cerr << "usage: memory_client ADDRESS\n";
         return 1;
     }
-    uvrdma::Error result(std::errc::connection_reset, "the server closed early");
+    int status = 1;
     uvrdma::Session session(uv_default_loop());
-    session.connect(argv[1], [&result](const uvrdma::Error& error, const uvrdma::Endpoint& server) {
-        if (error) {
-            result = error;
-            return;
-        }
-        std::cout << "client: connected over " << to_string(server.transport()) << ' ' << server.device() << '\n';
-        server.on_close([&result](const uvrdma::Error& cause) { // also gets an Error that a callback throws
-            if (cause) result = cause;
-        });
-        server.recv([server, &result](uvrdma::Buffer key) { use_page(server, key, result); });
+    session.connect(argv[1], [&status](const uvrdma::Error& error, const uvrdma::Endpoint& server) {
+        if (error) throw error; // the session prints an Error that a callback throws, and ends the connection
+        std::cout << "client: connected over " << server.transport() << ' ' << server.device() << '\n';
+        server.recv([&, server](uvrdma::Buffer key) { use_page(server, uvrdma::RemoteKey::from_bytes(key), status); });
     });
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
-    if (result) std::cerr << result.message() << '\n';
-    return result ? 1 : 0;
+    if (status != 0) std::cerr << "client: the note was not confirmed\n";
+    return status;
 }

@@ -1,16 +1,12 @@
 // Exposes a page of memory, which its clients read and write without this program's help.
-#include <csignal>
 #include <iostream>
 #include <uvrdma/uvrdma.hpp>
 
 static std::array<char, 4096> page{"uvrdma"};
 
 static void serve(const uvrdma::Endpoint& peer, const uvrdma::Region& region) {
-    std::cout << "server: " << peer.peer_address() << " connected over " << to_string(peer.transport()) << '\n';
-    peer.on_close([](const uvrdma::Error& error) {
-        if (error) std::cerr << error.message() << '\n';
-    });
-    peer.send(region.key(peer).to_bytes());
+    std::cout << "server: " << peer.peer_address() << " connected over " << peer.transport() << '\n';
+    peer.send(region.key(peer));
     peer.recv([peer](uvrdma::Buffer note) { // the client wrote this note to the page before it sent it
         const bool is_in_page = std::string_view(page.data(), page.size()).ends_with(note.text());
         std::cout << "server: write " << (is_in_page ? "verified" : "NOT FOUND") << std::endl;
@@ -18,20 +14,11 @@ static void serve(const uvrdma::Endpoint& peer, const uvrdma::Region& region) {
     });
 }
 
-static void close_session(uv_signal_t* signal, int /*number*/) {
-    static_cast<uvrdma::Session*>(signal->data)->close();
-}
-
 int main(int argc, char** argv) try {
     if (argc != 2) throw std::invalid_argument("usage: memory_server ADDRESS");
     uvrdma::Session session(uv_default_loop());
     const uvrdma::Region region = session.expose(page, uvrdma::Access::read_write);
     const auto listener = session.listen(argv[1], [&region](const uvrdma::Endpoint& peer) { serve(peer, region); });
-
-    uv_signal_t ctrl_c;
-    uv_signal_init(uv_default_loop(), &ctrl_c);
-    ctrl_c.data = &session;
-    uv_signal_start_oneshot(&ctrl_c, close_session, SIGINT);
     std::cout << "listening on " << listener.address() << std::endl;
     return uv_run(uv_default_loop(), UV_RUN_DEFAULT);
 } catch (const std::exception& error) {

@@ -5,6 +5,7 @@ foreach name : [
   'coro_client',
   'echo_client',
   'echo_server',
+  'hello',
   'key_value',
   'memory_client',
   'memory_server',

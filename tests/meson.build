@@ -122,7 +122,18 @@ if is_windows
   subdir_done()
 endif
 
-client_needs = [samples, has_node ? [node_addon, node_client] : []]
+foreach name : ['lua', 'node']
+  test(
+    name,
+    find_program('clients/test_hosts.py'),
+    args: [meson.project_build_root(), name],
+    depends: [samples, has_node ? [node_addon, node_scripts] : []],
+    suite: 'clients',
+    timeout: 600,
+  )
+endforeach
+
+client_needs = [samples]
 if has_csharp
   client_needs += csharp_sample
   client_needs += custom_target(
@@ -148,7 +159,7 @@ if has_csharp
     command: [csharp_with_memory, '-unsafe', '-out:@OUTPUT@', '@INPUT@'],
   )
 endif
-foreach language : ['c', 'csharp', 'node']
+foreach language : ['c', 'csharp']
   test(language, clients, args: [meson.project_build_root(), language], depends: client_needs, suite: 'clients', timeout: 600)
 endforeach
 

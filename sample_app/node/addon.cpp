@@ -1,85 +1,49 @@
 // A Node addon that runs uvrdma on Node's own loop, with no thread and no polling.
-// It exports request(address, text, callback), which sends one message and gives the reply.
-#include <node_api.h>
+//
+//   request(address, text, callback)   sends one message, and calls callback(error, reply)
+//   listen(address, answer)            replies to each message with answer(text), and returns {address, unref()}
+#include "javascript.hpp"
+
 #include <uvrdma/uvrdma.hpp>
+
+#include <list>
 
 namespace {
 
-napi_value to_javascript(napi_env env, std::string_view text) {
-    napi_value value = nullptr;
-    napi_create_string_utf8(env, text.data(), text.size(), &value);
-    return value;
-}
+/// Node makes one for each thread that loads the addon.
+struct Addon {
+    explicit Addon(uv_loop_t* loop) : session(loop) {}
 
-/// Empty if `value` is not a string.
-std::optional<std::string> from_javascript(napi_env env, napi_value value) {
-    std::size_t size = 0;
-    if (napi_get_value_string_utf8(env, value, nullptr, 0, &size) != napi_ok) return std::nullopt;
-    std::string text(size, '\0');
-    napi_get_value_string_utf8(env, value, text.data(), size + 1, nullptr);
-    return text;
-}
-
-bool is_function(napi_env env, napi_value value) {
-    napi_valuetype type = napi_undefined;
-    napi_typeof(env, value, &type);
-    return type == napi_function;
-}
-
-/// Node needs one of these around the JavaScript values that a libuv callback makes.
-class HandleScope {
-public:
-    explicit HandleScope(napi_env env) : env_(env) { napi_open_handle_scope(env, &scope_); }
-    HandleScope(const HandleScope&) = delete;
-    HandleScope& operator=(const HandleScope&) = delete;
-    ~HandleScope() { napi_close_handle_scope(env_, scope_); }
-
-private:
-    napi_env env_;
-    napi_handle_scope scope_ = nullptr;
+    uvrdma::Session session;
+    std::list<uvrdma::Listener> listeners;
 };
 
-/// A JavaScript callback(error, text). Only the first `succeed` or `fail` calls it.
+/// The callback of `request`. Only the first `succeed` or `fail` calls it.
 class Reply {
 public:
-    Reply(napi_env env, napi_value callback) : env_(env) { napi_create_reference(env, callback, 1, &callback_); }
+    Reply(napi_env env, napi_value callback) : callback_(env, callback) {}
 
     void succeed(std::string_view text) {
-        if (!callback_) return;
-        const HandleScope scope(env_);
+        if (std::exchange(is_given_, true)) return;
+        napi_env env = callback_.env();
+        const javascript::HandleScope scope(env);
         napi_value no_error = nullptr;
-        napi_get_null(env_, &no_error);
-        call({no_error, to_javascript(env_, text)});
+        napi_get_null(env, &no_error);
+        callback_.call({no_error, javascript::from_text(env, text)});
     }
 
     void fail(std::string_view message) {
-        if (!callback_) return;
-        const HandleScope scope(env_);
+        if (std::exchange(is_given_, true)) return;
+        napi_env env = callback_.env();
+        const javascript::HandleScope scope(env);
         napi_value error = nullptr;
-        napi_create_error(env_, nullptr, to_javascript(env_, message), &error);
-        call({error});
+        napi_create_error(env, nullptr, javascript::from_text(env, message), &error);
+        callback_.call({error});
     }
 
 private:
-    void call(std::initializer_list<napi_value> arguments) {
-        napi_value callback = nullptr;
-        napi_get_reference_value(env_, callback_, &callback);
-        napi_delete_reference(env_, callback_);
-        callback_ = nullptr;
-
-        napi_value global = nullptr;
-        napi_get_global(env_, &global);
-        const napi_status status =
-            napi_make_callback(env_, nullptr, global, callback, arguments.size(), arguments.begin(), nullptr);
-        if (status == napi_pending_exception) { // no JavaScript caller is there to catch it
-            napi_value exception = nullptr;
-            napi_get_and_clear_last_exception(env_, &exception);
-            napi_fatal_exception(env_, exception);
-        }
-    }
-
-    napi_env env_;
-    napi_ref callback_ = nullptr;
+    javascript::Function callback_;
+    bool is_given_ = false;
 };
 
 void send_and_await_reply(const uvrdma::Endpoint& server, const std::string& text,
@@ -100,16 +64,16 @@ napi_value request(napi_env env, napi_callback_info call) {
     std::size_t count = arguments.size();
     void* data = nullptr;
     napi_get_cb_info(env, call, &count, arguments.data(), nullptr, &data);
-    const std::optional<std::string> address = from_javascript(env, arguments[0]);
-    const std::optional<std::string> text = from_javascript(env, arguments[1]);
-    if (!address || !text || !is_function(env, arguments[2])) {
+    const std::optional<std::string> address = javascript::to_text(env, arguments[0]);
+    const std::optional<std::string> text = javascript::to_text(env, arguments[1]);
+    if (!address || !text || !javascript::is_function(env, arguments[2])) {
         napi_throw_type_error(env, nullptr, "request takes an address, a text and a callback");
         return nullptr;
     }
 
-    auto* session = static_cast<uvrdma::Session*>(data);
+    uvrdma::Session& session = static_cast<Addon*>(data)->session;
     const auto reply = std::make_shared<Reply>(env, arguments[2]);
-    session->connect(*address, [text, reply](const uvrdma::Error& error, const uvrdma::Endpoint& server) {
+    session.connect(*address, [text, reply](const uvrdma::Error& error, const uvrdma::Endpoint& server) {
         if (error) {
             reply->fail(error.message());
             return;
@@ -119,11 +83,59 @@ napi_value request(napi_env env, napi_callback_info call) {
     return nullptr;
 }
 
+void serve(const uvrdma::Endpoint& client, const std::shared_ptr<javascript::Function>& answer) {
+    client.recv([client, answer](uvrdma::Buffer message) {
+        napi_env env = answer->env();
+        const javascript::HandleScope scope(env);
+        napi_value result = answer->call({javascript::from_text(env, message.text())});
+        if (!result) {
+            client.close();
+            return;
+        }
+        const std::optional<std::string> reply = javascript::to_text(env, result);
+        if (!reply) throw uvrdma::Error(std::errc::invalid_argument, "the answer to a message must be a string");
+        client.send(*reply);
+    });
+}
+
+napi_value unref(napi_env env, napi_callback_info call) {
+    void* data = nullptr;
+    napi_get_cb_info(env, call, nullptr, nullptr, nullptr, &data);
+    static_cast<uvrdma::Listener*>(data)->unref();
+    return nullptr;
+}
+
+napi_value listen(napi_env env, napi_callback_info call) try {
+    std::array<napi_value, 2> arguments{};
+    std::size_t count = arguments.size();
+    void* data = nullptr;
+    napi_get_cb_info(env, call, &count, arguments.data(), nullptr, &data);
+    const std::optional<std::string> address = javascript::to_text(env, arguments[0]);
+    if (!address || !javascript::is_function(env, arguments[1])) {
+        napi_throw_type_error(env, nullptr, "listen takes an address and a function");
+        return nullptr;
+    }
+
+    Addon& addon = *static_cast<Addon*>(data);
+    const auto answer = std::make_shared<javascript::Function>(env, arguments[1]);
+    const auto on_client = [answer](const uvrdma::Endpoint& client) { serve(client, answer); };
+    uvrdma::Listener& listener = addon.listeners.emplace_back(addon.session.listen(*address, on_client));
+
+    napi_value object = nullptr;
+    napi_create_object(env, &object);
+    napi_set_named_property(env, object, "address", javascript::from_text(env, listener.address()));
+    javascript::add_function(env, object, "unref", unref, &listener);
+    return object;
+} catch (const uvrdma::Error& error) {
+    napi_throw_error(env, nullptr, error.what());
+    return nullptr;
+}
+
 /// Node calls this when it shuts down, and waits until the hook is removed.
 void close_session(napi_async_cleanup_hook_handle hook, void* data) {
-    auto* session = static_cast<uvrdma::Session*>(data);
-    session->close([hook, session] {
-        delete session;
+    auto* addon = static_cast<Addon*>(data);
+    addon->session.close([hook, addon] {
+        delete addon;
         napi_remove_async_cleanup_hook(hook);
     });
 }
@@ -133,11 +145,9 @@ void close_session(napi_async_cleanup_hook_handle hook, void* data) {
 NAPI_MODULE_INIT() {
     uv_loop_t* loop = nullptr;
     napi_get_uv_event_loop(env, &loop);
-    auto* session = new uvrdma::Session(loop);
-    napi_add_async_cleanup_hook(env, close_session, session, nullptr);
-
-    napi_value function = nullptr;
-    napi_create_function(env, "request", NAPI_AUTO_LENGTH, request, session, &function);
-    napi_set_named_property(env, exports, "request", function);
+    auto* addon = new Addon(loop);
+    napi_add_async_cleanup_hook(env, close_session, addon, nullptr);
+    javascript::add_function(env, exports, "request", request, addon);
+    javascript::add_function(env, exports, "listen", listen, addon);
     return exports;
 }

@@ -7,4 +7,4 @@ node_addon = shared_module(
   cpp_args: ['-isystem', node_headers],
   dependencies: uvrdma_dep,
 )
-node_client = import('fs').copyfile('client.js')
+node_scripts = [import('fs').copyfile('client.js'), import('fs').copyfile('server.js')]

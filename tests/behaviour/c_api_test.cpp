@@ -115,6 +115,13 @@ TEST_CASE_FIXTURE(CRig, "C: an endpoint tells its facts and its counters") {
     CHECK(counters.bytes_sent == 4);
     CHECK(counters.messages_received == 2);
     CHECK(counters.bytes_received == 3);
+
+    auto total = sized<uvrdma_session_counters_t>();
+    CHECK(uvrdma_session_counters(session, &total) == 0);
+    CHECK(std::vector{total.messages_sent, total.bytes_sent, total.bytes_written} ==
+          std::vector{counters.messages_sent, counters.bytes_sent, counters.bytes_written});
+    CHECK(std::vector{total.messages_received, total.bytes_received, total.bytes_read} ==
+          std::vector{counters.messages_received, counters.bytes_received, counters.bytes_read});
 }
 
 TEST_CASE_FIXTURE(CRig, "C: counters fill a shorter or a longer struct to its size, and no further") {

@@ -55,10 +55,12 @@ TEST_CASE_FIXTURE(Rig, "the memory pair verifies a send, a read and a write") {
     for (const char* line : {"send verified", "read verified", "write verified"})
         CHECK(contains(client.output(), line));
     CHECK(contains(server.output(), "write verified"));
-#ifndef _WIN32
-    server.signal(SIGINT);
-    CHECK(await(server) == 0);
-#endif
+}
+
+TEST_CASE_FIXTURE(Rig, "the README's program writes and reads its own memory") {
+    Child hello(on_transport(setting().server, "sample_app/hello", {host}));
+    CHECK(await(hello) == 0);
+    CHECK(hello.output() == "hello, world (over " + std::string(to_string(setting().server)) + ")\n");
 }
 
 TEST_CASE_FIXTURE(Rig, "a sample with no arguments shows its usage") {

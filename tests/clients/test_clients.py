@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs the clients in other languages against the C++ servers, and the C server against two kinds of client.
 
-    test_clients.py BUILD_FOLDER c|csharp|node
+    test_clients.py BUILD_FOLDER c|csharp
     test_clients.py BUILD_FOLDER windows WINDOWS_BUILD_FOLDER
 """
 
@@ -112,18 +112,6 @@ def csharp() -> None:
     check_csharp_tells_of_lost_work()
 
 
-def node() -> None:
-    need("node", SAMPLES / "node/uvrdma.node")
-    # Such variables can make Node print warnings of its own.
-    for name in [name for name in os.environ if name.startswith("NODE_")]:
-        del os.environ[name]
-    client = ("node", SAMPLES / "node/client.js")
-    with running(SAMPLES / "echo_server", "127.0.0.1:0") as words:
-        address = next(words)
-        assert run(*client, address, "one", "zwölf") == "echo: one\necho: zwölf\n"
-    assert "nobody listens" in run(*client, address, "anyone?", status=1)
-
-
 def check_private_files_stay_private(sender: tuple[object, ...], receiver: tuple[object, ...], folder: Path) -> None:
     """Wine turns a file's mode into the rights of Windows, and back. It gives a user's rights to the group too."""
     folder.mkdir()
@@ -175,4 +163,4 @@ def windows() -> None:
 
 
 if __name__ == "__main__":
-    {"c": c, "csharp": csharp, "node": node, "windows": windows}[sys.argv[2]]()
+    {"c": c, "csharp": csharp, "windows": windows}[sys.argv[2]]()

@@ -8,7 +8,7 @@ from pathlib import Path
 SAMPLES = Path(__file__).resolve().parents[2] / "sample_app"
 MOST_LINES = {
     ("echo_server.cpp", "echo_client.cpp"): 70,
-    ("memory_server.cpp", "memory_client.cpp"): 90,
+    ("memory_server.cpp", "memory_client.cpp"): 70,
     ("coro_client.cpp",): 15,
     ("cache_server.cpp",): 40,
     ("cache_client.cpp",): 40,

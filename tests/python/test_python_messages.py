@@ -43,6 +43,9 @@ class MessagesTest(Test):
         self.assertEqual({type(message) for message in received}, {bytes})
         self.assertEqual(client.counters().bytes_sent, 2 * sum(sizes))
         self.assertEqual(server.counters().messages_received, 2 * len(sizes))
+        for session, endpoint in ((rig.client_session, client), (rig.server_session, server)):
+            for name in ("messages_sent", "messages_received", "bytes_sent", "bytes_received"):
+                self.assertEqual(getattr(session.counters(), name), getattr(endpoint.counters(), name), name)
 
     @with_rig
     async def test_any_contiguous_buffer_can_be_sent(self, rig: Rig) -> None:

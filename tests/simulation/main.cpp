@@ -28,6 +28,12 @@ namespace {
 bool steals_receive = false;
 std::size_t failed_allocations = 0;
 
+/// A call with no deadline has a timer of a century, a few of which would overflow the clock.
+std::uint64_t after_every_timeout() {
+    constexpr std::uint64_t hour_ms = 3'600'000;
+    return virtual_loop::now() + hour_ms;
+}
+
 Traits draw_traits(Dice& dice) {
     Traits traits(dice, dice.one_in(2));
     if (steals_receive) traits.stolen_receives = 1;
@@ -160,7 +166,7 @@ private:
             if (traits_.stormy && dice_.one_in(500)) upset();
             // No other timeout is as short as a second, so a calm run sees only the nudges and the calls' deadlines.
             if (dice_.one_in(makes_calls() ? 20 : 100)) {
-                virtual_loop::fire_next_timer(traits_.stormy ? UINT64_MAX : began_ + 1000);
+                virtual_loop::fire_next_timer(traits_.stormy ? after_every_timeout() : began_ + 1000);
             }
         }
         for (const auto& actor : actors_) {
@@ -244,7 +250,7 @@ private:
         close(server);
         close(client);
         settle();
-        while (traits_.stormy && virtual_loop::fire_next_timer(UINT64_MAX)) settle();
+        while (traits_.stormy && virtual_loop::fire_next_timer(after_every_timeout())) settle();
         for (const auto& actor : actors_) actor->check_finished();
         require(connects_pending_ == 0, "the callback of connect runs once");
         require(accepts_pending_ == 0, "the callback of accept runs once");
