@@ -51,15 +51,6 @@ Anchor::Anchor(Loop& loop) : Handle(loop, [] {}) {
     });
 }
 
-void Anchor::set_referenced(bool is_referenced) {
-    if (!is_open()) return;
-    if (is_referenced) {
-        uv_ref(base());
-    } else {
-        uv_unref(base());
-    }
-}
-
 Timer::Timer(Loop& loop, Handler handler) : Handle(loop, std::move(handler)) {
     open(uv_timer_init);
 }

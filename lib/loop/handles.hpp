@@ -8,7 +8,7 @@ namespace uvrdma::detail {
 bool has_closed(const uv_handle_t* handle);
 
 /// Owns a libuv handle. Its memory and handler live on until libuv's close callback, so a handler may destroy
-/// its own handle. It never keeps `uv_run` from returning: the session's `Anchor` does that.
+/// its own handle. It starts unreferenced, because the `Loop` decides when `uv_run` may return.
 ///
 /// The loop's owner may walk its handles and close them. So `data` stays null, which tells luv that the handle is not
 /// its own, and a handle that is not open does nothing, without touching the loop.
@@ -20,6 +20,14 @@ public:
     Handle& operator=(const Handle&) = delete;
 
     bool is_open() const { return box_->type != UV_UNKNOWN_HANDLE && uv_is_closing(base()) == 0; }
+    void set_referenced(bool is_referenced) {
+        if (!is_open()) return;
+        if (is_referenced) {
+            uv_ref(base());
+        } else {
+            uv_unref(base());
+        }
+    }
 
 protected:
     Handle(Loop& loop, Handler handler) : box_(new Box(loop, std::move(handler))) {}
@@ -84,7 +92,6 @@ public:
 class Anchor : public Handle<uv_prepare_t> {
 public:
     explicit Anchor(Loop& loop);
-    void set_referenced(bool is_referenced);
 };
 
 struct TimerHandle : uv_timer_t {

@@ -353,6 +353,16 @@ void Loop::stop_polling_idle_sources(std::uint64_t now_ns) {
     }
 }
 
+void Loop::keep_for(std::chrono::milliseconds time, Callback<void()> owner) {
+    if (is_closed_by_host()) return;
+    std::list<std::unique_ptr<Timer>> entry(1);
+    entry.front() = std::make_unique<Timer>(
+        *this, [this, place = entry.begin(), kept = std::move(owner)] { keeping_timers_.erase(place); });
+    entry.front()->set_referenced(true);
+    entry.front()->start(time);
+    keeping_timers_.splice(keeping_timers_.end(), entry);
+}
+
 void Loop::retire(std::list<Callback<void()>>& callbacks) {
     is_retiring_ = true;
     on_retired_.splice(on_retired_.end(), callbacks);
@@ -369,6 +379,7 @@ void Loop::announce_retirement() {
 void Loop::stop() {
     is_stopped_ = true;
     close_own_handles();
+    if (is_closed_by_host()) keeping_timers_.clear();
     // The destructors of the user's captures may use this loop, so each owner is unlinked before it is destroyed.
     std::exchange(on_retired_, {}).clear();
     while (first_task_) {

@@ -23,6 +23,7 @@ class Idle;
 class Log;
 class Loop;
 class Members;
+class Timer;
 
 /// Whether a line of the log is worth printing for a user who has set no `on_log`.
 enum class Urgency : bool { routine, urgent };
@@ -200,6 +201,8 @@ public:
     /// Stops polling `source`, and does not call its `on_polling_stopped`.
     void stop_polling(Pollable& source);
 
+    /// Keeps the captures of `owner` for `time`, and the loop running, even if the session is destroyed meanwhile.
+    void keep_for(std::chrono::milliseconds time, Callback<void()> owner);
     /// Takes the callbacks, and calls them once no handle or request is left. Must be called from a task.
     void retire(std::list<Callback<void()>>& callbacks);
     /// Drops all tasks, now and later.
@@ -262,6 +265,7 @@ private:
     ForkDetector forks_;
     PollSetMark poll_set_;
     std::unique_ptr<Anchor> anchor_;
+    std::list<std::unique_ptr<Timer>> keeping_timers_;
     std::list<Callback<void()>> on_retired_;
     std::thread::id thread_;
     std::list<uv_handle_t*> holds_;

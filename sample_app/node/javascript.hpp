@@ -69,12 +69,13 @@ public:
         napi_value result = nullptr;
         const napi_status status =
             napi_make_callback(env_, nullptr, global, function, arguments.size(), arguments.begin(), &result);
+        if (status == napi_ok) return result;
         if (status == napi_pending_exception) { // no JavaScript caller is there to catch it
             napi_value exception = nullptr;
             napi_get_and_clear_last_exception(env_, &exception);
             napi_fatal_exception(env_, exception);
         }
-        return result;
+        return nullptr;
     }
 
 private:

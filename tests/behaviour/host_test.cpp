@@ -71,6 +71,10 @@ struct Guest {
         };
         session->connect(listener.address(), on_connect, connecting);
         session->connect("localhost:1", [this](const Error&, const Endpoint&) { note_callback(); });
+        session
+            ->connect(
+                listener.address(), [this](const Error&, const Endpoint&) { note_callback(); }, connecting)
+            .cancel();
         group = session->join(own_group(), {.network_interface = setting().host});
         group.recv([this](Buffer, const std::string&) { note_callback(); });
         start_timer(*session, 1h, [this](const Error&) { note_callback(); });

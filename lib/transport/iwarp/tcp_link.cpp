@@ -19,14 +19,7 @@ Error socket_error(std::ptrdiff_t result) {
 }
 
 // Linux's siw loses its listener for good if a caller hangs up before siw has accepted it.
-void close_later(Loop& loop, Socket socket) {
-    constexpr std::chrono::milliseconds time_to_accept{250};
-    // The handler owns the socket and destroys its own timer. libuv then frees the handler, which closes the socket.
-    auto owner = std::make_unique<std::optional<Timer>>();
-    owner->emplace(loop, [timer = owner.get(), kept = std::move(socket)] { delete timer; });
-    Timer& timer = **owner.release();
-    timer.start(time_to_accept);
-}
+constexpr std::chrono::milliseconds time_to_accept{250};
 
 } // namespace
 
@@ -36,7 +29,7 @@ void TcpLink::destroy() noexcept {
     watcher_.reset();
     if (socket_ && state_ <= State::awaiting_reply) {
         // Without memory for the timer, the socket closes at once.
-        failure_of([this] { close_later(context_.loop, std::move(socket_)); });
+        failure_of([this] { context_.loop.keep_for(time_to_accept, [kept = std::move(socket_)] {}); });
     }
     delete this;
 }
