@@ -77,6 +77,8 @@ public:
     ///
     /// Each loan ends with one call of `on_message`, unless the session is destroyed first. That call has the message,
     /// which begins where the loan does; or it has an error, and all of the lent memory with unspecified contents.
+    ///
+    /// On the software transport, a large message goes there with no further copy, unless checksums are on.
     void recv_into(Callback<std::optional<std::span<std::byte>>(std::size_t size)> place,
                    Callback<void(const Error&, std::span<std::byte> message)> on_message) const;
     /// Stops delivery until `resume`. Messages wait, and on the framed protocol the sender is held back.
@@ -158,7 +160,8 @@ public:
     void log_unheard_end() const;
 
     /// Lets `uv_run` return although this endpoint is open, as `uv_unref` does for a socket. It works on while anything
-    /// else keeps the loop running. Its unfinished operations, and a close that is under way, still keep it running.
+    /// else keeps the loop running. Its unfinished operations and calls still keep it running, as does a close that is
+    /// under way. So does a wait of up to 1 s for the peer to confirm the last messages and writes.
     void unref() const;
     /// Undoes `unref`. The calls are not counted.
     void ref() const;

@@ -37,6 +37,7 @@ struct Immediate {
 
 /// Gives `heard` each number that arrives, in order with the messages: it waits behind an unread message, and during
 /// a pause. Until this is called, numbers are dropped, so call it in the callback that is given the endpoint.
+/// The first write whose number is dropped is reported to `Session::on_log`.
 /// Throws `Error` unless the endpoint speaks the plain protocol on verbs.
 UVRDMA_API void on_immediate(const Endpoint& endpoint, Callback<void(const Immediate&)> heard);
 

@@ -187,11 +187,6 @@ uvrdma::coro::Task<> wait_for_things(uvrdma::Session& session, const std::vector
     const std::vector<uvrdma::Buffer> all = co_await uvrdma::coro::when_all(std::move(replies));
 }
 
-void use_secret(uv_loop_t* loop, const std::string& secret) {
-    uvrdma::Session session(loop, {.secret = secret});
-    session.on_log([](std::string_view line) { std::cerr << line << '\n'; });
-}
-
 void keep_tenants_apart(uvrdma::Session& red_session, const uvrdma::Listener& listener,
                         void (*serve_red)(uvrdma::Endpoint), bool (*is_reds_token)(const std::string&)) {
     const uvrdma::Listener red = red_session.share(listener, serve_red, {.handed_only = true});

@@ -22,6 +22,8 @@ boots = {
       f'@as_user@ sample_app/tool/uvrdma check --transport verbs',
       f'@as_user@ @on_rxe@ @on_verbs@ @behave@ @core_only@',
       f'@as_user@ @on_siw@ @on_verbs@ @behave@ @core_only@',
+      f'@as_user@ @on_rxe@ @on_verbs@ tests/docs/recipe_tests',
+      f'@as_user@ @on_siw@ @on_verbs@ tests/docs/recipe_tests',
     ],
   },
   'lab': real_peer_commands + {
@@ -49,7 +51,7 @@ boots = {
     # The tool sees no difference between the devices, so each of its commands gets one.
     'tool on devices': [
       f'@as_user@ @on_rxe@ @test_tool@ -k CopyTest -k BenchTest -k CheckTest -k ping_checks -k info_says',
-      f'@as_user@ @on_siw@ @test_tool@ -k CatTest -k ForwardTest -k against_a_listener',
+      f'@as_user@ @on_siw@ @test_tool@ -k CatTest -k ForwardTest -k RsyncTest -k against_a_listener',
     ],
   },
   # tests/run takes these from the build with AddressSanitizer, if it makes one.
@@ -81,7 +83,7 @@ if has_python_tests
 endif
 
 needs_of_suite = {
-  'lab-core': [behaviour, behaviour_needs, tool],
+  'lab-core': [behaviour, behaviour_needs, tool, recipes],
   'lab': [
     [behaviour, behaviour_needs, endurance, shared_memory, strangers, devices, adapters],
     [lab_helpers, tool_needs, real_peer_needs, python_needs],
