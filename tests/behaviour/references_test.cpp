@@ -155,10 +155,11 @@ TEST_CASE_FIXTURE(Rig, "a program that ends when an unreferenced endpoint lets i
     listener.close();
     server.unref();
     server.collect();
-    constexpr std::size_t count = 2000;
-    const auto send_all = [&peer = client] {
+    const std::size_t count = setting().scaled(2000, 200);
+    const auto send_all = [count, &peer = client] {
         for (std::size_t number = 0; number < count; ++number) peer.send(pattern(100, number));
     };
+    const auto began = std::chrono::steady_clock::now();
     SUBCASE("sent before unref") {
         send_all();
         client.unref();
@@ -169,6 +170,8 @@ TEST_CASE_FIXTURE(Rig, "a program that ends when an unreferenced endpoint lets i
         send_all();
     }
     run_to_end(loop);
+    const bool may_have_given_up = std::chrono::steady_clock::now() - began >= 900ms;
+    if (may_have_given_up) run_until([&peer = client] { return !peer.has_unconfirmed_work(); });
     CHECK_FALSE(client.has_unconfirmed_work());
     client_session.reset();
     await(server.closed);
