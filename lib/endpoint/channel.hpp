@@ -18,7 +18,7 @@ public:
     struct Parts {
         const Options& options;
         Description& description;
-        Counters& counters;
+        Traffic& traffic;
         Transfers& transfers;
         ReceiveBudget& budget;
         Callback<void()> wake; ///< Has the connection run.

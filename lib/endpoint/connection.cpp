@@ -111,7 +111,7 @@ MutableBytes Connection::direct_target(Bytes start, std::size_t size) {
 }
 
 inline void Connection::deliver(BlockPtr message) {
-    count_received(counters_, message->size);
+    traffic_.count_received(message->size);
     receiver_.call(std::move(message), [this](const auto& call) { guard(call); });
     if (receiver_.has_replacement()) [[unlikely]] {
         replace_on_message();
@@ -287,7 +287,7 @@ bool Connection::ask_for_loan() {
 bool Connection::deliver_loan() {
     if (!channel_->take_placed()) return false;
     const Receiver::Loan loan = receiver_.take_loan();
-    count_received(counters_, loan.message_size);
+    traffic_.count_received(loan.message_size);
     guard([&] { loan.lender->on_message({}, loan.memory.first(loan.message_size)); });
     return true;
 }
@@ -342,7 +342,7 @@ bool Connection::has_unconfirmed_work() const {
 }
 
 Counters Connection::counters() const {
-    Counters now = counters_;
+    Counters now = traffic_.counters();
     if (link_ && link_->facts().pins_memory) now.registered_bytes = link_->registered_bytes();
     channel_->add_to_counters(now);
     return now;

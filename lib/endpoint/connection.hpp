@@ -3,7 +3,6 @@
 #include "base/errors.hpp"
 #include "endpoint/callback_queue.hpp"
 #include "endpoint/channel.hpp"
-#include "endpoint/counting.hpp"
 #include "endpoint/first_contact.hpp"
 #include "endpoint/framed/short_cut.hpp"
 #include "endpoint/life.hpp"
@@ -12,6 +11,7 @@
 #include "endpoint/receipts.hpp"
 #include "endpoint/receiver.hpp"
 #include "endpoint/session_parts.hpp"
+#include "endpoint/traffic.hpp"
 #include "memory/budget_share.hpp"
 #include "transport/move.hpp"
 
@@ -127,7 +127,6 @@ public:
     void abandon() noexcept override;
     void drop_callbacks() noexcept override;
     void check_alive() override;
-    void add_traffic_to(SessionCounters& total) const override { add_traffic(total, counters_); }
 
 private:
     /// Runs a step that may leave the link unusable if memory runs out.
@@ -235,7 +234,7 @@ private:
     std::shared_ptr<const Options> options_;
     Description description_;
     std::shared_ptr<const Address> peers_name_; ///< Only a server has one.
-    Counters counters_;
+    Traffic traffic_{tally_};
     QueueLimits queue_limits_;
     BudgetShare budget_share_;
 

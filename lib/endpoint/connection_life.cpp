@@ -38,8 +38,8 @@ OperationPtr make_fence(std::uint64_t writes_before, std::uint64_t messages_befo
 Connection::Connection(const SessionParts& session, std::shared_ptr<const Options> options)
     : members_(&session.members), tally_(session.tally), loop_(session.loop), memory_(session.memory),
       options_(std::move(options)), queue_limits_(options_->max_queued_bytes), budget_share_(session.budget),
-      transfers_(*memory_, counters_),
-      channel_(make_channel({*options_, description_, counters_, transfers_, session.budget, [this] { wake(); }})) {}
+      transfers_(*memory_, traffic_),
+      channel_(make_channel({*options_, description_, traffic_, transfers_, session.budget, [this] { wake(); }})) {}
 
 void Connection::connect(Fabric& fabric, const Address& peer, const std::optional<Address>& source, Completion opened,
                          Callback<void()> prepared) {
@@ -223,7 +223,8 @@ void Connection::update_holding() noexcept {
 }
 
 bool Connection::lacks_receipts() const {
-    return !receipts_.cover_messages(counters_.messages_sent) || !receipts_.cover_writes(transfers_.writes_added());
+    return !receipts_.cover_messages(traffic_.counters().messages_sent) ||
+           !receipts_.cover_writes(transfers_.writes_added());
 }
 
 /// The program may exit once an unreferenced endpoint lets go of the loop. An adapter would then drop what is still on
@@ -232,7 +233,7 @@ void Connection::ask_for_receipts() {
     if (protocol() != Protocol::framed || queue_limits_.queued_bytes() != 0) return;
     if (!lacks_receipts() || receipts_.are_awaited()) return;
     receipts_.await(*loop_, [this] { wake(); });
-    transfers_.add(make_fence(transfers_.writes_added(), counters_.messages_sent));
+    transfers_.add(make_fence(transfers_.writes_added(), traffic_.counters().messages_sent));
     has_new_progress_ = true;
 }
 
@@ -287,10 +288,10 @@ void Connection::answer_peers_close() {
 void Connection::keep_open_while_reader_advances(std::chrono::milliseconds time_left) {
     constexpr std::chrono::milliseconds longest_stall{1000};
     const std::chrono::milliseconds time = std::min(time_left, longest_stall);
-    closing_timer_ =
-        std::make_unique<Timer>(*loop_, [this, rest = time_left - time, before = counters_.messages_received] {
+    closing_timer_ = std::make_unique<Timer>(
+        *loop_, [this, rest = time_left - time, before = traffic_.counters().messages_received] {
             wake();
-            if (rest.count() > 0 && counters_.messages_received != before) {
+            if (rest.count() > 0 && traffic_.counters().messages_received != before) {
                 keep_open_while_reader_advances(rest);
             } else {
                 start_closing();
@@ -487,9 +488,8 @@ void Connection::leave_session() {
     if (!on_close_ && !opened_) log_unheard_end();
     if (description_.has_opened) {
         --tally_.connections_open;
-        add_traffic_to(tally_);
         if (outcome_.error()) ++tally_.connections_failed;
-        loop_->log_info([this] { return describe_end(description_, counters_, outcome_.error()); });
+        loop_->log_info([this] { return describe_end(description_, traffic_.counters(), outcome_.error()); });
     }
     std::exchange(members_, nullptr)->leave(*this);
 }
@@ -507,7 +507,7 @@ void Connection::log_abandonment() noexcept {
     };
     outcome_.note(about_peer(or_no_memory(destroyed)));
     log_unheard_end();
-    loop_->log_info([this] { return describe_end(description_, counters_, outcome_.error()); });
+    loop_->log_info([this] { return describe_end(description_, traffic_.counters(), outcome_.error()); });
 }
 
 void Connection::abandon() noexcept {

@@ -1,7 +1,5 @@
 #include "endpoint/transfers.hpp"
 
-#include "endpoint/counting.hpp"
-
 #include <algorithm>
 
 namespace uvrdma::detail {
@@ -97,7 +95,7 @@ bool Transfers::post_piece(Link& link, Operation& operation) {
 
     if (operation.is_posted()) {
         if (operation.kind == Operation::Kind::write) ++writes_posted_;
-        if (operation.kind == Operation::Kind::send) count_sent(counters_, operation.size());
+        if (operation.kind == Operation::Kind::send) traffic_.count_sent(operation.size());
         posted_.push(waiting_.pop());
     }
     return true;

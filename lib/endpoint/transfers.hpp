@@ -1,6 +1,7 @@
 #pragma once
 
 #include "endpoint/open_reads.hpp"
+#include "endpoint/traffic.hpp"
 #include "memory/known_memory.hpp"
 
 namespace uvrdma::detail {
@@ -9,7 +10,7 @@ namespace uvrdma::detail {
 /// in order and in pieces, and keeps the link's queue short, so that frames need not wait behind it.
 class Transfers {
 public:
-    Transfers(KnownMemory& memory, Counters& counters) : memory_(memory), counters_(counters) {}
+    Transfers(KnownMemory& memory, Traffic& traffic) : memory_(memory), traffic_(traffic) {}
 
     bool is_idle() const { return waiting_.empty() && posted_.empty(); }
     std::uint64_t writes_added() const { return writes_added_; }
@@ -30,8 +31,8 @@ public:
     OperationPtr take_finished() {
         OperationPtr operation = pop_if_finished(posted_);
         if (!operation) return nullptr;
-        if (operation->kind == Operation::Kind::read) counters_.bytes_read += operation->size();
-        if (operation->kind == Operation::Kind::write) counters_.bytes_written += operation->size();
+        if (operation->kind == Operation::Kind::read) traffic_.count_read(operation->size());
+        if (operation->kind == Operation::Kind::write) traffic_.count_written(operation->size());
         return operation;
     }
     /// Gives up all operations. The link must be gone.
@@ -43,7 +44,7 @@ private:
     bool post_piece(Link& link, Operation& operation);
 
     KnownMemory& memory_;
-    Counters& counters_;
+    Traffic& traffic_;
     OperationQueue waiting_;
     OperationQueue posted_;
     OpenReads open_reads_;

@@ -379,7 +379,7 @@ void Loop::announce_retirement() {
 void Loop::stop() {
     is_stopped_ = true;
     close_own_handles();
-    if (is_closed_by_host()) keeping_timers_.clear();
+    std::erase_if(keeping_timers_, [](const auto& timer) { return !timer->is_open(); });
     // The destructors of the user's captures may use this loop, so each owner is unlinked before it is destroyed.
     std::exchange(on_retired_, {}).clear();
     while (first_task_) {

@@ -5,10 +5,6 @@
 #include <list>
 #include <optional>
 
-namespace uvrdma {
-struct SessionCounters;
-} // namespace uvrdma
-
 namespace uvrdma::detail {
 
 /// Something that a session owns until it has ended: a connection, a listener, a group, a timer or an attempt to
@@ -22,7 +18,6 @@ public:
     /// Follows `abandon`. The destructors of the user's captures may do anything, so they come last.
     virtual void drop_callbacks() noexcept = 0;
     virtual void check_alive() {}
-    virtual void add_traffic_to(SessionCounters& /*total*/) const {}
 
 protected:
     ~Member() = default;

@@ -13,7 +13,6 @@ SessionCore::SessionCore(uv_loop_t* loop, const SessionOptions& options, Fabrics
 SessionCounters SessionCore::counters() const {
     const LockedMemory locked = fabrics_.locked_memory();
     SessionCounters now = tally_;
-    for (const auto& member : members_.all()) member->add_traffic_to(now);
     now.receive_budget_used = budget_.used() + budget_.lent();
     now.registered_bytes = locked.bytes;
     now.registrations = locked.registrations;

@@ -25,7 +25,7 @@ public:
     SessionParts parts() { return {loop_, memory_, budget_, members_, tally_}; }
     /// Null if the session has none.
     const std::shared_ptr<Secret>& secret() const { return secret_; }
-    /// Counts connections, and the traffic of those that have ended. `counters` adds the rest.
+    /// The counters of connections and their traffic. `counters` adds those of memory.
     SessionCounters& tally() { return tally_; }
     SessionCounters counters() const;
 

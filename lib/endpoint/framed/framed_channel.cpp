@@ -11,8 +11,8 @@ using namespace protocol;
 
 FramedChannel::FramedChannel(Parts parts)
     : options_(parts.options), description_(parts.description), transfers_(parts.transfers),
-      outbox_(framer_, parts.counters), inbox_(framer_.credits.own_window, transfers_, options_.max_message_size),
-      window_budget_(parts.budget, framer_, std::move(parts.wake)), short_cut_(framer_, inbox_, parts.counters) {}
+      outbox_(framer_, parts.traffic), inbox_(framer_.credits.own_window, transfers_, options_.max_message_size),
+      window_budget_(parts.budget, framer_, std::move(parts.wake)), short_cut_(framer_, inbox_, parts.traffic) {}
 
 Channel::Terms FramedChannel::make_terms(const Fabric& fabric) {
     ReceivePlan receives = fabric.frame_receives();

@@ -13,7 +13,7 @@ void Outbox::post_waiting(std::uint64_t writes_posted) {
     while (Operation* operation = waiting_.front()) {
         if (operation->kind == Operation::Kind::flush) {
             framer_.post_open_frame();
-            operation->messages_before = counters_.messages_sent;
+            operation->messages_before = traffic_.counters().messages_sent;
         } else {
             if (operation->writes_before > writes_posted) return;
             if (operation->next) framer_.expect_more(true);
@@ -55,7 +55,7 @@ bool Outbox::send_in_pieces(Operation& message) {
         if (sent == 0) return false;
         left_ -= sent;
     }
-    count_sent(counters_, part_size_);
+    traffic_.count_sent(part_size_);
     return true;
 }
 

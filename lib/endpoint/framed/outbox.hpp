@@ -1,7 +1,7 @@
 #pragma once
 
-#include "endpoint/counting.hpp"
 #include "endpoint/framed/offers.hpp"
+#include "endpoint/traffic.hpp"
 
 namespace uvrdma::detail {
 
@@ -9,7 +9,7 @@ namespace uvrdma::detail {
 /// offered for the peer to read if it can be, and is sent in fragments if not.
 class Outbox {
 public:
-    Outbox(Framer& framer, Counters& counters) : framer_(framer), counters_(counters), offers_(framer) {}
+    Outbox(Framer& framer, Traffic& traffic) : framer_(framer), traffic_(traffic), offers_(framer) {}
 
     /// Unless it `may_offer`, every large message goes in fragments.
     void start(Link& link, bool may_offer);
@@ -38,7 +38,7 @@ private:
         std::byte* body = framer_.append_data(protocol::RecordType::message, message.size());
         if (!body) return false;
         copy_bytes(body, message);
-        count_sent(counters_, message.size());
+        traffic_.count_sent(message.size());
         return true;
     }
 
@@ -48,7 +48,7 @@ private:
     std::size_t send_fragment(Operation& message, Bytes bytes);
 
     Framer& framer_;
-    Counters& counters_;
+    Traffic& traffic_;
     Offers offers_;
     OperationQueue waiting_;
     OperationQueue sent_;

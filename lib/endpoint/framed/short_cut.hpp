@@ -1,8 +1,8 @@
 #pragma once
 
-#include "endpoint/counting.hpp"
 #include "endpoint/framed/framer.hpp"
 #include "endpoint/framed/inbox.hpp"
+#include "endpoint/traffic.hpp"
 
 namespace uvrdma::detail {
 
@@ -11,20 +11,20 @@ namespace uvrdma::detail {
 /// message needs more.
 class ShortCut {
 public:
-    ShortCut(Framer& framer, Inbox& inbox, Counters& counters) : framer_(framer), inbox_(inbox), counters_(counters) {}
+    ShortCut(Framer& framer, Inbox& inbox, Traffic& traffic) : framer_(framer), inbox_(inbox), traffic_(traffic) {}
 
     /// Hands `message` to the link as a frame of its own.
     bool try_send(Bytes message) {
         if (!framer_.try_send_alone(message)) return false;
         framer_.expect_more(true);
-        count_sent(counters_, message.size());
+        traffic_.count_sent(message.size());
         return true;
     }
 
     /// Packs `message` behind one that has just been packed.
     bool try_pack_next(Bytes message) {
         if (!framer_.try_add_to_open_frame(message)) return false;
-        count_sent(counters_, message.size());
+        traffic_.count_sent(message.size());
         return true;
     }
 
@@ -53,7 +53,7 @@ public:
 private:
     Framer& framer_;
     Inbox& inbox_;
-    Counters& counters_;
+    Traffic& traffic_;
 };
 
 } // namespace uvrdma::detail
