@@ -11,6 +11,10 @@
 
 namespace uvrdma {
 
+namespace detail {
+template <class T> inline constexpr bool is_task = false;
+} // namespace detail
+
 /// Defined for function types alone, such as `Callback<void(int)>`.
 template <class Signature> class Callback;
 
@@ -31,6 +35,9 @@ public:
                                                   std::is_invocable_r<Result, Stored&, Arguments...>>,
                                int> = 0>
     Callback(Function&& function) {
+        static_assert(!std::is_void_v<Result> || !detail::is_task<std::invoke_result_t<Stored&, Arguments...>>,
+                      "a callback's arguments end when it returns, so it cannot be a coroutine: call "
+                      "coro::spawn(session, task) from it, or use coro::Listener, coro::Endpoint or coro::Calls");
         if constexpr (std::is_pointer_v<std::remove_reference_t<Function>> || requires { &Stored::operator bool; }) {
             if (!function) return;
         }

@@ -125,8 +125,9 @@ public:
     template <class Byte, class Done>
     Ticket call(std::uint32_t, Borrowed<Byte>, Done, CallOptions = {}) const UVRDMA_REFUSE(UVRDMA_ABOUT_REQUESTS);
     template <class...>
-    Ticket call(...) const UVRDMA_REFUSE("call needs a callback: call(method, data, [](const uvrdma::Error&, "
-                                         "uvrdma::Buffer) { ... }). " UVRDMA_ABOUT_DATA);
+    Ticket call(...) const
+        UVRDMA_REFUSE("use call(number, data, [](const uvrdma::Error&, uvrdma::Buffer) { ... }), to which you may add "
+                      "{.timeout = 1s}. " UVRDMA_ABOUT_DATA);
     /// @endcond
 
 private:

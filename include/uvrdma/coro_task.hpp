@@ -234,3 +234,7 @@ template <class T> void spawn(Session& session, Task<T> task) {
 }
 
 } // namespace uvrdma::coro
+
+/// @cond
+template <class T> inline constexpr bool uvrdma::detail::is_task<uvrdma::coro::Task<T>> = true;
+/// @endcond

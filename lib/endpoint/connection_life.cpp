@@ -230,9 +230,13 @@ bool Connection::lacks_receipts() const {
 /// The program may exit once an unreferenced endpoint lets go of the loop. An adapter would then drop what is still on
 /// its way, as a socket does not.
 void Connection::ask_for_receipts() {
-    if (protocol() != Protocol::framed || queue_limits_.queued_bytes() != 0) return;
-    if (!lacks_receipts() || receipts_.are_awaited()) return;
-    receipts_.await(*loop_, [this] { wake(); });
+    if (protocol() != Protocol::framed || receipts_.has_open_fence()) return;
+    if (!lacks_receipts()) {
+        receipts_.stop_waiting();
+        return;
+    }
+    if (queue_limits_.queued_bytes() != 0) return;
+    receipts_.await_fence(*loop_, traffic_.counters().messages_received, [this] { wake(); });
     transfers_.add(make_fence(transfers_.writes_added(), traffic_.counters().messages_sent));
     has_new_progress_ = true;
 }
@@ -511,6 +515,8 @@ void Connection::log_abandonment() noexcept {
 }
 
 void Connection::abandon() noexcept {
+    const bool has_let_program_end = is_open() && !holds_loop();
+    if (has_let_program_end) link_->keep_sent_data();
     OperationQueue unfinished;
     drop_link(unfinished);
     while (!unfinished.empty()) {

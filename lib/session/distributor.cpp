@@ -7,13 +7,14 @@ namespace uvrdma::detail {
 void Distributor::assign(ArrivalPtr& arrival) {
     const std::lock_guard lock(mutex_);
     Recipient* share = arrival->approval ? next_for_approved() : next_for_new();
-    if (share && share->mailbox.size() < max_waiting_) deliver(*share, arrival);
+    if (share && share->waker->is_open() && share->mailbox.size() < max_waiting_) deliver(*share, arrival);
 }
 
 void Distributor::hand_to(Recipient& share, ArrivalPtr& arrival) {
     const std::lock_guard lock(mutex_);
     const std::vector<Recipient*>& shares = share.handed_only ? handed_only_shares_ : shares_;
-    if (std::ranges::find(shares, &share) == shares.end()) throw Error(Errc::closed, "the listener has closed");
+    const bool is_open = std::ranges::find(shares, &share) != shares.end() && share.waker->is_open();
+    if (!is_open) throw Error(Errc::closed, "the listener has closed");
     if (share.mailbox.size() >= max_waiting_) throw too_many_handshakes();
     arrival->was_handed = true;
     deliver(share, arrival);

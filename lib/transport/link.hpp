@@ -132,6 +132,8 @@ public:
     /// For an owner that is about to destroy the link. A device answers fences by itself, so the peer may know that
     /// messages have arrived which the owner has not been given. This stops the device, and passes those on.
     virtual void stop_receiving() noexcept {}
+    /// For an owner that is about to destroy the link. What the kernel has taken then still goes out, as on a socket.
+    virtual void keep_sent_data() noexcept {}
 
     /// Tells that the peer is uvrdma, and whether an RDMA device runs its side of the link.
     virtual void note_framed_peer(bool has_device) = 0;

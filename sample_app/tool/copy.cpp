@@ -93,7 +93,9 @@ void check_name(std::string_view name) {
     check_name_size(name);
     const bool has_only_dots_and_spaces = name.find_first_not_of(". ") == std::string_view::npos;
     if (has_only_dots_and_spaces || std::ranges::any_of(name, is_forbidden_in_name)) {
-        throw Error(std::errc::permission_denied, in_quotes(printable(name)) + " is not a plain file name");
+        throw Error(std::errc::permission_denied,
+                    in_quotes(printable(name)) +
+                        " is not a plain file name on every system: give the copy another NAME");
     }
 }
 

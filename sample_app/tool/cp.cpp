@@ -105,6 +105,7 @@ int run_receiver(const std::vector<std::string>& operands, const CommandOptions&
     const std::string address = read_address(operands[0], Side::listening);
     const CopyTarget target{operands[1], may_replace};
     if (!is_folder(target.folder)) throw UsageError(target.folder + " is not a directory");
+    FileCall(uv_fs_access, target.folder.c_str(), W_OK).result_or_throw(target.folder);
 
     Program program(options.session);
     const auto on_sender = [&](const Endpoint& sender) {

@@ -96,7 +96,7 @@ std::uint64_t parse_count(const std::string& text) {
 }
 
 std::chrono::milliseconds parse_time(const std::string& text) {
-    const Units units{{"", 1e3}, {"ms", 1}, {"s", 1e3}, {"sec", 1e3}, {"m", 6e4}, {"min", 6e4}};
+    const Units units{{"", 1e3}, {"ms", 1}, {"s", 1e3}, {"sec", 1e3}, {"m", 6e4}, {"min", 6e4}, {"h", 3.6e6}};
     return std::chrono::milliseconds(parse_quantity(text, units, "time", "2s, 500ms or 1min"));
 }
 

@@ -212,11 +212,28 @@ TEST_CASE_FIXTURE(CRig, "C: once a host has closed the handles, close frees the 
         uv_run(other.loop(), UV_RUN_NOWAIT);
         return opened.endpoint && !accepted.empty();
     });
+    Log closed;
+    SUBCASE("while it is open") {}
+    SUBCASE("while it is closing") {
+        uvrdma_session_close(guest, Log::on_done, &closed);
+    }
     other.close_all_handles();
     other.end();
 
-    Log closed;
     uvrdma_session_close(guest, Log::on_done, &closed);
     CHECK(closed.statuses.size() == 1);
     CHECK(await(accepted.front().closed));
+}
+
+TEST_CASE_FIXTURE(Rig, "a share whose host has closed its handles gets no more clients") {
+    const Listener listener = listen();
+    Host other;
+    Session guest(other.loop());
+    const Listener share = guest.share(listener, [](const Endpoint&) {});
+    other.close_all_handles();
+    other.end();
+    for (int count = 0; count < 3; ++count) connect(listener);
+
+    listener.on_request([&](const Request& request) { request.hand_to(share); });
+    check_error(dial(listener.address()).error, Errc::rejected, {"closed"});
 }

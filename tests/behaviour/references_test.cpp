@@ -130,7 +130,7 @@ TEST_CASE_FIXTURE(Rig, "an unreferenced endpoint holds the loop until each opera
     const Region region = server_session->expose(memory, Access::read_write);
     const RemoteKey key = region.key(server);
     const auto check_holds = [&](const auto& start) {
-        const Outcome outcome;
+        Outcome outcome;
         start(outcome);
         run_to_end(loop);
         REQUIRE(outcome.calls() == 1);
@@ -200,6 +200,50 @@ TEST_CASE_FIXTURE(Rig, "a peer whose loop stands still does not keep an unrefere
         return !client.has_unconfirmed_work();
     });
     client.abort();
+}
+
+TEST_CASE_FIXTURE(Rig, "two unreferenced endpoints that answer each other for ever let uv_run return") {
+    const Pair pair = connect_unreferenced(*this);
+    bool has_callbacks = false;
+    SUBCASE("without callbacks") {}
+    SUBCASE("with callbacks") {
+        has_callbacks = true;
+    }
+    int answers = 0;
+    for (const Endpoint& peer : {Endpoint(pair.server), Endpoint(pair.client)}) {
+        peer.recv([&, peer](Buffer message) {
+            ++answers;
+            peer.send(std::move(message), has_callbacks ? Outcome().completion() : Completion());
+        });
+    }
+    pair.client.send("ball");
+    run_until([&] { return answers > 20; });
+    run_to_end(loop);
+    CHECK(pair.client.is_open());
+}
+
+TEST_CASE_FIXTURE(Rig, "what an unreferenced plain endpoint has sent outlives its session, although the peer is busy") {
+    Rig other;
+    constexpr std::size_t count = 200;
+    other.server_options.protocol = client_options.protocol = Protocol::plain;
+    other.server_options.receive_count = count;
+    Endpoint client;
+    client_session->connect(
+        other.listen().address(), [&](const Error&, const Endpoint& peer) { client = peer; }, client_options);
+    poll_until([&] {
+        uv_run(&other.loop, UV_RUN_NOWAIT);
+        return client.is_open() && !other.accepted.empty();
+    });
+    client.on_close([](const Error&) {});
+    client.unref();
+    for (std::size_t number = 0; number < count; ++number) client.send(pattern(setting().scaled(2000, 100), number));
+    run_to_end(loop);
+    client_session.reset();
+
+    Side& server = other.accepted.front();
+    server.collect();
+    CHECK_SUCCESS(other.await(server.closed));
+    CHECK(server.messages.size() == count);
 }
 
 TEST_CASE_FIXTURE(Rig, "a thread that never stops sending does not keep an unreferenced endpoint's loop running") {

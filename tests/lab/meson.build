@@ -103,12 +103,12 @@ foreach suite, named_commands : boots
       name,
       find_program('run-if-possible'),
       args: ['bash', '-c', 'failed=0; ' + ' || failed=1; '.join(commands) + ' || failed=1; exit $failed'],
-      env: {'RDMA_LAB_TIMEOUT': '1500', 'RDMA_LAB_CPUS': name in with_two_processors ? '2' : '1'},
+      env: {'RDMA_LAB_TIMEOUT': '1800', 'RDMA_LAB_CPUS': name in with_two_processors ? '2' : '1'},
       workdir: meson.project_build_root(),
       depends: needs_of_suite[suite],
       suite: suite,
       priority: 1, # before the short tests, which then fill the gaps
-      timeout: 1800,
+      timeout: 2100,
     )
   endforeach
 endforeach

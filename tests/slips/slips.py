@@ -104,6 +104,11 @@ ADVISED = {
         "session.expose(text, Access::read).key(request)",
         "session.expose(text, Access::read).key(source)",
     ],
+    "{.timeout = 1s}": ['calls.call("get", text, got)', "calls.call(1, text, got, std::chrono::seconds(1))"],
+    "cannot be a coroutine": [
+        "calls.serve([](const Call&) -> coro::Task<> { co_return; })",
+        "peer.recv([](const Buffer&) -> coro::Task<> { co_return; })",
+    ],
     "key(endpoint)": ["region.key()"],
     "key.address()": ["std::cout << key"],
 }

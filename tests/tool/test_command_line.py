@@ -68,7 +68,7 @@ class CommandLineTest(ToolTest):
     def test_thousands_may_be_parted_where_that_is_plain(self) -> None:
         for text in ("1,000", "1_000", "1.000k", "0.001M"):
             self.check(["bench", f"{HOST}:1", "--size", "1G", "--batch", text], 2, "--batch: 1000 segments")
-        for text in ("1,500ms", "1,500.5s", "1_500s", "0.500"):
+        for text in ("1,500ms", "1,500.5s", "1_500s", "0.500", "1h"):
             self.check(["ping", "--timeout", text, "--help"], 0, "usage")
 
     def test_info_says_which_transport_and_why(self) -> None:

@@ -369,6 +369,8 @@ class ReceiverFailureTest(ReceiverCase):
         self.receive(prefix=obey_permissions)
         self.target.chmod(0o500)
         self.assertIn("says: copy: permission denied", self.copy("copy", status=1))
+        late = self.start("cp", "--listen", f"{HOST}:0", str(self.target), prefix=obey_permissions)
+        self.assertIn(b"permission denied", late.communicate(timeout=60)[1])
         self.target.chmod(0o700)
         self.copy("copy")
 

@@ -44,7 +44,8 @@ UVRDMA_API int uvrdma_session_open(uv_loop_t* loop, const uvrdma_session_options
 UVRDMA_API int uvrdma_session_open_with_secret(uv_loop_t* loop, const uvrdma_session_options_t* options,
                                                const void* secret, size_t size, uvrdma_session_t** session);
 /// Closes everything gracefully, calls `closed` (if not NULL), and frees the session and all its handles.
-/// A call that `closed` makes on one of those handles still gets its callback.
+/// A call that `closed` makes on one of those handles still gets its callback. If the loop's handles are closed
+/// before `closed` has run, it never runs, and you must close or destroy the session again.
 UVRDMA_API void uvrdma_session_close(uvrdma_session_t* session, uvrdma_done_cb closed, void* user);
 /// Aborts everything, stops all access to your memory, and frees the session and all its handles at once. No more of
 /// its callbacks run, not even those of closes. Let `uv_run` return once more before `uv_loop_close`.

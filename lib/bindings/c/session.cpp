@@ -16,9 +16,13 @@ struct uvrdma_timer_s {
 
 namespace {
 
+detail::Loop& loop_of(const uvrdma_session_t* session) {
+    return *detail::Internals::core(*session->session).loop();
+}
+
 /// Frees a closed session, but first runs the callbacks of the calls that its last callback made.
 void free_when_done(uvrdma_session_t* session) {
-    const bool has_callbacks = detail::Internals::core(*session->session).loop()->has_tasks();
+    const bool has_callbacks = loop_of(session).has_tasks();
     const auto close_again = [session] { session->session->close([session] { free_when_done(session); }); };
     if (has_callbacks && status_of_call(close_again) == 0) return;
     session->destroy();
@@ -58,7 +62,9 @@ int uvrdma_session_open_with_secret(uv_loop_t* loop, const uvrdma_session_option
 }
 
 void uvrdma_session_close(uvrdma_session_t* session, uvrdma_done_cb closed, void* user) {
-    if (!session || session->is_closing) return;
+    if (!session) return;
+    // A close that the loop's owner has cut short never finishes.
+    if (session->is_closing && !loop_of(session).is_closed_by_host()) return;
     session->is_closing = true;
     status_of_call([&] {
         session->session->close([session, closed, user] {

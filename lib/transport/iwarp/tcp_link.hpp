@@ -30,6 +30,7 @@ public:
     void send_at_once(std::size_t size) override;
     std::size_t add_receives(std::size_t count) override { return count; }
     void disconnect() override;
+    void keep_sent_data() noexcept override { resets_on_close_ = !sender_.is_drained(); }
     void note_framed_peer(bool has_device) override;
     void check_alive(const std::optional<Landmark>& peers_landmark) override;
     std::size_t registered_bytes() const override { return 0; }
