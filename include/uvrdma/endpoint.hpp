@@ -161,7 +161,7 @@ public:
 
     /// Lets `uv_run` return although this endpoint is open, as `uv_unref` does for a socket. It works on while anything
     /// else keeps the loop running. Its unfinished operations and calls still keep it running, as does a close that is
-    /// under way. On the framed protocol, so does a wait of up to 1 s for the peer to confirm its last work.
+    /// under way. So do its last messages and writes while they are on their way, for up to 1 s.
     void unref() const;
     /// Undoes `unref`. The calls are not counted.
     void ref() const;

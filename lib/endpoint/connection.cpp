@@ -169,7 +169,7 @@ void Connection::feed_link() {
     if (is_closing) advance_closing();
     post_waiting();
     collect_finished();
-    if (!is_referenced_ && !is_closing) ask_for_receipts();
+    if (!is_referenced_ && !is_closing) watch_work_on_its_way();
 }
 
 void Connection::collect_finished() {

@@ -5,6 +5,7 @@
 #include "endpoint/channel.hpp"
 #include "endpoint/first_contact.hpp"
 #include "endpoint/framed/short_cut.hpp"
+#include "endpoint/grace.hpp"
 #include "endpoint/life.hpp"
 #include "endpoint/outcome.hpp"
 #include "endpoint/queue_limits.hpp"
@@ -168,6 +169,9 @@ private:
     bool is_backlogged() const override { return channel_->is_backlogged(); }
     MutableBytes direct_target(Bytes start, std::size_t size) override;
     void on_complete(WorkPtr work) override;
+    void on_device_drained() override {
+        if (!is_referenced_) wake();
+    }
     void on_trouble(const Error& error) override { loop_->log(about_peer(error), Urgency::routine); }
     void run_all_steps();
     void feed_link();
@@ -204,7 +208,8 @@ private:
     bool needs_loop() const;
     void update_holding() noexcept;
     bool lacks_receipts() const;
-    void ask_for_receipts();
+    bool has_work_on_its_way() const;
+    void watch_work_on_its_way();
     void start_closing();
     void answer_peers_close();
     void keep_open_while_reader_advances(std::chrono::milliseconds time_left);
@@ -257,6 +262,7 @@ private:
     std::optional<Error> link_end_;        ///< The link has ended, and the next run will act on that.
     Outcome outcome_;
     Receipts receipts_;
+    Grace grace_;
 
     Life life_ = Life::connecting;
     bool is_referenced_ = true;

@@ -215,10 +215,11 @@ bool Connection::needs_loop() const {
     if (has_ended(life_)) return is_referenced_ && closing_timer_ && outcome_.error() && !receiver_.has_reader();
     if (is_referenced_ || !is_open()) return true;
     if (queue_limits_.queued_bytes() != 0 || !finished_.empty()) return true;
-    return protocol() == Protocol::framed && lacks_receipts() && !receipts_.are_overdue();
+    return has_work_on_its_way() && !grace_.is_over();
 }
 
 void Connection::update_holding() noexcept {
+    if (!loop_->is_dispatching()) grace_.renew(); // no peer has prompted this call
     if (members_) members_->set_holding(*this, needs_loop());
 }
 
@@ -227,17 +228,17 @@ bool Connection::lacks_receipts() const {
            !receipts_.cover_writes(transfers_.writes_added());
 }
 
-/// The program may exit once an unreferenced endpoint lets go of the loop. An adapter would then drop what is still on
-/// its way, as a socket does not.
-void Connection::ask_for_receipts() {
-    if (protocol() != Protocol::framed || receipts_.has_open_fence()) return;
-    if (!lacks_receipts()) {
-        receipts_.stop_waiting();
-        return;
-    }
-    if (queue_limits_.queued_bytes() != 0) return;
-    receipts_.await_fence(*loop_, traffic_.counters().messages_received, [this] { wake(); });
-    transfers_.add(make_fence(transfers_.writes_added(), traffic_.counters().messages_sent));
+/// The plain protocol has no fence, so only this side's device can tell.
+bool Connection::has_work_on_its_way() const {
+    return protocol() == Protocol::framed ? lacks_receipts() : link_->has_work_on_device();
+}
+
+void Connection::watch_work_on_its_way() {
+    if (queue_limits_.queued_bytes() != 0 || !has_work_on_its_way()) return;
+    const std::uint64_t messages = traffic_.counters().messages_sent;
+    grace_.note_work(*loop_, messages + transfers_.writes_added(), [this] { wake(); });
+    if (protocol() != Protocol::framed || !transfers_.is_idle()) return; // one fence at a time
+    transfers_.add(make_fence(transfers_.writes_added(), messages));
     has_new_progress_ = true;
 }
 
@@ -423,7 +424,7 @@ void Connection::drop_link(OperationQueue& unfinished) {
     release_owner();
     first_contact_.stop_timer();
     closing_timer_.reset();
-    receipts_.stop_waiting();
+    grace_ = {};
     prepared_ = {};
     channel_->stop(unfinished);
     transfers_.stop(unfinished);

@@ -140,6 +140,7 @@ public:
     /// the parent, and stops. What owns them must never be destroyed.
     void leave_to_parent() noexcept;
 
+    bool is_dispatching() const { return is_dispatching_; }
     bool has_tasks() const { return first_task_ != nullptr; }
 
     void log(const Error& error, Urgency urgency = Urgency::urgent) noexcept;

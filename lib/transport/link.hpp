@@ -44,6 +44,8 @@ public:
     virtual MutableBytes direct_target(Bytes start, std::size_t size) = 0;
     /// The work's memory is free or, for a read, filled. Sends and writes may overtake reads; reads keep their order.
     virtual void on_complete(WorkPtr work) = 0;
+    /// `Link::has_work_on_device` has become false.
+    virtual void on_device_drained() {}
     /// Something was dropped, and the link goes on.
     virtual void on_trouble(const Error& /*error*/) {}
     /// The link is over, after every message that arrived. No error means an orderly disconnect. Nothing follows.
@@ -127,6 +129,8 @@ public:
     virtual void retire_receives(std::size_t /*count*/) {}
     /// Whether some of them still wait for that.
     virtual bool has_retired_receives() const { return false; }
+    /// On the plain protocol, whether a device has yet to finish work, which may have been copied and completed.
+    virtual bool has_work_on_device() const { return false; }
     /// Ends the link in order, once all work is out. `on_end` follows.
     virtual void disconnect() = 0;
     /// For an owner that is about to destroy the link. A device answers fences by itself, so the peer may know that

@@ -40,6 +40,16 @@ Pair connect_unreferenced(Rig& rig) {
     return pair;
 }
 
+/// The endpoint waits for only a second, which a busy machine can use up.
+void check_waits_for_peer(Rig& rig, const Endpoint& endpoint, const std::function<void()>& start) {
+    const auto began = std::chrono::steady_clock::now();
+    start();
+    run_to_end(rig.loop);
+    const bool may_have_given_up = std::chrono::steady_clock::now() - began >= 900ms;
+    if (may_have_given_up) rig.run_until([&] { return !endpoint.has_unconfirmed_work(); });
+    CHECK_FALSE(endpoint.has_unconfirmed_work());
+}
+
 void send_for_ever(const Endpoint& peer) {
     for (int count = 0; count < 100; ++count) peer.send("more");
     peer.send("more", [peer](const Error& error) {
@@ -159,20 +169,17 @@ TEST_CASE_FIXTURE(Rig, "a program that ends when an unreferenced endpoint lets i
     const auto send_all = [count, &peer = client] {
         for (std::size_t number = 0; number < count; ++number) peer.send(pattern(100, number));
     };
-    const auto began = std::chrono::steady_clock::now();
     SUBCASE("sent before unref") {
-        send_all();
-        client.unref();
+        check_waits_for_peer(*this, client, [&, &peer = client] {
+            send_all();
+            peer.unref();
+        });
     }
     SUBCASE("sent after unref") {
         client.unref();
         run_to_end(loop);
-        send_all();
+        check_waits_for_peer(*this, client, send_all);
     }
-    run_to_end(loop);
-    const bool may_have_given_up = std::chrono::steady_clock::now() - began >= 900ms;
-    if (may_have_given_up) run_until([&peer = client] { return !peer.has_unconfirmed_work(); });
-    CHECK_FALSE(client.has_unconfirmed_work());
     client_session.reset();
     await(server.closed);
     CHECK(server.messages.size() == count);
@@ -220,6 +227,12 @@ TEST_CASE_FIXTURE(Rig, "two unreferenced endpoints that answer each other for ev
     run_until([&] { return answers > 20; });
     run_to_end(loop);
     CHECK(pair.client.is_open());
+
+    // The program's own last message is waited for again.
+    pair.server.collect();
+    pair.client.collect();
+    run_until([&] { return pair.server.messages.size() + pair.client.messages.size() == 1; });
+    check_waits_for_peer(*this, pair.client, [&] { pair.client.send("goodbye"); });
 }
 
 TEST_CASE_FIXTURE(Rig, "what an unreferenced plain endpoint has sent outlives its session, although the peer is busy") {

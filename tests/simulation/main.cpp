@@ -159,8 +159,9 @@ private:
         bool moved = false;
         for (std::size_t left = 1 + dice_.size(6); left > 0; --left) {
             if (dice_.one_in(pace)) actors_[dice_.below(actors_.size())]->act();
-            if (unreferences() && dice_.one_in(4))
+            if (unreferences() && dice_.one_in(4)) {
                 actors_[dice_.below(actors_.size())]->set_referenced(dice_.one_in(8));
+            }
             if (dice_.one_in(2)) moved = turn() || moved;
             moved = network_.step() || moved;
             if (traits_.stormy && dice_.one_in(500)) upset();

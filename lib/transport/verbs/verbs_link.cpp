@@ -207,6 +207,7 @@ void VerbsLink::on_send_completion(const ibv_wc& completion) {
     const bool was_answered = sends_->on_completion(completion.wr_id);
     // On iWARP a send completes when TCP has taken it, which says nothing of the peer.
     if (was_answered || !is_iwarp_) silent_checks_ = 0;
+    if (!is_framed_ && sends_->is_drained()) events_.on_device_drained();
 }
 
 /// Takes a message or a write with immediate data, and ends the link for anything else.

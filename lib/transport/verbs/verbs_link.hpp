@@ -34,6 +34,7 @@ public:
     std::size_t add_receives(std::size_t count) override;
     void retire_receives(std::size_t count) override { receives_->retire(count); }
     bool has_retired_receives() const override { return receives_->has_retired(); }
+    bool has_work_on_device() const override { return sends_ && !sends_->is_drained(); }
     void disconnect() override;
     void stop_receiving() noexcept override;
     void note_framed_peer(bool has_device) override { peer_answers_from_loop_ = !has_device; }
