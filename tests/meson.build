@@ -127,7 +127,7 @@ foreach name : ['lua', 'node']
     name,
     find_program('clients/test_hosts.py'),
     args: [meson.project_build_root(), name],
-    depends: [samples, has_node ? [node_addon, node_scripts] : []],
+    depends: [samples, tool, has_node ? [node_addon, node_scripts] : []],
     suite: 'clients',
     timeout: 600,
   )

@@ -2,6 +2,8 @@
 //
 //   request(address, text, callback)   sends one message, and calls callback(error, reply)
 //   listen(address, answer)            replies to each message with answer(text), and returns {address, unref()}
+//
+// An answer that is no string closes its client.
 #include "javascript.hpp"
 
 #include <uvrdma/uvrdma.hpp>
@@ -88,13 +90,12 @@ void serve(const uvrdma::Endpoint& client, const std::shared_ptr<javascript::Fun
         napi_env env = answer->env();
         const javascript::HandleScope scope(env);
         napi_value result = answer->call({javascript::from_text(env, message.text())});
-        if (!result) {
-            client.close();
-            return;
-        }
         const std::optional<std::string> reply = javascript::to_text(env, result);
-        if (!reply) throw uvrdma::Error(std::errc::invalid_argument, "the answer to a message must be a string");
-        client.send(*reply);
+        if (reply) {
+            client.send(*reply);
+        } else {
+            client.close();
+        }
     });
 }
 

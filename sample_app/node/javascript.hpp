@@ -60,7 +60,7 @@ public:
 
     napi_env env() const { return env_; }
 
-    /// Returns null if the function has thrown, or if Node is shutting down.
+    /// Returns null or `undefined` if the function has thrown, or if Node is shutting down.
     napi_value call(std::initializer_list<napi_value> arguments) const {
         napi_value function = nullptr;
         napi_get_reference_value(env_, reference_, &function);

@@ -11,8 +11,9 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from subprocess import PIPE
 
 SKIPPED = 77
 PATIENCE = 60
@@ -20,25 +21,28 @@ BUILD = Path(sys.argv[1]).resolve()
 SAMPLES = BUILD / "sample_app"
 LUA_SAMPLES = Path(__file__).resolve().parents[2] / "sample_app/lua"
 
-# Each of these ends the program at its client's first message, with the listener and that client still open.
-NODE_SERVER = "console.log(require('./uvrdma.node').listen('127.0.0.1:0', () => { %s; return 'bye'; }).address);"
-NODE_WORKER = """
-    const { Worker } = require('node:worker_threads');
-    const worker = new Worker(`%s`, { eval: true });
-    worker.on('message', () => worker.terminate());
-""" % (NODE_SERVER % "require('node:worker_threads').parentPort.postMessage('end')")
-LUA_SERVER = """
+# These programs end with their standard input, while a listener and a client are open and referenced.
+NODE_SERVER = "console.log(require('./uvrdma.node').listen('127.0.0.1:0', (text) => text).address);"
+NODE_THAT_EXITS = NODE_SERVER + "process.stdin.resume().on('end', () => process.exit(0));"
+NODE_WITH_WORKER = f"""
+    const worker = new (require('node:worker_threads').Worker)(`{NODE_SERVER}`, {{ eval: true }});
+    process.stdin.resume().on('end', () => worker.terminate());
+"""
+LUA_THAT_STOPS = """
     local uv = require('luv')
-    print(require('uvrdma').listen('127.0.0.1:0', function() %s return 'bye' end).address)
+    print(require('uvrdma').listen('127.0.0.1:0', function(text) return text end).address)
     io.stdout:flush()
+    local input = uv.new_pipe()
+    input:open(0)
+    input:read_start(function() uv.stop() end)
     uv.run()
 """
 
 
 @contextmanager
 def serving(folder: Path, *command: str) -> Iterator[str]:
-    """Gives the server's address. In the end the server must exit by itself, with 0 and with no complaint."""
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
+    """Gives the server's address, and then ends its input. It must exit by itself, with 0 and with no complaint."""
+    with subprocess.Popen(command, cwd=folder, stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True) as server:
         try:
             assert server.stdout and select.select([server.stdout], [], [], PATIENCE)[0]
             words = server.stdout.readline().split()
@@ -50,14 +54,10 @@ def serving(folder: Path, *command: str) -> Iterator[str]:
             server.kill()
 
 
-def ask(address: str, text: str) -> "subprocess.CompletedProcess[str]":
-    return subprocess.run([SAMPLES / "coro_client", address, text], capture_output=True, text=True, timeout=PATIENCE)
-
-
 def ticks_at(address: str, text: str) -> int:
-    result = ask(address, text)
-    assert result.returncode == 0 and result.stdout.startswith(f"{text} after "), result
-    return int(result.stdout.split()[-2])
+    reply = subprocess.check_output([SAMPLES / "coro_client", address, text], text=True, timeout=PATIENCE)
+    assert reply.startswith(f"{text} after "), reply
+    return int(reply.split()[-2])
 
 
 def check_sample(folder: Path, *command: str) -> None:
@@ -70,9 +70,15 @@ def check_sample(folder: Path, *command: str) -> None:
 
 
 def check_ends_with_open_client(folder: Path, *command: str) -> None:
-    with serving(folder, *command) as address:
-        result = ask(address, "end now")
-        assert result.stdout == "bye\n" or "connection with" in result.stderr, result
+    with ExitStack() as at_end:
+        with serving(folder, *command) as address:
+            cat = subprocess.Popen([SAMPLES / "tool/uvrdma", "cat", address], stdin=PIPE, stdout=PIPE, stderr=PIPE)
+            client = at_end.enter_context(cat)
+            at_end.callback(client.kill)
+            assert client.stdin and client.stdout
+            client.stdin.write(b"hello")
+            client.stdin.flush()
+            assert client.stdout.read(5) == b"hello"
 
 
 def skip_unless(is_there: object, what: str) -> None:
@@ -85,8 +91,8 @@ def node() -> None:
     folder = SAMPLES / "node"
     skip_unless(shutil.which("node") and (folder / "uvrdma.node").exists(), "Node")
     check_sample(folder, "node", "server.js")
-    check_ends_with_open_client(folder, "node", "-e", NODE_SERVER % "process.exit(0)")
-    check_ends_with_open_client(folder, "node", "-e", NODE_WORKER)
+    check_ends_with_open_client(folder, "node", "-e", NODE_THAT_EXITS)
+    check_ends_with_open_client(folder, "node", "-e", NODE_WITH_WORKER)
 
     client = ["node", str(folder / "client.js")]
     with serving(folder, "node", "server.js", "127.0.0.1:0") as address:
@@ -101,8 +107,7 @@ def lua() -> None:
     has_luv = shutil.which("luajit") and subprocess.run(["luajit", "-l", "luv", "-e", ""]).returncode == 0
     skip_unless(has_luv, "LuaJIT or luv")
     check_sample(LUA_SAMPLES, "luajit", "server.lua")
-    for ending in ("uv.stop()", "uv.new_timer():start(0, 0, uv.stop)"):
-        check_ends_with_open_client(LUA_SAMPLES, "luajit", "-e", LUA_SERVER % ending)
+    check_ends_with_open_client(LUA_SAMPLES, "luajit", "-e", LUA_THAT_STOPS)
 
 
 if __name__ == "__main__":
