@@ -316,6 +316,8 @@ class ReceiverFailureTest(ReceiverCase):
     def test_a_receiver_that_is_killed_leaves_only_the_file_that_it_was_to_replace(self) -> None:
         os.truncate(self.source, 1 << 40)
         (self.target / "kept").write_text("old")
+        # Under nohup, the receiver would inherit that the signal is ignored.
+        self.addCleanup(signal.signal, signal.SIGHUP, signal.signal(signal.SIGHUP, signal.SIG_DFL))
         for prefix in ([], self.without_unnamed_files()):
             for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGKILL):
                 with self.subTest(number.name, has_hidden_name=bool(prefix)):
