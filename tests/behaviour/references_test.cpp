@@ -361,9 +361,9 @@ TEST_CASE_FIXTURE(Rig, "an unreferenced timer lets uv_run return, and still fire
     CHECK(is_held(*this));
     timer.unref();
 
-    const Outcome near;
-    start_timer(*server_session, 5ms, near.completion()).unref();
-    CHECK_SUCCESS(await(near));
+    const Outcome soon;
+    start_timer(*server_session, 5ms, soon.completion()).unref();
+    CHECK_SUCCESS(await(soon));
     server_session->close();
     run_to_end(loop);
     check_error(distant.error(), std::errc::operation_canceled);
