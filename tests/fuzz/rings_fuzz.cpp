@@ -179,7 +179,11 @@ private:
 
 void test::fuzz(Bytes input) {
     const auto loop = std::make_shared<Loop>(uv_default_loop(), std::chrono::microseconds(0));
-    Game(*loop, input).play();
+    {
+        Anchor holds_loop(*loop); // as the link's connection would
+        holds_loop.set_referenced(true);
+        Game(*loop, input).play();
+    }
     loop->stop();
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
 }
