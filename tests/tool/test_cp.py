@@ -379,17 +379,16 @@ class ReceiverFailureTest(ReceiverCase):
     def test_a_receiver_without_a_free_descriptor_says_so_and_goes_on(self) -> None:
         self.receive_from_cat()
         early = self.offer_by_hand("early")
-        # This sender comes before the limit. A failed accept would be logged, for which UBSan needs a pipe.
-        watched = len(watched_descriptors(self.server))
-        late = self.start("cat", self.address, stdin=PIPE, stdout=PIPE)
-        await_true(lambda: len(watched_descriptors(self.server)) > watched)
-        used = {int(name) for name in os.listdir(f"/proc/{self.server.pid}/fd")}
-        lowest_free = min(set(range(len(used) + 1)) - used)
-        limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.prlimit(self.server.pid, resource.RLIMIT_NOFILE, (lowest_free, limits[1]))
-        self.say(late, b"0 600 late")
-        self.hear(late, b"late: too many open files")
-        resource.prlimit(self.server.pid, resource.RLIMIT_NOFILE, limits)
+        # A real limit would also take away the pipe that UBSan needs for its checks.
+        no_descriptors = ["-e", "inject=openat:error=EMFILE", "-o", str(self.folder / "calls")]
+        with Popen(["strace", "-p", str(self.server.pid), *no_descriptors], stderr=PIPE) as tracer:
+            try:
+                self.assertIn("attached", await_complaint(tracer))
+                late = self.start("cat", self.address, stdin=PIPE, stdout=PIPE)
+                self.say(late, b"0 600 late")
+                self.hear(late, b"late: too many open files")
+            finally:
+                tracer.terminate()
         self.finish_by_hand(early)
         self.finish_by_hand(self.offer_by_hand("late"))
 
