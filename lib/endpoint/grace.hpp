@@ -8,15 +8,18 @@ namespace uvrdma::detail {
 /// may exit afterwards, and an adapter then drops that work, as a socket does not.
 ///
 /// A peer must not keep a program from ending, by silence or by messages that get answers. So the time is short, and
-/// begins again only after a pause or by `renew`.
+/// begins again only by `renew`, or for work that follows as long a time without any.
 class Grace {
 public:
     /// `work_count` is the number of messages and writes so far.
     void note_work(Loop& loop, std::uint64_t work_count, Callback<void()> on_over) {
-        const std::chrono::milliseconds now = loop.now();
-        const bool is_new_work = std::exchange(work_count_, work_count) != work_count;
-        const bool follows_pause = is_new_work && now - std::exchange(last_work_, now) >= length;
-        if (timer_ && !follows_pause) return;
+        if (work_count != work_count_) {
+            const std::chrono::milliseconds now = loop.now();
+            if (now - last_work_ >= length) renew();
+            work_count_ = work_count;
+            last_work_ = now;
+        }
+        if (timer_) return;
         timer_ = std::make_unique<Timer>(loop, std::move(on_over));
         timer_->start(length);
     }
