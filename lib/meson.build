@@ -59,7 +59,6 @@ endpoint_sources = files(
   'endpoint/connection.cpp',
   'endpoint/connection_life.cpp',
   'endpoint/extents.cpp',
-  'endpoint/first_contact.cpp',
   'endpoint/framed/framed_channel.cpp',
   'endpoint/framed/framer.cpp',
   'endpoint/framed/inbox.cpp',
@@ -107,6 +106,7 @@ foundation_sources = files(
   'protocol/proof.cpp',
   'transport/choice.cpp',
   'transport/key_table.cpp',
+  'transport/nudger.cpp',
   'transport/spare_memory.cpp',
   'transport/table.cpp',
 )

@@ -22,7 +22,6 @@ void Connection::start(OperationPtr operation) {
     queue_limits_.charge(*operation, operation->size() + list_size);
     operation->writes_before = transfers_.writes_added();
     channel_->add(std::move(operation));
-    if (first_contact_.take_planned_nudging()) run_or_abort([this] { start_nudging(); });
     post_now_or_gather();
 }
 
@@ -59,7 +58,6 @@ void Connection::on_complete(WorkPtr work) {
         channel_->on_frame_sent();
     } else {
         transfers_.on_complete(*work);
-        if (is_answered(work->kind)) first_contact_.note_answer();
     }
     has_new_progress_ = true;
     wake();
@@ -157,7 +155,7 @@ void Connection::run_all_steps() {
     channel_->expect_more(false);
     if (!is_referenced_) {
         update_holding(); // the short cut would skip this
-    } else if (is_open() && may_post() && !link_end_ && transfers_.is_idle()) {
+    } else if (is_open() && first_contact_.has_heard_peer() && !link_end_ && transfers_.is_idle()) {
         short_cut_ = channel_->short_cut_if_idle();
     }
     if (has_ended(life_)) run_last_callbacks();
@@ -333,7 +331,7 @@ void Connection::update_delivery() {
 
 void Connection::check_alive() {
     if (!link_ || is_opening(life_) || description_.link.shares_memory) return;
-    run_or_abort([this] { link_->check_alive(transfers_.peers_landmark); });
+    run_or_abort([this] { link_->check_alive(); });
     members_->schedule_alive_check();
 }
 

@@ -204,7 +204,6 @@ private:
     void advance_opening();
     void become_open();
     void start_first_contact();
-    void start_nudging();
     bool needs_loop() const;
     void update_holding() noexcept;
     bool lacks_receipts() const;

@@ -183,24 +183,10 @@ void Connection::become_open() {
 }
 
 void Connection::start_first_contact() {
-    if (life_ == Life::connected && description_.link.first_bytes_may_wait_unread) {
-        if (channel_->sends_first_frame()) {
-            start_nudging();
-        } else {
-            first_contact_.plan_nudging();
-        }
-    }
     if (!description_.link.must_receive_first) first_contact_.allow_speaking();
     if (!first_contact_.may_speak() && options_->speak_first_after) {
         first_contact_.allow_speaking_after(*loop_, *options_->speak_first_after, [this] { wake(); });
     }
-}
-
-void Connection::start_nudging() {
-    first_contact_.start_nudging(*loop_, [this] {
-        wake();
-        run_or_abort([this] { transfers_.nudge(*link_); });
-    });
 }
 
 void Connection::set_referenced(bool is_referenced) {

@@ -4,8 +4,7 @@
 
 namespace uvrdma::detail {
 
-/// The two precautions that last until the peer has first been heard from. On some links, the accepting side may not
-/// speak before that. On some, the connecting side must nudge a peer that has overlooked what it sent.
+/// Whether the peer has been heard from. On some links, the accepting side may not speak before that.
 class FirstContact {
 public:
     bool has_heard_peer() const { return has_heard_peer_; }
@@ -15,22 +14,15 @@ public:
         has_heard_peer_ = true;
         may_speak_ = true;
     }
-    /// A read or an atomic has come back.
-    void note_answer() { has_got_answer_ = true; }
 
     void allow_speaking() { may_speak_ = true; }
     /// For a peer that never speaks first. `on_allowed` runs after `delay`.
-    void allow_speaking_after(Loop& loop, std::chrono::milliseconds delay, Callback<void()> on_allowed);
-
-    /// Calls `nudge` at growing intervals, until the peer shows that it is reading.
-    void start_nudging(Loop& loop, Callback<void()> nudge);
-    /// There is nothing to overlook yet, so nudging is to start with the first operation.
-    void plan_nudging() { is_nudging_planned_ = true; }
-    /// Whether nudging should start now. It is true at most once.
-    bool take_planned_nudging() {
-        if (!is_nudging_planned_) return false;
-        is_nudging_planned_ = false;
-        return !has_heard_peer_;
+    void allow_speaking_after(Loop& loop, std::chrono::milliseconds delay, Callback<void()> on_allowed) {
+        timer_ = std::make_unique<Timer>(loop, [this, on_allowed = std::move(on_allowed)]() mutable {
+            may_speak_ = true;
+            on_allowed();
+        });
+        timer_->start(delay);
     }
 
     void stop_timer() { timer_.reset(); }
@@ -38,9 +30,7 @@ public:
 private:
     std::unique_ptr<Timer> timer_;
     bool has_heard_peer_ = false;
-    bool has_got_answer_ = false;
     bool may_speak_ = false;
-    bool is_nudging_planned_ = false;
 };
 
 } // namespace uvrdma::detail

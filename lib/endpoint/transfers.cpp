@@ -46,13 +46,6 @@ void Transfers::add(OperationPtr operation) {
     waiting_.push(std::move(operation));
 }
 
-void Transfers::nudge(Link& link) {
-    WorkPtr work = make_work(WorkKind::write);
-    work->rkey = 1; // an empty write needs no key, but some adapters reserve 0
-    ++works_in_flight_;
-    link.post(std::move(work));
-}
-
 /// Looks once for each operation, or for a gather once for each extent.
 void Transfers::find_registration(Link& link, Operation& operation, bool is_read) {
     const bool has_looked = operation.is_gather() ? operation.posted != 0 : operation.has_begun;
@@ -70,8 +63,7 @@ void Transfers::find_registration(Link& link, Operation& operation, bool is_read
 bool Transfers::may_post(const Operation& operation, const LinkFacts& link) const {
     if (works_in_flight_ >= max_works_in_flight || bytes_in_flight_ >= max_bytes_in_flight) return false;
     if (is_answered(work_for(operation.kind)) && reads_in_flight_ >= link.max_reads) return false;
-    if (open_reads_.could_see(operation)) return false;
-    return !awaits_landmark_ || !is_fence(operation);
+    return !open_reads_.could_see(operation);
 }
 
 bool Transfers::post_piece(Link& link, Operation& operation) {
@@ -81,7 +73,7 @@ bool Transfers::post_piece(Link& link, Operation& operation) {
     WorkPtr work = next_work_of(operation, facts);
     const WorkKind kind = work->kind;
     const std::size_t size = work->body.size();
-    if (is_fence(operation)) make_fence(*work, peers_landmark, fence_sink_);
+    if (is_fence(operation) && !link.try_make_fence(*work)) return false;
     if (facts.pins_memory && kind != WorkKind::foreign) find_registration(link, operation, kind == WorkKind::read);
     if (operation.registration) work->lkey = operation.registration->lkey;
 

@@ -16,13 +16,7 @@ public:
     std::uint64_t writes_added() const { return writes_added_; }
     std::uint64_t writes_posted() const { return writes_posted_; }
 
-    /// Fences wait while the peer may yet name a landmark.
-    void set_awaiting_landmark(bool awaiting) { awaits_landmark_ = awaiting; }
-    std::optional<Landmark> peers_landmark;
-
     void add(OperationPtr operation);
-    /// Posts an empty write ahead of all that waits, which makes the peer's device read on.
-    void nudge(Link& link);
     void post_waiting(Link& link) {
         while (!waiting_.empty() && post_piece(link, *waiting_.front())) {}
     }
@@ -53,8 +47,6 @@ private:
     std::size_t works_in_flight_ = 0;
     std::size_t reads_in_flight_ = 0;
     std::size_t bytes_in_flight_ = 0;
-    bool awaits_landmark_ = false;
-    std::byte fence_sink_{}; ///< Where a fence puts the byte that it reads.
 };
 
 } // namespace uvrdma::detail

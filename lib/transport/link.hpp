@@ -55,8 +55,7 @@ protected:
     ~LinkEvents() = default;
 };
 
-/// One byte that the peer may always read. A fence reads it in place of nothing, because Linux's siw, when it is
-/// busy, answers an empty read with the data that it sent last.
+/// One byte that the peer may always read, for its fences.
 struct Landmark {
     std::uint64_t address = 0;
     std::uint32_t rkey = 0;
@@ -80,7 +79,7 @@ struct LinkFacts {
     std::size_t max_transfer = 0; ///< The longest single work.
     std::size_t max_head = 0;     ///< The longest send that may have a head.
     std::size_t max_reads = 0;    ///< How many reads may be outstanding.
-    std::optional<Landmark> landmark;
+    std::optional<Landmark> landmark; ///< For the first frame to name.
     bool has_device = false; ///< An RDMA device runs the link, and not this library's own code on the loop.
     bool has_atomics = false;
     bool shares_memory = false;
@@ -90,8 +89,6 @@ struct LinkFacts {
     bool must_receive_first = false; ///< This side may post nothing before it has received a message.
     bool reads_need_remote_write = false;     ///< The answer to a read arrives as a remote write.
     bool reads_outlast_keys = false;          ///< A peer's read that is under way goes on when its key is revoked.
-    bool devices_name_landmarks = false;      ///< A peer with a device names a landmark in its first frame.
-    bool first_bytes_may_wait_unread = false; ///< What is sent first may lie unread until more bytes follow.
     bool host_may_reject = false;             ///< A rejection without data may come from the listener's host.
 };
 
@@ -111,6 +108,12 @@ public:
 
     /// Why the body of a foreign work cannot be posted here, or no error.
     virtual Error check_foreign(Bytes /*request*/) const { return {}; }
+    /// Makes a read of no bytes a fence, which may then have a body. False if it has to wait for `note_first_frame`.
+    virtual bool try_make_fence(Work& read) {
+        read.remote_address = 0;
+        read.rkey = rkey_of_nothing;
+        return true;
+    }
     /// Queues work. The caller bounds how much is outstanding.
     virtual void post(WorkPtr work) = 0;
     /// Starts all that is queued.
@@ -141,8 +144,10 @@ public:
 
     /// Tells that the peer is uvrdma, and whether an RDMA device runs its side of the link.
     virtual void note_framed_peer(bool has_device) = 0;
+    /// Tells what that peer has named in its first frame. A handler may call this.
+    virtual void note_first_frame(const std::optional<Landmark>& /*peers_landmark*/) {}
     /// Ends the link if the peer's host has stopped answering.
-    virtual void check_alive(const std::optional<Landmark>& peers_landmark) = 0;
+    virtual void check_alive() = 0;
 
     virtual std::size_t registered_bytes() const = 0;
 
@@ -167,13 +172,6 @@ inline Error disconnected_in_handshake_error() {
 
 inline Error disconnected_in_message_error() {
     return {std::errc::connection_reset, "the peer disconnected in the middle of a message"};
-}
-
-/// Makes `read` a fence: it fetches the peer's landmark into `sink`, or else nothing.
-inline void make_fence(Work& read, const std::optional<Landmark>& landmark, std::byte& sink) {
-    read.body = landmark ? Bytes(&sink, 1) : Bytes();
-    read.remote_address = landmark ? landmark->address : 0;
-    read.rkey = landmark ? landmark->rkey : 1; // some adapters reserve 0
 }
 
 } // namespace uvrdma::detail

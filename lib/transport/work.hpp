@@ -12,7 +12,7 @@ namespace uvrdma::detail {
 enum class WorkKind : std::uint8_t {
     send,    ///< One message: `head`, then `body`.
     write,   ///< `body` to the remote address.
-    read,    ///< The remote address to `body`. With an empty body it is a fence: the peer has all earlier work.
+    read,    ///< The remote address to `body`. Its answer also shows that the peer has all earlier work.
     atomic,  ///< `operands()` act on the remote address, whose old value goes to `body` in this host's byte order.
     foreign, ///< `body` holds a request in the transport's own terms.
 };
@@ -21,6 +21,9 @@ enum class WorkKind : std::uint8_t {
 constexpr bool is_answered(WorkKind kind) {
     return kind == WorkKind::read || kind == WorkKind::atomic;
 }
+
+/// A read or a write of no bytes needs no key, but some adapters reserve 0.
+constexpr std::uint32_t rkey_of_nothing = 1;
 
 struct AtomicOperands {
     std::uint64_t value = 0;                 ///< To add, or to swap in.

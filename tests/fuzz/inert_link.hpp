@@ -14,7 +14,7 @@ struct InertLink : uvrdma::detail::Link {
     std::size_t add_receives(std::size_t count) override { return count; }
     void disconnect() override {}
     void note_framed_peer(bool /*has_device*/) override {}
-    void check_alive(const std::optional<uvrdma::detail::Landmark>& /*peers_landmark*/) override {}
+    void check_alive() override {}
     std::size_t registered_bytes() const override { return 0; }
 
     uvrdma::detail::LinkFacts own_facts;

@@ -165,7 +165,7 @@ private:
             if (dice_.one_in(2)) moved = turn() || moved;
             moved = network_.step() || moved;
             if (traits_.stormy && dice_.one_in(500)) upset();
-            // No other timeout is as short as a second, so a calm run sees only the nudges and the calls' deadlines.
+            // No other timeout is as short as a second, so a calm run sees only the calls' deadlines.
             if (dice_.one_in(makes_calls() ? 20 : 100)) {
                 virtual_loop::fire_next_timer(traits_.stormy ? after_every_timeout() : began_ + 1000);
             }

@@ -17,8 +17,6 @@ Traits::Traits(Dice& dice, bool is_stormy)
     facts.max_reads = 1 + dice.size(3);
     is_iwarp = transport == Transport::software || dice.one_in(2);
     facts.reads_need_remote_write = is_iwarp;
-    facts.devices_name_landmarks = is_iwarp;
-    facts.first_bytes_may_wait_unread = is_iwarp;
     facts.host_may_reject = !is_iwarp;
     facts.has_device = transport == Transport::verbs;
     facts.pins_memory = transport == Transport::verbs;

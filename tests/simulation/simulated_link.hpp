@@ -1,6 +1,7 @@
 #pragma once
 
 #include "simulation/network.hpp"
+#include "transport/fences.hpp"
 
 namespace test {
 
@@ -37,8 +38,12 @@ public:
     void retire_receives(std::size_t count) override;
     bool has_retired_receives() const override { return retired_ != 0; }
     void disconnect() override;
-    void note_framed_peer(bool /*has_device*/) override {}
-    void check_alive(const std::optional<Landmark>& /*peers_landmark*/) override {}
+    void note_framed_peer(bool has_device) override {
+        if (has_device && home_.network.traits.is_iwarp) fences_.await_first_frame();
+    }
+    void note_first_frame(const std::optional<Landmark>& landmark) override { fences_.note_first_frame(landmark); }
+    bool try_make_fence(Work& read) override { return fences_.try_make(read); }
+    void check_alive() override {}
     std::size_t registered_bytes() const override { return 0; }
 
 private:
@@ -88,6 +93,7 @@ private:
     LinkEvents& events_;
     LinkFacts facts_;
     RegistrationPtr landmark_;
+    Fences fences_;
     std::string private_data_;
     std::shared_ptr<Wire> in_ = std::make_shared<Wire>();
     std::shared_ptr<Wire> out_ = std::make_shared<Wire>();

@@ -52,14 +52,14 @@ void FramedChannel::apply_peers_terms(Link& link, Bytes private_data) {
 
     const LinkFacts& facts = link.facts();
     const bool peer_has_device = !peer->lacks_device;
+    link_ = &link;
     framer_.start(link, *peer);
     window_budget_.start(link, peer->refunds_credit);
     // Without a device on either side, fragments cost no copy, and an offer would only add a round trip.
     outbox_.start(link, facts.has_device || peer_has_device);
     link.note_framed_peer(peer_has_device);
-    transfers_.set_awaiting_landmark(facts.devices_name_landmarks && peer_has_device);
 
-    // The client's first frame lets the server speak, and the server's first frame ends the client's nudging.
+    // The client's first frame lets the server speak, and the client's link may wait for the server's.
     framer_.request_frame();
     if (facts.landmark) {
         const Offer one_byte{facts.landmark->address, facts.landmark->rkey, 1};
@@ -71,7 +71,7 @@ void FramedChannel::move_to(Link& link) {
     framer_.move_to(link);
     window_budget_.move_to(link);
     outbox_.start(link, false);
-    transfers_.set_awaiting_landmark(false);
+    link_ = &link;
 }
 
 Error FramedChannel::open(const LinkFacts& link) {
@@ -108,7 +108,7 @@ void FramedChannel::report_taken_offers() {
 }
 
 void FramedChannel::receive(Bytes frame, std::size_t placed) {
-    transfers_.set_awaiting_landmark(false); // only a first frame names one
+    if (!std::exchange(has_first_frame_, true)) link_->note_first_frame(std::nullopt);
     if (frame.size() < frame_header_size) throw protocol_error("sent a frame with no header");
     Bytes records = frame.subspan(frame_header_size);
     apply_header(FrameHeader::decode(frame.data()), !records.empty());
@@ -171,7 +171,7 @@ void FramedChannel::receive_taken(Bytes body) {
 void FramedChannel::receive_landmark(Bytes body) {
     if (body.size() != offer_size) throw protocol_error("sent a malformed landmark");
     const Offer offer = Offer::decode(body.data());
-    transfers_.peers_landmark = {offer.address, offer.rkey};
+    link_->note_first_frame(Landmark{offer.address, offer.rkey});
 }
 
 void FramedChannel::receive_refund(Bytes body) {

@@ -65,12 +65,14 @@ private:
     const Options& options_;
     Description& description_;
     Transfers& transfers_;
+    Link* link_ = nullptr;
     Framer framer_;
     Outbox outbox_;
     Inbox inbox_;
     WindowBudget window_budget_;
     ShortCut short_cut_;
     std::uint16_t own_frame_size_ = 0;
+    bool has_first_frame_ = false;
     bool has_peer_closed_ = false;
     bool may_close_cleanly_ = true;
 };

@@ -50,7 +50,7 @@ void check_source(const std::shared_ptr<const Exposure>& source) {
 void Sender::post_signal(WorkKind kind) {
     WorkPtr work = make_work(kind);
     work->owner = this;
-    work->rkey = 1; // some adapters reserve 0
+    work->rkey = rkey_of_nothing;
     post(std::move(work));
 }
 

@@ -106,6 +106,7 @@ void TcpLink::receive(bool until_empty) {
         const auto size = static_cast<std::size_t>(result);
         const std::size_t placed = std::min(size, target.size());
         context_.loop.note_activity(*this);
+        nudger_.note_peer_heard();
         if (placed != 0) deframer_.fill(placed);
         deframer_.feed(scratch.first(size - placed));
         total += size;
@@ -126,6 +127,19 @@ void TcpLink::on_input_end(std::ptrdiff_t result) {
         resets_on_close_ = false;
         end({});
     }
+}
+
+void TcpLink::post(WorkPtr work) {
+    nudger_.note_work();
+    sender_.post(std::move(work));
+}
+
+void TcpLink::nudge() {
+    if (state_ != State::open) return;
+    end_on_failure([this] {
+        sender_.post_signal(WorkKind::write);
+        push();
+    });
 }
 
 void TcpLink::push() {
@@ -194,7 +208,7 @@ void TcpLink::disconnect() {
 }
 
 // TCP_USER_TIMEOUT would do this, but it also gives up on a peer whose window is closed because its loop is busy.
-void TcpLink::check_alive(const std::optional<Landmark>& /*peers_landmark*/) {
+void TcpLink::check_alive() {
     if (!may_have_backlog_ || state_ == State::ended) return; // an idle socket has TCP's own keep-alive
     const Socket::Delivery delivery = socket_.delivery();
     may_have_backlog_ = delivery.has_backlog;

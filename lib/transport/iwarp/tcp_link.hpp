@@ -2,9 +2,11 @@
 
 #include "loop/handles.hpp"
 #include "transport/fabric.hpp"
+#include "transport/fences.hpp"
 #include "transport/iwarp/context.hpp"
 #include "transport/iwarp/deframer.hpp"
 #include "transport/iwarp/socket.hpp"
+#include "transport/nudger.hpp"
 
 namespace uvrdma::detail::iwarp {
 
@@ -24,7 +26,8 @@ public:
     Domain& domain() override { return context_.stags; }
     void request(std::string private_data) override;
     bool has_reached_peer() const override { return state_ >= State::awaiting_reply && state_ != State::ended; }
-    void post(WorkPtr work) override { sender_.post(std::move(work)); }
+    bool try_make_fence(Work& read) override { return fences_.try_make(read); }
+    void post(WorkPtr work) override;
     void push() override;
     std::byte* room_to_send(std::size_t size) override;
     void send_at_once(std::size_t size) override;
@@ -32,7 +35,8 @@ public:
     void disconnect() override;
     void keep_sent_data() noexcept override { resets_on_close_ = !sender_.is_drained(); }
     void note_framed_peer(bool has_device) override;
-    void check_alive(const std::optional<Landmark>& peers_landmark) override;
+    void note_first_frame(const std::optional<Landmark>& landmark) override { fences_.note_first_frame(landmark); }
+    void check_alive() override;
     std::size_t registered_bytes() const override { return 0; }
 
 private:
@@ -83,6 +87,7 @@ private:
     void receive(bool until_empty);
     void on_input_end(std::ptrdiff_t result);
     void transmit();
+    void nudge();
     void fail_later(const Error& error);
     void terminate(const Violation& violation);
     void end(const Error& error);
@@ -96,6 +101,8 @@ private:
     Sender sender_;
     Placement placement_;
     Deframer deframer_;
+    Fences fences_;
+    Nudger nudger_{context_.loop, [this] { nudge(); }};
     Error failure_; ///< It was found inside a call from the owner, who must not be told during that call.
     State state_ = State::connecting;
     bool is_plain_;

@@ -47,8 +47,6 @@ TcpLink::TcpLink(Context& context, const Address& peer, std::uint64_t stream, co
     facts_.max_head = max_work_size;
     facts_.has_atomics = true;
     facts_.reads_need_remote_write = true;
-    facts_.devices_name_landmarks = true;
-    facts_.first_bytes_may_wait_unread = true;
     placement_.settings.receive_size = settings.receives.size;
     placement_.settings.stream = facts_.serial;
     sender_.settings.sink_stag = random_number<std::uint32_t>() | KeyTable::lowest_key;
@@ -187,6 +185,7 @@ void TcpLink::on_reply(const MpaFrame& reply) {
     sender_.settings.crc = reply.crc || attempt_->request.crc;
     const Agreement agreed = initiators_agreement(attempt_->request, reply);
     start_stream(agreed);
+    nudger_.expect_deaf_peer();
     if (agreed.ready != ReadySignal::none) sender_.post_signal(work_for(agreed.ready));
     events_.on_established(as_bytes(reply.private_data));
     if (attempt_->request.revision == 1 && facts_.max_reads == 1) {
@@ -212,7 +211,11 @@ void TcpLink::start_stream(const Agreement& agreed) {
 
 void TcpLink::note_framed_peer(bool has_device) {
     facts_.has_atomics = !has_device; // few iWARP devices have them, and the others would end the connection
-    if (has_device) return;
+    if (has_device) {
+        fences_.await_first_frame();
+        return;
+    }
+    nudger_.stop();
     sender_.settings.segment_size = max_segment_size;
     if (!has_negotiated_reads_) {
         // uvrdma's software transport serves this many, even if a failed first try has made it speak revision 1.

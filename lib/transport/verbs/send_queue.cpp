@@ -69,12 +69,10 @@ std::size_t SendQueue::most_pieces(const Device& device) {
     return !device.is_iwarp() && device.limits().max_sge_rd > 1 ? 2 : 1;
 }
 
-void SendQueue::post_probe(const std::optional<Landmark>& landmark) {
-    WorkPtr probe = make_work(WorkKind::read);
-    probe->owner = this;
-    make_fence(*probe, landmark, probe_sink_);
-    post(std::move(probe));
-    is_probing_ = true;
+void SendQueue::post_own(WorkPtr work) {
+    work->owner = this;
+    if (is_answered(work->kind)) is_probing_ = true;
+    post(std::move(work));
 }
 
 void SendQueue::push() {
@@ -340,11 +338,10 @@ void SendQueue::retire(std::uint64_t number) {
 }
 
 void SendQueue::complete(WorkPtr work) {
-    const bool is_probe = work->owner == this;
-    if (is_probe) {
-        is_probing_ = false;
-    } else {
+    if (work->owner != this) {
         events_.on_complete(std::move(work));
+    } else if (is_answered(work->kind)) {
+        is_probing_ = false;
     }
 }
 

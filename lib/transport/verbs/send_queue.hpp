@@ -21,8 +21,8 @@ public:
     static std::size_t most_pieces(const Device& device);
 
     void post(WorkPtr work) { waiting_.push(std::move(work)); }
-    /// Posts a read of the link's own, whose completion is not reported.
-    void post_probe(const std::optional<Landmark>& landmark);
+    /// Posts a work of the link's own, whose completion is not reported.
+    void post_own(WorkPtr work);
     /// Hands the device as much as it has room for. Throws an Error.
     void push();
     /// Returns room for an inline send that can start at once, or null.
@@ -142,7 +142,6 @@ private:
     std::array<std::array<ibv_sge, 2>, max_chain> pieces_{};
     std::size_t chain_length_ = 0;
     bool chain_holds_chunk_ = false;
-    std::byte probe_sink_{};
     bool is_probing_ = false;
 
     std::array<std::byte, max_inline_size> inline_room_{};

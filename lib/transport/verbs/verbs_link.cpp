@@ -20,6 +20,7 @@ void VerbsLink::destroy() noexcept {
     if (device_) device_->remove(*this);
     if (id_) id_.set_handler(nullptr);
     if (opening_) opening_->probe_timer.reset();
+    nudger_.stop();
     context_ = nullptr;
     // A pool thread that is inside the handshake needs the id. No work has been posted then.
     if (!is_in_pool_) delete_after_handshake();
@@ -48,6 +49,21 @@ VerbsLink::~VerbsLink() {
 
 Error VerbsLink::check_foreign(Bytes request) const {
     return check_pieces(request, device_->limits(), queues_->capacity().max_send_sge);
+}
+
+void VerbsLink::post(WorkPtr work) {
+    nudger_.note_work();
+    sends_->post(std::move(work));
+}
+
+void VerbsLink::nudge() try {
+    if (state_ != State::open) return;
+    WorkPtr work = make_work(WorkKind::write);
+    work->rkey = rkey_of_nothing;
+    sends_->post_own(std::move(work));
+    push();
+} catch (const std::bad_alloc&) {
+    end(no_memory());
 }
 
 void VerbsLink::push() {
@@ -108,7 +124,13 @@ void VerbsLink::disconnect() {
     loop_.poll_again(*this);
 }
 
-void VerbsLink::check_alive(const std::optional<Landmark>& peers_landmark) {
+void VerbsLink::note_framed_peer(bool has_device) {
+    peer_answers_from_loop_ = !has_device;
+    if (has_device && is_iwarp_) fences_.await_first_frame();
+    if (!has_device) nudger_.stop();
+}
+
+void VerbsLink::check_alive() {
     // A plain peer may allow no reads. An adapter answers a read without its host's program.
     if (state_ != State::open || !is_framed_) return;
     ++silent_checks_;
@@ -121,7 +143,9 @@ void VerbsLink::check_alive(const std::optional<Landmark>& peers_landmark) {
         return;
     }
     if (sends_->awaits_answer()) return;
-    sends_->post_probe(peers_landmark);
+    WorkPtr probe = make_work(WorkKind::read);
+    fences_.make(*probe);
+    sends_->post_own(std::move(probe));
     push();
 }
 
@@ -174,6 +198,7 @@ void VerbsLink::on_device_lost(const Error& why) {
                                 receives_->has_message(completion) && (completion.wc_flags & IBV_WC_WITH_IMM) == 0;
         if (is_message) {
             silent_checks_ = 0;
+            nudger_.note_peer_heard();
             events_.on_receive(receives_->take(completion), 0);
         } else {
             on_other_completion(completion);
@@ -205,6 +230,7 @@ void VerbsLink::on_send_completion(const ibv_wc& completion) {
         return;
     }
     const bool was_answered = sends_->on_completion(completion.wr_id);
+    if (was_answered) nudger_.note_peer_heard();
     // On iWARP a send completes when TCP has taken it, which says nothing of the peer.
     if (was_answered || !is_iwarp_) silent_checks_ = 0;
     if (!is_framed_ && sends_->is_drained()) events_.on_device_drained();

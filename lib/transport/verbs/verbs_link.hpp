@@ -1,6 +1,8 @@
 #pragma once
 
 #include "transport/fabric.hpp"
+#include "transport/fences.hpp"
+#include "transport/nudger.hpp"
 #include "transport/verbs/context.hpp"
 #include "transport/verbs/offer_staging.hpp"
 #include "transport/verbs/receive_queue.hpp"
@@ -25,7 +27,8 @@ public:
     void request(std::string private_data) override;
     bool has_reached_peer() const override;
     Error check_foreign(Bytes request) const override;
-    void post(WorkPtr work) override { sends_->post(std::move(work)); }
+    bool try_make_fence(Work& read) override { return fences_.try_make(read); }
+    void post(WorkPtr work) override;
     void push() override;
     std::byte* room_to_send(std::size_t size) override;
     void send_at_once(std::size_t size) override;
@@ -37,8 +40,9 @@ public:
     bool has_work_on_device() const override { return sends_ && !sends_->is_drained(); }
     void disconnect() override;
     void stop_receiving() noexcept override;
-    void note_framed_peer(bool has_device) override { peer_answers_from_loop_ = !has_device; }
-    void check_alive(const std::optional<Landmark>& peers_landmark) override;
+    void note_framed_peer(bool has_device) override;
+    void note_first_frame(const std::optional<Landmark>& landmark) override { fences_.note_first_frame(landmark); }
+    void check_alive() override;
     std::size_t registered_bytes() const override;
 
 private:
@@ -76,6 +80,7 @@ private:
 
     // verbs_link.cpp
     void delete_after_handshake();
+    void nudge();
     void on_completion_event() override;
     void on_woken() override;
     void on_device_lost(const Error& why) override;
@@ -104,6 +109,8 @@ private:
     ForkDetector fork_detector_;
     bool is_framed_;
     bool is_iwarp_ = false;
+    Fences fences_;
+    Nudger nudger_{loop_, [this] { nudge(); }};
 
     // The queue pair is destroyed first, which stops the device. The memory that it used follows.
     CmId id_;

@@ -88,8 +88,6 @@ void VerbsLink::create_queues(const CmId& id) {
     facts_.has_device = true;
     facts_.reads_need_remote_write = is_iwarp_;
     facts_.reads_outlast_keys = device_->is_siw();
-    facts_.devices_name_landmarks = is_iwarp_;
-    facts_.first_bytes_may_wait_unread = is_iwarp_;
     facts_.host_may_reject = !is_iwarp_;
     facts_.sends_immediates = !is_iwarp_; // a few iWARP devices do too, but verbs has no way to ask
     facts_.has_atomics = device_->domain().has_atomics;
@@ -226,6 +224,7 @@ void VerbsLink::establish(const CmEvent& event) {
         context_->probes().note_answer(*opening->path);
         shorten_receiver_not_ready_wait(queues_->get());
     }
+    if (is_connector && is_iwarp_) nudger_.expect_deaf_peer();
     facts_.peer = id_.peer_address().scoped_like(facts_.local);
     facts_.max_reads = settled_read_depth(*device_, *queues_, opening->read_depth, event, is_connector, is_framed_);
     state_ = State::open;
