@@ -19,6 +19,7 @@ install_headers(
   'uvrdma/export.hpp',
   'uvrdma/gather.hpp',
   'uvrdma/group.hpp',
+  'uvrdma/layer.hpp',
   'uvrdma/listener.hpp',
   'uvrdma/options.hpp',
   'uvrdma/payload.hpp',

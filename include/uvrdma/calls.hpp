@@ -28,7 +28,8 @@ struct CallOptions {
 struct CallLimits {
     /// The largest request or reply. For more, send a key.
     std::size_t max_size = std::size_t{1} << 20;
-    /// How many calls may be with the peer at once, and how many it may have with this side. It is from 1 to 4,096.
+    /// How many calls may be with the peer at once, and how many it may have with this side, from 1 to 4,096.
+    /// A call of the peer's counts until its answer goes out.
     std::size_t max_open_calls = 128;
     /// Further calls wait on this side. New ones fail while this many bytes wait, with a fixed cost for each call.
     std::size_t max_waiting_bytes = std::size_t{64} << 20;
@@ -43,13 +44,15 @@ public:
     std::uint32_t method() const;
     /// The caller's bytes. You may move them out.
     Buffer& request() const;
-    /// What is left of the caller's timeout, if it has one. The time on the way here is not counted.
+    /// What is left of the caller's timeout, if it has one. It runs from the call's arrival, also while the call waits
+    /// for its handler. The time on the way here is not counted.
     std::optional<std::chrono::milliseconds> time_left() const;
 
     /// Answers with `reply`, which is copied unless it is moved, and cannot be borrowed. One over the limit fails the
-    /// call with `std::errc::message_size`.
+    /// call with `std::errc::message_size`, and one behind a refused operation with `std::errc::no_buffer_space`.
     void reply(Payload reply = {}) const;
-    /// Makes the call fail with `cause`. The caller's message has the first 1,024 bytes of `why`.
+    /// Makes the call fail with `cause`, which may be any `errno` value. The caller's message has the first 1,024 bytes
+    /// of `why`.
     void fail(std::errc cause, std::string_view why) const;
 
     /// Whether the caller has given up, or the connection has ended. Answer or drop the call all the same: until you
@@ -97,7 +100,7 @@ class UVRDMA_API Calls {
 public:
     /// A handle to nothing. It can be assigned to, closed and aborted; other calls throw `Error`.
     Calls() noexcept = default;
-    /// Takes over the endpoint's messages and its `on_close`. Throws `Error` for the plain protocol, or a bad limit.
+    /// Takes over the endpoint's messages. Throws `Error` for the plain protocol, or a bad limit.
     explicit Calls(const Endpoint& endpoint, const CallLimits& limits = {});
 
     /// Gives `handler` each of the peer's calls. Until it is set they fail with `std::errc::not_supported`, so set it
@@ -110,12 +113,12 @@ public:
     Ticket call(std::uint32_t method, Payload request, Callback<void(const Error&, Buffer)> done,
                 CallOptions options = {}) const;
 
-    /// Closes the endpoint. This side's unfinished calls fail with `Errc::closed`. So do those of the peer, unless
-    /// the endpoint's queue has their answers already.
+    /// Closes the endpoint, which sends every answer that has been given. All other calls of both sides fail with
+    /// `Errc::closed`.
     void close() const;
     /// Ends the connection now.
     void abort() const;
-    /// Sets the last callback, as `Endpoint::on_close` does. It follows those of all calls.
+    /// Sets the endpoint's `on_close`, which follows the callbacks of all calls.
     void on_close(Completion closed) const;
 
     /// The endpoint, for its addresses and its reads and writes of remote memory. Leave its messages alone.

@@ -142,6 +142,9 @@ public:
     /// Calls `done` once the peer's library has every earlier message and write.
     /// On the plain protocol it fails with `std::errc::not_supported`.
     void flush(Completion done) const;
+    /// Calls `done` once the queue is at most half full, so that more can be started. See `Options::max_queued_bytes`.
+    /// If the endpoint is no longer open by then, `done` gets its error, or `Errc::closed`.
+    void drain(Completion done) const;
 
     /// Stops delivery, sends all that is queued, then ends the connection. Later operations fail with
     /// `Errc::closed`. If the close takes longer than `Options::close_timeout`, the connection is aborted.
@@ -155,8 +158,8 @@ public:
     /// message that has arrived whole, also after a failure, unless you close or abort.
     /// The callback runs even if you set it after the connection has ended.
     void on_close(Completion closed) const;
-    /// For a layer that has taken `on_close` over, and has nobody to pass a failure on to. It logs the failure as if
-    /// there were no `on_close`.
+    /// For a binding whose `on_close` has nobody to pass a failure on to. It logs the failure as if there were no
+    /// `on_close`.
     void log_unheard_end() const;
 
     /// Lets `uv_run` return although this endpoint is open, as `uv_unref` does for a socket. It works on while anything
@@ -174,9 +177,9 @@ public:
     /// Whether messages have arrived, or begun to, that have not been delivered.
     bool has_unread_messages() const;
     /// The bytes of unfinished operations, plus a fixed cost for each and for each entry of its list.
-    /// See `Options::max_queued_bytes`.
+    /// Only a part of them counts against `Options::max_queued_bytes`.
     std::size_t queued_bytes() const;
-    /// The limit on `queued_bytes`, from this side's options.
+    /// That limit, from this side's options.
     std::size_t max_queued_bytes() const;
     /// The size of the largest message that can be sent.
     std::uint64_t max_message_size() const;

@@ -27,6 +27,8 @@ public:
     void send(detail::ByteOrVoid auto* data, detail::ByteCount auto size, Completion done = {}) const {
         send(Payload(data, size), std::move(done));
     }
+    /// Calls `done` once the queue is at most half full. The rules of `Endpoint::drain` apply.
+    void drain(Completion done) const;
     /// Delivers each message with its sender, as `host:number`. The number tells one host's senders apart.
     /// Throws `Error` for a send-only member.
     void recv(Callback<void(Buffer, const std::string& sender)> on_message) const;

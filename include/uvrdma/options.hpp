@@ -73,7 +73,8 @@ struct Options {
     std::string private_data{};
     /// The largest message that this side accepts. With the plain protocol, `receive_size` takes its place.
     std::uint64_t max_message_size = std::uint64_t{64} << 20;
-    /// Operations fail while `queued_bytes()` is at least this.
+    /// Operations fail while the queue holds this much memory of the library's. Borrowed memory, the oldest operation,
+    /// calls and answers do not count. `Endpoint::drain` tells when there is room again.
     std::size_t max_queued_bytes = std::size_t{64} << 20;
     /// For `connect` only: the local IP address to connect from, with or without a port.
     std::string source_address{};
@@ -121,7 +122,7 @@ struct GroupOptions {
     bool send_only = false;
     /// How many messages may wait for delivery. More are dropped.
     std::size_t receive_count = 128;
-    /// `send` fails while this many bytes wait to go out or for their callbacks, with a fixed cost for each message.
+    /// `send` fails while this many bytes wait behind the oldest message, with a fixed cost for each.
     std::size_t max_queued_bytes = std::size_t{64} << 20;
     /// The IP hop limit. 1 keeps messages on the local network.
     std::uint8_t hop_limit = 1;

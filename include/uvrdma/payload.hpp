@@ -161,6 +161,7 @@ public:
 private:
     friend struct detail::Internals;
     friend struct detail::CoroutineAccess;
+    friend struct detail::LayerAccess;
     using Owner = Callback<std::span<const std::byte>()>;
 
     template <class Container> static Owner own(Container container) {

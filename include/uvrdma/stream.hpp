@@ -14,7 +14,7 @@ class UVRDMA_API Stream {
 public:
     /// A handle to nothing. It can be assigned to, closed and aborted; other calls throw `Error`.
     Stream() noexcept = default;
-    /// Takes over the endpoint's messages and its `on_close`. Throws `Error` for the plain protocol.
+    /// Takes over the endpoint's messages. Throws `Error` for the plain protocol.
     explicit Stream(const Endpoint& endpoint);
 
     /// Gives `on_data` the peer's bytes, in pieces of any size. Its last call has an error:
@@ -24,7 +24,7 @@ public:
     void read_stop() const;
 
     /// Writes bytes. `done` means that the payload's memory is free, and borrowed memory needs it. If a write is
-    /// refused, as when `Options::max_queued_bytes` are queued, the stream ends, so that it never has a gap.
+    /// refused, as when the endpoint's queue is full, the stream ends, so that it never has a gap.
     void write(Payload data, Completion done = {}) const;
     /// Writes a copy of the `size` bytes at `data`.
     void write(detail::ByteOrVoid auto* data, detail::ByteCount auto size, Completion done = {}) const {
@@ -38,11 +38,11 @@ public:
     void close() const;
     /// Ends the connection now. The peer's reading ends with an error.
     void abort() const;
-    /// Sets the stream's last callback, as `Endpoint::on_close` does. Unless this side ends the stream, it runs
-    /// only once the bytes that wait have been read.
+    /// Sets the endpoint's `on_close`. Unless this side ends the stream, it runs only once the bytes that wait have
+    /// been read.
     void on_close(Completion closed) const;
 
-    /// The endpoint, for its addresses, its `queued_bytes` and its reads and writes of remote memory.
+    /// The endpoint, for its addresses, its `drain` and its reads and writes of remote memory.
     Endpoint endpoint() const;
 
     /// @cond

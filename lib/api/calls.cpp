@@ -40,11 +40,11 @@ Ticket Calls::call(std::uint32_t method, Payload request, Callback<void(const Er
     CallsState& state = state_of(state_);
     if (!done) throw Error(std::errc::invalid_argument, "call needs a callback");
     require_own_process(state.endpoint());
-    return {state_, state.call(method, request, done, options)};
+    return {state_, state.caller().call(method, request, done, options)};
 }
 
 void Calls::close() const {
-    if (state_) state_->close();
+    if (state_) state_->endpoint().close();
 }
 
 void Calls::abort() const {
@@ -52,7 +52,7 @@ void Calls::abort() const {
 }
 
 void Calls::on_close(Completion closed) const {
-    state_of(state_).on_close(std::move(closed));
+    endpoint().on_close(std::move(closed));
 }
 
 Endpoint Calls::endpoint() const {
@@ -60,7 +60,7 @@ Endpoint Calls::endpoint() const {
 }
 
 void Ticket::cancel() const noexcept {
-    if (const auto state = state_.lock()) state->cancel(serial_);
+    if (const auto state = state_.lock()) state->caller().cancel(serial_);
 }
 
 std::uint32_t Call::method() const {

@@ -9,7 +9,7 @@ namespace {
 
 detail::Connection& connection_of(const Endpoint& endpoint) {
     detail::Connection& connection = detail::Internals::connection(endpoint);
-    assert(connection.is_on_thread() && "an Endpoint belongs to its loop's thread");
+    assert(connection.loop().is_on_thread() && "an Endpoint belongs to its loop's thread");
     return connection;
 }
 
@@ -31,7 +31,7 @@ void Endpoint::send_parts(std::span<Payload> parts, Completion& done) const {
 }
 
 void Endpoint::recv(Callback<void(Buffer)> on_message) const {
-    connection_of(*this).recv(on_message);
+    connection_of(*this).receiver().recv(on_message);
 }
 
 void Endpoint::recv_into(Callback<std::optional<std::span<std::byte>>(std::size_t)> place,
@@ -39,15 +39,15 @@ void Endpoint::recv_into(Callback<std::optional<std::span<std::byte>>(std::size_
     detail::Connection& connection = connection_of(*this);
     if (!place || !on_message) throw Error(std::errc::invalid_argument, "recv_into needs both of its callbacks");
     using Lender = detail::Receiver::Lender;
-    connection.recv_into(std::make_shared<Lender>(Lender{std::move(place), std::move(on_message)}));
+    connection.receiver().recv_into(std::make_shared<Lender>(Lender{std::move(place), std::move(on_message)}));
 }
 
 void Endpoint::pause() const {
-    connection_of(*this).set_paused(true);
+    connection_of(*this).receiver().set_paused(true);
 }
 
 void Endpoint::resume() const {
-    connection_of(*this).set_paused(false);
+    connection_of(*this).receiver().set_paused(false);
 }
 
 void Endpoint::write(const RemoteKey& target, Payload data, Completion done) const {
@@ -94,6 +94,10 @@ void Endpoint::flush(Completion done) const {
     detail::start_flush(connection_of(*this), done);
 }
 
+void Endpoint::drain(Completion done) const {
+    connection_of(*this).user_calls().drain(done);
+}
+
 void Endpoint::close() const {
     if (connection_) connection_of(*this).close();
 }
@@ -107,7 +111,7 @@ void Endpoint::abort_operations() const {
 }
 
 void Endpoint::on_close(Completion closed) const {
-    connection_of(*this).on_close(closed);
+    connection_of(*this).user_calls().on_close(closed);
 }
 
 void Endpoint::unref() const {
@@ -132,15 +136,15 @@ bool Endpoint::has_unread_messages() const {
 }
 
 void Endpoint::log_unheard_end() const {
-    connection_of(*this).log_unheard_end();
+    connection_of(*this).user_calls().log_unheard_end();
 }
 
 std::size_t Endpoint::queued_bytes() const {
-    return connection_of(*this).queue_limits().queued_bytes();
+    return connection_of(*this).user_calls().limits().queued_bytes();
 }
 
 std::size_t Endpoint::max_queued_bytes() const {
-    return connection_of(*this).queue_limits().max_queued_bytes();
+    return connection_of(*this).user_calls().limits().max_queued_bytes();
 }
 
 std::uint64_t Endpoint::max_message_size() const {
@@ -154,7 +158,7 @@ Counters Endpoint::counters() const {
 void Endpoint::log(const Error& error) const noexcept {
     const Error line = error ? error : detail::no_memory();
     if (connection_) {
-        connection_->log_loss(line);
+        connection_->user_calls().log_loss(line);
     } else {
         log_without_session(line.message());
     }
@@ -167,11 +171,11 @@ void Endpoint::log_without_session(std::string_view line) noexcept {
 }
 
 void Endpoint::receive_only_for(std::weak_ptr<const void> reader) const {
-    connection_of(*this).receive_only_for(std::move(reader));
+    connection_of(*this).receiver().depend_on(std::move(reader));
 }
 
 void Endpoint::take_back_loan() const noexcept {
-    connection_of(*this).abort_with_escaped(detail::or_no_memory([this] {
+    connection_of(*this).user_calls().abort_with_escaped(detail::or_no_memory([this] {
         return Error(std::errc::connection_aborted,
                      "connection with " + peer_address() +
                          ": aborted, because an operation that lends memory was dropped unfinished: await it");

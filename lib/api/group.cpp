@@ -21,6 +21,10 @@ void Group::send(Payload message, Completion done) const {
     member_of(*this).send(detail::Internals::bytes(message), done);
 }
 
+void Group::drain(Completion done) const {
+    member_of(*this).user_calls().drain(done);
+}
+
 void Group::recv(Callback<void(Buffer, const std::string&)> on_message) const {
     member_of(*this).recv(on_message);
 }
@@ -30,7 +34,7 @@ void Group::leave() const {
 }
 
 void Group::on_close(Completion closed) const {
-    member_of(*this).on_close(closed);
+    member_of(*this).user_calls().on_close(closed);
 }
 
 void Group::unref() const {

@@ -34,7 +34,7 @@ Region::~Region() = default;
 RemoteKey Region::key(const Endpoint& peer) const& {
     KnownRange& range = Internals::checked(range_.get(), "Region");
     Connection& connection = Internals::connection(peer);
-    assert(connection.is_on_thread() && "a Region belongs to its loop's thread");
+    assert(connection.loop().is_on_thread() && "a Region belongs to its loop's thread");
     try {
         connection.loop().require_usable();
         require_same_session(range, connection.memory(), "endpoint");

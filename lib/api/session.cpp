@@ -65,8 +65,8 @@ Attempt Session::connect(std::string_view address, Callback<void(const Error&, E
 Group Session::join(std::string_view address, const GroupOptions& options) {
     SessionCore& core = ready_to_start(core_);
     require_argument(!core.secret(), "join: a session with a secret cannot join a group, which is open to anyone");
-    auto member = std::make_shared<GroupMember>(core.loop(), core.members(), address);
-    member->join(core.fabrics(), options);
+    auto member = std::make_shared<GroupMember>(core.loop(), core.members(), address, options);
+    member->join(core.fabrics());
     return Internals::group(std::move(member));
 }
 

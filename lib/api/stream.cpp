@@ -47,7 +47,7 @@ void Stream::abort() const {
 }
 
 void Stream::on_close(Completion closed) const {
-    state_of(state_)->on_close(std::move(closed));
+    state_of(state_)->endpoint().on_close(std::move(closed));
 }
 
 Endpoint Stream::endpoint() const {

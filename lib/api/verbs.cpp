@@ -25,13 +25,13 @@ void on_immediate(const Endpoint& endpoint, Callback<void(const Immediate&)> hea
         throw Error(std::errc::not_supported, "immediate data needs the plain protocol on the verbs transport");
     }
     if (!heard) {
-        connection.hear_immediates(nullptr);
+        connection.receiver().hear_immediates(nullptr);
         return;
     }
     auto pass_on = [heard = std::move(heard)](const detail::Immediate& immediate) mutable {
         heard({immediate.value, immediate.is_of_write, immediate.size});
     };
-    connection.hear_immediates(std::make_shared<OnImmediate>(std::move(pass_on)));
+    connection.receiver().hear_immediates(std::make_shared<OnImmediate>(std::move(pass_on)));
 }
 
 bool can_send_immediate(const Endpoint& endpoint) {

@@ -37,7 +37,7 @@ public:
     /// The queue must not be empty.
     Pointer pop() {
         Item* taken = first_;
-        first_ = taken->next;
+        first_ = static_cast<Item*>(taken->next); // it may be a member of a base
         return Pointer(taken);
     }
 

@@ -2,6 +2,7 @@
 
 #include "endpoint/checksums.hpp"
 #include "endpoint/connection.hpp"
+#include "endpoint/plain_channel.hpp"
 #include "endpoint/rejection.hpp"
 #include "transport/choice.hpp"
 
@@ -37,9 +38,16 @@ OperationPtr make_fence(std::uint64_t writes_before, std::uint64_t messages_befo
 
 Connection::Connection(const SessionParts& session, std::shared_ptr<const Options> options)
     : members_(&session.members), tally_(session.tally), loop_(session.loop), memory_(session.memory),
-      options_(std::move(options)), queue_limits_(options_->max_queued_bytes), budget_share_(session.budget),
-      transfers_(*memory_, traffic_),
-      channel_(make_channel({*options_, description_, traffic_, transfers_, session.budget, [this] { wake(); }})) {}
+      options_(std::move(options)), budget_share_(session.budget), calls_(*this, *loop_, options_->max_queued_bytes) {
+    Channel::Parts parts{*options_, description_, traffic_, transfers_, inbox_, session.budget, [this] { wake(); }};
+    if (protocol() == Protocol::plain) {
+        channel_ = std::make_unique<PlainChannel>(parts);
+        return;
+    }
+    auto framed = std::make_unique<FramedChannel>(std::move(parts));
+    framed_ = framed.get();
+    channel_ = std::move(framed);
+}
 
 void Connection::connect(Fabric& fabric, const Address& peer, const std::optional<Address>& source, Completion opened,
                          Callback<void()> prepared) {
@@ -125,7 +133,7 @@ void Connection::advance_move() {
     if (!result) return;
     move_.reset();
     if (result->link) {
-        channel_->move_to(*result->link);
+        framed_->move_to(*result->link);
         link_ = std::move(result->link);
     } else {
         note_unshared(result->obstacle);
@@ -143,13 +151,13 @@ void Connection::on_rejected(Bytes private_data) {
 
 void Connection::cancel(const Error& why) {
     opened_ = {};
-    outcome_.mark_reported();
+    calls_.outcome().mark_reported();
     abort(why);
 }
 
 bool Connection::is_ready_to_open() const {
     if (move_ || (life_ != Life::connected && life_ != Life::accepted)) return false;
-    if (!channel_->sends_first_frame() || first_contact_.has_heard_peer()) return true;
+    if (!framed_ || first_contact_.has_heard_peer()) return true;
     // A server waits for the client's first frame, which shows that the client is really there.
     return life_ == Life::connected && !link_end_;
 }
@@ -171,22 +179,18 @@ void Connection::become_open() {
     }
     // The socket beside shared memory shows a dead peer by itself.
     if (!description_.link.shares_memory) members_->schedule_alive_check();
-    start_first_contact();
+    if (!description_.link.must_receive_first) first_contact_.allow_speaking();
+    if (!first_contact_.may_speak() && options_->speak_first_after) {
+        first_contact_.allow_speaking_after(*loop_, *options_->speak_first_after, [this] { wake(); });
+    }
     // The peer waits for the first frame, however long the user's callback takes.
-    if (channel_->sends_first_frame()) post_waiting();
+    if (framed_) post_waiting();
     life_ = Life::open;
     description_.has_opened = true;
     ++tally_.connections_open;
     keep_owner();
     update_holding();
     loop_->log_info([this] { return describe_opening(description_); });
-}
-
-void Connection::start_first_contact() {
-    if (!description_.link.must_receive_first) first_contact_.allow_speaking();
-    if (!first_contact_.may_speak() && options_->speak_first_after) {
-        first_contact_.allow_speaking_after(*loop_, *options_->speak_first_after, [this] { wake(); });
-    }
 }
 
 void Connection::set_referenced(bool is_referenced) {
@@ -198,9 +202,12 @@ void Connection::set_referenced(bool is_referenced) {
 /// Whoever opens a connection holds the loop for it, and once it has ended, its last callbacks do.
 bool Connection::needs_loop() const {
     if (is_opening(life_)) return false;
-    if (has_ended(life_)) return is_referenced_ && closing_timer_ && outcome_.error() && !receiver_.has_reader();
+    if (has_ended(life_)) {
+        const bool awaits_reader = closing_timer_ && calls_.outcome().error() && !receiver_.has_reader();
+        return is_referenced_ && (awaits_reader || layer_.has_job());
+    }
     if (is_referenced_ || !is_open()) return true;
-    if (queue_limits_.queued_bytes() != 0 || !finished_.empty()) return true;
+    if (calls_.limits().queued_bytes() != 0 || calls_.has_due() || layer_.needs_loop()) return true;
     return has_work_on_its_way() && !grace_.is_over();
 }
 
@@ -216,40 +223,31 @@ bool Connection::lacks_receipts() const {
 
 /// The plain protocol has no fence, so only this side's device can tell.
 bool Connection::has_work_on_its_way() const {
-    return protocol() == Protocol::framed ? lacks_receipts() : link_->has_work_on_device();
+    return framed_ ? lacks_receipts() : link_->has_work_on_device();
 }
 
 void Connection::watch_work_on_its_way() {
-    if (queue_limits_.queued_bytes() != 0 || !has_work_on_its_way()) return;
+    if (calls_.limits().queued_bytes() != 0 || !has_work_on_its_way()) return;
     const std::uint64_t messages = traffic_.counters().messages_sent;
     grace_.note_work(*loop_, messages + transfers_.writes_added(), [this] { wake(); });
-    if (protocol() != Protocol::framed || !transfers_.is_idle()) return; // one fence at a time
+    if (!framed_ || !transfers_.is_idle()) return; // one fence at a time
     transfers_.add(make_fence(transfers_.writes_added(), messages));
     has_new_progress_ = true;
 }
 
 void Connection::close() noexcept {
-    if (!takes_callbacks()) return;
+    if (!calls_.takes_callbacks()) return;
     if (is_opening(life_)) {
         abort(or_no_memory([] { return Error(std::errc::operation_canceled, "the session is closing"); }));
         return;
     }
-    channel_->discard_messages();
+    discard_arrivals();
     if (is_open()) run_or_abort([this] { start_closing(); });
+    layer_.tell_closing();
     wake();
 }
 
-void Connection::fail_operation_without_callback(const Error& error) noexcept {
-    if (life_ == Life::closed) {
-        log_loss(error);
-        return;
-    }
-    outcome_.note(error);
-    outcome_.note_lost_work();
-    if (!is_open()) {
-        loop_->log(error, Urgency::routine); // the end is still to be told, with its first cause
-        return;
-    }
+void Connection::close_after_loss() noexcept {
     channel_->forbid_clean_close();
     run_or_abort([this] { start_closing(); }); // the user has not asked for this close, and still gets messages
     wake();
@@ -267,7 +265,7 @@ void Connection::start_closing() {
 
 /// The user may still answer the messages that came before the peer's close.
 void Connection::answer_peers_close() {
-    if (channel_->can_deliver()) return;
+    if (inbox_.can_advance() || layer_.has_job()) return;
     if (!receiver_.has_awaiting_reader() || !has_unread_messages()) {
         start_closing();
     } else if (!closing_timer_) {
@@ -294,7 +292,10 @@ void Connection::keep_open_while_reader_advances(std::chrono::milliseconds time_
 void Connection::advance_closing() {
     const auto is_drained = [this] { return channel_->is_drained() && transfers_.is_idle(); };
     if (life_ == Life::open) answer_peers_close();
-    if (life_ == Life::draining && is_drained() && are_writes_in_doubt()) confirm_writes();
+    // This comes before this side's close, because after that the peer may disconnect without answering.
+    if (life_ == Life::draining && is_drained() && are_writes_in_doubt()) {
+        transfers_.add(make_fence(transfers_.writes_added(), 0));
+    }
     if (life_ == Life::draining && is_drained() && channel_->try_send_close()) life_ = Life::awaiting_peer;
     if (life_ == Life::awaiting_peer && channel_->try_confirm_close()) life_ = Life::confirming;
     if (life_ == Life::confirming && is_drained()) {
@@ -306,12 +307,7 @@ void Connection::advance_closing() {
 
 /// The peer may have closed before the writes arrived, so its close proves nothing. The plain protocol has no fence.
 bool Connection::are_writes_in_doubt() const {
-    return protocol() == Protocol::framed && !receipts_.cover_writes(transfers_.writes_added());
-}
-
-/// This comes before this side's close, because after that the peer may disconnect without answering.
-void Connection::confirm_writes() {
-    transfers_.add(make_fence(transfers_.writes_added(), 0));
+    return framed_ && !receipts_.cover_writes(transfers_.writes_added());
 }
 
 void Connection::on_end(const Error& error) {
@@ -334,7 +330,7 @@ void Connection::act_on_link_end() {
     collect_finished();
     const Error link_error = *link_end_;
     const Error cause = link_error ? link_error : or_no_memory([this] { return explain_orderly_end(); });
-    const Error error = about_peer(cause);
+    const Error error = about(cause);
     if (is_opening(life_)) {
         abort(error);
         return;
@@ -342,7 +338,7 @@ void Connection::act_on_link_end() {
     if (channel_->is_clean_end(link_error) && !are_writes_in_doubt()) {
         receipts_.note_graceful_close();
     } else {
-        outcome_.note(error);
+        calls_.outcome().note(error);
     }
     end(error);
 }
@@ -350,8 +346,8 @@ void Connection::act_on_link_end() {
 void Connection::abort(const Error& why) noexcept {
     if (life_ == Life::closed) return;
     end_at_once(why);
-    if (has_unread_messages()) outcome_.note(why);
-    channel_->discard_messages();
+    if (has_unread_messages() || layer_.has_job()) calls_.outcome().note(why);
+    discard_arrivals();
     wake();
 }
 
@@ -363,7 +359,7 @@ void Connection::abort_operations(const Error& why) noexcept {
 /// `abort` comes here directly: it wants no messages, and its link may have thrown, after which no call is allowed.
 void Connection::end_at_once(const Error& why) noexcept {
     if (has_ended(life_)) return;
-    outcome_.note(why);
+    calls_.outcome().note(why);
     if (!loop_->is_inherited()) {
         end(why);
     } else if (link_) {
@@ -372,14 +368,8 @@ void Connection::end_at_once(const Error& why) noexcept {
     wake();
 }
 
-void Connection::abort_with_escaped(const Error& error) noexcept {
-    if (life_ != Life::closed) outcome_.note_logged(error);
-    log_loss(error);
-    abort(error);
-}
-
 void Connection::abort_for_lack_of_memory() noexcept {
-    abort(about_peer(no_memory()));
+    abort(about(no_memory()));
 }
 
 void Connection::end(const Error& for_operations) {
@@ -393,10 +383,10 @@ void Connection::end(const Error& for_operations) {
         if (!operation->is_from_user()) continue;
         operation->error = for_operations;
         if (!operation->has_callback()) {
-            outcome_.note(for_operations);
-            outcome_.note_lost_work();
+            calls_.outcome().note(for_operations);
+            calls_.outcome().note_lost_work();
         }
-        finished_.push(std::move(operation));
+        calls_.finish(std::move(operation));
     }
 }
 
@@ -405,22 +395,26 @@ void Connection::drop_link(OperationQueue& unfinished) {
     move_.reset();
     link_.reset();
     link_end_.reset();
-    short_cut_ = nullptr;
-    burst_ = nullptr;
+    is_quiet_ = false;
     release_owner();
     first_contact_.stop_timer();
     closing_timer_.reset();
     grace_ = {};
     prepared_ = {};
+    inbox_.stop();
     channel_->stop(unfinished);
     transfers_.stop(unfinished);
-    if (has_unconfirmed_work()) outcome_.note_lost_work();
+    if (has_unconfirmed_work()) calls_.outcome().note_lost_work();
     keep_budget_for_unread();
 }
 
+void Connection::discard_arrivals() {
+    inbox_.discard();
+    layer_.cancel_job();
+}
+
 void Connection::keep_budget_for_unread() {
-    const std::optional<std::size_t> unread = channel_->unread_bytes();
-    budget_share_.keep_only(unread ? cost_of_ended_connection + *unread : 0);
+    budget_share_.keep_only(has_unread_messages() ? cost_of_ended_connection + inbox_.unread_bytes() : 0);
 }
 
 /// After a failure, a program that does not receive must not wait for ever to hear of it. Nor may a coroutine that has
@@ -438,57 +432,50 @@ void Connection::wait_for_reader() {
 }
 
 void Connection::drop_unread_messages() {
-    const Error cause = outcome_.error() ? outcome_.error() : about_peer({Errc::closed, "the peer has closed"});
-    log_loss({cause.code(), cause.message() +
-                                "; its last messages were dropped, because nothing received them within " +
-                                describe_time(options_->close_timeout) + " (close_timeout)"});
-    outcome_.mark_reported();
-    channel_->discard_messages();
+    const Error cause =
+        calls_.outcome().error() ? calls_.outcome().error() : about({Errc::closed, "the peer has closed"});
+    calls_.log_loss({cause.code(), cause.message() +
+                                       "; its last messages were dropped, because nothing received them within " +
+                                       describe_time(options_->close_timeout) + " (close_timeout)"});
+    calls_.outcome().mark_reported();
+    discard_arrivals();
     wake();
 }
 
 void Connection::run_last_callbacks() {
     if (has_unread_messages()) {
         keep_budget_for_unread();
-        const bool may_go_unread = outcome_.error() || receiver_.depends_on_reader();
+        const bool may_go_unread = calls_.outcome().error() || receiver_.depends_on_reader();
         if (may_go_unread && !closing_timer_) run_or_abort([this] { wait_for_reader(); });
         return;
     }
-    if (life_ != Life::closed) leave_session();
+    if (layer_.has_job()) return;
+    const bool is_new_end = life_ != Life::closed;
+    if (is_new_end) leave_session();
     // Destroyed last, because its captures may do anything.
     const Receiver::Callbacks callbacks = receiver_.take_callbacks();
-    return_unfilled_loan();
-    if (opened_) std::exchange(opened_, {})(outcome_.error());
-    if (on_close_ && !loop_->is_stopped()) guard([this] { std::exchange(on_close_, {})(outcome_.error()); });
-}
-
-void Connection::return_unfilled_loan() {
-    const Receiver::Loan loan = receiver_.take_loan();
-    if (!loan.lender || loop_->is_stopped()) return;
-    Error error = outcome_.error();
-    if (!error) error = or_no_memory([] { return Error(Errc::closed, "the endpoint is closed"); });
-    guard([&] { loan.lender->on_message(error, loan.memory); });
+    const bool is_awaited = opened_ || calls_.has_on_close();
+    receiver_.return_unfilled_loan();
+    if (opened_) std::exchange(opened_, {})(calls_.outcome().error());
+    const bool is_heard = layer_.tell_end() || is_awaited;
+    if (is_new_end && !is_heard) calls_.log_unheard_end();
+    // Otherwise another run is due, for the callbacks that have just been queued.
+    if (!calls_.has_due()) calls_.call_on_close();
 }
 
 void Connection::leave_session() {
     life_ = Life::closed;
     closing_timer_.reset();
     peers_name_.reset();
-    channel_->discard_messages();
+    discard_arrivals();
     budget_share_.keep_only(0);
-    if (!on_close_ && !opened_) log_unheard_end();
+    calls_.note_over();
     if (description_.has_opened) {
         --tally_.connections_open;
-        if (outcome_.error()) ++tally_.connections_failed;
-        loop_->log_info([this] { return describe_end(description_, traffic_.counters(), outcome_.error()); });
+        if (calls_.outcome().error()) ++tally_.connections_failed;
+        loop_->log_info([this] { return describe_end(description_, traffic_.counters(), calls_.outcome().error()); });
     }
     std::exchange(members_, nullptr)->leave(*this);
-}
-
-void Connection::on_close(Completion& closed) {
-    if (loop_->is_stopped()) return;
-    const Completion former = std::exchange(on_close_, std::move(closed)); // its captures may own this connection
-    if (life_ == Life::closed) wake();
 }
 
 /// No `on_close` will run.
@@ -496,9 +483,9 @@ void Connection::log_abandonment() noexcept {
     const auto destroyed = [] {
         return Error(std::errc::connection_aborted, "its session was destroyed before it closed");
     };
-    outcome_.note(about_peer(or_no_memory(destroyed)));
-    log_unheard_end();
-    loop_->log_info([this] { return describe_end(description_, traffic_.counters(), outcome_.error()); });
+    calls_.outcome().note(about(or_no_memory(destroyed)));
+    calls_.log_unheard_end();
+    loop_->log_info([this] { return describe_end(description_, traffic_.counters(), calls_.outcome().error()); });
 }
 
 void Connection::abandon() noexcept {
@@ -508,26 +495,23 @@ void Connection::abandon() noexcept {
     drop_link(unfinished);
     while (!unfinished.empty()) {
         OperationPtr operation = unfinished.pop();
-        if (operation->kind == Operation::Kind::send) outcome_.note_lost_work();
-        finished_.push(std::move(operation));
+        if (operation->kind == Operation::Kind::send) calls_.outcome().note_lost_work();
+        calls_.finish(std::move(operation));
     }
     if (description_.has_opened) log_abandonment();
-    channel_->discard_messages();
+    discard_arrivals();
     budget_share_.keep_only(0);
     peers_name_.reset();
     life_ = Life::closed;
+    calls_.note_over();
     members_ = nullptr;
 }
 
 void Connection::drop_callbacks() noexcept {
-    // Each is taken out before any is destroyed, because their captures may call this connection.
-    const OperationQueue operations = finished_.take_all();
     const Completion opened = std::move(opened_);
-    const Completion on_close = std::move(on_close_);
-    const Receiver::Loan loan = receiver_.take_loan();
-    hear_immediates(nullptr);
-    Receiver::OnMessage none;
-    recv(none);
+    layer_.detach();
+    calls_.drop_callbacks();
+    receiver_.drop_callbacks();
 }
 
 } // namespace uvrdma::detail

@@ -37,7 +37,9 @@ Extents::Kept& Extents::add_kept() {
 Bytes Extents::keep(Internals::Owner& owner) {
     Kept& kept = add_kept();
     kept.owner = std::move(owner);
-    return kept.owner();
+    const Bytes bytes = kept.owner();
+    owned_size_ += bytes.size();
+    return bytes;
 }
 
 void Extents::keep(std::shared_ptr<Registration> registration) {

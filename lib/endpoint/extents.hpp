@@ -27,6 +27,8 @@ public:
     std::size_t total_size() const { return total_size_; }
     /// What the list itself takes.
     std::size_t own_size() const { return list_->size; }
+    /// The bytes of the parts whose owners it keeps.
+    std::size_t owned_size() const { return owned_size_; }
 
     /// Those that have not been taken.
     std::span<const Extent> rest() const { return {data() + taken_, count_ - taken_}; }
@@ -52,6 +54,7 @@ private:
     std::size_t count_ = 0;
     std::size_t taken_ = 0;
     std::size_t total_size_ = 0;
+    std::size_t owned_size_ = 0;
     Fifo<Kept> kept_;
 };
 

@@ -1,12 +1,13 @@
 #pragma once
 
 #include "endpoint/extents.hpp"
+#include "endpoint/notice.hpp"
 #include "transport/work.hpp"
 
 namespace uvrdma::detail {
 
 /// Something that an endpoint was asked to do, from the call to its callback.
-struct Operation : Pooled {
+struct Operation final : Notice {
     enum class Kind : std::uint8_t {
         send,
         write,
@@ -18,16 +19,13 @@ struct Operation : Pooled {
         fence, ///< The library makes sure that the peer has everything.
     };
 
-    /// The callback of a later call that was refused for the same reason.
-    struct Follower : Pooled {
-        Follower* next = nullptr;
-        Completion done;
-    };
-
     /// What it adds to `queued_bytes()` besides its bytes.
     static constexpr std::size_t fixed_cost = 512;
 
     explicit Operation(Kind its_kind) : kind(its_kind) {}
+
+    void call() override;
+    Operation* as_operation() override { return this; }
 
     bool is_from_user() const { return kind < Kind::fetch; }
     bool has_callback() const { return done || read_done || atomic_done; }
@@ -37,6 +35,13 @@ struct Operation : Pooled {
 
     /// The bytes of all of its extents.
     std::size_t size() const { return extents ? extents->total_size() : bytes.size(); }
+    /// What its list takes, if it has one.
+    std::size_t list_size() const { return extents ? extents->own_size() : 0; }
+    /// The bytes that are not borrowed.
+    std::size_t held_size() const {
+        const std::size_t owned = extents ? extents->owned_size() : (owner ? bytes.size() : 0);
+        return owned + (block ? block->size : 0);
+    }
     /// What is next to be posted, and lies in one piece.
     Bytes rest(std::size_t most = SIZE_MAX) const {
         return bytes.subspan(posted, std::min(most, bytes.size() - posted));
@@ -56,8 +61,8 @@ struct Operation : Pooled {
         if (extents) extents->release_registrations();
     }
 
-    Operation* next = nullptr;
     Kind kind;
+    bool is_from_layer = false; ///< It is a call, an answer or a cancel.
     bool has_begun = false;
     bool is_worth_registering = false; ///< For a fetch: its message is long enough to pay for registering.
     std::uint32_t pending = 0;         ///< Works and offers that still use `bytes`.
@@ -65,13 +70,17 @@ struct Operation : Pooled {
     std::unique_ptr<Extents> extents;
     std::size_t posted = 0;
     std::size_t max_part = SIZE_MAX; ///< A stream's bytes go in messages of at most this size.
-    std::size_t charge = 0;
     std::uint64_t remote_address = 0;
     std::uint32_t rkey = 0;
     std::optional<std::uint32_t> immediate;
     std::uint64_t writes_before = 0;   ///< A message must not overtake these.
     std::uint64_t messages_before = 0; ///< For a flush: the messages that it confirms.
-    Error error;
+
+    // For `QueueLimits`.
+    std::size_t charge = 0; ///< What it adds to `queued_bytes()`.
+    std::size_t held = 0;   ///< What counts against the limit.
+    Operation* older = nullptr;
+    Operation* younger = nullptr;
 
     // Whichever holds `bytes`, unless they are borrowed.
     Internals::Owner owner;
@@ -82,7 +91,6 @@ struct Operation : Pooled {
     Completion done;
     Callback<void(const Error&, Buffer)> read_done;
     Callback<void(const Error&, std::uint64_t)> atomic_done;
-    Fifo<Follower> followers;
 };
 
 static_assert(sizeof(Operation) <= Operation::fixed_cost);
@@ -99,6 +107,16 @@ struct AtomicState {
         return *std::launder(reinterpret_cast<AtomicState*>(operation.block->data()));
     }
 };
+
+inline void Operation::call() {
+    if (done) {
+        done(error);
+    } else if (read_done) {
+        read_done(error, error ? Buffer() : Internals::buffer(std::move(block)));
+    } else if (atomic_done) {
+        atomic_done(error, error ? 0 : AtomicState::of(*this).old_value);
+    }
+}
 
 /// The first operation of `queue`, if nothing uses its memory any more.
 inline OperationPtr pop_if_finished(OperationQueue& queue) {

@@ -1,13 +1,29 @@
 #include "endpoint/operation_checks.hpp"
 
 namespace uvrdma::detail {
+namespace {
+
+Error check_open(const Connection& connection) {
+    return connection.is_open() ? Error() : Error(Errc::closed, "the endpoint is closed");
+}
+
+Error check_admission(const Connection& connection) {
+    if (Error refusal = check_open(connection)) return refusal;
+    return connection.user_calls().limits().check_room();
+}
+
+} // namespace
 
 bool can_send_immediate(const Connection& connection) {
     return connection.protocol() == Protocol::plain && connection.description().link.sends_immediates;
 }
 
 Error check_message(const Connection& connection, std::size_t size) {
-    if (Error refusal = connection.check_admission()) return refusal;
+    if (Error refusal = check_admission(connection)) return refusal;
+    return check_message_size(connection, size);
+}
+
+Error check_message_size(const Connection& connection, std::size_t size) {
     const Description& description = connection.description();
     if (size <= description.max_message_size) return {};
     return {std::errc::message_size, "a message of " + describe_size(size) + " is over " +
@@ -16,7 +32,7 @@ Error check_message(const Connection& connection, std::size_t size) {
 }
 
 Error check_key(const Connection& connection, const RemoteKey& key, Access access, std::uint64_t size) {
-    if (Error refusal = connection.check_admission()) return refusal;
+    if (Error refusal = check_admission(connection)) return refusal;
     const bool is_allowed = (static_cast<unsigned>(key.access()) & static_cast<unsigned>(access)) != 0;
     if (!is_allowed) {
         return {std::errc::permission_denied,
@@ -50,13 +66,13 @@ Error check_atomic(const Connection& connection, const RemoteKey& key) {
 }
 
 Error check_flush(const Connection& connection) {
-    if (!connection.is_open()) return connection.check_admission();
+    if (Error refusal = check_open(connection)) return refusal;
     if (connection.protocol() == Protocol::plain) return {std::errc::not_supported, "the plain protocol has no flush"};
-    return connection.queue_limits().check_room_for_flush();
+    return connection.user_calls().limits().check_room_for_flush();
 }
 
 Error check_foreign(const Connection& connection, Transport transport, Bytes request) {
-    if (Error refusal = connection.check_admission()) return refusal;
+    if (Error refusal = check_admission(connection)) return refusal;
     if (connection.protocol() == Protocol::plain && connection.description().transport == transport) {
         return connection.link().check_foreign(request);
     }
@@ -65,7 +81,7 @@ Error check_foreign(const Connection& connection, Transport transport, Bytes req
 }
 
 Error check_immediate(const Connection& connection, std::size_t size) {
-    if (Error refusal = connection.check_admission()) return refusal;
+    if (Error refusal = check_admission(connection)) return refusal;
     if (!can_send_immediate(connection)) {
         return {std::errc::not_supported, "immediate data needs the plain protocol on InfiniBand or RoCE"};
     }

@@ -9,6 +9,8 @@ bool can_send_immediate(const Connection& connection);
 // Each gives the reason why the connection cannot start such an operation now, or no error.
 
 Error check_message(const Connection& connection, std::size_t size);
+/// Only the size, and not whether anything may start.
+Error check_message_size(const Connection& connection, std::size_t size);
 Error check_key(const Connection& connection, const RemoteKey& key, Access access, std::uint64_t size);
 Error check_atomic(const Connection& connection, const RemoteKey& key);
 Error check_flush(const Connection& connection);

@@ -8,7 +8,7 @@ namespace {
 
 using Kind = Operation::Kind;
 
-// A gather of up to this size is joined on the stack, and then takes the short cuts of a small message.
+// A gather of up to this size is joined on the stack, and may then go as a small message.
 constexpr std::size_t max_joined_size = 2 * kibibyte;
 
 /// The start of an error message, which the peer's address follows.
@@ -39,13 +39,8 @@ Error check_loan(const Operation& operation) {
 }
 
 void refuse(Connection& connection, OperationPtr operation, const Error& error) {
-    if (connection.loop().is_stopped()) return;
     operation->error = in_context(describe(operation->kind) + connection.description().link.peer.to_string(), error);
-    if (operation->has_callback()) {
-        connection.call_back_unstarted(std::move(operation));
-    } else {
-        connection.fail_operation_without_callback(operation->error);
-    }
+    connection.user_calls().refuse(std::move(operation));
 }
 
 void start_or_refuse(Connection& connection, OperationPtr operation, const Error& refusal) {
@@ -63,47 +58,30 @@ template <class Start> void guard_start(Connection& connection, bool has_callbac
         start();
     } catch (const std::bad_alloc&) {
         if (has_callback) throw;
-        connection.fail_operation_without_callback(connection.about_peer(no_memory()));
+        connection.user_calls().fail_without_callback(connection.about(no_memory()));
     }
 }
 
-void queue_send(Connection& connection, OperationPtr operation, Payload& message) {
-    Error refusal = check_message(connection, Internals::bytes(message).size());
-    if (!refusal) refusal = keep_payload(*operation, message);
-    start_or_refuse(connection, std::move(operation), refusal);
-}
-
-// These two are not inlined, so that the short cut in `start_send` stays small.
-[[gnu::noinline]] void send_without_callback(Connection& connection, Payload& message) {
-    if (connection.try_begin_burst(Internals::bytes(message))) return;
-    guard_start(connection, false, [&] { queue_send(connection, std::make_unique<Operation>(Kind::send), message); });
-}
-
-[[gnu::noinline]] void send_with_callback(Connection& connection, Payload& message, Completion& done) {
-    OperationPtr operation = make_operation(Kind::send, done); // first, since a packed message cannot be taken back
-    const Bytes bytes = Internals::bytes(message);
-    if (connection.try_send_alone(bytes)) {
-        connection.call_back_when_sent(std::move(operation), bytes.size());
-    } else if (connection.try_pack(bytes)) {
-        connection.call_back_when_sent(std::move(operation), bytes.size());
-        connection.post_now_or_gather();
-    } else {
-        queue_send(connection, std::move(operation), message);
-    }
+// Not inlined, so that `start_send` stays small.
+[[gnu::noinline]] void send_as_operation(Connection& connection, Payload& message, Completion& done) {
+    guard_start(connection, static_cast<bool>(done), [&] {
+        OperationPtr operation = make_operation(Kind::send, done); // first, since a message cannot be taken back
+        const Bytes bytes = Internals::bytes(message);
+        if (operation->done && connection.user_calls().limits().has_room() && connection.try_send_small(bytes)) {
+            connection.call_back_when_sent(std::move(operation), bytes.size(), Internals::is_borrowed(message));
+            return;
+        }
+        Error refusal = check_message(connection, bytes.size());
+        if (!refusal) refusal = keep_payload(*operation, message);
+        start_or_refuse(connection, std::move(operation), refusal);
+    });
 }
 
 } // namespace
 
 void start_send(Connection& connection, Payload& message, Completion& done) {
     connection.check_process();
-    if (done) {
-        send_with_callback(connection, message, done);
-        return;
-    }
-    const Bytes bytes = Internals::bytes(message);
-    if (!connection.try_pack_next(bytes) && !connection.try_send_alone(bytes)) {
-        send_without_callback(connection, message);
-    }
+    if (done || !connection.try_send_small(Internals::bytes(message))) send_as_operation(connection, message, done);
 }
 
 void start_send(Connection& connection, std::span<Payload> parts, Completion& done) {
@@ -120,6 +98,20 @@ void start_send(Connection& connection, std::span<Payload> parts, Completion& do
         const bool must_join = connection.protocol() == Protocol::plain && parts.size() > 1;
         Error refusal = check_message(connection, size);
         if (!refusal) refusal = must_join ? keep_joined(*operation, parts) : keep_parts(*operation, parts);
+        start_or_refuse(connection, std::move(operation), refusal);
+    });
+}
+
+void start_layers_message(Connection& connection, std::span<Payload> parts) {
+    const std::size_t size = total_size(parts);
+    guard_start(connection, false, [&] {
+        std::array<std::byte, max_joined_size> room;
+        if (size <= room.size() && connection.try_send_small(join(parts, room.data()))) return;
+        if (!connection.is_open()) return;
+        auto operation = std::make_unique<Operation>(Kind::send);
+        operation->is_from_layer = true;
+        Error refusal = check_message_size(connection, size);
+        if (!refusal) refusal = keep_parts(*operation, parts);
         start_or_refuse(connection, std::move(operation), refusal);
     });
 }
@@ -224,29 +216,26 @@ void start_send_in_parts(Connection& connection, Payload& data, std::size_t max_
     try {
         OperationPtr operation = make_operation(Kind::send, done);
         operation->max_part = std::min<std::uint64_t>(max_part, connection.description().max_message_size);
-        const bool skips_limits = connection.is_open() && Internals::bytes(data).empty();
-        Error refusal = skips_limits ? Error() : check_message(connection, 1);
+        const bool needs_no_room = connection.is_open() && Internals::bytes(data).empty();
+        Error refusal = needs_no_room ? connection.user_calls().limits().check_order() : check_message(connection, 1);
         if (!refusal) refusal = keep_payload(*operation, data);
         // Without a callback, the refusal itself ends the connection.
         if (refusal && has_callback && connection.is_open()) {
-            connection.fail_operation_without_callback(connection.about_peer(refusal));
+            connection.user_calls().fail_without_callback(connection.about(refusal));
         }
         start_or_refuse(connection, std::move(operation), refusal);
     } catch (const std::bad_alloc&) {
-        connection.fail_operation_without_callback(connection.about_peer(no_memory()));
+        connection.user_calls().fail_without_callback(connection.about(no_memory()));
         if (has_callback) throw;
     }
 }
 
 void finish_unsent(Connection& connection, Completion& done, const Error& error) {
-    if (!done) {
-        if (error) connection.fail_operation_without_callback(error);
-        return;
+    if (done) {
+        connection.user_calls().run_soon(std::make_unique<CompletionNotice>(std::move(done)), error);
+    } else if (error) {
+        connection.user_calls().fail_without_callback(error);
     }
-    if (connection.loop().is_stopped()) return;
-    OperationPtr operation = make_operation(Kind::send, done);
-    operation->error = error;
-    connection.call_back_unstarted(std::move(operation));
 }
 
 } // namespace uvrdma::detail

@@ -15,6 +15,7 @@ public:
     bool is_idle() const { return waiting_.empty() && posted_.empty(); }
     std::uint64_t writes_added() const { return writes_added_; }
     std::uint64_t writes_posted() const { return writes_posted_; }
+    bool has_unposted_writes() const { return writes_posted_ != writes_added_; }
 
     void add(OperationPtr operation);
     void post_waiting(Link& link) {

@@ -1,6 +1,7 @@
 #include "group/group_member.hpp"
 
 #include "base/errors.hpp"
+#include "endpoint/operation_data.hpp"
 #include "loop/standard_descriptors.hpp"
 #include "net/udp.hpp"
 #include "transport/choice.hpp"
@@ -34,12 +35,14 @@ GroupOptions checked(const GroupOptions& options) {
 
 } // namespace
 
-GroupMember::GroupMember(std::shared_ptr<Loop> loop, Members& members, std::string_view address)
-    : members_(&members), loop_(std::move(loop)), address_(printable(address)) {}
+GroupMember::GroupMember(std::shared_ptr<Loop> loop, Members& members, std::string_view address,
+                         const GroupOptions& options)
+    : members_(&members), loop_(std::move(loop)), address_(printable(address)), options_(options),
+      calls_(*this, *loop_, options.max_queued_bytes) {}
 
-void GroupMember::join(Fabrics& fabrics, const GroupOptions& options) try {
+void GroupMember::join(Fabrics& fabrics) try {
     members_->require_open_session();
-    options_ = checked(options);
+    options_ = checked(options_);
     open_link(fabrics, parse_group(address_));
     max_size_ = link_->max_size();
     members_->join(shared_from_this());
@@ -68,12 +71,6 @@ void GroupMember::on_join(Completion& joined) {
     wake();
 }
 
-void GroupMember::on_close(Completion& closed) {
-    if (loop_->is_stopped()) return;
-    const Completion former = std::exchange(on_close_, std::move(closed));
-    wake();
-}
-
 void GroupMember::recv(OnMessage& on_message) {
     if (options_.send_only) throw Error(std::errc::not_supported, "group " + address_ + ": this member is send_only");
     if (!is_open()) return;
@@ -94,7 +91,7 @@ void GroupMember::wake() {
 
 void GroupMember::update_holding() {
     if (!members_) return;
-    const bool has_callbacks = on_join_ || !finished_.empty();
+    const bool has_callbacks = on_join_ || calls_.has_due();
     const bool is_quiet = is_open() && !has_callbacks && waiting_.empty() && link_->is_drained();
     members_->set_holding(*this, is_referenced_ || !is_quiet);
 }
@@ -105,9 +102,7 @@ Error GroupMember::check_send(std::size_t size) const {
         return {std::errc::message_size,
                 "a message of " + describe_size(size) + " is over the group's max_size of " + describe_size(max_size_)};
     }
-    if (queued_bytes_ < options_.max_queued_bytes) return {};
-    return {std::errc::no_buffer_space,
-            describe_size(queued_bytes_) + " are queued: wait for callbacks, or raise max_queued_bytes"};
+    return calls_.limits().check_room();
 }
 
 Error GroupMember::about_group(std::string_view prefix, const Error& error) const noexcept try {
@@ -124,7 +119,7 @@ void GroupMember::send(Bytes message, Completion& done) {
         start_send(message, done);
     } catch (const std::bad_alloc&) {
         if (has_callback) throw;
-        fail_send_without_callback(about_group("send to group ", no_memory()));
+        calls_.fail_without_callback(about_group("send to group ", no_memory()));
     }
     wake();
 }
@@ -132,17 +127,15 @@ void GroupMember::send(Bytes message, Completion& done) {
 void GroupMember::start_send(Bytes message, Completion& done) {
     auto operation = std::make_unique<Operation>(Operation::Kind::send);
     operation->done = std::move(done);
-    if (const Error error = check_send(message.size())) {
-        complete(std::move(operation), error);
+    Error refusal = check_send(message.size());
+    if (!refusal) refusal = allocate_block(*operation, message.size());
+    if (refusal) {
+        operation->error = about_group("send to group ", refusal);
+        calls_.refuse(std::move(operation));
         return;
     }
-    operation->block = copy_to_block(message);
-    if (!operation->block) {
-        complete(std::move(operation), out_of_memory(message.size()));
-        return;
-    }
-    operation->charge = Operation::fixed_cost + message.size();
-    queued_bytes_ += operation->charge;
+    copy_bytes(operation->block->data(), message);
+    calls_.limits().charge(*operation, message.size(), message.size());
     const bool is_idle = waiting_.empty();
     waiting_.push(std::move(operation));
     if (is_idle) send_waiting();
@@ -165,25 +158,12 @@ void GroupMember::send_waiting() {
 void GroupMember::complete(OperationPtr operation, const Error& error) {
     operation->block.reset();
     if (error) operation->error = about_group("send to group ", error);
-    if (!operation->done) {
-        queued_bytes_ -= operation->charge;
-        if (error) fail_send_without_callback(operation->error);
-    } else if (operation->charge == 0) {
-        finished_.push_refusal(std::move(operation));
-    } else {
-        finished_.push(std::move(operation));
-    }
-}
-
-void GroupMember::fail_send_without_callback(const Error& error) noexcept {
-    if (!members_) {
-        outcome_.log_loss(*loop_, error);
+    if (operation->done) {
+        calls_.finish(std::move(operation));
         return;
     }
-    if (!is_open()) loop_->log(error, Urgency::routine); // the end is still to be told, with its first cause
-    outcome_.note(error);
-    outcome_.note_lost_work();
-    close();
+    calls_.limits().release(*operation);
+    if (error) calls_.fail_without_callback(operation->error);
 }
 
 void GroupMember::close() noexcept {
@@ -218,22 +198,15 @@ void GroupMember::on_datagram(Bytes message, std::string sender) {
 }
 
 void GroupMember::on_end(const Error& error) {
-    outcome_.note(about_group("group ", error));
+    calls_.outcome().note(about(error));
     has_failed_ = true;
     wake();
 }
 
-template <class Call> void GroupMember::guard(Call&& call) noexcept {
-    const Error error = failure_of(call);
-    if (!error) return;
-    if (members_) outcome_.note_logged(error);
-    outcome_.log_loss(*loop_, error);
-    has_failed_ = true;
-}
-
 void GroupMember::run() noexcept {
     if (link_) send_waiting();
-    call_user();
+    if (is_joined_ && on_join_) calls_.guard([this] { std::exchange(on_join_, {})({}); });
+    calls_.take_turns([] {}, [this] { return deliver_next_message(); });
     if (loop_->is_inherited()) {
         wake(); // a callback has forked
         return;
@@ -242,7 +215,7 @@ void GroupMember::run() noexcept {
     if (has_finished_leaving || (link_ && has_failed_)) end();
 
     const bool can_deliver = link_ && on_message_ && !arrivals_.empty();
-    if (can_deliver || !finished_.empty()) {
+    if (can_deliver || calls_.has_due()) {
         wake();
     } else if (link_) {
         update_holding();
@@ -251,22 +224,12 @@ void GroupMember::run() noexcept {
     }
 }
 
-void GroupMember::call_user() {
-    if (is_joined_ && on_join_) guard([this] { std::exchange(on_join_, {})({}); });
-    finished_.take_turns([] {}, [this] { call_first_callback(); }, [this] { return deliver_next_message(); });
-}
-
-void GroupMember::call_first_callback() {
-    queued_bytes_ -= finished_.first().charge;
-    guard([this] { finished_.call_first(); });
-}
-
 bool GroupMember::deliver_next_message() {
     const auto on_message = on_message_;
     if (!on_message || arrivals_.empty() || has_failed_) return false;
     Arrival arrival = std::move(arrivals_.front());
     arrivals_.pop_front();
-    guard([&] { (*on_message)(Internals::buffer(std::move(arrival.message)), arrival.sender); });
+    calls_.guard([&] { (*on_message)(Internals::buffer(std::move(arrival.message)), arrival.sender); });
     return true;
 }
 
@@ -278,40 +241,42 @@ void GroupMember::end() {
         OperationPtr operation = waiting_.pop();
         // `on_close` speaks for those without a callback.
         if (operation->done) {
-            complete(std::move(operation), outcome_.error());
+            complete(std::move(operation), calls_.outcome().error());
         } else {
-            outcome_.note_lost_work();
+            calls_.limits().release(*operation);
+            calls_.outcome().note_lost_work();
         }
     }
 }
 
 void GroupMember::run_last_callbacks() {
     if (Members* members = std::exchange(members_, nullptr)) {
-        if (!on_close_) log_unheard_end();
+        calls_.note_over();
+        if (!calls_.has_on_close()) calls_.log_unheard_end();
         members->leave(*this);
     }
     const auto on_message = std::move(on_message_);
     if (on_join_ && !is_joined_) {
-        const auto left_early = [this] { return about_group("group ", {Errc::closed, "left before it was joined"}); };
-        const Error unjoined = outcome_.error() ? outcome_.error() : or_no_memory(left_early);
-        guard([&] { std::exchange(on_join_, {})(unjoined); });
+        const auto left_early = [this] { return about({Errc::closed, "left before it was joined"}); };
+        const Error unjoined = calls_.outcome().error() ? calls_.outcome().error() : or_no_memory(left_early);
+        calls_.guard([&] { std::exchange(on_join_, {})(unjoined); });
     }
-    if (on_close_ && !loop_->is_stopped()) guard([this] { std::exchange(on_close_, {})(outcome_.error()); });
+    calls_.call_on_close();
 }
 
 void GroupMember::abandon() noexcept {
     link_.reset();
     leaving_timer_.reset();
     arrivals_.clear();
+    calls_.note_over();
     members_ = nullptr;
 }
 
 void GroupMember::drop_callbacks() noexcept {
     const OperationQueue waiting(std::move(waiting_));
-    const OperationQueue finished = finished_.take_all();
     const auto on_join = std::move(on_join_);
     const auto on_message = std::move(on_message_);
-    const auto on_close = std::move(on_close_);
+    calls_.drop_callbacks();
 }
 
 } // namespace uvrdma::detail

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "endpoint/callback_queue.hpp"
-#include "endpoint/outcome.hpp"
+#include "endpoint/user_calls.hpp"
 #include "loop/members.hpp"
 #include "transport/fabrics.hpp"
 
@@ -13,13 +12,14 @@ namespace uvrdma::detail {
 class GroupMember final : public Task,
                           public Member,
                           private GroupEvents,
+                          private UserCalls::Owner,
                           public std::enable_shared_from_this<GroupMember> {
 public:
     using OnMessage = Callback<void(Buffer, const std::string&)>;
 
-    GroupMember(std::shared_ptr<Loop> loop, Members& members, std::string_view address);
+    GroupMember(std::shared_ptr<Loop> loop, Members& members, std::string_view address, const GroupOptions& options);
     /// Throws an Error, and has then started nothing.
-    void join(Fabrics& fabrics, const GroupOptions& options);
+    void join(Fabrics& fabrics);
 
     // The Group's calls.
     void on_join(Completion& joined);
@@ -27,11 +27,9 @@ public:
     void recv(OnMessage& on_message);
     void set_referenced(bool is_referenced);
     void close() noexcept override;
-    void on_close(Completion& closed);
-    /// For an `on_close` that has nobody to pass its error on to.
-    void log_unheard_end() noexcept { outcome_.log_unless_reported(*loop_); }
+    UserCalls& user_calls() { return calls_; }
 
-    bool is_open() const { return link_ && !is_leaving_; }
+    bool is_open() const override { return link_ && !is_leaving_; }
     bool is_closed_by_host() const { return loop_->is_closed_by_host(); }
     bool is_on_thread() const { return loop_->is_on_thread(); }
     std::size_t max_size() const { return max_size_; }
@@ -56,21 +54,21 @@ private:
     void on_progress() override { wake(); }
     void on_end(const Error& error) override;
 
+    void wake() override;
+    void abort(const Error& /*why*/) noexcept override { has_failed_ = true; }
+    void close_after_loss() noexcept override { close(); }
+    Error about(const Error& error) const noexcept override { return about_group("group ", error); }
+
     void open_link(Fabrics& fabrics, const Address& group);
     void start_send(Bytes message, Completion& done);
     Error check_send(std::size_t size) const;
-    void wake();
     void update_holding();
     void send_waiting();
     void complete(OperationPtr operation, const Error& error);
-    void fail_send_without_callback(const Error& error) noexcept;
-    void call_user();
-    void call_first_callback();
     bool deliver_next_message();
     void end();
     void run_last_callbacks();
     Error about_group(std::string_view prefix, const Error& error) const noexcept;
-    template <class Call> void guard(Call&& call) noexcept;
 
     Members* members_; ///< Null once it has left the session.
     std::shared_ptr<Loop> loop_;
@@ -78,18 +76,15 @@ private:
     GroupOptions options_;
     std::string fallback_reason_;
     std::size_t max_size_ = 0;
-    std::size_t queued_bytes_ = 0;
 
+    UserCalls calls_;
     OperationQueue waiting_;
-    CallbackQueue finished_;
     std::deque<Arrival> arrivals_;
     std::unique_ptr<GroupLink> link_;
     std::unique_ptr<Timer> leaving_timer_;
 
     Completion on_join_;
     std::shared_ptr<OnMessage> on_message_; ///< Shared, so that it survives being replaced while it runs.
-    Completion on_close_;
-    Outcome outcome_;
     bool is_referenced_ = true;
     bool is_joined_ = false;
     bool is_leaving_ = false;

@@ -19,16 +19,7 @@ void StreamState::start() {
         throw Error(std::errc::not_supported, "a stream needs the framed protocol, which holds a writer back");
     }
     endpoint_.recv({});
-    callbacks();
-}
-
-// After the end they are made anew, and the endpoint tells its end once more.
-std::shared_ptr<StreamState::Callbacks> StreamState::callbacks() {
-    auto user = callbacks_.lock();
-    if (user) return user;
-    callbacks_ = user = std::make_shared<Callbacks>();
-    endpoint_.on_close([self = shared_from_this(), user](const Error& error) { self->on_end(*user, error); });
-    return user;
+    LayerAccess::attach(endpoint_, shared_from_this());
 }
 
 void StreamState::read_start(OnData on_data) {
@@ -37,39 +28,42 @@ void StreamState::read_start(OnData on_data) {
         return;
     }
     if (is_read_to_end_) return;
-    callbacks()->on_data = std::make_shared<OnData>(std::move(on_data));
+    const auto former = std::exchange(on_data_, std::make_shared<OnData>(std::move(on_data)));
+    LayerAccess::attach(endpoint_, shared_from_this()); // after the end, this has it told once more
     // Only now does the program count as one that receives.
     if (!std::exchange(has_begun_reading_, true)) {
-        endpoint_.recv([self = shared_from_this(), user = callbacks()](Buffer message) {
-            self->on_message(*user, std::move(message));
-        });
+        endpoint_.recv([self = shared_from_this()](Buffer message) { self->on_message(std::move(message)); });
     }
     endpoint_.resume();
 }
 
 void StreamState::read_stop() {
     endpoint_.pause();
-    if (const auto user = callbacks_.lock()) user->on_data.reset();
+    on_data_.reset();
 }
 
-void StreamState::on_message(Callbacks& user, Buffer message) {
+void StreamState::on_message(Buffer message) {
     if (is_read_to_end_) throw Error(std::errc::protocol_error, "the peer wrote after its end of file");
     if (message.empty()) {
-        tell_reader(user, end_of_stream());
+        tell_reader(end_of_stream());
         return;
     }
-    if (const auto on_data = user.on_data) (*on_data)({}, std::move(message));
+    if (const auto on_data = on_data_) (*on_data)({}, std::move(message));
 }
 
-void StreamState::on_end(Callbacks& user, const Error& error) {
-    callbacks_.reset();
-    if (error && !user.on_data && !user.on_close) connection().log_unheard_end();
-    connection().guard([&] { tell_reader(user, error ? error : end_of_stream()); });
-    if (user.on_close) std::exchange(user.on_close, {})(error);
+bool StreamState::on_end(const Error& error) {
+    const bool has_reader = on_data_ != nullptr;
+    tell_reader(error ? error : end_of_stream());
+    return has_reader;
 }
 
-void StreamState::tell_reader(Callbacks& user, const Error& end) {
-    const auto on_data = std::move(user.on_data);
+void StreamState::on_detached() noexcept {
+    has_begun_reading_ = false;
+    on_data_.reset();
+}
+
+void StreamState::tell_reader(const Error& end) {
+    const auto on_data = std::move(on_data_);
     if (!on_data) return;
     is_read_to_end_ = true;
     (*on_data)(end, {});
@@ -100,10 +94,6 @@ void StreamState::shutdown(Completion& done) {
 void StreamState::stop_for_good() {
     is_read_to_end_ = true;
     read_stop();
-}
-
-void StreamState::on_close(Completion closed) {
-    callbacks()->on_close = std::move(closed);
 }
 
 } // namespace uvrdma::detail

@@ -5,7 +5,7 @@
 namespace uvrdma::detail {
 
 /// What lies behind a Stream. Bytes travel as messages, and an empty message is the end of file.
-class StreamState : public std::enable_shared_from_this<StreamState> {
+class StreamState final : public Layer, public std::enable_shared_from_this<StreamState> {
 public:
     using OnData = Callback<void(const Error&, Buffer)>;
 
@@ -13,7 +13,7 @@ public:
 
     const Endpoint& endpoint() const { return endpoint_; }
 
-    /// Takes over the endpoint's callbacks.
+    /// Takes over the endpoint's messages.
     void start();
     void read_start(OnData on_data);
     void read_stop();
@@ -21,23 +21,17 @@ public:
     void shutdown(Completion& done);
     /// This side is ending the stream, so the reader hears no more.
     void stop_for_good();
-    void on_close(Completion closed);
+
+    bool on_end(const Error& error) override;
+    void on_detached() noexcept override;
 
 private:
-    /// The connection owns these, so that they may capture the stream and still be freed.
-    struct Callbacks {
-        std::shared_ptr<OnData> on_data; ///< Shared, so that it survives being replaced while it runs.
-        Completion on_close;
-    };
-
     Connection& connection() const { return Internals::connection(endpoint_); }
-    std::shared_ptr<Callbacks> callbacks();
-    void on_message(Callbacks& user, Buffer message);
-    void on_end(Callbacks& user, const Error& error);
-    void tell_reader(Callbacks& user, const Error& end);
+    void on_message(Buffer message);
+    void tell_reader(const Error& end);
 
     Endpoint endpoint_;
-    std::weak_ptr<Callbacks> callbacks_;
+    std::shared_ptr<OnData> on_data_; ///< Shared, so that it survives being replaced while it runs.
     bool has_begun_reading_ = false;
     bool is_read_to_end_ = false;
     bool is_shut_down_ = false;

@@ -211,7 +211,7 @@ void Loop::end_dispatch() {
     if (!is_inherited()) run_tasks();
     is_dispatching_ = false;
     if (is_stopped_) return;
-    if (first_task_ || !polled_.empty()) {
+    if (first_task_ || !polled_.empty() || job_pacer_.has_waiting()) {
         keep_awake();
         return;
     }
@@ -226,7 +226,10 @@ void Loop::end_dispatch() {
 void Loop::prepare_scheduling() {
     if (idle_ || is_stopped_ || has_left_loop()) return;
     if (!anchor_) anchor_ = std::make_unique<Anchor>(*this);
-    idle_ = std::make_unique<Idle>(*this, [this] { poll_for_a_slice(); });
+    idle_ = std::make_unique<Idle>(*this, [this] {
+        poll_for_a_slice();
+        if (job_pacer_.has_waiting()) run_waiting_jobs();
+    });
 }
 
 void Loop::close_own_handles() {
@@ -323,7 +326,8 @@ void Loop::poll_for_a_slice() {
     if (polled_.empty()) return;
     const bool is_busy_polling = busy_poll_ns_ != 0;
     SliceClock clock(is_busy_polling ? uv_hrtime() : 0);
-    const std::uint64_t end_ns = clock.now_ns() + std::min(spin_slice_ns, busy_poll_ns_);
+    const std::uint64_t slice_ns = job_pacer_.has_waiting() ? 0 : std::min(spin_slice_ns, busy_poll_ns_);
+    const std::uint64_t end_ns = clock.now_ns() + slice_ns;
     const std::size_t quiet_count = move_quiet_sources_to_front(clock.now_ns());
     std::size_t passes = 0;
     std::size_t next_full_pass = 0;
@@ -334,9 +338,19 @@ void Loop::poll_for_a_slice() {
         if (is_full_pass) next_full_pass += quiet_count * passes_per_quiet_source;
         const bool worked = poll_sources(is_full_pass ? 0 : quiet_count);
         if (worked && is_inherited()) return;
+        if (worked && job_pacer_.has_waiting()) break;
         if (is_busy_polling) clock.note_pass(worked || std::exchange(had_long_poll_, false));
     } while (clock.now_ns() < end_ns && !polled_.empty());
     stop_polling_idle_sources(clock.now_ns());
+}
+
+void Loop::run_waiting_jobs() {
+    if (!job_pacer_.note_turn()) return;
+    while (!is_inherited() && job_pacer_.can_wake_next(uv_hrtime())) {
+        if (const std::shared_ptr<Task> task = job_pacer_.take_next()) schedule(*task, task);
+        run_tasks();
+        if (tasks_left_ < 0) return;
+    }
 }
 
 void Loop::stop_polling_idle_sources(std::uint64_t now_ns) {
@@ -365,6 +379,7 @@ void Loop::keep_for(std::chrono::milliseconds time, Callback<void()> owner) {
 
 void Loop::retire(std::list<Callback<void()>>& callbacks) {
     is_retiring_ = true;
+    job_pacer_.clear();
     on_retired_.splice(on_retired_.end(), callbacks);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/errors.hpp"
 #include "base/forks.hpp"
+#include "loop/job_pacer.hpp"
 #include "loop/poll_set_mark.hpp"
 
 #include <uvrdma/callback.hpp>
@@ -171,6 +172,9 @@ public:
         }
     }
 
+    /// Only a running task may use it. The loop stays awake while tasks wait there.
+    JobPacer& job_pacer() { return job_pacer_; }
+
     /// Makes a task of `call`, to be scheduled later. An Error that it throws goes to the log.
     std::shared_ptr<Task> make_task(Callback<void()> call);
     /// Notes that the running task has done as much work as `tasks` ordinary ones.
@@ -251,6 +255,7 @@ private:
     void log_lack_of_memory() noexcept;
     bool poll_sources(std::size_t first);
     void poll_for_a_slice();
+    void run_waiting_jobs();
     std::size_t move_quiet_sources_to_front(std::uint64_t now_ns);
     void stop_polling_idle_sources(std::uint64_t now_ns);
     void announce_retirement();
@@ -261,6 +266,7 @@ private:
     Task* first_task_ = nullptr;
     Task* last_task_ = nullptr;
     std::vector<Pollable*> polled_;
+    JobPacer job_pacer_;
     std::unique_ptr<Idle> idle_; ///< While it is started, libuv does not sleep.
     std::unique_ptr<Log> log_;
     ForkDetector forks_;

@@ -154,14 +154,9 @@ struct Credits {
             return own_receives.take_back(1);
         }
         if (!own_receives.has_unused()) return false;
-        apply_checked(header);
-        return true;
-    }
-
-    /// The same for an ordinary frame that is known to have had a receive.
-    void apply_checked(const FrameHeader& header) {
         take_grants(header);
         own_receives.pass_one();
+        return true;
     }
 
 private:

@@ -332,7 +332,7 @@ void Acceptor::on_opened(Handshake& handshake, const Error& error) {
     if (error) return;
     ++session_->tally().connections_accepted;
     const auto on_endpoint = on_endpoint_;
-    connection->guard([&] {
+    connection->user_calls().guard([&] {
         if (callback) {
             callback->succeed(Internals::endpoint(connection));
         } else {

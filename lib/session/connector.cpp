@@ -254,7 +254,7 @@ void Connector::finish(const Error& error) {
     const std::shared_ptr<Connection> connection = std::move(connection_);
     const MakePrivateData make_private_data = std::move(make_private_data_);
     Done done = std::move(done_);
-    if (done) connection->guard([&] { done(error, Internals::endpoint(connection)); });
+    if (done) connection->user_calls().guard([&] { done(error, Internals::endpoint(connection)); });
 }
 
 void Connector::abandon() noexcept {

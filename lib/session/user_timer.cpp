@@ -50,7 +50,7 @@ void UserTimer::run() noexcept {
     Completion done = std::move(done_);
     const auto call = [&] { done(outcome); };
     if (connection_) {
-        connection_->guard(call);
+        connection_->user_calls().guard(call);
     } else if (const Error escaped = failure_of(call)) {
         loop_->log(escaped);
     }

@@ -19,7 +19,7 @@ private:
         std::exchange(on_message, nullptr)(this, report(end), nullptr, 0, nullptr, user);
         return true;
     }
-    void log_unheard_end() override { detail::Internals::member(group).log_unheard_end(); }
+    void log_unheard_end() override { detail::Internals::member(group).user_calls().log_unheard_end(); }
 };
 
 namespace {

@@ -9,10 +9,19 @@ namespace uvrdma::detail {
 
 using namespace protocol;
 
+namespace {
+
+[[noreturn, gnu::noinline]] void refuse_frame(const char* what_the_peer_did) {
+    throw protocol_error(what_the_peer_did);
+}
+
+} // namespace
+
 FramedChannel::FramedChannel(Parts parts)
-    : options_(parts.options), description_(parts.description), transfers_(parts.transfers),
-      outbox_(framer_, parts.traffic), inbox_(framer_.credits.own_window, transfers_, options_.max_message_size),
-      window_budget_(parts.budget, framer_, std::move(parts.wake)), short_cut_(framer_, inbox_, parts.traffic) {}
+    : options_(parts.options), description_(parts.description), transfers_(parts.transfers), inbox_(parts.inbox),
+      outbox_(framer_, transfers_, parts.traffic), window_budget_(parts.budget, framer_, std::move(parts.wake)) {
+    inbox_.set_limits(framer_.credits.own_window, options_.max_message_size);
+}
 
 Channel::Terms FramedChannel::make_terms(const Fabric& fabric) {
     ReceivePlan receives = fabric.frame_receives();
@@ -87,15 +96,10 @@ void FramedChannel::add(OperationPtr operation) {
     }
 }
 
-bool FramedChannel::try_pack(Bytes message) {
-    const bool would_overtake_a_write = transfers_.writes_posted() != transfers_.writes_added();
-    return !would_overtake_a_write && outbox_.try_pack(message);
-}
-
 void FramedChannel::post_waiting(Link& link) {
     report_taken_offers();
     transfers_.post_waiting(link);
-    outbox_.post_waiting(transfers_.writes_posted());
+    outbox_.post_waiting();
     framer_.finish_turn();
 }
 
@@ -107,58 +111,65 @@ void FramedChannel::report_taken_offers() {
     }
 }
 
-void FramedChannel::receive(Bytes frame, std::size_t placed) {
-    if (!std::exchange(has_first_frame_, true)) link_->note_first_frame(std::nullopt);
-    if (frame.size() < frame_header_size) throw protocol_error("sent a frame with no header");
+bool FramedChannel::receive(Bytes frame, std::size_t placed) {
+    if (!has_first_frame_) [[unlikely]] {
+        has_first_frame_ = true;
+        link_->note_first_frame(std::nullopt);
+    }
+    if (frame.size() < frame_header_size) refuse_frame("sent a frame with no header");
+    const FrameHeader header = FrameHeader::decode(frame.data());
     Bytes records = frame.subspan(frame_header_size);
-    apply_header(FrameHeader::decode(frame.data()), !records.empty());
+    if (!framer_.credits.apply(header)) refuse_frame("sent a frame without credit");
+    if (header.flags != 0) apply_flags(header.flags, !records.empty());
     if (placed != 0) {
         inbox_.add_placed(placed);
-        return;
+        return false;
     }
+    bool has_only_messages = header.flags == 0;
     ThreadCache& cache = own_cache();
     while (!records.empty()) {
         const std::optional<Record> record = take_record(records);
-        if (!record) throw protocol_error("sent a record that is cut short");
+        if (!record) refuse_frame("sent a record that is cut short");
         const bool is_message = record->type == RecordType::message && !has_peer_closed_;
-        if (!is_message || !inbox_.try_add_message(record->body, cache)) receive_record({record->type, record->body});
+        if (is_message && inbox_.try_add_message(record->body, cache)) continue;
+        has_only_messages = false;
+        receive_record(record->type, record->body);
     }
+    return has_only_messages;
 }
 
-void FramedChannel::apply_header(const FrameHeader& header, bool has_records) {
-    if (!framer_.credits.apply(header)) throw protocol_error("sent a frame without credit");
-    if (header.flags == 0) return;
-    window_budget_.on_flags(header.flags);
+void FramedChannel::apply_flags(std::uint16_t flags, bool has_records) {
+    window_budget_.on_flags(flags);
     if (!has_records) return;
-    if ((header.flags & FrameHeader::reserved) != 0) throw protocol_error("put records in a reserved frame");
-    if ((header.flags & FrameHeader::retires) != 0) {
+    if ((flags & FrameHeader::reserved) != 0) throw protocol_error("put records in a reserved frame");
+    if ((flags & FrameHeader::retires) != 0) {
         throw protocol_error("put records in a frame that retires a receive");
     }
 }
 
-void FramedChannel::receive_record(const Record& record) {
-    switch (record.type) {
+void FramedChannel::receive_record(RecordType type, Bytes body) {
+    switch (type) {
     case RecordType::message:
     case RecordType::begin:
     case RecordType::fragment:
     case RecordType::offer:
         if (has_peer_closed_) throw protocol_error("sent a message after its close");
-        inbox_.add(record);
+        inbox_.add({type, body});
         break;
-    case RecordType::taken: receive_taken(record.body); break;
+    case RecordType::taken: receive_taken(body); break;
     case RecordType::close:
         if (!inbox_.is_between_messages()) throw protocol_error("closed inside a message");
         has_peer_closed_ = true;
         break;
-    case RecordType::landmark: receive_landmark(record.body); break;
+    case RecordType::landmark: receive_landmark(body); break;
     case RecordType::recall:
-        if (!record.body.empty()) throw protocol_error("sent a malformed recall");
+        if (!body.empty()) throw protocol_error("sent a malformed recall");
         framer_.request_refund();
         break;
-    case RecordType::refund: receive_refund(record.body); break;
+    case RecordType::refund: receive_refund(body); break;
     default:
-        if (record.type >= RecordType::first_ignorable) break;
-        throw protocol_error("sent a record of unknown type " + std::to_string(static_cast<int>(record.type)));
+        if (type >= RecordType::first_ignorable) break;
+        throw protocol_error("sent a record of unknown type " + std::to_string(static_cast<int>(type)));
     }
 }
 
@@ -197,11 +208,6 @@ void FramedChannel::update_credit(bool is_closing) {
     if (is_closing) framer_.cancel_recalls();
 }
 
-std::optional<std::size_t> FramedChannel::unread_bytes() const {
-    if (inbox_.is_empty()) return std::nullopt;
-    return inbox_.unread_bytes();
-}
-
 bool FramedChannel::try_send_close() {
     return !may_close_cleanly_ || framer_.append(RecordType::close, 0) != nullptr;
 }
@@ -221,14 +227,12 @@ bool FramedChannel::is_clean_end(const Error& link_error) const {
 
 void FramedChannel::stop(OperationQueue& unfinished) {
     framer_.stop();
-    inbox_.stop();
     outbox_.stop(unfinished);
     window_budget_.stop();
 }
 
-ShortCut* FramedChannel::short_cut_if_idle() {
-    const bool is_idle = !has_peer_closed_ && outbox_.is_idle() && framer_.is_idle() && inbox_.offers_taken() == 0;
-    return is_idle ? &short_cut_ : nullptr;
+bool FramedChannel::is_idle() const {
+    return !has_peer_closed_ && outbox_.is_idle() && framer_.is_idle() && inbox_.offers_taken() == 0;
 }
 
 void FramedChannel::add_to_counters(Counters& counters) const {

@@ -8,8 +8,6 @@ using namespace protocol;
 // Bounds what a peer that grants credit but reads nothing can make us hold.
 constexpr std::size_t max_frames_in_flight = 128;
 constexpr std::size_t gathering_capacity = 16 * kibibyte - sizeof(Work);
-// Leaves room for the header of a fragment behind a begin record.
-constexpr std::size_t spare_capacity = record_header_size;
 
 } // namespace
 
@@ -17,6 +15,7 @@ void Framer::start(Link& link, const Hello& peer) {
     link_ = &link;
     frame_size_ = std::min<std::size_t>(peer.frame_size, link.facts().max_head);
     max_body_ = std::min(max_awaited_size, frame_size_ - frame_header_size - record_header_size);
+    max_small_message_ = std::min<std::uint64_t>(max_body_, peer.max_message_size);
     credits.receives = Allowance(peer.receives);
     credits.window = Allowance(peer.window);
 }
@@ -29,9 +28,8 @@ void Framer::stop() {
 bool Framer::try_open_frame(std::size_t needed) {
     post_open_frame();
     if (frames_in_flight_ >= max_frames_in_flight || !credits.receives.covers(1)) return false;
-    const std::size_t exact = frame_header_size + needed + spare_capacity;
-    const bool gathers = expects_more_ && needed > record_header_size;
-    create_frame(std::min(frame_size_, gathers ? gathering_capacity : exact));
+    const bool has_body = needed > record_header_size;
+    create_frame(std::min(frame_size_, has_body ? gathering_capacity : frame_header_size + 2 * record_header_size));
     credits.receives.spend(1);
     return true;
 }

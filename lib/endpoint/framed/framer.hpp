@@ -6,6 +6,8 @@
 
 namespace uvrdma::detail {
 
+enum class Sent : std::uint8_t { no, alone, in_open_frame };
+
 /// Gathers records into frames, and posts them as the credits allow.
 class Framer {
 public:
@@ -18,9 +20,6 @@ public:
     std::size_t frame_size() const { return frame_size_; }
     /// The longest body that `append` takes.
     std::size_t max_body() const { return max_body_; }
-
-    /// While set, a new frame gets room for more than its first record.
-    void expect_more(bool more) { expects_more_ = more; }
 
     /// Room for the body of a record, or null if it has to wait.
     std::byte* append(protocol::RecordType type, std::size_t size) {
@@ -37,15 +36,15 @@ public:
         return body;
     }
 
-    /// Adds `message` to the open frame. False, with nothing changed, if there is no such room or no window for it.
-    bool try_add_to_open_frame(Bytes message) {
-        using namespace protocol;
-        const std::size_t size = message.size();
-        if (size > max_body_ || credits.window.available() < window_cost(size)) return false;
-        if (!fits_open_frame(record_header_size + size)) return false;
-        credits.window.spend(window_cost(size));
-        copy_bytes(add_record(RecordType::message, size), message);
-        return true;
+    /// Sends a small message, which needs no operation. If it `may_go_alone` and the link can take it now, it is a
+    /// frame of its own. Otherwise it joins the open frame.
+    Sent try_send(Bytes message, bool may_go_alone) {
+        if (message.size() > max_small_message_) return Sent::no;
+        if (may_go_alone && try_send_alone(message)) return Sent::alone;
+        std::byte* body = append_data(protocol::RecordType::message, message.size());
+        if (!body) return Sent::no;
+        copy_bytes(body, message);
+        return Sent::in_open_frame;
     }
 
     /// Whether `append_data` would succeed. It opens no frame, which would go out even if it stayed empty.
@@ -60,23 +59,6 @@ public:
         return !open_frame_ && !is_frame_requested_ && !is_recall_requested_ && !is_refund_requested_;
     }
     bool owes_credit() const { return credits.own_receives.is_due() || credits.own_window.is_due(); }
-
-    /// Sends `message` as a frame of its own, by the link's short cut. False if it cannot. It must be idle.
-    bool try_send_alone(Bytes message) {
-        using namespace protocol;
-        const std::size_t cost = window_cost(message.size());
-        if (message.size() > max_body_) return false;
-        if (credits.receives.available() == 0 || credits.window.available() < cost) return false;
-        std::byte* frame = link_->room_to_send(first_body_offset + message.size());
-        if (!frame) return false;
-        credits.receives.spend(1);
-        credits.window.spend(cost);
-        credits.make_header(0).encode(frame);
-        RecordHeader{RecordType::message, message.size()}.encode(frame + frame_header_size);
-        copy_bytes(frame + first_body_offset, message);
-        link_->send_at_once(first_body_offset + message.size());
-        return true;
-    }
 
     /// Makes sure that a frame goes out, if only an empty one.
     void request_frame() { is_frame_requested_ = true; }
@@ -99,6 +81,20 @@ public:
     void on_frame_sent() { --frames_in_flight_; }
 
 private:
+    bool try_send_alone(Bytes message) {
+        using namespace protocol;
+        const std::size_t cost = window_cost(message.size());
+        if (credits.receives.available() == 0 || credits.window.available() < cost) return false;
+        std::byte* frame = link_->room_to_send(first_body_offset + message.size());
+        if (!frame) return false;
+        credits.receives.spend(1);
+        credits.window.spend(cost);
+        credits.make_header(0).encode(frame);
+        RecordHeader{RecordType::message, message.size()}.encode(frame + frame_header_size);
+        copy_bytes(frame + first_body_offset, message);
+        link_->send_at_once(first_body_offset + message.size());
+        return true;
+    }
     bool fits_open_frame(std::size_t size) const {
         return open_frame_ && size <= open_frame_->head_capacity - open_frame_->head_size;
     }
@@ -120,8 +116,8 @@ private:
     WorkPtr open_frame_;
     std::size_t frame_size_ = 0;
     std::size_t max_body_ = 0;
+    std::size_t max_small_message_ = 0; ///< The same, unless the peer takes less.
     std::size_t frames_in_flight_ = 0;
-    bool expects_more_ = false;
     bool is_frame_requested_ = false;
     bool is_recall_requested_ = false;
     bool is_refund_requested_ = false;

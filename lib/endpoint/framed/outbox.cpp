@@ -4,36 +4,56 @@ namespace uvrdma::detail {
 
 using namespace protocol;
 
+namespace {
+
+// A layer stops counting a message that has gone out. But it stays here for as long as an offer before it is not taken.
+constexpr std::size_t max_sent_by_layer = 16 * mebibyte;
+
+} // namespace
+
 void Outbox::start(Link& link, bool may_offer) {
     offers_.start(link);
     may_offer_ = may_offer;
 }
 
-void Outbox::post_waiting(std::uint64_t writes_posted) {
+void Outbox::add(OperationPtr operation) {
+    if (operation->kind == Operation::Kind::send) ++waiting_messages_;
+    waiting_.push(std::move(operation));
+}
+
+void Outbox::add_sent(OperationPtr message) {
+    if (message->is_from_layer) sent_by_layer_ += message->charge;
+    sent_.push(std::move(message));
+}
+
+OperationPtr Outbox::take_finished() {
+    OperationPtr operation = pop_if_finished(sent_);
+    if (operation && operation->is_from_layer) sent_by_layer_ -= operation->charge;
+    return operation;
+}
+
+void Outbox::post_waiting() {
     while (Operation* operation = waiting_.front()) {
         if (operation->kind == Operation::Kind::flush) {
             framer_.post_open_frame();
             operation->messages_before = traffic_.counters().messages_sent;
         } else {
-            if (operation->writes_before > writes_posted) return;
-            if (operation->next) framer_.expect_more(true);
+            if (operation->writes_before > transfers_.writes_posted() || sent_by_layer_ >= max_sent_by_layer) return;
             if (!send_parts(*operation)) return;
+            --waiting_messages_;
         }
-        sent_.push(waiting_.pop());
+        add_sent(waiting_.pop());
     }
 }
 
 // Parts are cut only as they go out, so a write to a peer that takes tiny messages needs no memory for them.
 bool Outbox::send_parts(Operation& message) {
     do {
-        if (!message.has_begun) {
-            part_size_ = message.extents ? message.size() : message.rest(message.max_part).size();
-            if (message.extents || part_size_ < message.rest().size()) framer_.expect_more(true);
-        }
+        if (!message.has_begun) part_size_ = message.extents ? message.size() : message.rest(message.max_part).size();
         if (message.extents || part_size_ > framer_.max_body()) {
             if (!send_in_pieces(message)) return false;
         } else {
-            if (!pack(message.rest(part_size_))) return false;
+            if (send_small(message.rest(part_size_), false) == Sent::no) return false;
             message.advance(part_size_);
         }
         message.has_begun = false;

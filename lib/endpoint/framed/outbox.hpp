@@ -1,7 +1,7 @@
 #pragma once
 
 #include "endpoint/framed/offers.hpp"
-#include "endpoint/traffic.hpp"
+#include "endpoint/transfers.hpp"
 
 namespace uvrdma::detail {
 
@@ -9,7 +9,8 @@ namespace uvrdma::detail {
 /// offered for the peer to read if it can be, and is sent in fragments if not.
 class Outbox {
 public:
-    Outbox(Framer& framer, Traffic& traffic) : framer_(framer), traffic_(traffic), offers_(framer) {}
+    Outbox(Framer& framer, const Transfers& transfers, Traffic& traffic)
+        : framer_(framer), transfers_(transfers), traffic_(traffic), offers_(framer) {}
 
     /// Unless it `may_offer`, every large message goes in fragments.
     void start(Link& link, bool may_offer);
@@ -17,29 +18,34 @@ public:
     bool is_idle() const { return waiting_.empty() && sent_.empty(); }
     std::size_t registered_bytes() const { return offers_.registered_bytes(); }
 
-    /// True if the message is in a frame now.
-    bool try_pack(Bytes message) { return waiting_.empty() && message.size() <= framer_.max_body() && pack(message); }
-    /// Keeps the callback of a packed message in line with the earlier ones.
-    void add_packed(OperationPtr message) { sent_.push(std::move(message)); }
-    /// Takes a send, or a flush, which finishes here when all earlier sends have.
-    void add(OperationPtr operation) { waiting_.push(std::move(operation)); }
+    /// The messages that have gone out, and those that wait.
+    std::uint64_t message_count() const { return traffic_.counters().messages_sent + waiting_messages_; }
 
-    /// A message waits until the writes before it are among the `writes_posted`.
-    void post_waiting(std::uint64_t writes_posted);
+    /// See `Framer::try_send`, which this calls unless the message would overtake something.
+    /// One that `may_go_alone` is known to have nothing before it.
+    Sent try_send(Bytes message, bool may_go_alone) {
+        if (!may_go_alone && (!waiting_.empty() || transfers_.has_unposted_writes())) return Sent::no;
+        return send_small(message, may_go_alone);
+    }
+    /// Keeps the callback of such a message in line with the earlier ones.
+    void add_sent(OperationPtr message);
+    /// Takes a send, or a flush, which finishes here when all earlier sends have.
+    void add(OperationPtr operation);
+
+    /// A message waits until the writes before it have been posted.
+    void post_waiting();
     /// False if fewer offers are open.
     bool on_taken(std::size_t count) { return offers_.on_taken(count); }
 
-    OperationPtr take_finished() { return pop_if_finished(sent_); }
+    OperationPtr take_finished();
     /// Withdraws the offers and gives up all operations. The link must be gone.
     void stop(OperationQueue& unfinished);
 
 private:
-    bool pack(Bytes message) {
-        std::byte* body = framer_.append_data(protocol::RecordType::message, message.size());
-        if (!body) return false;
-        copy_bytes(body, message);
-        traffic_.count_sent(message.size());
-        return true;
+    Sent send_small(Bytes message, bool may_go_alone) {
+        const Sent sent = framer_.try_send(message, may_go_alone);
+        if (sent != Sent::no) traffic_.count_sent(message.size());
+        return sent;
     }
 
     bool send_parts(Operation& message);
@@ -48,13 +54,16 @@ private:
     std::size_t send_fragment(Operation& message, Bytes bytes);
 
     Framer& framer_;
+    const Transfers& transfers_;
     Traffic& traffic_;
     Offers offers_;
     OperationQueue waiting_;
     OperationQueue sent_;
-    std::size_t part_size_ = 0; ///< What goes out as one message now: all of an operation's bytes, or a part.
-    std::size_t left_ = 0;      ///< How much of that has not gone out.
-    std::size_t offerable_ = 0; ///< Offers are tried only for so many of its last bytes.
+    std::size_t waiting_messages_ = 0;
+    std::size_t sent_by_layer_ = 0; ///< The bytes of a layer's messages in `sent_`.
+    std::size_t part_size_ = 0;     ///< What goes out as one message now: all of an operation's bytes, or a part.
+    std::size_t left_ = 0;          ///< How much of that has not gone out.
+    std::size_t offerable_ = 0;     ///< Offers are tried only for so many of its last bytes.
     bool may_offer_ = false;
 };
 

@@ -1,33 +1,45 @@
 #include "layers/calls/callee.hpp"
 
-#include "base/errors.hpp"
 #include "layers/calls/served_call.hpp"
 
 namespace uvrdma::detail {
 
-void Callee::on_request(const Trailer& trailer, Buffer& body, std::shared_ptr<Callee> owner) {
+std::optional<Call> Callee::open(const Trailer& trailer, Buffer& body, std::shared_ptr<Callee> owner) {
     if (trailer.id >= entries_.size()) entries_.resize(trailer.id + std::size_t{1});
     Entry& entry = entries_[trailer.id];
+    close_if_answer_is_out(entry);
     if (entry.is_open) throw protocol_error("made a call with the id of one that is open");
     entry.is_open = true;
     ++open_count_;
     if (const Error refusal = check(body.size())) {
-        fail(trailer.id, static_cast<std::errc>(refusal.code().value()), refusal.message());
-        return;
+        refuse(trailer.id, refusal);
+        return std::nullopt;
     }
-    Call call = ServedCall::make(std::move(owner), trailer, body, entry.unanswered);
-    const auto handler = handler_;
-    (*handler)(std::move(call));
+    return ServedCall::make(std::move(owner), trailer, body, entry.unanswered);
 }
 
 /// Why the call that has just been opened cannot be served, or no error.
-Error Callee::check(std::size_t size) const {
+Error Callee::check(std::size_t size) {
     const CallLimits& limits = line_.limits();
-    if (!handler_) return {std::errc::not_supported, "it serves no calls"};
     if (size > limits.max_size) return line_.too_large("request", size);
+    if (open_count_ <= limits.max_open_calls) return {};
+    for (Entry& entry : entries_) close_if_answer_is_out(entry);
     if (open_count_ <= limits.max_open_calls) return {};
     return {std::errc::no_buffer_space,
             "it takes only " + std::to_string(limits.max_open_calls) + " calls at once (max_open_calls)"};
+}
+
+void Callee::serve(std::uint16_t id, Call call) {
+    const auto handler = handler_;
+    if (!handler) {
+        call.fail(std::errc::not_supported, "it serves no calls");
+        return;
+    }
+    if (!line_.connection().is_open()) {
+        const Error& failure = line_.connection().user_calls().outcome().error();
+        entries_[id].unanswered->cancel(failure ? failure : Error(Errc::closed, "the endpoint is closed"));
+    }
+    (*handler)(std::move(call));
 }
 
 // A cancel may cross the answer, and then means nothing.
@@ -42,11 +54,17 @@ void Callee::on_cancel(const Trailer& trailer) {
 }
 
 void Callee::reply(std::uint16_t id, Payload& body) noexcept {
-    if (line_.fits(body.size())) {
+    const Error refusal = or_no_memory(
+        [&] { return line_.fits(body.size()) ? line_.check_order() : line_.too_large("reply", body.size()); });
+    if (refusal) {
+        refuse(id, refusal);
+    } else {
         answer(body, {Trailer::Kind::reply, id});
-        return;
     }
-    fail(id, std::errc::message_size, or_no_memory([&] { return line_.too_large("reply", body.size()); }).message());
+}
+
+void Callee::refuse(std::uint16_t id, const Error& why) noexcept {
+    fail(id, static_cast<std::errc>(why.code().value()), why.message());
 }
 
 void Callee::fail(std::uint16_t id, std::errc cause, std::string_view why) noexcept {
@@ -55,39 +73,24 @@ void Callee::fail(std::uint16_t id, std::errc cause, std::string_view why) noexc
 }
 
 void Callee::answer(Payload& body, const Trailer& trailer) noexcept {
-    entries_[trailer.id].unanswered = nullptr;
-    if (held_.empty() && line_.has_room()) {
-        send(body, trailer);
-        return;
-    }
-    if (!line_.endpoint().is_open()) return;
-    const Error lack_of_memory = failure_of([&] {
-        body.make_owned();
-        held_.push(std::make_unique<HeldAnswer>(HeldAnswer{nullptr, std::move(body), trailer}));
-    });
-    if (lack_of_memory) line_.endpoint().abort(); // or the caller would wait for ever
-    line_.wait_for_room();
+    Entry& entry = entries_[trailer.id];
+    entry.unanswered = nullptr;
+    entry.answer = line_.send(body, trailer);
+    close_if_answer_is_out(entry);
 }
 
-void Callee::send(Payload& body, const Trailer& trailer) noexcept {
-    entries_[trailer.id].is_open = false;
+void Callee::close_if_answer_is_out(Entry& entry) noexcept {
+    if (entry.answer == 0 || !line_.has_sent(entry.answer)) return;
+    entry = {};
     --open_count_;
-    line_.send(body, trailer);
 }
 
-void Callee::send_held() noexcept {
-    while (!held_.empty() && line_.has_room()) {
-        const auto held = held_.pop();
-        send(held->body, held->trailer);
-    }
-    if (!held_.empty()) line_.wait_for_room();
-}
-
-void Callee::cancel_all(const Error& why) noexcept {
-    held_.clear();
+bool Callee::cancel_all(const Error& why) noexcept {
+    bool is_heard = false;
     for (const Entry& entry : entries_) {
-        if (entry.unanswered) entry.unanswered->cancel(why);
+        if (entry.unanswered && entry.unanswered->cancel(why)) is_heard = true;
     }
+    return is_heard;
 }
 
 } // namespace uvrdma::detail

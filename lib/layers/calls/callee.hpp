@@ -1,13 +1,12 @@
 #pragma once
 
-#include "base/fifo.hpp"
 #include "layers/calls/line.hpp"
 
 #include <vector>
 
 namespace uvrdma::detail {
 
-/// The calls that the peer makes. One is open from its request until the endpoint has its answer.
+/// The calls that the peer makes. One is open from its request until its answer goes out.
 class Callee {
 public:
     using Handler = Callback<void(Call)>;
@@ -20,40 +19,36 @@ public:
         return std::exchange(handler_, std::move(handler));
     }
 
-    /// Calls the user. `owner` keeps this object alive. Throws an Error if the peer broke the rules.
-    void on_request(const Trailer& trailer, Buffer& body, std::shared_ptr<Callee> owner);
+    /// Gives nothing if it has refused the call. `owner` keeps this object alive. Throws an Error if the peer broke
+    /// the rules.
+    std::optional<Call> open(const Trailer& trailer, Buffer& body, std::shared_ptr<Callee> owner);
+    /// Calls the user.
+    void serve(std::uint16_t id, Call call);
     void on_cancel(const Trailer& trailer);
 
-    // One of these ends each open call.
+    // One of these answers each open call.
     void reply(std::uint16_t id, Payload& body) noexcept;
     void fail(std::uint16_t id, std::errc cause, std::string_view why) noexcept;
 
-    /// Sends the answers that have had to wait, as far as there is room.
-    void send_held() noexcept;
-    /// The connection has ended.
-    void cancel_all(const Error& why) noexcept;
+    /// The connection has ended. Returns whether a callback will hear of that.
+    bool cancel_all(const Error& why) noexcept;
 
 private:
     struct Entry {
         ServedCall* unanswered = nullptr;
+        std::uint64_t answer = 0; ///< The number of that message, while it waits in the endpoint's queue.
         bool is_open = false;
     };
 
-    struct HeldAnswer {
-        HeldAnswer* next;
-        Payload body;
-        Trailer trailer;
-    };
-
-    Error check(std::size_t size) const;
+    Error check(std::size_t size);
+    void refuse(std::uint16_t id, const Error& why) noexcept;
     void answer(Payload& body, const Trailer& trailer) noexcept;
-    void send(Payload& body, const Trailer& trailer) noexcept;
+    void close_if_answer_is_out(Entry& entry) noexcept;
 
     Line& line_;
     std::shared_ptr<Handler> handler_; ///< Shared, so that it survives being replaced while it runs.
     std::vector<Entry> entries_;       ///< By id.
     std::size_t open_count_ = 0;
-    Fifo<HeldAnswer> held_;
 };
 
 } // namespace uvrdma::detail

@@ -13,7 +13,7 @@ constexpr std::size_t cost_of_waiting_call = 512;
 
 NoticePtr make_settled_notice(Callback<void()>& on_settled) {
     if (!on_settled) return nullptr;
-    return std::make_unique<Notice>([call = std::move(on_settled)](const Error&, Buffer) mutable { call(); });
+    return std::make_unique<CompletionNotice>([call = std::move(on_settled)](const Error&) mutable { call(); });
 }
 
 std::uint32_t time_on_wire(std::uint64_t deadline_ns, std::uint64_t now_ns) {
@@ -24,39 +24,57 @@ std::uint32_t time_on_wire(std::uint64_t deadline_ns, std::uint64_t now_ns) {
 
 } // namespace
 
-std::uint64_t Caller::call(std::uint32_t method, Payload& request, Notice::Call& done, CallOptions& options) {
+std::uint64_t Caller::call(std::uint32_t method, Payload& request, OnReply& done, CallOptions& options) {
     OwnCall call{.serial = ++last_serial_,
                  .method = method,
-                 .done = std::make_unique<Notice>(std::move(done)),
+                 .done = std::make_unique<ReplyNotice>(std::move(done)),
                  .settled = make_settled_notice(options.on_settled)};
     const std::uint64_t now_ns = options.timeout ? uv_hrtime() : 0;
     if (options.timeout) {
         call.timeout = *options.timeout;
         call.deadline_ns = deadline_after(now_ns, call.timeout);
     }
-    const std::uint64_t deadline_ns = call.deadline_ns;
-
-    if (deadline_ns == now_ns) {
+    if (call.deadline_ns == now_ns) {
         end_unsent(call, explain_giving_up(call, std::errc::timed_out));
-    } else if (waiting_.empty() && line_.fits(request.size()) && line_.has_room() && find_or_add_free_slot()) {
-        send(call, request, now_ns);
     } else if (const Error refusal = check(request.size())) {
         end_unsent(call, about(call, refusal));
     } else {
-        add_waiting(call, request);
+        start(call, request, now_ns);
     }
-    if (has_awaited_calls()) line_.wake_by(deadline_ns);
     return last_serial_;
 }
 
-/// Why a call cannot wait, or no error.
+void Caller::start(OwnCall& call, Payload& request, std::uint64_t now_ns) {
+    if (call.deadline_ns != no_deadline && !timer_) {
+        timer_ = std::make_unique<Timer>(line_.connection().loop(), [this] { end_overdue_calls(); });
+    }
+    wake_by(call.deadline_ns);
+    if (waiting_.empty() && find_or_add_free_slot()) {
+        send(call, request, now_ns);
+    } else if (waiting_bytes_ < line_.limits().max_waiting_bytes) {
+        add_waiting(call, request);
+    } else {
+        refuse_for_room(call);
+    }
+}
+
+/// Why a call cannot start, or no error.
 Error Caller::check(std::size_t size) const {
-    if (!line_.endpoint().is_open()) return {Errc::closed, "the endpoint is closed"};
+    if (has_ended_ || !line_.endpoint().is_open()) return {Errc::closed, "the endpoint is closed"};
     if (!line_.fits(size)) return line_.too_large("request", size);
+    if (refusal_.expired()) return line_.check_order();
+    return {std::errc::no_buffer_space,
+            "it would overtake a call that was refused: wait for callbacks, or raise max_waiting_bytes"};
+}
+
+void Caller::refuse_for_room(OwnCall& call) {
     const std::size_t limit = line_.limits().max_waiting_bytes;
-    if (waiting_bytes_ < limit) return {};
-    return {std::errc::no_buffer_space, std::to_string(waiting_.size()) + " calls wait, and max_waiting_bytes is " +
-                                            describe_size(limit) + ": wait for callbacks, or raise it"};
+    const Error full(std::errc::no_buffer_space, std::to_string(waiting_.size()) +
+                                                     " calls wait, and max_waiting_bytes is " + describe_size(limit) +
+                                                     ": wait for callbacks, or raise it");
+    call.done->refusal = std::make_shared<const bool>();
+    refusal_ = call.done->refusal;
+    end_unsent(call, about(call, full));
 }
 
 bool Caller::find_or_add_free_slot() {
@@ -71,10 +89,10 @@ bool Caller::find_or_add_free_slot() {
 void Caller::send(OwnCall& call, Payload& request, std::uint64_t now_ns) {
     const std::uint16_t id = free_ids_.back();
     free_ids_.pop_back();
-    line_.send(request, {Trailer::Kind::request, id, call.method, time_on_wire(call.deadline_ns, now_ns)});
+    const Trailer trailer{Trailer::Kind::request, id, call.method, time_on_wire(call.deadline_ns, now_ns)};
     slots_[id].call = std::move(call);
-    slots_[id].is_in_use = true;
-    ++awaited_slots_;
+    ++awaited_slots_; // first, so that an unreferenced endpoint sees it
+    slots_[id].request = line_.send(request, trailer);
 }
 
 void Caller::add_waiting(OwnCall& call, Payload& request) {
@@ -86,7 +104,7 @@ void Caller::add_waiting(OwnCall& call, Payload& request) {
     waiting_.emplace(serial, WaitingCall{std::move(call), std::move(request), cost});
     waiting_deadlines_.merge(deadline);
     waiting_bytes_ += cost;
-    if (!line_.has_room()) line_.wait_for_room();
+    if (awaited_slots_ == 0) line_.connection().user_calls().wake(); // it needs the loop again
 }
 
 Caller::WaitingCall Caller::take_waiting(WaitingCalls::iterator place) {
@@ -97,17 +115,8 @@ Caller::WaitingCall Caller::take_waiting(WaitingCalls::iterator place) {
     return taken;
 }
 
-void Caller::send_held() noexcept {
-    if (std::exchange(holds_cancels_, false)) {
-        for (Slot& slot : slots_) {
-            if (slot.held_cancel) send_cancel(slot);
-        }
-    }
-    while (!waiting_.empty()) {
-        if (!line_.has_room()) {
-            line_.wait_for_room();
-            return;
-        }
+void Caller::send_waiting() noexcept {
+    while (!waiting_.empty() && line_.endpoint().is_open()) {
         bool has_slot = false;
         const Error lack_of_memory = failure_of([&] { has_slot = find_or_add_free_slot(); });
         if (!has_slot && !lack_of_memory) return;
@@ -124,22 +133,23 @@ void Caller::send_held() noexcept {
     }
 }
 
-void Caller::on_answer(const Trailer& trailer, Buffer& body) {
-    if (trailer.id >= slots_.size() || !slots_[trailer.id].is_in_use) {
-        throw protocol_error("answered a call that was not made");
-    }
+// If a peer could answer what it has not read, it could make requests pile up here.
+void Caller::note_answer(const Trailer& trailer) {
+    const std::uint64_t request = trailer.id < slots_.size() ? std::exchange(slots_[trailer.id].request, 0) : 0;
+    if (request == 0 || !line_.has_sent(request)) throw protocol_error("answered a call that was not made");
+}
+
+void Caller::deliver_answer(const Trailer& trailer, Buffer& body) {
     Slot& slot = slots_[trailer.id];
     const bool is_reply = trailer.kind == Trailer::Kind::reply && body.size() <= line_.limits().max_size;
     Error error;
     if (slot.call.done && !is_reply) error = about(slot.call, explain_answer(trailer, body));
 
-    const NoticePtr done = take_callback(slot);
-    slot.is_in_use = false;
-    slot.held_cancel.reset();
+    const ReplyNoticePtr notice = take_callback(slot);
     free_ids_.push_back(trailer.id);
     if (slot.call.settled) line_.tell_soon(std::move(slot.call.settled), {});
-    if (!waiting_.empty()) send_held();
-    if (done) done->call(error, is_reply ? std::move(body) : Buffer());
+    send_waiting();
+    if (notice) notice->done(error, is_reply ? std::move(body) : Buffer());
 }
 
 void Caller::cancel(std::uint64_t serial) noexcept {
@@ -153,8 +163,15 @@ void Caller::cancel(std::uint64_t serial) noexcept {
     }
 }
 
+// The timer is left alone when a call ends in time, so steady calls restart it only once in each timeout.
+void Caller::wake_by(std::uint64_t deadline_ns) noexcept {
+    if (deadline_ns >= timer_deadline_ns_ || !timer_) return;
+    timer_deadline_ns_ = deadline_ns;
+    timer_->start(time_until(deadline_ns, uv_hrtime()));
+}
+
 // The slots are few, so they are searched here, and a call that is answered in time pays for no index.
-std::uint64_t Caller::end_overdue_calls() noexcept {
+void Caller::end_overdue_calls() noexcept {
     const std::uint64_t now_ns = uv_hrtime();
     std::uint64_t next_ns = no_deadline;
     for (Slot& slot : slots_) {
@@ -165,13 +182,13 @@ std::uint64_t Caller::end_overdue_calls() noexcept {
             next_ns = std::min(next_ns, slot.call.deadline_ns);
         }
     }
-    while (!waiting_deadlines_.empty()) {
-        const auto [deadline_ns, serial] = *waiting_deadlines_.begin();
-        if (deadline_ns > now_ns) return std::min(next_ns, deadline_ns);
-        WaitingCall overdue = take_waiting(waiting_.find(serial));
+    while (!waiting_deadlines_.empty() && waiting_deadlines_.begin()->first <= now_ns) {
+        WaitingCall overdue = take_waiting(waiting_.find(waiting_deadlines_.begin()->second));
         end_unsent(overdue.call, explain_giving_up(overdue.call, std::errc::timed_out));
     }
-    return next_ns;
+    if (!waiting_deadlines_.empty()) next_ns = std::min(next_ns, waiting_deadlines_.begin()->first);
+    timer_deadline_ns_ = no_deadline;
+    wake_by(next_ns);
 }
 
 void Caller::fail_all(const Error& why) noexcept {
@@ -182,7 +199,10 @@ void Caller::fail_all(const Error& why) noexcept {
     }
 }
 
-void Caller::settle_all() noexcept {
+void Caller::end(const Error& why) noexcept {
+    has_ended_ = true;
+    timer_.reset();
+    fail_all(why);
     for (Slot& slot : std::exchange(slots_, {})) line_.tell_soon(std::move(slot.call.settled), {});
     free_ids_.clear();
 }
@@ -192,25 +212,14 @@ void Caller::end_unsent(OwnCall& call, const Error& why) noexcept {
     line_.tell_soon(std::move(call.settled), {});
 }
 
-NoticePtr Caller::take_callback(Slot& slot) noexcept {
+Caller::ReplyNoticePtr Caller::take_callback(Slot& slot) noexcept {
     if (slot.call.done) --awaited_slots_;
     return std::move(slot.call.done);
 }
 
 void Caller::give_up(Slot& slot, std::errc cause) noexcept {
     line_.tell_soon(take_callback(slot), explain_giving_up(slot.call, cause));
-    slot.held_cancel = cause;
-    send_cancel(slot);
-}
-
-void Caller::send_cancel(Slot& slot) noexcept {
-    if (!line_.has_room()) {
-        holds_cancels_ = true;
-        line_.wait_for_room();
-        return;
-    }
     const auto id = static_cast<std::uint16_t>(&slot - slots_.data());
-    const std::errc cause = std::exchange(slot.held_cancel, std::nullopt).value_or(std::errc::operation_canceled);
     Payload nothing;
     line_.send(nothing, {Trailer::Kind::cancel, id, cause_to_wire(cause)});
 }

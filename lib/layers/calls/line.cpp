@@ -1,17 +1,26 @@
 #include "layers/calls/line.hpp"
 
-#include "base/errors.hpp"
+#include "endpoint/start_operation.hpp"
 
 namespace uvrdma::detail {
 
 Line::Line(Endpoint endpoint, const CallLimits& limits)
-    : endpoint_(std::move(endpoint)), limits_(limits), max_queued_bytes_(endpoint_.max_queued_bytes()),
+    : endpoint_(std::move(endpoint)), connection_(Internals::connection(endpoint_)), limits_(limits),
       max_body_(std::max<std::uint64_t>(endpoint_.max_message_size(), Trailer::size) - Trailer::size) {
     if (endpoint_.protocol() != Protocol::framed) {
         throw Error(std::errc::not_supported, "calls need the framed protocol");
     }
     require_argument(limits.max_open_calls > 0 && limits.max_open_calls <= Trailer::id_count,
                      "max_open_calls must be from 1 to " + std::to_string(Trailer::id_count));
+}
+
+std::uint64_t Line::send(Payload& body, const Trailer& trailer) const noexcept {
+    const std::uint64_t number = connection_.last_message_started() + 1;
+    if (!endpoint_.is_open()) return number;
+    const auto bytes = trailer.encode();
+    std::array<Payload, 2> parts{std::move(body), bytes};
+    start_layers_message(connection_, parts);
+    return number;
 }
 
 Error Line::too_large(const char* what, std::size_t size) const {

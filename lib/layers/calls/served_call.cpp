@@ -45,11 +45,7 @@ void ServedCall::fail(std::errc cause, std::string_view why) {
 
 void ServedCall::on_cancel(Completion cancelled) {
     if (!callee_) return;
-    NoticePtr notice;
-    if (cancelled) {
-        notice =
-            std::make_unique<Notice>([call = std::move(cancelled)](const Error& why, Buffer) mutable { call(why); });
-    }
+    NoticePtr notice = cancelled ? std::make_unique<CompletionNotice>(std::move(cancelled)) : nullptr;
     if (is_cancelled()) {
         const auto callee = callee_;
         callee->line().tell_soon(std::move(notice), cancellation_);
@@ -58,10 +54,12 @@ void ServedCall::on_cancel(Completion cancelled) {
     }
 }
 
-void ServedCall::cancel(const Error& why) noexcept {
-    if (is_cancelled()) return;
+bool ServedCall::cancel(const Error& why) noexcept {
+    if (is_cancelled()) return false;
     cancellation_ = why;
+    const bool is_heard = on_cancel_ != nullptr;
     callee_->line().tell_soon(std::move(on_cancel_), why);
+    return is_heard;
 }
 
 } // namespace uvrdma::detail

@@ -23,8 +23,8 @@ public:
 
     bool is_cancelled() const { return static_cast<bool>(cancellation_); }
     void on_cancel(Completion cancelled);
-    /// Only the first cause counts.
-    void cancel(const Error& why) noexcept;
+    /// Only the first cause counts. Returns whether a callback will hear of this one.
+    bool cancel(const Error& why) noexcept;
 
     const std::uint32_t method;
     Buffer request;

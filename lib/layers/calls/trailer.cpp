@@ -1,6 +1,9 @@
 #include "layers/calls/trailer.hpp"
 
+#include <algorithm>
 #include <cerrno>
+#include <climits>
+#include <utility>
 
 namespace uvrdma::detail {
 namespace {
@@ -33,15 +36,22 @@ constexpr auto causes =
                           {EINPROGRESS, 115}, {ECANCELED, 125},    {EOWNERDEAD, 130},   {ENOTRECOVERABLE, 131},
                           {EWOULDBLOCK, 11},  {EOPNOTSUPP, 95}});
 
+// Then the table is not needed, and other values pass too.
+constexpr bool has_numbers_of_wire =
+    std::ranges::all_of(causes, [](const Cause& cause) { return std::cmp_equal(cause.here, cause.on_wire); });
+
 } // namespace
 
 std::uint32_t cause_to_wire(std::errc cause) {
-    const auto* found = std::ranges::find(causes, static_cast<int>(cause), &Cause::here);
+    const auto number = static_cast<int>(cause);
+    if (has_numbers_of_wire && number > 0) return static_cast<std::uint32_t>(number);
+    const auto* found = std::ranges::find(causes, number, &Cause::here);
     if (found == causes.end()) found = std::ranges::find(causes, EIO, &Cause::here);
     return found->on_wire;
 }
 
 std::errc cause_from_wire(std::uint32_t number) {
+    if (has_numbers_of_wire && number > 0 && number <= INT_MAX) return static_cast<std::errc>(number);
     const auto* found = std::ranges::find(causes, number, &Cause::on_wire);
     return found == causes.end() ? std::errc::io_error : static_cast<std::errc>(found->here);
 }

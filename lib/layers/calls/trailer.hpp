@@ -48,7 +48,7 @@ struct Trailer {
     }
 };
 
-// Each system numbers its errors in its own way. A cause that the other numbering lacks becomes `io_error`.
+// Each system numbers its errors in its own way. One that cannot be translated becomes `io_error`.
 std::uint32_t cause_to_wire(std::errc cause);
 std::errc cause_from_wire(std::uint32_t number);
 

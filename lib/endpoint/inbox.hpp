@@ -8,35 +8,43 @@ namespace uvrdma::detail {
 
 /// Turns records into whole messages, and holds them until the user takes them. What waits here has taken the
 /// peer's window; only the large message that is next to be delivered has its full memory, which the user may lend.
+/// On the plain protocol, each message is one record, and immediates may lie between them.
 ///
 /// Calls throw an Error if the peer broke the rules, or if there is no memory.
 class Inbox {
 public:
-    Inbox(protocol::Grants& window, Transfers& transfers, std::uint64_t max_message_size)
-        : window_(window), transfers_(transfers), max_message_size_(max_message_size) {}
+    explicit Inbox(Transfers& transfers) : transfers_(transfers) {}
 
-    void set_wanted(Wanted wanted) {
-        is_wanted_ = wanted.messages && !is_discarding_;
-        wants_buffers_ = is_wanted_ && !wanted.lends_memory;
+    /// Comes before all other calls.
+    void set_limits(protocol::Grants& window, std::uint64_t max_message_size) {
+        window_ = &window;
+        max_message_size_ = max_message_size;
     }
+
+    const Wanted& wanted() const { return wanted_; }
+    void set_wanted(Wanted wanted) {
+        wanted_ = wanted;
+        if (is_discarding_) wanted_.messages = false;
+        wants_buffers_ = wanted_.messages && !wanted_.lends_memory;
+    }
+    bool is_discarding() const { return is_discarding_; }
     /// Drops what waits and all that follows, and still returns its credit.
     void discard();
     /// The link is gone. Drops the first message that cannot become whole, and all behind it.
     void stop();
 
     /// Takes a message, begin, fragment or offer.
-    void add(const protocol::Record& record) {
-        if (record.type != protocol::RecordType::message || !try_add_message(record.body)) check_and_add(record);
-    }
-    /// Its short cut for a message. False, with nothing changed, if it needs a closer look.
-    bool try_add_message(Bytes message, ThreadCache& cache = own_cache()) {
+    void add(const protocol::Record& record);
+    /// The same for a message. False, with nothing changed, if it needs the closer look of `add`.
+    bool try_add_message(Bytes message, ThreadCache& cache) {
         if (bytes_to_come_ != 0 || is_discarding_ || message.size() > max_message_size_) return false;
         BlockPtr block = copy_to_block(message, cache);
-        if (!block || !window_.use(protocol::window_cost(message.size()))) return false;
+        if (!block || !window_->use(protocol::window_cost(message.size()))) return false;
         block->tag = static_cast<std::uint8_t>(protocol::RecordType::message);
         waiting_.push(std::move(block));
         return true;
     }
+    void add_immediate(const Immediate& immediate);
     /// Where the next fragment, of `size` bytes, may be put directly; or nothing.
     MutableBytes direct_target(std::size_t size);
     void add_placed(std::size_t size);
@@ -47,24 +55,32 @@ public:
         BlockPtr message = take_small_message();
         return message ? std::move(message) : assemble_next_message();
     }
-    /// Its short cut, for a message that came whole in one record.
+    /// The same for one that came in one record.
     BlockPtr take_small_message() {
         const Block* first = waiting_.front();
         if (!first || !wants_buffers_ || assembly_ || !is_whole(*first)) return nullptr;
-        window_.release(protocol::window_cost(first->size));
+        window_->release(protocol::window_cost(first->size));
         return waiting_.pop();
     }
-    // These three deliver into lent memory, as those of `Channel` do.
+    /// The immediate that is next, if one is and there is no pause.
+    std::optional<Immediate> take_immediate();
+    /// The size of the next message, if it is wanted and can be given its place now.
     std::optional<std::size_t> size_to_place();
+    /// Gives that message memory of its size, unless messages are being discarded. It may be written to until
+    /// `take_placed` is true, or the link is gone.
     void place(MutableBytes memory);
+    /// Whether that memory holds the message, and it is wanted. It then counts as delivered.
     bool take_placed();
     /// Whether delivering has something to do.
     bool can_advance() const;
 
     bool is_empty() const { return waiting_.empty() && (!assembly_ || is_discarding_); }
+    bool has_one_record() const { return !waiting_.empty() && !waiting_.front()->next; }
     bool is_between_messages() const { return bytes_to_come_ == 0 && offers_open_ == 0; }
     /// The memory that waiting messages take.
-    std::size_t unread_bytes() const { return window_.in_use() + (own_assembly_ ? own_assembly_->size : 0); }
+    std::size_t unread_bytes() const { return window_->in_use() + (own_assembly_ ? own_assembly_->size : 0); }
+    /// How many of the immediates came with a write, and so with no message.
+    std::size_t unread_writes() const { return unread_writes_; }
 
     /// How many offers the peer has yet to hear are taken.
     std::uint32_t offers_taken() const { return offers_taken_; }
@@ -75,7 +91,6 @@ private:
         return block.tag == static_cast<std::uint8_t>(protocol::RecordType::message);
     }
 
-    void check_and_add(const protocol::Record& record);
     BlockPtr assemble_next_message();
     void apply_waiting();
     void begin_assembly(MutableBytes memory);
@@ -91,9 +106,9 @@ private:
     void keep_for_later(const protocol::Record& record);
     bool is_assembled() const { return assembly_ && bytes_assembled_ == assembly_->size() && open_fetches_ == 0; }
 
-    protocol::Grants& window_;
     Transfers& transfers_;
-    std::uint64_t max_message_size_;
+    protocol::Grants* window_ = nullptr;
+    std::uint64_t max_message_size_ = 0;
     Fifo<Block, BlockDeleter> waiting_;    ///< Record bodies, tagged with their type.
     std::optional<MutableBytes> assembly_; ///< Where the next message is being put together.
     BlockPtr own_assembly_;                ///< Holds that memory, unless the user has lent it.
@@ -103,7 +118,8 @@ private:
     std::uint32_t open_fetches_ = 0;
     std::uint32_t offers_dropped_ = 0; ///< They count as taken only after the fetches before them.
     std::uint32_t offers_taken_ = 0;
-    bool is_wanted_ = false;
+    std::size_t unread_writes_ = 0;
+    Wanted wanted_;
     bool wants_buffers_ = false; ///< Messages are wanted, and in memory of the library's.
     bool is_discarding_ = false;
     bool is_link_gone_ = false;

@@ -1,4 +1,4 @@
-#include "endpoint/framed/inbox.hpp"
+#include "endpoint/inbox.hpp"
 
 #include "base/errors.hpp"
 
@@ -6,6 +6,9 @@ namespace uvrdma::detail {
 namespace {
 
 using namespace protocol;
+
+// No record of the framed protocol has this type.
+constexpr auto immediate_record = static_cast<RecordType>(0);
 
 Record record_in(Block& block) {
     return {static_cast<RecordType>(block.tag), block.bytes()};
@@ -18,16 +21,23 @@ Record record_in(Block& block) {
 
 } // namespace
 
-void Inbox::check_and_add(const Record& record) {
+void Inbox::add(const Record& record) {
     use_window(record.body.size());
     check(record);
     if (is_discarding_) {
         drop(record);
-    } else if (record.type != RecordType::message && waiting_.empty() && can_apply(record.type)) {
+    } else if (waiting_.empty() && can_apply(record.type)) {
         apply(record);
     } else {
         keep_for_later(record);
     }
+}
+
+void Inbox::add_immediate(const Immediate& immediate) {
+    if (is_discarding_) return;
+    use_window(sizeof immediate);
+    keep_for_later({immediate_record, std::as_bytes(std::span(&immediate, 1))});
+    if (immediate.is_of_write) ++unread_writes_;
 }
 
 void Inbox::keep_for_later(const Record& record) {
@@ -38,7 +48,7 @@ void Inbox::keep_for_later(const Record& record) {
 }
 
 void Inbox::use_window(std::size_t body_size) {
-    if (!window_.use(window_cost(body_size))) throw protocol_error("sent more than its window");
+    if (!window_->use(window_cost(body_size))) throw protocol_error("sent more than its window");
 }
 
 void Inbox::check(const Record& record) {
@@ -71,7 +81,8 @@ void Inbox::check_piece(std::uint64_t size) {
 }
 
 bool Inbox::can_apply(RecordType type) const {
-    return type != RecordType::begin || (wants_buffers_ && !assembly_);
+    if (type == RecordType::begin) return wants_buffers_ && !assembly_;
+    return type == RecordType::fragment || type == RecordType::offer;
 }
 
 void Inbox::apply(const Record& record) {
@@ -96,7 +107,7 @@ void Inbox::apply(const Record& record) {
         copy_bytes(assembly_->data() + bytes_assembled_, record.body);
         bytes_assembled_ += record.body.size();
     }
-    window_.release(window_cost(record.body.size()));
+    window_->release(window_cost(record.body.size()));
 }
 
 void Inbox::begin_assembly(MutableBytes memory) {
@@ -113,7 +124,7 @@ void Inbox::drop(const Record& record) {
             ++offers_taken_;
         }
     }
-    window_.release(window_cost(record.body.size()));
+    window_->release(window_cost(record.body.size()));
 }
 
 MutableBytes Inbox::direct_target(std::size_t size) {
@@ -125,11 +136,11 @@ void Inbox::add_placed(std::size_t size) {
     use_window(size);
     check_piece(size);
     bytes_assembled_ += size;
-    window_.release(window_cost(size));
+    window_->release(window_cost(size));
 }
 
 void Inbox::on_fetched() {
-    window_.release(window_cost(offer_size));
+    window_->release(window_cost(offer_size));
     --offers_open_;
     ++offers_taken_;
     --open_fetches_;
@@ -137,17 +148,18 @@ void Inbox::on_fetched() {
 }
 
 bool Inbox::can_advance() const {
-    if (is_assembled()) return is_wanted_;
+    if (is_assembled()) return wanted_.messages;
     const Block* first = waiting_.front();
     if (!first) return false;
     const auto type = static_cast<RecordType>(first->tag);
-    if (type == RecordType::message || type == RecordType::begin) return is_wanted_ && !assembly_;
-    return can_apply(type);
+    if (type == RecordType::message || type == RecordType::begin) return wanted_.messages && !assembly_;
+    if (type == immediate_record) return !wanted_.is_paused;
+    return true;
 }
 
 void Inbox::apply_waiting() {
     while (Block* first = waiting_.front()) {
-        if (is_whole(*first) || !can_apply(record_in(*first).type)) return;
+        if (!can_apply(record_in(*first).type)) return;
         const BlockPtr record = waiting_.pop();
         apply(record_in(*record));
     }
@@ -160,13 +172,24 @@ BlockPtr Inbox::assemble_next_message() {
     return std::move(own_assembly_);
 }
 
+std::optional<Immediate> Inbox::take_immediate() {
+    Block* first = waiting_.front();
+    if (!first || record_in(*first).type != immediate_record || wanted_.is_paused || assembly_) return std::nullopt;
+    Immediate immediate;
+    std::memcpy(&immediate, first->data(), sizeof immediate);
+    waiting_.pop();
+    window_->release(window_cost(sizeof immediate));
+    if (immediate.is_of_write) --unread_writes_;
+    return immediate;
+}
+
 std::optional<std::size_t> Inbox::size_to_place() {
     apply_waiting();
-    if (!is_wanted_) return std::nullopt;
+    if (!wanted_.messages) return std::nullopt;
     // A message that was begun for `recv` is finished where it is, and then copied.
     if (assembly_) return is_assembled() ? std::optional(assembly_->size()) : std::nullopt;
     Block* first = waiting_.front();
-    if (!first) return std::nullopt;
+    if (!first || record_in(*first).type == immediate_record) return std::nullopt;
     return is_whole(*first) ? first->size : load<std::uint64_t>(first->data());
 }
 
@@ -175,7 +198,7 @@ void Inbox::place(MutableBytes memory) {
     BlockPtr whole = std::move(own_assembly_);
     if (!whole) {
         BlockPtr first = waiting_.pop();
-        window_.release(window_cost(first->size));
+        window_->release(window_cost(first->size));
         if (is_whole(*first)) whole = std::move(first);
     }
     begin_assembly(memory);
@@ -186,7 +209,7 @@ void Inbox::place(MutableBytes memory) {
 
 bool Inbox::take_placed() {
     apply_waiting();
-    if (!is_assembled() || !is_wanted_) return false;
+    if (!is_assembled() || !wanted_.messages) return false;
     assembly_.reset();
     return true;
 }

@@ -1,0 +1,21 @@
+#include "endpoint/connection.hpp"
+#include "group/group_member.hpp"
+
+namespace uvrdma::detail {
+
+Layer::~Layer() = default;
+
+void LayerAccess::attach(const Endpoint& endpoint, std::shared_ptr<Layer> layer) {
+    Connection& connection = Internals::connection(endpoint);
+    connection.layer().attach(std::move(layer), connection.weak_from_this());
+}
+
+void LayerAccess::admit_all(const Endpoint& endpoint) {
+    Internals::connection(endpoint).user_calls().limits().admit_all();
+}
+
+void LayerAccess::admit_all(const Group& group) {
+    Internals::member(group).user_calls().limits().admit_all();
+}
+
+} // namespace uvrdma::detail

@@ -1,0 +1,50 @@
+#include "endpoint/layer_hooks.hpp"
+
+namespace uvrdma::detail {
+
+// Each hook is called on a copy of the pointer, because the user's code may replace the layer meanwhile.
+
+void LayerHooks::attach(std::shared_ptr<Layer> layer, std::weak_ptr<Task> connection) {
+    if (layer == layer_) return;
+    if (calls_.loop().is_stopped()) {
+        layer->on_detached();
+        return;
+    }
+    const std::shared_ptr<Layer> former = std::exchange(layer_, std::move(layer));
+    connection_ = std::move(connection);
+    has_job_ = false;
+    if (!calls_.takes_callbacks()) calls_.wake(); // to tell it of the end
+    if (former) former->on_detached();
+}
+
+void LayerHooks::detach() noexcept {
+    has_job_ = false;
+    if (const auto layer = std::move(layer_)) layer->on_detached();
+}
+
+bool LayerHooks::run_job() {
+    if (!can_run_job()) return false;
+    JobPacer& pacer = calls_.loop().job_pacer();
+    if (!pacer.try_start(uv_hrtime())) {
+        ticket_ = pacer.wait(connection_);
+        return false;
+    }
+    has_job_ = false;
+    calls_.guard([layer = layer_] { layer->run_job(); });
+    return true;
+}
+
+void LayerHooks::tell_closing() noexcept {
+    if (const auto layer = layer_) layer->on_closing();
+}
+
+bool LayerHooks::tell_end() noexcept {
+    if (calls_.loop().is_stopped()) return false;
+    const auto layer = std::move(layer_);
+    if (!layer) return false;
+    bool is_heard = true; // what escapes is logged
+    calls_.guard([&] { is_heard = layer->on_end(calls_.outcome().error()); });
+    return is_heard;
+}
+
+} // namespace uvrdma::detail
