@@ -59,8 +59,9 @@ UVRDMA_API int uvrdma_call_is_cancelled(const uvrdma_call_t* call);
 UVRDMA_API int uvrdma_call_on_cancel(uvrdma_call_t* call, uvrdma_done_cb cancelled, void* user);
 /// Answers with a copy of `reply`.
 UVRDMA_API int uvrdma_call_reply(uvrdma_call_t* call, const void* reply, size_t size);
-/// Makes the call fail with `status`, such as `UV_ENOENT`. A status that stands for no `errno` arrives as `UV_EIO`.
-/// The caller's message has the first 1,024 bytes of `why`, which may be NULL.
+/// Makes the call fail with `status`: a libuv code such as `UV_ENOENT`, or any negative `errno` such as `-EDQUOT`.
+/// The caller gets that `errno`. A code that stands for none on its system, such as `UV_EOF`, arrives as `UV_EIO`.
+/// The caller's message has the first 1,024 bytes of `why`. If that is NULL, it has the usual words for the `errno`.
 UVRDMA_API int uvrdma_call_fail(uvrdma_call_t* call, int status, const char* why);
 
 #ifdef __cplusplus

@@ -87,6 +87,9 @@ UVRDMA_API int uvrdma_compare_swap(uvrdma_endpoint_t* endpoint, const uvrdma_rem
                                    uint64_t desired, uvrdma_atomic_cb done, void* user);
 /// Calls `done` once the peer's library has every earlier message and write.
 UVRDMA_API int uvrdma_flush(uvrdma_endpoint_t* endpoint, uvrdma_done_cb done, void* user);
+/// Calls `done` once the queue is at most half full, so that more can be started. If the endpoint is no longer open by
+/// then, `done` gets its error, or `UV_ENOTCONN`. Lent memory does not fill the queue, so bound that by its callbacks.
+UVRDMA_API int uvrdma_drain(uvrdma_endpoint_t* endpoint, uvrdma_done_cb done, void* user);
 
 /// Calls `closed` once the connection has ended, and the messages that arrived whole have been delivered. Its status
 /// is 0 after a graceful close by either side. The endpoint must still be closed.
@@ -115,9 +118,9 @@ UVRDMA_API int uvrdma_has_unconfirmed_work(const uvrdma_endpoint_t* endpoint);
 UVRDMA_API int uvrdma_has_unread_messages(const uvrdma_endpoint_t* endpoint);
 /// For a layer that has nobody to pass the endpoint's failure on to. It logs that as if no callback had been told.
 UVRDMA_API void uvrdma_log_unheard_end(const uvrdma_endpoint_t* endpoint);
-/// The bytes of unfinished operations, plus a fixed cost for each.
+/// The bytes of unfinished operations, plus a fixed cost for each. Only a part of them counts against the limit.
 UVRDMA_API size_t uvrdma_queued_bytes(const uvrdma_endpoint_t* endpoint);
-/// The limit on `uvrdma_queued_bytes`, from this side's options.
+/// The limit on the memory that the library holds for the queue, from this side's options.
 UVRDMA_API size_t uvrdma_max_queued_bytes(const uvrdma_endpoint_t* endpoint);
 /// The size of the largest message that can be sent.
 UVRDMA_API uint64_t uvrdma_max_message_size(const uvrdma_endpoint_t* endpoint);

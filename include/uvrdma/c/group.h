@@ -19,6 +19,8 @@ UVRDMA_API int uvrdma_join(uvrdma_session_t* session, const char* address, const
                            uvrdma_done_cb joined, void* user, uvrdma_group_t** group);
 /// Sends a copy of one message. Without `done`, a failure ends the membership.
 UVRDMA_API int uvrdma_group_send(uvrdma_group_t* group, const void* data, size_t size, uvrdma_done_cb done, void* user);
+/// Calls `done` once the queue is at most half full. The rules of `uvrdma_drain` apply.
+UVRDMA_API int uvrdma_group_drain(uvrdma_group_t* group, uvrdma_done_cb done, void* user);
 /// Delivers the group's messages.
 UVRDMA_API int uvrdma_group_recv_start(uvrdma_group_t* group, uvrdma_group_recv_cb on_message, void* user);
 /// Calls `closed` once the membership has ended. The handle must still be freed by `uvrdma_group_leave`.

@@ -38,7 +38,7 @@ typedef struct {
     uint64_t timeout_ms;          ///< The time for setting up a connection.
     uint64_t close_timeout_ms;    ///< The time after which a close aborts.
     uint64_t max_message_size;    ///< The largest message that this side accepts.
-    size_t max_queued_bytes;      ///< Operations fail while this much is queued.
+    size_t max_queued_bytes;      ///< Operations fail while the queue holds this much, not counting lent memory.
     const char* source_address;   ///< The local IP address to connect from.
     size_t receive_size;          ///< On the plain protocol, the size of each receive buffer.
     size_t receive_count;         ///< On the plain protocol, the number of receive buffers.
@@ -69,7 +69,7 @@ typedef struct {
     const char* network_interface; ///< The name or an IP address of the interface to use.
     size_t receive_count;          ///< How many messages may wait for delivery.
     uint8_t hop_limit;             ///< The IP hop limit.
-    size_t max_queued_bytes;       ///< Sends fail while this much is queued.
+    size_t max_queued_bytes;       ///< Sends fail while this much waits behind the oldest message.
     int has_hop_limit;             ///< Makes a `hop_limit` of 0 count, which keeps messages on this host.
 } uvrdma_group_options_t;
 

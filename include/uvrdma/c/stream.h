@@ -48,8 +48,8 @@ UVRDMA_API int uvrdma_stream_read_start(uvrdma_stream_t* stream, uvrdma_stream_a
                                         uvrdma_stream_read_cb read_cb);
 /// Works as `uv_read_stop` does. Bytes wait, and the writer is held back.
 UVRDMA_API int uvrdma_stream_read_stop(uvrdma_stream_t* stream);
-/// Works as `uv_write` does, but the queue has a limit: while `max_queued_bytes` are queued, a write ends the stream.
-/// If `cb` is NULL, the bytes are copied, and `req` may be NULL too. Several buffers are joined in a copy.
+/// Works as `uv_write` does. If `cb` is NULL, the bytes are copied, and `req` may be NULL too. Several buffers are
+/// joined in a copy. While the queue holds `max_queued_bytes` of such copies and fixed costs, a write ends the stream.
 UVRDMA_API int uvrdma_stream_write(uvrdma_stream_write_t* req, uvrdma_stream_t* stream, const uv_buf_t bufs[],
                                    unsigned int nbufs, uvrdma_stream_write_cb cb);
 /// Works as `uv_shutdown` does. Later writes fail with `UV_EPIPE`. If `cb` is NULL, `req` may be NULL too.

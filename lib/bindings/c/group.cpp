@@ -48,6 +48,10 @@ int uvrdma_group_send(uvrdma_group_t* group, const void* data, size_t size, uvrd
     return status_of_call([&] { require_open(group).send(checked_span(data, size), completion(done, user)); });
 }
 
+int uvrdma_group_drain(uvrdma_group_t* group, uvrdma_done_cb done, void* user) {
+    return status_of_call([&] { require_open(group).drain(completion(done, user)); });
+}
+
 int uvrdma_group_recv_start(uvrdma_group_t* group, uvrdma_group_recv_cb on_message, void* user) {
     return status_of_call([&] {
         non_null(on_message, "the callback");

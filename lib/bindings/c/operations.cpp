@@ -107,3 +107,7 @@ int uvrdma_compare_swap(uvrdma_endpoint_t* endpoint, const uvrdma_remote_key_t* 
 int uvrdma_flush(uvrdma_endpoint_t* endpoint, uvrdma_done_cb done, void* user) {
     return status_of_call([&] { require_open(endpoint).flush(completion(done, user)); });
 }
+
+int uvrdma_drain(uvrdma_endpoint_t* endpoint, uvrdma_done_cb done, void* user) {
+    return status_of_call([&] { require_open(endpoint).drain(completion(done, user)); });
+}
