@@ -28,7 +28,7 @@ c_api_sources = files(
   'bindings/c/region.cpp',
   'bindings/c/session.cpp',
   'bindings/c/stream.cpp',
-  'bindings/c/stream_layer.cpp',
+  'bindings/c/stream_reader.cpp',
 )
 layers_sources = files(
   'layers/calls/callee.cpp',

@@ -56,6 +56,7 @@ behaviour = executable(
   'behaviour/c_connecting_test.cpp',
   'behaviour/c_data_test.cpp',
   'behaviour/c_ending_test.cpp',
+  'behaviour/c_queue_test.cpp',
   'behaviour/c_stream_test.cpp',
   'behaviour/call_endings_test.cpp',
   'behaviour/call_limits_test.cpp',

@@ -10,40 +10,39 @@
 
 namespace uvrdma::detail {
 
+/// The codes that libuv numbers by itself begin with `UV_EAI_ADDRFAMILY`.
+constexpr bool is_negative_errno(int status) {
+    return status < 0 && status > UV_EAI_ADDRFAMILY;
+}
+
 #ifdef _WIN32
 
-constexpr auto error_numbers = std::to_array<std::pair<int, int>>({{EACCES, UV_EACCES},
-                                                                   {EADDRINUSE, UV_EADDRINUSE},
-                                                                   {EADDRNOTAVAIL, UV_EADDRNOTAVAIL},
-                                                                   {EAFNOSUPPORT, UV_EAFNOSUPPORT},
-                                                                   {EAGAIN, UV_EAGAIN},
-                                                                   {ECANCELED, UV_ECANCELED},
-                                                                   {ECONNABORTED, UV_ECONNABORTED},
-                                                                   {ECONNREFUSED, UV_ECONNREFUSED},
-                                                                   {ECONNRESET, UV_ECONNRESET},
-                                                                   {EEXIST, UV_EEXIST},
-                                                                   {EFAULT, UV_EFAULT},
-                                                                   {EHOSTUNREACH, UV_EHOSTUNREACH},
-                                                                   {EINVAL, UV_EINVAL},
-                                                                   {EMFILE, UV_EMFILE},
-                                                                   {EMSGSIZE, UV_EMSGSIZE},
-                                                                   {ENETDOWN, UV_ENETDOWN},
-                                                                   {ENETUNREACH, UV_ENETUNREACH},
-                                                                   {ENOBUFS, UV_ENOBUFS},
-                                                                   {ENODEV, UV_ENODEV},
-                                                                   {ENOENT, UV_ENOENT},
-                                                                   {ENOMEM, UV_ENOMEM},
-                                                                   {ENOSPC, UV_ENOSPC},
-                                                                   {ENOTCONN, UV_ENOTCONN},
-                                                                   {ENOTSUP, UV_ENOTSUP},
-                                                                   {EPERM, UV_EPERM},
-                                                                   {EPIPE, UV_EPIPE},
-                                                                   {EPROTO, UV_EPROTO},
-                                                                   {EPROTONOSUPPORT, UV_EPROTONOSUPPORT},
-                                                                   {ERANGE, UV_ERANGE},
-                                                                   {ETIMEDOUT, UV_ETIMEDOUT}});
+// The names that both have. UV_ERRNO_MAP is of no use, because it also has those that <errno.h> lacks.
+#define UVRDMA_BOTH(name) std::pair<int, int>(name, UV_##name)
+constexpr std::array error_numbers{UVRDMA_BOTH(E2BIG),         UVRDMA_BOTH(EACCES),       UVRDMA_BOTH(EADDRINUSE),
+                                   UVRDMA_BOTH(EADDRNOTAVAIL), UVRDMA_BOTH(EAFNOSUPPORT), UVRDMA_BOTH(EAGAIN),
+                                   UVRDMA_BOTH(EALREADY),      UVRDMA_BOTH(EBADF),        UVRDMA_BOTH(EBUSY),
+                                   UVRDMA_BOTH(ECANCELED),     UVRDMA_BOTH(ECONNABORTED), UVRDMA_BOTH(ECONNREFUSED),
+                                   UVRDMA_BOTH(ECONNRESET),    UVRDMA_BOTH(EDESTADDRREQ), UVRDMA_BOTH(EEXIST),
+                                   UVRDMA_BOTH(EFAULT),        UVRDMA_BOTH(EFBIG),        UVRDMA_BOTH(EHOSTUNREACH),
+                                   UVRDMA_BOTH(EILSEQ),        UVRDMA_BOTH(EINTR),        UVRDMA_BOTH(EINVAL),
+                                   UVRDMA_BOTH(EIO),           UVRDMA_BOTH(EISCONN),      UVRDMA_BOTH(EISDIR),
+                                   UVRDMA_BOTH(ELOOP),         UVRDMA_BOTH(EMFILE),       UVRDMA_BOTH(EMLINK),
+                                   UVRDMA_BOTH(EMSGSIZE),      UVRDMA_BOTH(ENAMETOOLONG), UVRDMA_BOTH(ENETDOWN),
+                                   UVRDMA_BOTH(ENETUNREACH),   UVRDMA_BOTH(ENFILE),       UVRDMA_BOTH(ENOBUFS),
+                                   UVRDMA_BOTH(ENODEV),        UVRDMA_BOTH(ENOENT),       UVRDMA_BOTH(ENOMEM),
+                                   UVRDMA_BOTH(ENOPROTOOPT),   UVRDMA_BOTH(ENOSPC),       UVRDMA_BOTH(ENOSYS),
+                                   UVRDMA_BOTH(ENOTCONN),      UVRDMA_BOTH(ENOTDIR),      UVRDMA_BOTH(ENOTEMPTY),
+                                   UVRDMA_BOTH(ENOTSOCK),      UVRDMA_BOTH(ENOTSUP),      UVRDMA_BOTH(ENOTTY),
+                                   UVRDMA_BOTH(ENXIO),         UVRDMA_BOTH(EOVERFLOW),    UVRDMA_BOTH(EPERM),
+                                   UVRDMA_BOTH(EPIPE),         UVRDMA_BOTH(EPROTO),       UVRDMA_BOTH(EPROTONOSUPPORT),
+                                   UVRDMA_BOTH(EPROTOTYPE),    UVRDMA_BOTH(ERANGE),       UVRDMA_BOTH(EROFS),
+                                   UVRDMA_BOTH(ESPIPE),        UVRDMA_BOTH(ESRCH),        UVRDMA_BOTH(ETIMEDOUT),
+                                   UVRDMA_BOTH(ETXTBSY),       UVRDMA_BOTH(EXDEV)};
+#undef UVRDMA_BOTH
 
 inline int errno_of(int status) {
+    if (is_negative_errno(status)) return -status;
     for (const auto& [number, its_status] : error_numbers) {
         if (its_status == status) return number;
     }

@@ -71,6 +71,8 @@ TEST_CASE_FIXTURE(CRig, "C: a group sends and receives") {
     uvrdma_group_send(group, "news", 4, nullptr, nullptr);
     CHECK(next() == 0);
     CHECK(log.text == "news");
+    CHECK(uvrdma_group_drain(group, Log::on_done, &log) == 0);
+    CHECK(next() == 0);
     CHECK(uvrdma_group_is_open(group));
     const bool has_fallen_back = uvrdma_group_transport(group) == UVRDMA_TRANSPORT_SOFTWARE;
     CHECK(has_fallen_back == (*uvrdma_group_fallback_reason(group) != '\0'));

@@ -59,10 +59,36 @@ TEST_CASE_FIXTURE(CCallsRig, "C: a call is answered, or made to fail") {
     check_refused(uvrdma_call_fail(asked, ENOENT, "positive"), "negative libuv code");
     CHECK(uvrdma_call_fail(asked, UV_ENOENT, "no such key") == 0);
     check_error(await(failed), std::errc::no_such_file_or_directory, {"no such key"});
+}
 
-    const Outcome without_errno = ask();
-    CHECK(uvrdma_call_fail(asked, UV_EOF, nullptr) == 0);
-    check_error(await(without_errno), std::errc::io_error);
+TEST_CASE_FIXTURE(CCallsRig, "C: a handler's errno arrives unchanged, and a code that is no errno as EIO") {
+    open();
+    const auto fail_with = [this](int status) {
+        const Outcome outcome = ask();
+        CHECK(uvrdma_call_fail(asked, status, nullptr) == 0);
+        return await(outcome);
+    };
+    const auto status_for = [this](int number) {
+        asked_of_peer.clear();
+        call();
+        await_call_at_peer().fail(static_cast<std::errc>(number), "");
+        return next();
+    };
+    std::vector<std::pair<int, int>> codes{{EBUSY, UV_EBUSY}, {EISDIR, UV_EISDIR}, {EROFS, UV_EROFS}};
+#ifndef _WIN32
+    codes.insert(codes.end(), {{EDQUOT, -EDQUOT}, {ESTALE, -ESTALE}});
+#endif
+    for (const auto& [number, status] : codes) {
+        const std::error_code code(number, std::generic_category());
+        const Error error = fail_with(status);
+        CHECK(error.code() == code);
+        CHECK(contains(error.message(), code.message()));
+        CHECK(fail_with(-number).code() == code);
+        CHECK(status_for(number) == status);
+    }
+    for (const int status : {UV_EOF, UV_EAI_ADDRFAMILY, UV_EAI_NONAME, UV_ECHARSET, UV_UNKNOWN}) {
+        check_error(fail_with(status), std::errc::io_error);
+    }
 }
 
 TEST_CASE_FIXTURE(CCallsRig, "C: a call gets its reply or its failure, within the limits") {

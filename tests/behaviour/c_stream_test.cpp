@@ -143,6 +143,31 @@ TEST_CASE_FIXTURE(CStreamRig, "C: a stream's reader hears no more after a close 
     CHECK(peers_bytes == "0123");
 }
 
+TEST_CASE_FIXTURE(CStreamRig, "C: a stream that has stopped within a piece can be closed or aborted") {
+    open();
+    room.resize(4);
+    after_read = [&] { uvrdma_stream_read_stop(&stream); };
+    uvrdma_on_close(stream.endpoint, Log::on_done, &log);
+    peer.write("0123456789");
+    read_start();
+    run_until([&] { return !bytes.empty(); });
+    SUBCASE("by an abort") {
+        uvrdma_abort(stream.endpoint);
+        CHECK(next() == UV_ECONNABORTED);
+    }
+    SUBCASE("while its rest is on the way") {
+        read_start();
+    }
+    SUBCASE("after its peer") {
+        peer.close();
+        run_until([&] { return uvrdma_is_open(stream.endpoint) == 0; });
+        run_for(20ms);
+    }
+    uvrdma_stream_close(&stream, on_closed);
+    CHECK(next(reader) == 0);
+    CHECK(bytes == "0123");
+}
+
 TEST_CASE_FIXTURE(CStreamRig, "C: a stream's reader hears what ends it") {
     open();
     read_start();
@@ -159,6 +184,20 @@ TEST_CASE_FIXTURE(CStreamRig, "C: a stream's reader hears what ends it") {
         close_session();
         CHECK(next(reader) == UV_EOF);
     }
+}
+
+TEST_CASE_FIXTURE(CStreamRig, "C: a failure that a stream's reader has heard of is not logged at the close") {
+    open();
+    Log lines;
+    const auto keep = [](const char* line, void* user) { Log::of(user).text += line; };
+    REQUIRE(uvrdma_session_on_log(session, keep, &lines) == 0);
+    read_start();
+    uvrdma_abort(stream.endpoint);
+    CHECK(next(reader) == UV_ECONNABORTED);
+    uvrdma_stream_close(&stream, on_closed);
+    CHECK(next(reader) == 0);
+    close_session();
+    CHECK_MESSAGE(!contains(lines.text, "aborted"), lines.text);
 }
 
 TEST_CASE_FIXTURE(CStreamRig, "C: a session may be destroyed within a stream's piece") {

@@ -119,13 +119,15 @@ TEST_CASE_FIXTURE(StreamRig, "a refused write ends the stream, so that the reade
     client_options.max_queued_bytes = 100 * KiB;
     open();
     const Outcome refused;
-    client->write(pattern(MiB));
+    const std::string data = pattern(2 * MiB);
+    client->write(data.substr(0, MiB)); // the oldest does not count
+    client->write(data.substr(MiB));
     client->write("one too many", refused.completion());
     check_error(await(refused), std::errc::no_buffer_space);
     server->collect();
     client->write("after the gap");
     CHECK(await_end(*server) != Errc::end_of_stream);
-    CHECK(pattern(MiB).starts_with(server->bytes));
+    CHECK(data.starts_with(server->bytes));
     check_error(await(client->closed), std::errc::no_buffer_space);
 }
 

@@ -16,28 +16,29 @@ struct uvrdma_ticket_s {
 
 namespace {
 
-struct CallsLayer final : Layer {
-    CallsLayer(const Endpoint& endpoint, const CallLimits& limits) : calls(endpoint, limits) {}
-    void close() override { calls.close(); }
-    void on_close(Completion closed) override { calls.on_close(std::move(closed)); }
-
-    Calls calls;
-};
-
 const Calls& calls_of(const uvrdma_endpoint_t* endpoint) {
-    return require_layer<CallsLayer>(endpoint, "the endpoint needs uvrdma_calls_init").calls;
+    require_open(endpoint);
+    if (!endpoint->calls) refuse("the endpoint needs uvrdma_calls_init");
+    return *endpoint->calls;
 }
 
 const Call& call_of(const uvrdma_call_t* handle) {
     return *non_null(handle, "the call")->call;
 }
 
+/// A code of libuv's own, such as `UV_EOF`, would mean nothing to a caller in another language.
+std::errc cause_of(int status) {
+    const int number = detail::errno_of(status);
+    return detail::is_negative_errno(-number) ? static_cast<std::errc>(number) : std::errc::io_error;
+}
+
 } // namespace
 
 int uvrdma_calls_init(uvrdma_endpoint_t* endpoint, const uvrdma_call_limits_t* limits) {
     return status_of_call([&] {
-        auto layer = std::make_unique<CallsLayer>(require_messages(endpoint), from_c(limits));
-        endpoint->set_layer(std::move(layer));
+        const Endpoint& open = require_messages(endpoint);
+        endpoint->calls.emplace(open, from_c(limits));
+        endpoint->receiver = {};
     });
 }
 
@@ -113,7 +114,7 @@ int uvrdma_call_reply(uvrdma_call_t* call, const void* reply, size_t size) {
 int uvrdma_call_fail(uvrdma_call_t* call, int status, const char* why) {
     return status_of_call([&] {
         if (status >= 0 || status < UV_EOF) refuse("a call fails with a negative libuv code, such as UV_ENOENT");
-        call_of(call).fail(static_cast<std::errc>(detail::errno_of(status)), why ? why : "");
+        call_of(call).fail(cause_of(status), why ? why : "");
         call->release();
     });
 }

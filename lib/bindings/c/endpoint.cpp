@@ -5,30 +5,18 @@
 using namespace uvrdma;
 using namespace uvrdma::c;
 
-void uvrdma_endpoint_s::set_layer(std::unique_ptr<Layer> next) {
-    layer = std::move(next);
-    receiver = {};
-    if (is_end_awaited()) watch_for_end();
-}
-
-void uvrdma_endpoint_s::set_end_callback(Completion ended) {
-    if (layer) {
-        layer->on_close(std::move(ended));
-    } else {
-        endpoint.on_close(std::move(ended));
-    }
-}
-
 void uvrdma_endpoint_s::start_closing() {
-    if (layer) {
-        layer->close();
-    } else {
-        endpoint.close();
-    }
+    if (reader) reader->stop();
+    endpoint.close();
+}
+
+// A program that closes its stream when it hears of the end must have had all of the bytes by then.
+bool uvrdma_endpoint_s::must_delay(const Error& end) const {
+    const bool is_ended_here = is_closing() || end == std::errc::connection_aborted;
+    return reader && reader->has_rest() && !is_ended_here;
 }
 
 bool uvrdma_endpoint_s::tell_receiver(const Error& end) {
-    if (layer) return layer->has_told_failure();
     if (receiver == Receiver() || has_reported_end) return has_reported_end;
     has_reported_end = true;
     const int status = end ? report(end) : UV_EOF;
@@ -67,7 +55,7 @@ const Endpoint& uvrdma::c::require_open(const uvrdma_endpoint_t* handle) {
 
 const Endpoint& uvrdma::c::require_messages(const uvrdma_endpoint_t* handle) {
     const Endpoint& endpoint = require_open(handle);
-    if (handle->layer) refuse("the endpoint's messages belong to its stream or its calls");
+    if (handle->reader || handle->calls) refuse("the endpoint's messages belong to its stream or its calls");
     return endpoint;
 }
 

@@ -1,17 +1,11 @@
 #pragma once
 
 #include "bindings/c/handles.hpp"
+#include "bindings/c/stream_reader.hpp"
+
+#include <uvrdma/calls.hpp>
 
 namespace uvrdma::c {
-
-/// A stream or calls. It has taken over an endpoint's messages, and its close.
-class Layer {
-public:
-    virtual ~Layer() = default;
-    virtual void close() = 0;
-    virtual void on_close(Completion closed) = 0;
-    virtual bool has_told_failure() const { return false; }
-};
 
 /// The callback that takes an endpoint's messages. At most one of the two is set.
 struct Receiver {
@@ -25,10 +19,10 @@ struct Receiver {
 } // namespace uvrdma::c
 
 struct uvrdma_endpoint_s : uvrdma::c::ClosingHandle {
-    void set_layer(std::unique_ptr<uvrdma::c::Layer> next);
-
     uvrdma::Endpoint endpoint;
-    std::unique_ptr<uvrdma::c::Layer> layer;
+    // At most one of these three takes the messages.
+    std::unique_ptr<uvrdma::c::StreamReader> reader;
+    std::optional<uvrdma::Calls> calls;
     uvrdma::c::Receiver receiver;
     bool has_reported_end = false;
 
@@ -40,8 +34,9 @@ struct uvrdma_endpoint_s : uvrdma::c::ClosingHandle {
     std::string private_data;
 
 private:
-    void set_end_callback(uvrdma::Completion ended) override;
+    void set_end_callback(uvrdma::Completion ended) override { endpoint.on_close(std::move(ended)); }
     void start_closing() override;
+    bool must_delay(const uvrdma::Error& end) const override;
     bool tell_receiver(const uvrdma::Error& end) override;
     void log_unheard_end() override { endpoint.log_unheard_end(); }
 };
@@ -56,15 +51,7 @@ void report_endpoint(uvrdma_session_t& session, const Error& error, const Endpoi
 
 /// Refuses a handle that is null or closing.
 const Endpoint& require_open(const uvrdma_endpoint_t* handle);
-/// Also refuses one whose messages belong to a layer.
+/// Also refuses one whose messages belong to a stream or to calls.
 const Endpoint& require_messages(const uvrdma_endpoint_t* handle);
-
-/// Refuses with `why` unless the endpoint's layer is a `Kind`.
-template <class Kind> Kind& require_layer(const uvrdma_endpoint_t* handle, const char* why) {
-    require_open(handle);
-    auto* layer = dynamic_cast<Kind*>(handle->layer.get());
-    if (!layer) refuse(why);
-    return *layer;
-}
 
 } // namespace uvrdma::c

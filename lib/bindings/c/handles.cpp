@@ -29,8 +29,14 @@ void ClosingHandle::watch_for_end() {
     set_end_callback([this](const Error& error) { handle_end(error); });
 }
 
+void ClosingHandle::resume_end() {
+    if (std::exchange(is_end_delayed_, false)) watch_for_end();
+}
+
 // A close that one of these callbacks starts brings the end here once more.
 void ClosingHandle::handle_end(const Error& error) {
+    is_end_delayed_ = must_delay(error);
+    if (is_end_delayed_) return;
     const auto held = hold(this);
     const bool is_last = is_closing_;
     if (on_ended_ || (on_closed_ && tells_status_at_close_)) is_end_heard_ = true;

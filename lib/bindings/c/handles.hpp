@@ -27,7 +27,6 @@ template <class Kind> std::shared_ptr<Kind> hold(Kind* handle) {
 class ClosingHandle : public Handle {
 public:
     bool is_closing() const { return is_closing_; }
-    bool is_end_awaited() const { return static_cast<bool>(on_ended_); }
     /// Does nothing if the handle is closing already.
     void close(Completion closed) noexcept;
     /// The same for a callback that cannot pass a failure on.
@@ -36,10 +35,15 @@ public:
     void on_close(Completion ended);
     /// Brings the end here, even one that has passed: C++ calls an `on_close` whenever that is set.
     void watch_for_end();
+    /// Tells of an end that had to be delayed, if there is one.
+    void resume_end();
+    /// The program has heard of the failure, so the log need not.
+    void note_end_heard() { is_end_heard_ = true; }
 
 private:
     virtual void set_end_callback(Completion ended) = 0;
     virtual void start_closing() = 0;
+    virtual bool must_delay(const Error& /*end*/) const { return false; }
     /// Returns whether the program has heard of the end in this way.
     virtual bool tell_receiver(const Error& end) = 0;
     virtual void log_unheard_end() = 0;
@@ -50,6 +54,7 @@ private:
     bool is_closing_ = false;
     bool tells_status_at_close_ = true;
     bool is_end_heard_ = false;
+    bool is_end_delayed_ = false;
 };
 
 } // namespace uvrdma::c

@@ -1,14 +1,16 @@
-#include "bindings/c/stream_layer.hpp"
+#include "bindings/c/endpoint_handle.hpp"
 
 using namespace uvrdma;
 using namespace uvrdma::c;
 
 namespace {
 
-StreamLayer& layer_of(const uvrdma_stream_t* stream) {
+StreamReader& reader_of(const uvrdma_stream_t* stream) {
     non_null(stream, "the stream");
     if (!stream->endpoint) throw Error(Errc::closed, "the stream is closed, or was never initialized");
-    return require_layer<StreamLayer>(stream->endpoint, "the stream needs uvrdma_stream_init");
+    require_open(stream->endpoint);
+    if (!stream->endpoint->reader) refuse("the stream needs uvrdma_stream_init");
+    return *stream->endpoint->reader;
 }
 
 /// Several buffers are joined, so that the write is admitted or refused whole.
@@ -36,31 +38,32 @@ int uvrdma_stream_init(uvrdma_stream_t* stream, uvrdma_endpoint_t* endpoint) {
     return status_of_call([&] {
         non_null(stream, "the stream")->endpoint = nullptr;
         require_messages(endpoint);
-        endpoint->set_layer(std::make_unique<StreamLayer>(*endpoint, *stream));
+        endpoint->reader = std::make_unique<StreamReader>(*endpoint, *stream);
+        endpoint->receiver = {};
         stream->endpoint = endpoint;
     });
 }
 
 int uvrdma_stream_read_start(uvrdma_stream_t* stream, uvrdma_stream_alloc_cb alloc_cb, uvrdma_stream_read_cb read_cb) {
     return status_of_call([&] {
-        layer_of(stream).read_start(non_null(alloc_cb, "the allocation callback"), non_null(read_cb, "the callback"));
+        reader_of(stream).start(non_null(alloc_cb, "the allocation callback"), non_null(read_cb, "the callback"));
     });
 }
 
 int uvrdma_stream_read_stop(uvrdma_stream_t* stream) {
-    return status_of_call([&] { layer_of(stream).read_stop(); });
+    return status_of_call([&] { reader_of(stream).stop(); });
 }
 
 int uvrdma_stream_write(uvrdma_stream_write_t* req, uvrdma_stream_t* stream, const uv_buf_t bufs[], unsigned int nbufs,
                         uvrdma_stream_write_cb cb) {
     return status_of_call([&] {
-        const Stream& open_stream = layer_of(stream).stream();
+        const Stream& open_stream = reader_of(stream).stream();
         open_stream.write(payload_of(checked_bufs(bufs, nbufs), cb != nullptr), completion_of(req, stream, cb));
     });
 }
 
 int uvrdma_stream_shutdown(uvrdma_stream_shutdown_t* req, uvrdma_stream_t* stream, uvrdma_stream_shutdown_cb cb) {
-    return status_of_call([&] { layer_of(stream).stream().shutdown(completion_of(req, stream, cb)); });
+    return status_of_call([&] { reader_of(stream).stream().shutdown(completion_of(req, stream, cb)); });
 }
 
 void uvrdma_stream_close(uvrdma_stream_t* stream, uvrdma_stream_close_cb close_cb) {
