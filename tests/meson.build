@@ -153,6 +153,7 @@ if has_csharp
       'clients/ListenerTests.cs',
       'clients/MemoryTests.cs',
       'clients/OptionsTests.cs',
+      'clients/QueueTests.cs',
       'clients/Suite.cs',
       'docs/Examples.cs',
     ],

@@ -9,6 +9,9 @@ namespace Uvrdma
     /// One connection. Memory that is given to a call must be left alone until its task ends, and is yours again
     /// however the task ends. To keep that promise, cancelling a send, write, read or close that has begun aborts the
     /// connection. The messages that have arrived can still be received.
+    ///
+    /// Sends, writes and reads start in the order of the calls. One fails if the queue is full, and so do all later
+    /// ones, until you have heard of that or have awaited DrainAsync.
     /// </summary>
     public sealed class Endpoint : IDisposable
     {
@@ -22,6 +25,7 @@ namespace Uvrdma
         private readonly Native.ReceiveCallback onMessage;
         private readonly Inbox<byte[]> messages;
         private readonly LostWork lostWork;
+        private readonly QueueRoom room;
         private readonly bool isPlain;
         private RdmaException failure;
         private int answersLeft;
@@ -40,6 +44,7 @@ namespace Uvrdma
             isPlain = Native.uvrdma_is_plain(handle) != 0;
             messages = new Inbox<byte[]>(PauseIfNeeded, CountKept, () => answersLeft = MaxAnswers);
             lostWork = new LostWork(session.Loop, session.Log);
+            room = new QueueRoom((long)Native.uvrdma_max_queued_bytes(handle), lostWork.NoteRefusal);
             session.Loop.Roots.Add(onMessage);
             Transport = Native.uvrdma_transport(handle);
             PeerAddress = Marshal.PtrToStringAnsi(Native.uvrdma_peer_address(handle));
@@ -80,7 +85,19 @@ namespace Uvrdma
         public Task<byte[]> ReadAsync(RemoteKey source,
             CancellationToken cancellationToken = default(CancellationToken)) =>
             RunWithPinned(new byte[source.Size], nameof(source), cancellationToken,
-                (native, data, size, done) => Native.uvrdma_read(native, ref source, data, size, done, IntPtr.Zero));
+                (native, data, size, done) => Native.uvrdma_read(native, ref source, data, size, done, IntPtr.Zero),
+                ownBytes: source.Size);
+
+        /// <summary>
+        /// Ends once the queue is at most half full, so that more can be started. It fails if the connection has ended
+        /// by then. Your own memory does not fill the queue, so bound that by awaiting the tasks that use it.
+        /// </summary>
+        public Task DrainAsync(CancellationToken cancellationToken = default(CancellationToken))
+        {
+            RdmaException refusal = room.Refusal;
+            return session.Loop.Start<byte[]>(cancellationToken, Cancellation.AtOnce,
+                call => room.AwaitRoom(call, () => FinishDrain(call, refusal)));
+        }
 
         /// <summary>
         /// The next message, or null after a graceful close. If the connection has failed, the messages that had
@@ -98,11 +115,7 @@ namespace Uvrdma
         /// has begun aborts the connection.
         /// </summary>
         public Task CloseAsync(CancellationToken cancellationToken = default(CancellationToken)) =>
-            Run(cancellationToken, (native, done) =>
-            {
-                Close(done);
-                return 0;
-            });
+            StartIfOpen(cancellationToken, call => Begin(call, null, StartClosing, () => { }, null));
 
         /// <summary>Closes, and does not wait.</summary>
         public void Dispose() => session.Loop.Post(() => Close(null));
@@ -131,12 +144,12 @@ namespace Uvrdma
         /// messageSize.
         /// </summary>
         internal Task Run(CancellationToken token, Operation operation, int? messageSize = null) =>
-            StartIfOpen(token, call => Begin(call, null, operation, () => { }, messageSize));
+            Enqueue(token, 0, call => Begin(call, null, operation, () => { }, messageSize));
 
         private Task<byte[]> RunWithPinned(
             byte[] bytes, string parameter, CancellationToken token, ArrayOperation operation,
-            int? messageSize = null) =>
-            StartIfOpen(token, call =>
+            int? messageSize = null, long ownBytes = 0) =>
+            Enqueue(token, ownBytes, call =>
             {
                 if (bytes == null) throw new ArgumentNullException(parameter);
                 var pin = new PinnedArray(bytes);
@@ -144,12 +157,44 @@ namespace Uvrdma
                 Begin(call, bytes, withArray, pin.Dispose, messageSize);
             });
 
-        private Task<byte[]> StartIfOpen(CancellationToken token, Action<Pending<byte[]>> start) =>
+        private Task<byte[]> Enqueue(CancellationToken token, long ownBytes, Action<Pending<byte[]>> start)
+        {
+            if (token.IsCancellationRequested) return Task.FromCanceled<byte[]>(token);
+            return room.Admit(ownBytes, freeRoom => StartIfOpen(token, start, freeRoom));
+        }
+
+        private Task<byte[]> StartIfOpen(
+            CancellationToken token, Action<Pending<byte[]>> start, Action beforeEnd = null) =>
             session.Loop.Start<byte[]>(token, Cancellation.OnAnswer, call =>
             {
                 if (isClosed) Fail(call, Native.EndOfFile, new ObjectDisposedException(nameof(Endpoint)));
                 else start(call);
-            });
+            }, beforeEnd);
+
+        private int StartClosing(IntPtr native, Native.DoneCallback closed)
+        {
+            Close(closed);
+            return 0;
+        }
+
+        private void FinishDrain(Pending<byte[]> call, RdmaException refusal)
+        {
+            if (isClosed)
+            {
+                call.Fail(new ObjectDisposedException(nameof(Endpoint)));
+            }
+            else if (Native.uvrdma_is_open(handle) != 0)
+            {
+                room.EndRefusal(refusal);
+                call.Complete(null);
+            }
+            else
+            {
+                // The library's own drain knows why the connection has ended.
+                Begin(call, null, (native, done) => Native.uvrdma_drain(native, done, IntPtr.Zero), () => { }, null);
+                call.OnCancel = null;
+            }
+        }
 
         private void Begin(Pending<byte[]> call, byte[] result, Operation operation, Action unpin, int? messageSize)
         {

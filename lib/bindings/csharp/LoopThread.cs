@@ -34,11 +34,11 @@ namespace Uvrdma
         public HashSet<object> Roots { get; } = new HashSet<object>();
 
         /// <summary>Runs start on the loop, unless it is cancelled first. It ends the call later, or throws.</summary>
-        public Task<T> Start<T>(CancellationToken token, Cancellation cancellation, Action<Pending<T>> start)
+        public Task<T> Start<T>(
+            CancellationToken token, Cancellation cancellation, Action<Pending<T>> start, Action beforeEnd = null)
         {
-            if (token.IsCancellationRequested) return Task.FromCanceled<T>(token);
-            var call = new Pending<T>(this, token, cancellation);
-            bool isPosted = Post(() =>
+            var call = new Pending<T>(this, token, cancellation, beforeEnd);
+            bool isPosted = !token.IsCancellationRequested && Post(() =>
             {
                 try
                 {
@@ -50,6 +50,7 @@ namespace Uvrdma
                     call.Fail(error);
                 }
             });
+            // With a token that is cancelled, this cancels the task.
             if (!isPosted) call.Fail(new ObjectDisposedException(nameof(Session)));
             return call.Task;
         }

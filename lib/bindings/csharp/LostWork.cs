@@ -22,13 +22,7 @@ namespace Uvrdma
         static LostWork()
         {
             // This finds a failure that was awaited, and then ended a task of the user's that nobody awaits.
-            TaskScheduler.UnobservedTaskException += (_, unobserved) =>
-            {
-                foreach (Exception failure in unobserved.Exception.Flatten().InnerExceptions)
-                {
-                    (failure as RdmaException)?.OnUnobserved?.Invoke();
-                }
-            };
+            TaskScheduler.UnobservedTaskException += (_, unobserved) => TellUnobserved(unobserved.Exception);
         }
 
         public LostWork(LoopThread loopThread, SessionLog sessionLog)
@@ -41,9 +35,16 @@ namespace Uvrdma
         public RdmaException Failure(int status)
         {
             RdmaException failure = Native.Failure(status);
-            failure.OnUnobserved = () => loop.Post(() => Report(failure.Message));
+            Watch(failure);
             failuresSinceDrop?.Add(failure);
             return failure;
+        }
+
+        /// <summary>Notes a refusal for room. Any thread may call this.</summary>
+        public void NoteRefusal(RdmaException refusal)
+        {
+            Watch(refusal);
+            loop.Post(() => Note(Native.NoBufferSpace, refusal));
         }
 
         /// <summary>Reports the failure a little later, unless the program has heard of its cause by then.</summary>
@@ -57,7 +58,7 @@ namespace Uvrdma
             failures.Add(status, new List<Exception> { failure });
             log.CheckSoon(() =>
             {
-                if (!failures[status].Any(IsHeard)) Report(failure.Message);
+                if (!failures[status].Any(IsHeard)) Report((failure as RdmaException)?.Cause ?? failure.Message);
                 failures[status] = null;
             });
         }
@@ -86,7 +87,18 @@ namespace Uvrdma
         }
 
         /// <summary>Whether it has been thrown or looked at. A task does not tell whether it was observed.</summary>
-        private static bool IsHeard(Exception failure) =>
+        public static bool IsHeard(Exception failure) =>
             failure.StackTrace != null || (failure as RdmaException)?.IsRead == true;
+
+        /// <summary>AggregateException.Flatten would read the messages, which counts as hearing of them.</summary>
+        private static void TellUnobserved(Exception failure)
+        {
+            (failure as RdmaException)?.OnUnobserved?.Invoke();
+            if (!(failure is AggregateException several)) return;
+            foreach (Exception inner in several.InnerExceptions) TellUnobserved(inner);
+        }
+
+        private void Watch(RdmaException failure) =>
+            failure.OnUnobserved = () => loop.Post(() => Report(failure.Cause));
     }
 }

@@ -14,6 +14,8 @@ namespace Uvrdma
         public const int RunDefault = 0; // UV_RUN_DEFAULT
         public const int RunNoWait = 2; // UV_RUN_NOWAIT
         public const int KeySize = 24; // UVRDMA_REMOTE_KEY_SIZE
+        public static readonly int NoBufferSpace = // UV_ENOBUFS
+            Environment.OSVersion.Platform == PlatformID.Win32NT ? -4060 : -105;
 
         public delegate void DoneCallback(int status, IntPtr user);
         public delegate void EndpointCallback(IntPtr endpoint, int status, IntPtr user);
@@ -88,6 +90,10 @@ namespace Uvrdma
         [DllImport(Library)]
         public static extern int uvrdma_read(
             IntPtr endpoint, ref RemoteKey source, IntPtr data, UIntPtr size, DoneCallback done, IntPtr user);
+        [DllImport(Library)]
+        public static extern int uvrdma_drain(IntPtr endpoint, DoneCallback done, IntPtr user);
+        [DllImport(Library)]
+        public static extern UIntPtr uvrdma_max_queued_bytes(IntPtr endpoint);
         [DllImport(Library)]
         public static extern int uvrdma_on_close(IntPtr endpoint, DoneCallback closed, IntPtr user);
         [DllImport(Library)]

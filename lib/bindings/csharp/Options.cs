@@ -68,7 +68,10 @@ namespace Uvrdma
             }
         }
 
-        /// <summary>Operations fail while an endpoint has at least this many bytes queued.</summary>
+        /// <summary>
+        /// Operations fail while an endpoint's queue holds this much: 512 bytes for each, and the arrays that reads
+        /// make. Your own memory and the oldest operation do not count.
+        /// </summary>
         public long MaxQueuedBytes
         {
             get { return maxQueuedBytes; }

@@ -20,9 +20,13 @@ namespace Uvrdma
             new TaskCompletionSource<T>(TaskCreationOptions.RunContinuationsAsynchronously);
         private readonly CancellationToken token;
         private readonly CancellationTokenRegistration registration;
+        private readonly Action onEnd;
 
-        public Pending(LoopThread loop, CancellationToken cancellationToken, Cancellation cancellation)
+        /// <summary>Complete, Fail and Cancel run beforeEnd first.</summary>
+        public Pending(
+            LoopThread loop, CancellationToken cancellationToken, Cancellation cancellation, Action beforeEnd = null)
         {
+            onEnd = beforeEnd;
             token = cancellationToken;
             if (!token.CanBeCanceled) return;
             registration = token.Register(() =>
@@ -40,6 +44,7 @@ namespace Uvrdma
         /// <summary>Returns false if the task was cancelled first. The result is then still the caller's.</summary>
         public bool Complete(T result)
         {
+            onEnd?.Invoke();
             bool isTaken = source.TrySetResult(result);
             Detach();
             return isTaken;
@@ -47,6 +52,7 @@ namespace Uvrdma
 
         public void Fail(Exception error)
         {
+            onEnd?.Invoke();
             // Calls that share a token all count as cancelled, even if the first of them has aborted the others.
             if (token.IsCancellationRequested) source.TrySetCanceled(token);
             else source.TrySetException(error);
@@ -55,6 +61,7 @@ namespace Uvrdma
 
         public void Cancel()
         {
+            onEnd?.Invoke();
             source.TrySetCanceled(token);
             Detach();
         }

@@ -54,6 +54,8 @@ namespace Uvrdma
         /// <summary>The private data with which a listener has rejected a connect. Otherwise it is empty.</summary>
         public byte[] PrivateData { get; }
 
+        /// <summary>The message, for the binding itself. This does not count as asking for it.</summary>
+        internal string Cause => base.Message;
         /// <summary>Whether anyone has asked for the status or the message.</summary>
         internal bool IsRead => isRead;
         /// <summary>Runs on the finalizer's thread, if a task with this failure is collected unobserved.</summary>

@@ -10,6 +10,7 @@ csharp_sources = files(
   'Options.cs',
   'Pending.cs',
   'PinnedArray.cs',
+  'QueueRoom.cs',
   'Region.cs',
   'Session.cs',
   'SessionLog.cs',
