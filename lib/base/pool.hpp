@@ -41,7 +41,7 @@ struct ThreadCache {
     };
 
     static std::size_t size_class_for(std::size_t size) {
-        return static_cast<std::size_t>(std::bit_width((size - 1) | (smallest - 1))) - 1;
+        return static_cast<unsigned>(std::bit_width((size - 1) | (smallest - 1))) - 1U;
     }
     static std::ptrdiff_t size_of_class(std::size_t size_class) {
         return std::ptrdiff_t{2} << size_class;

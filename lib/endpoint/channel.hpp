@@ -47,7 +47,7 @@ public:
     virtual bool is_drained() const { return true; }
 
     // Receiving, into the inbox. These throw an Error if the peer broke the rules, or if there is no memory.
-    /// Returns whether all that came were whole messages, for which the connection has nothing to do but deliver.
+    /// Returns true if one whole message came, and nothing else.
     virtual bool receive(Bytes bytes, std::size_t placed) = 0;
     virtual void receive_immediate(const Immediate& /*immediate*/) {}
     virtual void update_credit(bool /*is_closing*/) {}

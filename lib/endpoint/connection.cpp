@@ -43,29 +43,26 @@ void Connection::on_complete(WorkPtr work) {
     wake();
 }
 
-bool Connection::on_receive(Bytes bytes, std::size_t placed) {
-    if (!is_quiet_ && try_take_before_channel(bytes)) return true;
-    bool are_whole_messages = false;
-    run_or_note_end(
-        [&] { are_whole_messages = framed_ ? framed_->receive(bytes, placed) : channel_->receive(bytes, placed); });
-    if (is_quiet_ && are_whole_messages) {
-        schedule_run();
-        return inbox_.wanted().messages;
-    }
-    wake();
-    return inbox_.can_advance();
+[[gnu::flatten]] bool Connection::on_receive(Bytes bytes, std::size_t placed) {
+    if (!is_quiet_) return receive_and_wake(bytes, placed);
+    bool is_one_message = false;
+    run_or_note_end([&] { is_one_message = framed_->receive(bytes, placed); });
+    if (!is_one_message) is_quiet_ = false;
+    schedule_run();
+    return inbox_.wanted().messages;
 }
 
-/// Takes what comes after the end, and what belongs to a move.
-[[gnu::noinline]] bool Connection::try_take_before_channel(Bytes bytes) {
+bool Connection::receive_and_wake(Bytes bytes, std::size_t placed) {
     if (link_end_) return true;
+    wake();
     if (move_ && move_->takes_messages()) {
-        wake();
         run_or_note_end([&] { move_->on_message(bytes); });
         return true;
     }
+    if (!first_contact_.has_heard_peer()) link_->note_first_frame(std::nullopt); // unless a record names a landmark
     first_contact_.note_message();
-    return false;
+    run_or_note_end([&] { channel_->receive(bytes, placed); });
+    return inbox_.can_advance();
 }
 
 void Connection::on_immediate(const Immediate& immediate) {
@@ -85,7 +82,7 @@ MutableBytes Connection::direct_target(Bytes start, std::size_t size) {
 }
 
 // The shortest round trip ends here, unless the user's callback does more than answer.
-void Connection::run() noexcept {
+[[gnu::flatten]] void Connection::run() noexcept {
     is_running_ = true;
     if (is_quiet_ && inbox_.has_one_record()) {
         if (BlockPtr message = inbox_.take_small_message()) receiver_.deliver(std::move(message));

@@ -122,12 +122,14 @@ private:
         if (!is_running_) loop_->schedule(*this);
     }
 
+    // The path of a small message is flattened into three functions, and `noinline` keeps all else out of them.
+
     // connection.cpp
-    void hold_back_in_child();
+    [[gnu::noinline]] void hold_back_in_child();
     void post_now_or_gather() noexcept;
-    void post_waiting();
+    [[gnu::noinline]] void post_waiting();
     bool on_receive(Bytes bytes, std::size_t placed) override;
-    bool try_take_before_channel(Bytes bytes);
+    [[gnu::noinline]] bool receive_and_wake(Bytes bytes, std::size_t placed);
     void on_immediate(const Immediate& immediate) override;
     bool is_backlogged() const override { return channel_->is_backlogged(); }
     MutableBytes direct_target(Bytes start, std::size_t size) override;
@@ -136,7 +138,7 @@ private:
         if (!is_referenced_) wake();
     }
     void on_trouble(const Error& error) override { loop_->log(about(error), Urgency::routine); }
-    void run_all_steps();
+    [[gnu::noinline]] void run_all_steps();
     void deliver_burst();
     bool deliver_next();
     void feed_link();
@@ -155,7 +157,7 @@ private:
     void advance_opening();
     void become_open();
     bool needs_loop() const;
-    void update_holding() noexcept;
+    [[gnu::noinline]] void update_holding() noexcept;
     bool lacks_receipts() const;
     bool has_work_on_its_way() const;
     void watch_work_on_its_way();
@@ -166,11 +168,11 @@ private:
     void advance_closing();
     bool are_writes_in_doubt() const;
     void on_end(const Error& error) override;
-    void note_end(const Error& error);
+    [[gnu::noinline]] void note_end(const Error& error);
     Error explain_orderly_end() const;
     void act_on_link_end();
     void end_at_once(const Error& why) noexcept;
-    void abort_for_lack_of_memory() noexcept;
+    [[gnu::noinline]] void abort_for_lack_of_memory() noexcept;
     void end(const Error& for_operations);
     void drop_link(OperationQueue& unfinished);
     void discard_arrivals();
@@ -219,7 +221,7 @@ private:
     bool has_new_progress_ = false; ///< Something has finished since this run fed the link.
 };
 
-[[gnu::always_inline]] inline bool Connection::try_send_small(Bytes message) noexcept {
+inline bool Connection::try_send_small(Bytes message) noexcept {
     if (!is_quiet_ && (!framed_ || !is_open() || calls_.limits().is_refusing())) return false;
     Sent sent = Sent::no;
     run_or_abort([&] { sent = framed_->outbox().try_send(message, is_quiet_ && !is_gathering_); });

@@ -47,7 +47,7 @@ public:
     void add_immediate(const Immediate& immediate);
     /// Where the next fragment, of `size` bytes, may be put directly; or nothing.
     MutableBytes direct_target(std::size_t size);
-    void add_placed(std::size_t size);
+    [[gnu::noinline]] void add_placed(std::size_t size);
     void on_fetched();
 
     /// The next message, if it is whole and wanted.

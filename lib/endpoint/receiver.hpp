@@ -74,7 +74,7 @@ private:
     };
 
     void replace(OnMessage& on_message, std::shared_ptr<Lender>& lender);
-    void apply_replacement();
+    [[gnu::noinline]] void apply_replacement();
     void update_wanted();
     bool ask_for_loan();
     bool deliver_loan();

@@ -79,7 +79,7 @@ template <class Start> void guard_start(Connection& connection, bool has_callbac
 
 } // namespace
 
-void start_send(Connection& connection, Payload& message, Completion& done) {
+[[gnu::flatten]] void start_send(Connection& connection, Payload& message, Completion& done) {
     connection.check_process();
     if (done || !connection.try_send_small(Internals::bytes(message))) send_as_operation(connection, message, done);
 }

@@ -94,7 +94,7 @@ std::size_t UserCalls::call_due() noexcept {
         const NoticePtr notice = due_.pop();
         --due_count_;
         limits_.release(*notice);
-        guard([&] { notice->call(); });
+        call(*notice);
     }
     // Each may fill the queue again, and the others then keep their places.
     const std::size_t end = calls + std::min(drain_count_, calls_per_turn);
@@ -109,7 +109,12 @@ void UserCalls::call_drain() noexcept {
         const auto closed = [this] { return owner_.about({Errc::closed, "it is closed"}); };
         notice->error = outcome_.error() ? outcome_.error() : or_no_memory(closed);
     }
-    guard([&] { notice->call(); });
+    call(*notice);
+}
+
+void UserCalls::call(Notice& notice) noexcept {
+    guard([&] { notice.call(); });
+    if (loop_.is_stopped()) drop_callbacks(); // a session that is destroyed knows only of its members
 }
 
 void UserCalls::abort_with_escaped(const Error& error) noexcept {
@@ -125,7 +130,8 @@ void UserCalls::on_close(Completion& closed) {
 }
 
 void UserCalls::call_on_close() noexcept {
-    if (on_close_ && !loop_.is_stopped()) guard([this] { std::exchange(on_close_, {})(outcome_.error()); });
+    Completion closed = std::move(on_close_);
+    if (closed && !loop_.is_stopped()) guard([&] { closed(outcome_.error()); });
 }
 
 void UserCalls::drop_callbacks() noexcept {

@@ -75,11 +75,11 @@ public:
         } catch (const Error& error) {
             abort_with_escaped(error);
         } catch (const std::bad_alloc&) {
-            abort_with_escaped(owner_.about(no_memory()));
+            abort_for_lack_of_memory();
         }
     }
     /// Aborts for an error of the user's own code, which is also logged.
-    void abort_with_escaped(const Error& error) noexcept;
+    [[gnu::noinline]] void abort_with_escaped(const Error& error) noexcept;
     void log_loss(const Error& error) noexcept { outcome_.log_loss(loop_, error); }
     /// For an end that no callback passes on.
     void log_unheard_end() noexcept { outcome_.log_unless_reported(loop_); }
@@ -98,10 +98,12 @@ private:
     static constexpr std::size_t calls_per_turn = calls_per_run / 2;
 
     bool is_drain_due() const { return !drains_.empty() && limits_.is_half_empty(); }
+    [[gnu::noinline]] void abort_for_lack_of_memory() noexcept { abort_with_escaped(about(no_memory())); }
     void add_due(NoticePtr notice) noexcept;
     NoticePtr slim_down(OperationPtr refused) const noexcept;
     std::size_t call_due() noexcept;
     void call_drain() noexcept;
+    void call(Notice& notice) noexcept;
 
     Owner& owner_;
     Loop& loop_;

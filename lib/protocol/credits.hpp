@@ -145,24 +145,14 @@ struct Credits {
 
     /// Applies the header of a frame that came in. False if the peer had no receive for it.
     bool apply(const FrameHeader& header) {
-        if ((header.flags & FrameHeader::reserved) != 0) {
-            take_grants(header);
-            return true;
-        }
-        if ((header.flags & FrameHeader::retires) != 0) {
-            take_grants(header);
-            return own_receives.take_back(1);
-        }
-        if (!own_receives.has_unused()) return false;
-        take_grants(header);
-        own_receives.pass_one();
-        return true;
-    }
-
-private:
-    void take_grants(const FrameHeader& header) {
         receives.grant(header.receives);
         window.grant(header.window);
+        if ((header.flags & (FrameHeader::reserved | FrameHeader::retires)) != 0) [[unlikely]] {
+            return (header.flags & FrameHeader::reserved) != 0 || own_receives.take_back(1);
+        }
+        if (!own_receives.has_unused()) return false;
+        own_receives.pass_one();
+        return true;
     }
 };
 

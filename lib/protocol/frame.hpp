@@ -97,4 +97,12 @@ inline std::optional<Record> take_record(Bytes& records) {
     return Record{header.type, body};
 }
 
+/// Null unless `records` is exactly one record.
+inline std::optional<Record> only_record(Bytes records) {
+    if (records.size() < record_header_size) return std::nullopt;
+    const auto header = RecordHeader::decode(records.data());
+    const Bytes body = records.subspan(record_header_size);
+    return header.size == body.size() ? std::optional(Record{header.type, body}) : std::nullopt;
+}
+
 } // namespace uvrdma::detail::protocol

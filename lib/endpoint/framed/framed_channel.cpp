@@ -9,14 +9,6 @@ namespace uvrdma::detail {
 
 using namespace protocol;
 
-namespace {
-
-[[noreturn, gnu::noinline]] void refuse_frame(const char* what_the_peer_did) {
-    throw protocol_error(what_the_peer_did);
-}
-
-} // namespace
-
 FramedChannel::FramedChannel(Parts parts)
     : options_(parts.options), description_(parts.description), transfers_(parts.transfers), inbox_(parts.inbox),
       outbox_(framer_, transfers_, parts.traffic), window_budget_(parts.budget, framer_, std::move(parts.wake)) {
@@ -111,31 +103,17 @@ void FramedChannel::report_taken_offers() {
     }
 }
 
-bool FramedChannel::receive(Bytes frame, std::size_t placed) {
-    if (!has_first_frame_) [[unlikely]] {
-        has_first_frame_ = true;
-        link_->note_first_frame(std::nullopt);
-    }
-    if (frame.size() < frame_header_size) refuse_frame("sent a frame with no header");
-    const FrameHeader header = FrameHeader::decode(frame.data());
-    Bytes records = frame.subspan(frame_header_size);
-    if (!framer_.credits.apply(header)) refuse_frame("sent a frame without credit");
-    if (header.flags != 0) apply_flags(header.flags, !records.empty());
-    if (placed != 0) {
-        inbox_.add_placed(placed);
-        return false;
-    }
-    bool has_only_messages = header.flags == 0;
+void FramedChannel::refuse_frame(const char* what_the_peer_did) {
+    throw protocol_error(what_the_peer_did);
+}
+
+void FramedChannel::receive_records(Bytes records) {
     ThreadCache& cache = own_cache();
     while (!records.empty()) {
         const std::optional<Record> record = take_record(records);
         if (!record) refuse_frame("sent a record that is cut short");
-        const bool is_message = record->type == RecordType::message && !has_peer_closed_;
-        if (is_message && inbox_.try_add_message(record->body, cache)) continue;
-        has_only_messages = false;
-        receive_record(record->type, record->body);
+        if (!try_add_message(*record, cache)) receive_record(record->type, record->body);
     }
-    return has_only_messages;
 }
 
 void FramedChannel::apply_flags(std::uint16_t flags, bool has_records) {

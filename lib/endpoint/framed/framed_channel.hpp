@@ -48,7 +48,14 @@ public:
 
 private:
     void report_taken_offers();
-    void apply_flags(std::uint16_t flags, bool has_records);
+    [[noreturn, gnu::noinline]] static void refuse_frame(const char* what_the_peer_did);
+    // These two are not inlined, so that `receive` stays small.
+    [[gnu::noinline]] void apply_flags(std::uint16_t flags, bool has_records);
+    [[gnu::noinline]] void receive_records(Bytes records);
+    bool try_add_message(const protocol::Record& record, ThreadCache& cache) {
+        const bool is_message = record.type == protocol::RecordType::message && !has_peer_closed_;
+        return is_message && inbox_.try_add_message(record.body, cache);
+    }
     void receive_record(protocol::RecordType type, Bytes body);
     void receive_taken(Bytes body);
     void receive_landmark(Bytes body);
@@ -63,9 +70,28 @@ private:
     Outbox outbox_;
     WindowBudget window_budget_;
     std::uint16_t own_frame_size_ = 0;
-    bool has_first_frame_ = false;
     bool has_peer_closed_ = false;
     bool may_close_cleanly_ = true;
 };
+
+inline bool FramedChannel::receive(Bytes frame, std::size_t placed) {
+    using namespace protocol;
+    ThreadCache& cache = own_cache(); // first, while few values have to outlast the call
+    if (frame.size() < frame_header_size) refuse_frame("sent a frame with no header");
+    const FrameHeader header = FrameHeader::decode(frame.data());
+    const Bytes records = frame.subspan(frame_header_size);
+    if (!framer_.credits.apply(header)) refuse_frame("sent a frame without credit");
+    if (header.flags != 0) {
+        apply_flags(header.flags, !records.empty());
+    } else if (const std::optional<Record> only = only_record(records); only && try_add_message(*only, cache)) {
+        return true;
+    }
+    if (placed != 0) {
+        inbox_.add_placed(placed);
+    } else {
+        receive_records(records);
+    }
+    return false;
+}
 
 } // namespace uvrdma::detail

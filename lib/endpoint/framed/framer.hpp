@@ -104,7 +104,7 @@ private:
         protocol::RecordHeader{type, size}.encode(record);
         return record + protocol::record_header_size;
     }
-    bool try_open_frame(std::size_t needed);
+    [[gnu::noinline]] bool try_open_frame(std::size_t needed);
     void create_frame(std::size_t capacity);
     /// `flag` is 0 for an ordinary frame.
     void post_frame(std::uint16_t flag = 0);

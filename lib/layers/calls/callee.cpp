@@ -11,28 +11,29 @@ std::optional<Call> Callee::open(const Trailer& trailer, Buffer& body, std::shar
     if (entry.is_open) throw protocol_error("made a call with the id of one that is open");
     entry.is_open = true;
     ++open_count_;
-    if (const Error refusal = check(body.size())) {
-        refuse(trailer.id, refusal);
+    if (body.size() > line_.limits().max_size) {
+        refuse(trailer.id, line_.too_large("request", body.size()));
         return std::nullopt;
     }
     return ServedCall::make(std::move(owner), trailer, body, entry.unanswered);
 }
 
-/// Why the call that has just been opened cannot be served, or no error.
-Error Callee::check(std::size_t size) {
-    const CallLimits& limits = line_.limits();
-    if (size > limits.max_size) return line_.too_large("request", size);
-    if (open_count_ <= limits.max_open_calls) return {};
+bool Callee::is_over_limit() noexcept {
+    const std::size_t limit = line_.limits().max_open_calls;
+    if (open_count_ <= limit) return false;
     for (Entry& entry : entries_) close_if_answer_is_out(entry);
-    if (open_count_ <= limits.max_open_calls) return {};
-    return {std::errc::no_buffer_space,
-            "it takes only " + std::to_string(limits.max_open_calls) + " calls at once (max_open_calls)"};
+    return open_count_ > limit;
 }
 
-void Callee::serve(std::uint16_t id, Call call) {
+void Callee::serve(std::uint16_t id, Call call, bool was_over_limit) {
     const auto handler = handler_;
     if (!handler) {
         call.fail(std::errc::not_supported, "it serves no calls");
+        return;
+    }
+    if (was_over_limit && is_over_limit()) {
+        const std::string limit = std::to_string(line_.limits().max_open_calls);
+        call.fail(std::errc::no_buffer_space, "it takes only " + limit + " calls at once (max_open_calls)");
         return;
     }
     if (!line_.connection().is_open()) {

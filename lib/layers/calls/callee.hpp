@@ -22,8 +22,10 @@ public:
     /// Gives nothing if it has refused the call. `owner` keeps this object alive. Throws an Error if the peer broke
     /// the rules.
     std::optional<Call> open(const Trailer& trailer, Buffer& body, std::shared_ptr<Callee> owner);
-    /// Calls the user.
-    void serve(std::uint16_t id, Call call);
+    /// Whether more calls are open than `max_open_calls` allows.
+    bool is_over_limit() noexcept;
+    /// Calls the user. A call that `was_over_limit` when it came is refused, unless earlier ones have ended since.
+    void serve(std::uint16_t id, Call call, bool was_over_limit);
     void on_cancel(const Trailer& trailer);
 
     // One of these answers each open call.
@@ -40,7 +42,6 @@ private:
         bool is_open = false;
     };
 
-    Error check(std::size_t size);
     void refuse(std::uint16_t id, const Error& why) noexcept;
     void answer(Payload& body, const Trailer& trailer) noexcept;
     void close_if_answer_is_out(Entry& entry) noexcept;

@@ -45,6 +45,8 @@ void CallsState::add_arrival(std::optional<Call> call, const Trailer& trailer, B
     arrival->call = std::move(call);
     arrival->trailer = trailer;
     arrival->answer = std::move(answer);
+    arrival->is_over_limit = arrival->call && callee_.is_over_limit();
+    if (arrival->is_over_limit) endpoint().pause();
     arrivals_.push(std::move(arrival));
     line_.connection().layer().request_job();
 }
@@ -52,8 +54,9 @@ void CallsState::add_arrival(std::optional<Call> call, const Trailer& trailer, B
 void CallsState::run_job() {
     const std::unique_ptr<Arrival> arrival = arrivals_.pop();
     if (!arrivals_.empty()) line_.connection().layer().request_job();
+    if (arrival->is_over_limit) endpoint().resume();
     if (arrival->call) {
-        callee_.serve(arrival->trailer.id, std::move(*arrival->call));
+        callee_.serve(arrival->trailer.id, std::move(*arrival->call), arrival->is_over_limit);
     } else {
         caller_.deliver_answer(arrival->trailer, arrival->answer);
     }

@@ -27,12 +27,13 @@ public:
     bool needs_loop() const override { return caller_.has_awaited_calls(); }
 
 private:
-    /// A request or an answer. Each has an id that is in use, which bounds their number.
+    /// A request or an answer.
     struct Arrival : Pooled {
         Arrival* next = nullptr;
         std::optional<Call> call;
         Trailer trailer{};
         Buffer answer;
+        bool is_over_limit = false; ///< Nothing is read behind such a request, which bounds what waits here.
     };
 
     void on_message(Buffer message);
