@@ -124,18 +124,17 @@ TEST_CASE_FIXTURE(CallsRig, "a reply that is given just before a close still arr
     CHECK((outcome.data() == pattern(MiB)));
 }
 
-TEST_CASE_FIXTURE(CallsRig, "calls still end if the endpoint is given an on_close of the user's") {
+TEST_CASE_FIXTURE(CallsRig, "an on_close from before the calls stays, and follows their callbacks") {
     open();
-    const Outcome closed;
-    client.endpoint().on_close(closed.completion());
     const Outcome outcome = call({});
     server.abort();
-    CHECK(await(closed));
-    CHECK(await(outcome));
+    CHECK(await(connected.back().closed));
+    CHECK(outcome.error());
 }
 
 TEST_CASE_FIXTURE(CallsRig, "a failed connection that no callback of its calls hears of goes to the log") {
     open();
+    server.on_close({});
     std::vector<std::string> lines;
     server_session->on_log([&](std::string_view line) { lines.emplace_back(line); });
     client.abort();

@@ -96,7 +96,38 @@ TEST_CASE_FIXTURE(CallsRig, "a server takes no more calls at once than its own l
     check_calls_work();
 }
 
-TEST_CASE_FIXTURE(CallsRig, "requests, replies and cancels wait for room in the endpoint's queue") {
+TEST_CASE_FIXTURE(CallsRig, "a server that answers at once takes any burst of calls, whatever its own limit") {
+    open({.max_open_calls = 2}, {});
+    server.serve([](const Call& served) { served.reply(); });
+    std::vector<Outcome> outcomes(100);
+    for (Outcome& outcome : outcomes) outcome = call({});
+    for (const Outcome& outcome : outcomes) CHECK_SUCCESS(await(outcome));
+}
+
+TEST_CASE_FIXTURE(CallsRig, "no call overtakes one that was refused, until its callback runs") {
+    open({}, {.max_open_calls = 1, .max_waiting_bytes = 1});
+    call("open");
+    call("waiting");
+    const Ticket waiting = ticket;
+    Outcome from_callback;
+    client.call(7, "refused", [&](const Error&, Buffer) { from_callback = call("from the callback"); });
+    waiting.cancel(); // this makes room
+    check_error(await(call("behind")), std::errc::no_buffer_space, {"overtake"});
+    await_call(0).reply();
+    CHECK(await_call(1).request().text() == "from the callback");
+}
+
+TEST_CASE_FIXTURE(CallsRig, "a peer cannot answer a request that has yet to go out") {
+    const Pair pair = connect();
+    client = Calls(pair.client);
+    call(pattern(MiB));
+    const Outcome unsent = call(pattern(MiB));
+    for (int count = 0; count < 20; ++count) call(pattern(MiB));
+    pair.server.send(from_hex("00000000 00000000 0015 02 c1"));
+    check_error(await(unsent), std::errc::protocol_error, {"a call that was not made"});
+}
+
+TEST_CASE_FIXTURE(CallsRig, "requests, replies and cancels need no room in the endpoint's queue") {
     server_options.max_queued_bytes = client_options.max_queued_bytes = 1;
     open();
     constexpr std::size_t count = 20;
@@ -117,7 +148,6 @@ TEST_CASE_FIXTURE(CallsRig, "requests, replies and cancels wait for room in the 
 }
 
 TEST_CASE_FIXTURE(CallsRig, "a caller that reads no replies cannot make the server hold more than its limits") {
-    server_options.max_queued_bytes = 100 * KiB;
     const Pair pair = connect();
     server = Calls(pair.server, {.max_open_calls = 4});
     std::size_t served = 0;
@@ -128,5 +158,5 @@ TEST_CASE_FIXTURE(CallsRig, "a caller that reads no replies cannot make the serv
     for (char id = 0; id < 100; ++id) pair.client.send(request_with_id(id));
     pair.client.send(request_with_id(99));
     check_error(await(closed), std::errc::protocol_error, {"the id of one that is open"});
-    CHECK(served == 5); // one is in the endpoint's queue
+    CHECK(served == 4);
 }

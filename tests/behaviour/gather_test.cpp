@@ -134,6 +134,7 @@ TEST_CASE_FIXTURE(Rig, "a gather is admitted or refused whole") {
     const Outcome no_room;
     client.send(gather("head!", borrow(body)), too_long.completion());
     client.write_and_notify(region.key(server), gather("123456", "78901"), "notice", too_wide.completion());
+    client.send("oldest", [](const Error&) {});
     client.send(gather("head", borrow(body)), admitted.completion());
     client.send(gather("next", borrow(body)), no_room.completion());
     check_error(await(too_long), std::errc::message_size, {"max_message_size"});
@@ -142,7 +143,7 @@ TEST_CASE_FIXTURE(Rig, "a gather is admitted or refused whole") {
     CHECK_SUCCESS(await(admitted));
     client.close();
     CHECK_SUCCESS(await(server.closed));
-    CHECK((server.messages == std::vector{"head" + body}));
+    CHECK((server.messages == std::vector<std::string>{"oldest", "head" + body}));
     CHECK(memory == std::string(10, '.'));
 }
 

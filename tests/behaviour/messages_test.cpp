@@ -239,27 +239,6 @@ TEST_CASE_FIXTURE(Rig, "kept buffers hold no credit, outlive the session and may
     CHECK(intact == count + 1);
 }
 
-TEST_CASE_FIXTURE(Rig, "any operation is admitted below max_queued_bytes, and none above") {
-    client_options.max_queued_bytes = 1000;
-    const auto [server, client] = connect();
-    const Outcome large;
-    const Outcome refused;
-    client.send(pattern(MiB), large.completion());
-    CHECK(client.queued_bytes() > MiB);
-    client.send("one more", refused.completion());
-    check_error(await(refused), std::errc::no_buffer_space, {"max_queued_bytes", client.peer_address()});
-    server.collect();
-    CHECK_SUCCESS(await(large));
-    await_messages(server, 1);
-    CHECK(client.queued_bytes() == 0);
-
-    // Even empty messages fill it.
-    std::vector<Outcome> empty(10);
-    for (const Outcome& outcome : empty) client.send({}, outcome.completion());
-    CHECK_SUCCESS(await(empty.front()));
-    check_error(await(empty.back()), std::errc::no_buffer_space);
-}
-
 TEST_CASE_FIXTURE(Rig, "a message over the peer's max_message_size fails at the sender, alone") {
     server_options.max_message_size = 100 * KiB;
     const auto [server, client] = connect();
