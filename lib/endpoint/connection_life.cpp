@@ -204,6 +204,7 @@ bool Connection::needs_loop() const {
     if (is_opening(life_)) return false;
     if (has_ended(life_)) {
         const bool awaits_reader = closing_timer_ && calls_.outcome().error() && !receiver_.has_reader();
+        if (layer_.has_job() && layer_.needs_loop()) return true; // its calls end only after that job
         return is_referenced_ && (awaits_reader || layer_.has_job());
     }
     if (is_referenced_ || !is_open()) return true;
