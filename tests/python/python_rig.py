@@ -16,6 +16,7 @@ import gc
 import logging
 import os
 import random
+import struct
 import subprocess
 import sys
 import time
@@ -64,6 +65,11 @@ def scaled(on_software: int, in_lab: int) -> int:
 
 def pattern(size: int, seed: int = 0) -> bytes:
     return random.Random(seed).randbytes(size)
+
+
+def request_message(call_id: int, body: bytes) -> bytes:
+    """A call of method 1 with no timeout, as doc/protocol.md gives it."""
+    return body + struct.pack(">IIHBB", 1, 0xFFFFFFFF, call_id, 1, 0xC1)
 
 
 def is_held(buffer: bytearray) -> bool:

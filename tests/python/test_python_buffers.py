@@ -80,17 +80,15 @@ class BuffersTest(Test):
                 await work
 
     @with_rig
-    async def test_what_waits_for_room_is_dropped_and_keeps_the_connection(self, rig: Rig) -> None:
+    async def test_a_cancelled_send_stays_queued_with_the_bytes_that_it_was_given(self, rig: Rig) -> None:
         client, server = await rig.pair(max_queued_bytes=KIB)
         await client.send(bytes(STALLING_SIZE))
-        for size in (SMALL, LARGE):
-            buffer = bytearray(size)
-            await cancel(client.send(buffer))
-            reuse(buffer)
-        last = await started(client.send(b"last"))
-        self.assertEqual(len(await server.recv()), STALLING_SIZE)
-        self.assertEqual(await server.recv(), b"last")
-        await last
+        buffer = bytearray(SMALL)
+        await cancel(client.send(buffer))
+        reuse(buffer)
+        await cancel(client.send(bytes(LARGE)))
+        for size in (STALLING_SIZE, SMALL, LARGE):
+            self.assertTrue(await server.recv() == bytes(size))
 
     @with_rig
     async def test_what_lends_nothing_that_can_change_keeps_the_connection(self, rig: Rig) -> None:

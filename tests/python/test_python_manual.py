@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from python_rig import GROUP, HAS_ATOMICS, HOST, Rig, Test, with_rig
 
 COLOURS = {b"sky": b"blue"}
+COMMIT = 1
 
 
 async def offer(session: uvrdma.Session, peer: uvrdma.Endpoint, weights: NDArray[numpy.uint64]) -> None:
@@ -45,6 +46,11 @@ async def make_call(session: uvrdma.Session, address: str) -> bytes:
     return reply
 
 
+async def commit(peer: uvrdma.Endpoint, calls: uvrdma.Calls, pages: list[tuple[uvrdma.RemoteKey, bytes]]) -> None:
+    writes = [peer.write(key, page) for key, page in pages]
+    await asyncio.gather(calls.call(COMMIT), *writes)
+
+
 async def multicast(session: uvrdma.Session, address: str, interface: str) -> tuple[bytes, str]:
     async with await session.join(address, network_interface=interface) as group:
         await group.send(b"to all")
@@ -72,6 +78,21 @@ class ManualTest(Test):
     @with_rig
     async def test_calls(self, rig: Rig) -> None:
         self.assertEqual(await make_call(rig.client_session, rig.listen(serve_calls).address), b"blue")
+
+    @with_rig
+    async def test_order(self, rig: Rig) -> None:
+        client, server = await rig.pair()
+        memory = bytearray(2)
+        region = rig.server_session.expose(memory, uvrdma.Access.write)
+        key = region.key(server)
+        committed = []
+
+        async def keep(_: uvrdma.Call) -> None:
+            committed.append(bytes(memory))
+
+        uvrdma.Calls(server).serve(keep)
+        await commit(client, uvrdma.Calls(client), [(key.slice(0, 1), b"a"), (key.slice(1, 1), b"b")])
+        self.assertEqual(committed, [b"ab"])
 
     @with_rig
     async def test_multicast(self, rig: Rig) -> None:

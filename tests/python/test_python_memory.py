@@ -5,6 +5,7 @@ import errno
 import mmap
 import pickle
 import unittest
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 import numpy
@@ -156,10 +157,13 @@ class MemoryTest(Test):
         region = rig.server_session.expose(bytearray(8), Access.read_write)
         key = region.key(server)
         buffer = bytearray(8)
-        for work in (client.read(key, into=buffer), client.write(key, buffer),
-                     client.write_and_notify(key, buffer, b""), client.read_many(key, buffer, [(0, 0, 8)]),
-                     client.write_many(key, buffer, [(0, 0, 8)])):
-            task = await started(work)
+        operations: list[Callable[[], Coroutine[Any, Any, None]]] = [
+            lambda: client.read(key, into=buffer), lambda: client.write(key, buffer),
+            lambda: client.write_and_notify(key, buffer, b""), lambda: client.read_many(key, buffer, [(0, 0, 8)]),
+            lambda: client.write_many(key, buffer, [(0, 0, 8)]),
+        ]
+        for operation in operations:
+            task = await started(operation())
             self.assertEqual(is_held(buffer), not task.done())
             await task
             self.assertFalse(is_held(buffer))

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy
 import uvrdma
-from python_rig import (CLIENT, KIB, MIB, SERVER, SHARES_MEMORY, STALLING_SIZE, Rig, Test, is_held, pattern, scaled,
-                        started, turns, until, with_rig)
+from python_rig import (CLIENT, KIB, MIB, SERVER, SHARES_MEMORY, STALLING_SIZE, Rig, Test, pattern, scaled, started,
+                        turns, until, with_rig)
 
 
 class MessagesTest(Test):
@@ -114,11 +114,11 @@ class MessagesTest(Test):
     async def test_sends_wait_for_room_and_keep_their_order(self, rig: Rig) -> None:
         client, server = await rig.pair(max_queued_bytes=KIB)
         messages = [bytes(STALLING_SIZE)] + [pattern(number % 7 * 500, number) for number in range(300)]
-        sends = [asyncio.create_task(client.send(message)) for message in messages]
+        await client.send(messages[0])
+        sends = [asyncio.create_task(client.send(message)) for message in messages[1:]]
         flush = await started(client.flush())
         await turns(20)
-        self.assertEqual([send.done() for send in sends], [True] + 300 * [False])
-        self.assertLess(client.queued_bytes, STALLING_SIZE + 2 * KIB)
+        self.assertEqual([send.done() for send in sends], 300 * [False])
         self.assertFalse(flush.done())
         for number, message in enumerate(messages):
             self.assertTrue(await server.recv() == message, number)
@@ -144,27 +144,13 @@ class MessagesTest(Test):
         await flooding
 
     @with_rig
-    async def test_waiting_sends_hold_their_buffers_and_no_copies(self, rig: Rig) -> None:
-        client, _ = await rig.pair(max_queued_bytes=KIB)
-        await client.send(bytes(STALLING_SIZE))
-        queued = client.queued_bytes
-        buffer = bytearray(10)
-        sends = [await started(client.send(buffer)) for _ in range(100)]
-        self.assertTrue(is_held(buffer))
-        self.assertEqual(client.queued_bytes, queued)
-        for send in sends:
-            send.cancel()
-        await until(lambda: not is_held(buffer))
-
-    @with_rig
     async def test_waits_that_are_given_up_do_not_pile_up(self, rig: Rig) -> None:
-        client, _ = await rig.pair(max_queued_bytes=KIB)
-        await client.send(bytes(STALLING_SIZE))
+        client, _ = await rig.pair()
         patient = await started(client.recv())
 
         async def give_up(times: int) -> int:
             for _ in range(times):
-                for work in (client.recv(), client.send(b"x"), client.wait_closed()):
+                for work in (client.recv(), client.wait_closed()):
                     (await started(work)).cancel()
             await turns(3)
             sys._clear_type_cache()  # asyncio leaves up to 4,096 copies of a method's name there
@@ -221,10 +207,10 @@ class MessagesTest(Test):
     async def test_close_tells_of_messages_that_never_left(self, rig: Rig) -> None:
         client, _ = await rig.pair(max_queued_bytes=KIB, close_timeout=0.05)
         await client.send(bytes(STALLING_SIZE))
-        waiting = await started(client.send(b"behind it"))
+        waiting = await started(client.send(bytes(KIB)))
         with self.assert_fails(errno.ETIMEDOUT, "close_timeout", TimeoutError):
             await client.close()
-        with self.assert_closed():
+        with self.assert_fails(errno.ETIMEDOUT, "close_timeout"):
             await waiting
 
 

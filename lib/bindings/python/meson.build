@@ -68,6 +68,7 @@ python.install_sources(
   'uvrdma/_memory.py',
   'uvrdma/_native.pyi',
   'uvrdma/_session.py',
+  'uvrdma/_starting.py',
   'uvrdma/_values.py',
   'uvrdma/py.typed',
   subdir: 'uvrdma',

@@ -23,7 +23,15 @@ public:
     std::uint32_t method() const { return call_.method(); }
     py::object take_request() const { return to_bytes(std::exchange(call_.request(), {}).bytes()); }
 
+    // A handler asks these two before it works. Earlier ones may have kept the library from its input meanwhile.
+
+    bool is_cancelled() const {
+        driver_->catch_up();
+        return call_.is_cancelled();
+    }
+
     py::object time_left() const {
+        driver_->catch_up();
         const auto time = call_.time_left();
         if (!time) return py::none();
         return py::float_(std::chrono::duration<double>(*time).count());
@@ -107,6 +115,7 @@ py::object call(const PeerCalls& calls, py::handle method, py::handle request, p
     CallOptions options = to_call_options(timeout);
 
     const PendingPtr pending = driver->add_watched_future();
+    pending->follows_handlers = true;
     options.on_settled = settling_callback(driver, std::move(on_settled));
     auto done = [peer = calls.peer, pending](const Error& error, Buffer reply) {
         pending->make_result = [kept = std::move(reply)] { return to_bytes(kept.bytes()); };
@@ -123,6 +132,7 @@ void define_calls(py::module_& module) {
     py::class_<IncomingCall>(module, "Call")
         .def("method", &IncomingCall::method)
         .def("take_request", &IncomingCall::take_request)
+        .def("is_cancelled", &IncomingCall::is_cancelled)
         .def("time_left", &IncomingCall::time_left)
         .def("on_cancel", &IncomingCall::on_cancel)
         .def("reply", &IncomingCall::reply)

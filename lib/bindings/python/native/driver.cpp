@@ -11,6 +11,8 @@ namespace {
 // A resumed task usually gives the library more to do. These bound how long asyncio's other work waits.
 constexpr int max_rounds = 4;
 constexpr std::uint64_t spin_slice_ns = 100'000;
+// For so long after a poll, the library's view of its peers counts as up to date.
+constexpr std::uint64_t fresh_for_ns = 1'000'000;
 
 /// It is never destroyed, because a driver may outlast the static objects.
 std::unordered_set<Driver*>& all_drivers() {
@@ -193,6 +195,7 @@ void Driver::run() {
     };
     const Running running{*this};
     is_running_ = true;
+    has_called_back_ = false;
     if (plans_to_spin_) {
         spin();
     } else {
@@ -209,7 +212,17 @@ void Driver::run() {
 
 void Driver::poll_library() {
     uv_run(&uv_loop_, UV_RUN_NOWAIT);
-    attempts_.remove_if([](Callback<bool()>& attempt) { return attempt(); });
+    last_poll_ns_ = uv_hrtime();
+}
+
+void Driver::catch_up() {
+    if (uv_hrtime() - last_poll_ns_ < fresh_for_ns) return;
+    if (is_stopped() || !is_on_thread() || is_inherited()) return;
+    for (int round = 0; round < max_rounds; ++round) {
+        poll_library();
+        if (uv_backend_timeout(&uv_loop_) != 0) break;
+    }
+    plan_next_run();
 }
 
 void Driver::spin() {
@@ -226,7 +239,9 @@ void Driver::deliver_finished(Resume resume) {
     for (std::size_t left = finished_.size(); left > 0 && !finished_.empty(); --left) {
         const PendingPtr next = std::move(finished_.front());
         finished_.pop_front();
-        deliver(take(next), resume);
+        if (next->callback && next->make_result) has_called_back_ = true;
+        const bool must_wait = next->follows_handlers && has_called_back_;
+        deliver(take(next), must_wait ? Resume::later : resume);
     }
 }
 
@@ -245,7 +260,6 @@ void Driver::end_session() noexcept {
     // The lines about the work that this loses would not reach Python's logger any more.
     if (session_ && is_on_thread() && !is_inherited()) on_log({});
     session_.reset();
-    attempts_.clear();
 }
 
 void Driver::abort() {

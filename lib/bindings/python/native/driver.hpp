@@ -6,7 +6,6 @@
 #include <uvrdma/session.hpp>
 
 #include <deque>
-#include <list>
 #include <optional>
 #include <thread>
 #include <unordered_set>
@@ -61,21 +60,22 @@ public:
     PendingPtr add_watched_future();
     PendingPtr add_callback(py::object callback);
 
-    // These four run no Python code, and serve on any thread and in the library's callbacks.
+    // These three run no Python code, and serve on any thread and in the library's callbacks.
     /// Queues `pending` for delivery. Only the first call counts.
     void finish(const PendingPtr& pending, const Error& error = {});
     /// Queues a call of the callback of `subscription`, which itself stays.
     void notify(const PendingPtr& subscription, Callback<py::object()> make_argument);
     /// Runs `action` on the loop's thread, unless the asyncio loop closes first.
     void defer(Callback<void()> action);
-    /// Calls `attempt`, which must run no Python code, after each run of libuv until it returns true.
-    void retry_until_done(Callback<bool()> attempt) { attempts_.push_back(std::move(attempt)); }
 
     /// Runs `action` now if this is the loop's thread, and defers it otherwise. A stopped driver drops it.
     void run_on_thread(Callback<void()> action);
     /// Lets go of `pending` now, and tells nobody.
     void discard(const PendingPtr& pending);
 
+    /// Lets the library read its input and send its output, unless it has just done so. Tasks that compute for long
+    /// keep it from that. It runs no Python code, and does nothing on another thread or in a forked child.
+    void catch_up();
     /// What asyncio calls when the descriptor is readable.
     void run();
     /// Destroys the session, releases all memory, and fails what is awaited. libuv's loop ends once it is empty.
@@ -106,12 +106,13 @@ private:
     py::object asyncio_loop_;
     std::unordered_set<PendingPtr> undelivered_;
     std::deque<PendingPtr> finished_;
-    std::list<Callback<bool()>> attempts_;
     std::thread::id thread_ = std::this_thread::get_id();
     pid_t process_;
     std::uint64_t busy_poll_ns_ = 0;
     std::uint64_t spin_until_ns_ = 0;
-    bool plans_to_spin_ = false; ///< Otherwise a run means activity.
+    std::uint64_t last_poll_ns_ = 0;
+    bool plans_to_spin_ = false;   ///< Otherwise a run means activity.
+    bool has_called_back_ = false; ///< In this run. The tasks that callbacks make begin only after it.
     bool has_log_writer_ = false;
     bool is_running_ = false;
     bool is_destroyed_ = false;

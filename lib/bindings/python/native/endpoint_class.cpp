@@ -46,10 +46,11 @@ py::object write_and_notify(const PeerPtr& peer, py::handle key, py::handle data
     const Driver::Entry entry(*peer->driver());
     peer->require_messages();
     const RemoteKey target = to_key(key);
-    auto start = [peer, target, message = Loan::to_read(notice, "the notice").copy()](const PendingPtr& pending) {
-        peer->endpoint().write_and_notify(target, peer->lend_to_read(pending), message, peer->completion(pending));
-    };
-    return peer->submit(Loan::to_read(data, "the data"), std::move(start));
+    const Loan message = Loan::to_read(notice, "the notice");
+    return peer->submit(Loan::to_read(data, "the data"), [&](const PendingPtr& pending) {
+        peer->endpoint().write_and_notify(target, peer->lend_to_read(pending), message.bytes(),
+                                          peer->completion_with_room(pending));
+    });
 }
 
 py::object write_many(const PeerPtr& peer, py::handle key, py::handle source, py::handle segments) {

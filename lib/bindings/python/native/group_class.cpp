@@ -5,17 +5,18 @@
 #include "keywords.hpp"
 #include "waiting.hpp"
 
+#include <uvrdma/layer.hpp>
+
 namespace uvrdma::python {
 namespace {
-
-// A group does not tell how much it has queued. This is more than it charges for a message beside its bytes.
-constexpr std::size_t cost_of_send = 1024;
 
 class Membership : public std::enable_shared_from_this<Membership> {
 public:
     Membership(const DriverPtr& driver, Group group, GroupOptions options)
         : driver_(driver), group_(std::move(group)), options_(std::move(options)), ending_(driver),
-          receivers_(std::make_shared<WaitList>(driver)), room_(std::make_shared<RoomQueue>(driver, room_check())) {}
+          receivers_(std::make_shared<WaitList>(driver)) {
+        detail::LayerAccess::admit_all(group_); // each sender waits for its own message
+    }
 
     void hook_callbacks() {
         const auto self = shared_from_this();
@@ -40,11 +41,11 @@ public:
 
     py::object send(py::handle message) {
         const Driver::Entry entry(*driver_);
-        Loan loan = Loan::to_read(message, "the message");
+        const Loan loan = Loan::to_read(message, "the message");
         ending_.throw_if_failed();
         const PendingPtr pending = driver_->add_watched_future();
-        pending->loan = std::move(loan);
-        return room_->submit(pending, [self = shared_from_this()](const PendingPtr& due) { self->start_send(due); });
+        group_.send(loan.bytes(), [driver = driver_, pending](const Error& error) { driver->finish(pending, error); });
+        return pending->future;
     }
 
     py::object recv() {
@@ -93,27 +94,12 @@ private:
         std::string sender;
     };
 
-    Callback<bool()> room_check() const {
-        return [queued = queued_bytes_, most = options_.max_queued_bytes] { return *queued < most; };
-    }
-
-    void start_send(const PendingPtr& pending) {
-        const std::size_t cost = cost_of_send + pending->loan.bytes().size();
-        group_.send(pending->loan.bytes(), [self = shared_from_this(), pending, cost](const Error& error) {
-            *self->queued_bytes_ -= cost;
-            self->driver_->finish(pending, error);
-        });
-        *queued_bytes_ += cost;
-    }
-
     DriverPtr driver_;
     Group group_;
     GroupOptions options_;
     Ending ending_;
     std::deque<Arrival> arrivals_;
-    std::shared_ptr<std::size_t> queued_bytes_ = std::make_shared<std::size_t>(0);
     std::shared_ptr<WaitList> receivers_;
-    std::shared_ptr<RoomQueue> room_;
 };
 
 } // namespace

@@ -19,11 +19,22 @@ Mailbox::Mailbox(const DriverPtr& driver, Endpoint endpoint, const PlainRoomPtr&
       plain_room_(endpoint_.protocol() == Protocol::plain ? plain_room : nullptr) {}
 
 void Mailbox::open() {
-    if (is_open_) return;
+    is_open_ = true;
+    ask_for_messages();
+}
+
+void Mailbox::begin_send() {
+    ++waiting_sends_;
+    if (!is_open_) ask_for_messages();
+}
+
+void Mailbox::ask_for_messages() {
+    if (std::exchange(is_paused_, false)) endpoint_.resume();
+    if (has_asked_) return;
     const auto self = shared_from_this();
     endpoint_.recv_into([self](std::size_t size) { return self->place(size); },
                         [self](const Error& error, std::span<std::byte>) { self->on_message(error); });
-    is_open_ = true;
+    has_asked_ = true;
 }
 
 bool Mailbox::has_room_for(std::size_t size) const {
@@ -37,7 +48,8 @@ void Mailbox::set_held_bytes(std::size_t bytes) {
 }
 
 std::optional<std::span<std::byte>> Mailbox::place(std::size_t size) {
-    if (!has_room_for(size)) {
+    const bool is_wanted = is_open_ || waiting_sends_ > 0;
+    if (!is_wanted || !has_room_for(size)) {
         is_paused_ = true;
         return std::nullopt;
     }
@@ -55,6 +67,7 @@ void Mailbox::on_message(const Error& error) {
 
 py::object Mailbox::take() {
     if (messages_.empty()) return {};
+    is_open_ = true;
     py::object message = std::move(messages_.front());
     messages_.pop_front();
     set_held_bytes(held_bytes_ - cost_of(room_in(message).size()));

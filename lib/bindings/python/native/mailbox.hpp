@@ -25,7 +25,12 @@ public:
 
     /// Until this is called, messages wait in the library.
     void open();
-    bool is_open() const { return is_open_; }
+    /// The exception: it also takes messages from now until `end_send`, because the peer may be waiting for a send of
+    /// its own. None of those is a call, since a peer cannot begin with calls before it has all of our messages.
+    void begin_send();
+    void end_send() { --waiting_sends_; }
+    /// Whether it is open, or has taken a message.
+    bool is_used() const { return is_open_ || arriving_ || !messages_.empty(); }
 
     bool is_empty() const { return messages_.empty(); }
     /// The oldest message, or a null object.
@@ -34,6 +39,7 @@ public:
     WaitList& receivers() const { return *receivers_; }
 
 private:
+    void ask_for_messages();
     std::optional<std::span<std::byte>> place(std::size_t size);
     void on_message(const Error& error);
     bool has_room_for(std::size_t size) const;
@@ -45,7 +51,9 @@ private:
     std::deque<py::object> messages_;
     py::object arriving_;
     std::size_t held_bytes_ = 0;
+    std::size_t waiting_sends_ = 0;
     bool is_open_ = false;
+    bool has_asked_ = false;
     bool is_paused_ = false;
 };
 

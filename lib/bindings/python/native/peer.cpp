@@ -2,6 +2,8 @@
 
 #include "hooks.hpp"
 
+#include <uvrdma/layer.hpp>
+
 #include <algorithm>
 
 namespace uvrdma::python {
@@ -24,16 +26,12 @@ void copy_to_caller(const Pending& read, std::span<const Segment> filled) {
     }
 }
 
-/// A closed endpoint refuses at once, so nothing need wait for it.
-Callback<bool()> room_check(const Endpoint& endpoint) {
-    return [endpoint] { return !endpoint.is_open() || endpoint.queued_bytes() < endpoint.max_queued_bytes(); };
-}
-
 } // namespace
 
 PeerPtr Peer::adopt(const DriverPtr& driver, const Endpoint& endpoint, const PlainRoomPtr& plain_room,
                     const SessionLog& log, Callback<void()> on_end) {
     auto peer = std::make_shared<Peer>(driver, endpoint, plain_room, log, std::move(on_end));
+    detail::LayerAccess::admit_all(endpoint);
     endpoint.on_close([peer](const Error& error) { peer->on_close(error); });
     // The plain protocol has no flow control, and no calls for which the messages might be meant.
     if (endpoint.protocol() == Protocol::plain) peer->mailbox_->open();
@@ -43,8 +41,8 @@ PeerPtr Peer::adopt(const DriverPtr& driver, const Endpoint& endpoint, const Pla
 Peer::Peer(const DriverPtr& driver, const Endpoint& endpoint, const PlainRoomPtr& plain_room, const SessionLog& log,
            Callback<void()> on_end)
     : driver_(driver), endpoint_(endpoint), mailbox_(std::make_shared<Mailbox>(driver, endpoint, plain_room)),
-      room_(std::make_shared<RoomQueue>(driver, room_check(endpoint))), ending_(driver),
-      lost_work_(std::make_shared<LostWork>(driver, log, endpoint.peer_address())), on_end_(std::move(on_end)) {}
+      ending_(driver), lost_work_(std::make_shared<LostWork>(driver, log, endpoint.peer_address())),
+      on_end_(std::move(on_end)) {}
 
 py::object Peer::recv() {
     const Driver::Entry entry(*driver_);
@@ -73,22 +71,23 @@ py::object Peer::send(py::handle message) {
     require_messages();
     const bool is_answer = answers_left_ > 0;
     if (is_answer) --answers_left_;
-    if (room_->is_free() && needs_no_answer(loan)) {
-        send_unawaited(loan);
+    const bool fits = loan.bytes().size() <= endpoint_.max_message_size();
+    const bool may_drop = is_answer && fits;
+    if (!fits || !endpoint_.is_open() || is_lent_in_place(loan)) {
+        if (may_drop && has_failed() && try_drop_answer(ending_.outcome().value_or(Error()))) return py::none();
+        return submit(std::move(loan), [&](const PendingPtr& sender) {
+            endpoint_.send(lend_to_read(sender), send_completion(sender, may_drop));
+            mailbox_->begin_send();
+        });
+    }
+    if (has_room_for(loan.bytes().size())) {
+        send_and_keep(loan, {});
         return py::none();
     }
-    const bool may_drop = is_answer && loan.bytes().size() <= endpoint_.max_message_size();
-    if (may_drop && has_failed() && try_drop_answer(ending_.outcome().value_or(Error()))) return py::none();
-    return submit(std::move(loan), [self = shared_from_this(), may_drop](const PendingPtr& pending) {
-        if (self->needs_no_answer(pending->loan)) {
-            self->send_unawaited(pending->loan);
-            self->driver_->finish(pending);
-            return;
-        }
-        self->endpoint_.send(self->lend_to_read(pending), [self, pending, may_drop](const Error& error) {
-            const bool is_dropped = error && may_drop && self->try_drop_answer(error);
-            self->finish(pending, is_dropped ? Error() : error);
-        });
+    return submit({}, [&](const PendingPtr& sender) {
+        send_and_keep(loan, send_completion(sender, may_drop));
+        mailbox_->begin_send();
+        finish_at_drain(sender);
     });
 }
 
@@ -100,33 +99,72 @@ bool Peer::try_drop_answer(const Error& cause) {
     return true;
 }
 
-/// Whether the library will take the message if it has room, and its owner cannot spoil it afterwards.
-bool Peer::needs_no_answer(const Loan& message) const {
-    return !is_lent_in_place(message) && endpoint_.is_open() && message.bytes().size() <= endpoint_.max_message_size();
+/// If so, `drain` would be done at once.
+bool Peer::has_room_for(std::size_t size) const {
+    return endpoint_.queued_bytes() + size <= endpoint_.max_queued_bytes() / 2;
 }
 
-/// Copies a small message, and takes over the loan of a large one.
-void Peer::send_unawaited(Loan& message) {
+/// Copies a small message, and takes over the loan of a large one. `done` may be empty.
+void Peer::send_and_keep(Loan& message, Completion done) {
     lost_work_->note_work();
     if (message.bytes().size() <= max_copied_size) {
-        endpoint_.send(message.bytes());
+        endpoint_.send(message.bytes(), std::move(done));
         return;
     }
-    const PendingPtr pending = driver_->add();
-    pending->loan = std::move(message);
-    endpoint_.send(borrow(pending->loan.bytes()), [self = shared_from_this(), pending](const Error& error) {
-        if (!self->lost_send_) self->lost_send_ = error;
-        self->driver_->finish(pending);
-    });
+    const PendingPtr keeper = driver_->add();
+    keeper->loan = std::move(message);
+    auto release = [self = shared_from_this(), keeper, done = std::move(done)](const Error& error) mutable {
+        self->driver_->finish(keeper);
+        if (done) {
+            done(error);
+        } else {
+            self->note_unawaited_send(error);
+        }
+    };
+    endpoint_.send(detail::LayerAccess::kept_by_callback(keeper->loan.bytes()), std::move(release));
 }
 
-py::object Peer::submit(Loan loan, RoomQueue::Start start, py::object target) {
+Completion Peer::send_completion(const PendingPtr& sender, bool may_drop) {
+    return [self = shared_from_this(), sender, may_drop](const Error& error) {
+        self->mailbox_->end_send();
+        if (sender->is_finished) {
+            self->note_unawaited_send(error);
+            return;
+        }
+        const bool is_dropped = error && may_drop && self->try_drop_answer(error);
+        self->finish(sender, is_dropped ? Error() : error);
+    };
+}
+
+/// The send's own callback may come first. That keeps other operations from starving it, and tells it of any end.
+void Peer::finish_at_drain(const PendingPtr& sender) {
+    if (senders_.empty()) {
+        endpoint_.drain([self = shared_from_this()](const Error& error) {
+            for (const PendingPtr& waiting : std::exchange(self->senders_, {})) {
+                if (!error) self->driver_->finish(waiting);
+            }
+        });
+    }
+    senders_.push_back(sender);
+    while (senders_.size() > 1 && senders_.front()->is_finished) senders_.pop_front();
+}
+
+void Peer::note_unawaited_send(const Error& error) {
+    if (!lost_send_) lost_send_ = error;
+}
+
+py::object Peer::submit(Loan loan, Start start, py::object target) {
     throw_if_failed();
     const PendingPtr pending = driver_->add_watched_future();
     if (is_lent_in_place(loan)) note_loan(pending->future);
     pending->loan = std::move(loan);
     pending->target = std::move(target);
-    return room_->submit(pending, std::move(start));
+    try {
+        start(pending);
+    } catch (const std::bad_alloc&) {
+        driver_->finish(pending, {std::errc::not_enough_memory, "out of memory"});
+    }
+    return pending->future;
 }
 
 Borrowed<const std::byte> Peer::lend_to_read(const PendingPtr& pending) {
@@ -167,6 +205,19 @@ Completion Peer::completion(const PendingPtr& pending, std::span<const Segment> 
     };
 }
 
+Completion Peer::completion_with_room(const PendingPtr& pending) {
+    return [self = shared_from_this(), pending](const Error& error) {
+        if (error || self->has_room_for(0)) {
+            self->finish(pending, error);
+            return;
+        }
+        pending->on_unwanted = {}; // the library has let go of the buffer
+        self->endpoint_.drain([self, pending](const Error& end) {
+            self->finish(pending, end == Errc::closed ? Error() : end); // a close still sends the notice
+        });
+    };
+}
+
 void Peer::finish(const PendingPtr& pending, const Error& error) {
     const bool tells_of_end = error && !endpoint_.is_open() && !pending->is_given_up;
     if (tells_of_end) lost_work_->note_end_heard();
@@ -184,11 +235,10 @@ void Peer::throw_if_failed() {
 
 void Peer::start_calls(const CallLimits& limits) {
     if (calls_) throw std::runtime_error("this endpoint has a Calls already");
-    if (mailbox_->is_open() && endpoint_.protocol() != Protocol::plain) {
+    if (mailbox_->is_used() && endpoint_.protocol() != Protocol::plain) {
         throw std::runtime_error("make the Calls before the first recv, which may have taken messages that are calls");
     }
     calls_.emplace(endpoint_, limits);
-    calls_->on_close([self = shared_from_this()](const Error& error) { self->on_close(error); });
 }
 
 void Peer::require_messages() const {
@@ -209,11 +259,7 @@ void Peer::close() {
         return;
     }
     mailbox_->clear();
-    if (calls_) {
-        calls_->close();
-    } else {
-        endpoint_.close();
-    }
+    endpoint_.close();
 }
 
 void Peer::abort() {

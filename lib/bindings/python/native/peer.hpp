@@ -10,6 +10,9 @@ namespace uvrdma::python {
 /// What lies behind the package's `Endpoint`. The library's callbacks keep it until the connection has ended.
 class Peer : public std::enable_shared_from_this<Peer> {
 public:
+    /// Hands an operation to the library. It runs no Python code, and has its `Pending` finished in the end.
+    using Start = Callback<void(const PendingPtr&)>;
+
     /// It runs no Python code.
     static std::shared_ptr<Peer> adopt(const DriverPtr& driver, const Endpoint& endpoint,
                                        const PlainRoomPtr& plain_room, const SessionLog& log, Callback<void()> on_end);
@@ -24,10 +27,10 @@ public:
     py::object recv();
     /// Tells the program of a graceful end.
     void throw_closed();
-    /// A future, or None if the message is on its way or dropped, and its owner may change it.
+    /// Queues the message. Returns a future, or None if its owner need not wait.
     py::object send(py::handle message);
-    /// Starts an operation in its turn, and returns its future. It keeps `loan` and `target` until it has finished.
-    py::object submit(Loan loan, RoomQueue::Start start, py::object target = {});
+    /// Queues an operation, and returns its future. It keeps `loan` and `target` until it has finished.
+    py::object submit(Loan loan, Start start, py::object target = {});
 
     // For the `start` of an operation. Once its `await` has ended, the library must not use the caller's buffer. So a
     // small buffer gets a stand-in, and giving up a large one aborts the connection.
@@ -37,6 +40,8 @@ public:
     Borrowed<std::byte> lend_to_fill(const PendingPtr& pending);
     /// The callback that finishes `pending`. `filled` names the parts of `lend_to_fill` that the caller gets.
     Completion completion(const PendingPtr& pending, std::span<const Segment> filled = {});
+    /// The callback of a write whose notice may still be queued. It finishes `pending` once there is room.
+    Completion completion_with_room(const PendingPtr& pending);
     void finish(const PendingPtr& pending, const Error& error);
 
     /// Hands the messages over to a `Calls`.
@@ -59,8 +64,11 @@ public:
     py::object wait_closed();
 
 private:
-    bool needs_no_answer(const Loan& message) const;
-    void send_unawaited(Loan& message);
+    bool has_room_for(std::size_t size) const;
+    void send_and_keep(Loan& message, Completion done);
+    Completion send_completion(const PendingPtr& sender, bool may_drop);
+    void finish_at_drain(const PendingPtr& sender);
+    void note_unawaited_send(const Error& error);
     bool try_drop_answer(const Error& cause);
     void take_back_loan();
     void throw_if_failed();
@@ -71,7 +79,7 @@ private:
     std::optional<Calls> calls_;
     PendingPtr call_handler_;
     std::shared_ptr<Mailbox> mailbox_;
-    std::shared_ptr<RoomQueue> room_;
+    std::deque<PendingPtr> senders_; ///< They wait for `drain`, which is under way unless this is empty.
     Ending ending_;
     std::shared_ptr<LostWork> lost_work_;
     Callback<void()> on_end_;

@@ -20,6 +20,12 @@ void remove_callback(py::handle future, py::handle callback) {
     call_method(future, name, callback);
 }
 
+/// An operation may finish before its `await` begins.
+bool will_be_awaited(py::handle future) {
+    static const py::handle name = interned("is_wanted");
+    return py::getattr(future, name, py::none()).ptr() == Py_True;
+}
+
 py::object outcome_of(Pending& finished) {
     if (finished.error) return to_exception(finished.error);
     if (finished.make_result) return finished.make_result();
@@ -29,7 +35,7 @@ py::object outcome_of(Pending& finished) {
 
 /// Left to itself, a future resumes its task in the loop's next turn. Doing it here halves the turns for a message,
 /// and leaves no moment at which a task that has been given something can still be cancelled.
-/// Returns false if no task waits.
+/// Returns false if nobody wants the outcome.
 bool resolve_future(Pending& finished, Resume resume) {
     static const py::handle set_result = interned("set_result");
     static const py::handle set_exception = interned("set_exception");
@@ -38,10 +44,10 @@ bool resolve_future(Pending& finished, Resume resume) {
     const py::handle future = finished.future;
     const py::object outcome = outcome_of(finished);
     const py::object callbacks = callbacks_of(future);
-    if (count_in(callbacks) == 0) return false;
+    if (count_in(callbacks) == 0 && !will_be_awaited(future)) return false;
 
     const py::handle setter = finished.error ? set_exception : set_result;
-    if (resume == Resume::later || count_in(callbacks) > 1) {
+    if (resume == Resume::later || count_in(callbacks) != 1) {
         call_method(future, setter, outcome);
         return true;
     }

@@ -28,6 +28,8 @@ struct Pending {
     Callback<py::object()> make_result;
     /// Runs if nobody takes the outcome, or as soon as a watched future is given up.
     Callback<void()> on_unwanted;
+    /// Whether its task resumes only after the handlers that were started before it have begun.
+    bool follows_handlers = false;
     bool is_given_up = false;
     bool is_finished = false;
 };

@@ -5,7 +5,6 @@
 #include "driver.hpp"
 
 #include <deque>
-#include <map>
 #include <optional>
 
 namespace uvrdma::python {
@@ -46,40 +45,6 @@ private:
     DriverPtr driver_;
     std::shared_ptr<WaitList> waiters_;
     std::optional<Error> outcome_;
-};
-
-/// Starts operations in the order in which they came, each when the library's queue has room for it.
-/// One that waits holds its caller's memory and no copy, and is dropped if its task is cancelled.
-class RoomQueue : public std::enable_shared_from_this<RoomQueue> {
-public:
-    using Start = Callback<void(const PendingPtr&)>;
-
-    RoomQueue(DriverPtr driver, Callback<bool()> has_room)
-        : driver_(std::move(driver)), has_room_(std::move(has_room)) {}
-
-    /// Whether an operation may start now.
-    bool is_free() { return waiting_.empty() && has_room_(); }
-    /// Returns the watched future of `pending`. `start` must run no Python code, and must have `pending` finished in
-    /// the end.
-    py::object submit(const PendingPtr& pending, Start start);
-
-private:
-    struct Waiting {
-        PendingPtr pending;
-        Start start;
-    };
-
-    class Retry;
-
-    void add_waiting(const PendingPtr& pending, Start start);
-    void start_or_fail(const PendingPtr& pending, Start& start);
-    bool start_waiting();
-
-    DriverPtr driver_;
-    Callback<bool()> has_room_;
-    std::map<std::uint64_t, Waiting> waiting_;
-    std::uint64_t next_serial_ = 0;
-    bool is_retrying_ = false;
 };
 
 } // namespace uvrdma::python

@@ -11,9 +11,12 @@ from typing import Final
 
 from . import _native
 from ._endpoint import Endpoint
-from ._futures import OpenLoans
+from ._futures import OpenLoans, WatchedFuture
 from ._handlers import require_callable
+from ._starting import Operation, start
 from ._values import Buffer
+
+_MAX_ERRNO = 2**31 - 1
 
 
 class Call:
@@ -29,8 +32,13 @@ class Call:
         """The caller's bytes."""
 
     @property
+    def is_cancelled(self) -> bool:
+        """Whether the caller has given up, or the connection has ended. It tells so before the task is cancelled."""
+        return self._native.is_cancelled()
+
+    @property
     def time_left(self) -> float | None:
-        """The seconds that are left of the caller's timeout, if it has one."""
+        """The seconds that are left of the caller's timeout, if it has one. They run from the call's arrival."""
         return self._native.time_left()
 
 
@@ -63,37 +71,33 @@ class Calls:
 
         An `OSError` that it raises reaches the caller with its errno and text. Any other exception goes to asyncio's
         exception handler, and the caller gets EIO. The task is cancelled if the caller gives up or the connection
-        ends, as soon as it has no transfer under way whose cancel would abort a connection.
+        ends, as soon as it has no transfer under way whose cancel would abort a connection. If that is so before
+        the task begins, the handler is not run.
 
         Calls fail with ENOTSUP until this is called, so do not await between the constructor and it.
         """
         require_callable(handler, "the handler")
         self._native.serve(functools.partial(self._start_handler, handler))
 
-    async def call(
+    def call(
         self,
         method: int,
         request: Buffer = b"",
         *,
         timeout: float | None = None,
         on_settled: Callable[[], object] | None = None,
-    ) -> bytes:
-        """Sends a copy of `request`, and returns the reply. A cancel is passed on, but the call may still happen.
+    ) -> Operation[bytes]:
+        """Queues a copy of `request` at once, and gives the reply. A cancel is passed on, but the call may still run.
 
         method: A 32-bit number of your choice.
         timeout: The seconds after which it raises `TimeoutError`.
         on_settled: Is called once the peer is done with the call, or the connection has ended. After a timeout or a
             cancel, the peer may use a key from the request until then.
         """
-        if on_settled is None:
-            return await self._native.call(method, request, timeout, None)
-        require_callable(on_settled, "on_settled")
-        notify = on_settled
-        loop = asyncio.get_running_loop()
-        return await self._native.call(method, request, timeout, lambda _: loop.call_soon(notify))
+        return start(self.endpoint._loop, self._begin_call, method, request, timeout, on_settled)
 
     async def close(self) -> None:
-        """Closes the endpoint. Unfinished calls fail with `ClosedError`."""
+        """Closes the endpoint, which sends what handlers have returned. Unfinished calls fail with `ClosedError`."""
         await self.endpoint.close()
 
     def abort(self) -> None:
@@ -103,6 +107,16 @@ class Calls:
     async def wait_closed(self) -> None:
         """Waits until the connection has ended, as `Endpoint.wait_closed` does."""
         await self.endpoint.wait_closed()
+
+    def _begin_call(
+        self, method: int, request: Buffer, timeout: float | None, on_settled: Callable[[], object] | None
+    ) -> WatchedFuture:
+        if on_settled is None:
+            return self._native.call(method, request, timeout, None)
+        require_callable(on_settled, "on_settled")
+        notify = on_settled
+        loop = self.endpoint._loop
+        return self._native.call(method, request, timeout, lambda _: loop.call_soon(notify))
 
     def _start_handler(self, handler: Callable[[Call], Awaitable[Buffer | None]], native: _native.Call) -> None:
         call = Call(native)
@@ -121,6 +135,8 @@ class Calls:
         native.on_cancel(give_up)
 
     async def _answer(self, handler: Callable[[Call], Awaitable[Buffer | None]], call: Call) -> None:
+        if call.is_cancelled:
+            return
         call._loans.count_for_this_task()
         try:
             reply = await handler(call)
@@ -135,8 +151,8 @@ class Calls:
             self._fail(call, error)
 
     def _fail(self, call: Call, error: Exception) -> None:
-        if isinstance(error, OSError) and error.errno in errno.errorcode:
-            call._native.fail(error.errno, str(error.strerror).encode(errors="backslashreplace"))
+        if isinstance(error, OSError) and isinstance(error.errno, int) and 0 < error.errno <= _MAX_ERRNO:
+            call._native.fail(error.errno, str(error.strerror or "").encode(errors="backslashreplace"))
             return
         call._native.fail(errno.EIO, b"the handler has failed")
         subject = f"method {call.method} from {self.endpoint.peer_address}"

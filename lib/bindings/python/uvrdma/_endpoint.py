@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Final, overload
 
 from . import _native
+from ._futures import WatchedFuture
 from ._memory import RemoteKey
+from ._starting import Operation, start
 from ._values import Buffer, Counters, Protocol, Segments, Transport
 
 if TYPE_CHECKING:
@@ -15,10 +17,10 @@ if TYPE_CHECKING:
 class Endpoint:
     """One connection, from `Session.connect` or `Session.listen`. Dropping it closes nothing.
 
-    Operations start in the order of their calls, and wait while `max_queued_bytes` are queued. Each takes any
-    contiguous buffer, which is yours again once the `await` has ended, in any way. A cancelled operation may still
-    happen, but no longer uses your buffer. If that has over 64 KiB, is no `bytes` and is in use already, the cancel
-    aborts the connection, and the messages that have arrived can still be received.
+    An operation is queued when you call it, so all start in that order, whenever you await them. Each takes any
+    contiguous buffer, which is yours again once the `await` has ended, in any way. A cancelled operation stays queued,
+    but no longer uses your buffer. If that has over 64 KiB and is no `bytes`, the cancel aborts the connection, and the
+    messages that have arrived can still be received.
 
     A strided array raises `ValueError`. A `str`, an array of objects, or a read-only buffer that would be written
     raises `TypeError`. Resizing or closing a buffer that is in use raises `BufferError`, or `ValueError` in NumPy.
@@ -29,7 +31,8 @@ class Endpoint:
 
     def __init__(self, session: Session, native: _native.Endpoint) -> None:
         self._session = session
-        self._native = native
+        self._loop = session._loop
+        self._native: _native.Endpoint = native
         self._send, self._recv = native.send_and_recv()
         facts = native.facts()
         self.protocol: Final = Protocol(facts["protocol"])
@@ -51,7 +54,7 @@ class Endpoint:
         self.max_message_size: Final[int] = facts["max_message_size"]
         """The size of the largest message that can be sent."""
         self.max_queued_bytes: Final[int] = facts["max_queued_bytes"]
-        """The value of `queued_bytes` from which operations wait."""
+        """`send` waits while the queue holds over half as many bytes."""
 
     @property
     def is_open(self) -> bool:
@@ -67,18 +70,16 @@ class Endpoint:
         """What this endpoint has done so far."""
         return Counters(*self._native.counters())
 
-    async def send(self, message: Buffer) -> None:
-        """Sends one message, and waits for room if the queue is full. `flush` tells when it has arrived.
+    def send(self, message: Buffer) -> Operation[None]:
+        """Queues one message, and waits until the queue is at most half full. `flush` tells when it has arrived.
 
-        A message over 64 KiB is not copied. Unless it is a `bytes`, this then also waits until it has gone out.
+        A message over 64 KiB is not copied. Unless it is a `bytes`, this then waits until it has gone out.
 
         If the peer has closed or the connection has failed, and messages still wait for `recv`, the first 16 sends
         after each message are dropped and do not raise. So a loop that answers gets every message. The drop is logged
         unless a later `await` raises the end.
         """
-        sent = self._send(message)
-        if sent is not None:
-            await sent
+        return start(self._loop, self._send, message)
 
     async def recv(self) -> bytes:
         """The next message. If this is cancelled, the message stays for the next call.
@@ -103,55 +104,58 @@ class Endpoint:
         return next_step
 
     @overload
-    async def read(self, key: RemoteKey, into: None = None) -> bytes: ...
+    def read(self, key: RemoteKey, into: None = None) -> Operation[bytes]: ...
 
     @overload
-    async def read(self, key: RemoteKey, into: Buffer) -> None: ...
+    def read(self, key: RemoteKey, into: Buffer) -> Operation[None]: ...
 
-    async def read(self, key: RemoteKey, into: Buffer | None = None) -> bytes | None:
+    def read(self, key: RemoteKey, into: Buffer | None = None) -> Operation[bytes | None]:
         """Fills `into` from the start of the peer's memory `key`. Without `into`, it returns all of that memory."""
-        return await self._native.read(key, into)
+        return start(self._loop, self._native.read, key, into)
 
-    async def write(self, key: RemoteKey, data: Buffer) -> None:
+    def write(self, key: RemoteKey, data: Buffer) -> Operation[None]:
         """Writes `data` to the start of the peer's memory `key`. A later message, read or atomic sees it."""
-        await self._native.write(key, data)
+        return start(self._loop, self._native.write, key, data)
 
-    async def write_and_notify(self, key: RemoteKey, data: Buffer, notice: Buffer) -> None:
+    def write_and_notify(self, key: RemoteKey, data: Buffer, notice: Buffer) -> Operation[None]:
         """Writes, then sends `notice` as a message. When the peer receives that, the data is in place."""
-        await self._native.write_and_notify(key, data, notice)
+        return start(self._loop, self._native.write_and_notify, key, data, notice)
 
-    async def write_many(self, key: RemoteKey, data: Buffer, segments: Segments) -> None:
+    def write_many(self, key: RemoteKey, data: Buffer, segments: Segments) -> Operation[None]:
         """Writes pieces of `data` to the peer's memory `key`, as one operation.
 
         Each segment is `(offset in data, offset in key, size)`, in bytes. An array of 64-bit integers with the shape
         (n, 3) is the quickest form. A segment that is out of bounds fails the batch before anything moves.
         """
-        await self._native.write_many(key, data, segments)
+        return start(self._loop, self._native.write_many, key, data, segments)
 
-    async def read_many(self, key: RemoteKey, into: Buffer, segments: Segments) -> None:
+    def read_many(self, key: RemoteKey, into: Buffer, segments: Segments) -> Operation[None]:
         """Reads pieces of the peer's memory `key` to `into`, as one operation. The rules of `write_many` apply."""
-        await self._native.read_many(key, into, segments)
+        return start(self._loop, self._native.read_many, key, into, segments)
 
-    async def fetch_add(self, key: RemoteKey, amount: int) -> int:
+    def fetch_add(self, key: RemoteKey, amount: int) -> Operation[int]:
         """Atomically adds to the unsigned 64-bit integer at the start of `key`, and returns its old value.
 
         The sum wraps around, and a negative amount subtracts. The key must allow `Access.read_write`, and its
         address must be a multiple of 8.
         """
-        return await self._native.fetch_add(key, int(amount) + 2**64 if -(2**63) <= amount <= -1 else amount)
+        return start(self._loop, self._begin_fetch_add, key, amount)
 
-    async def compare_swap(self, key: RemoteKey, expected: int, desired: int) -> int:
+    def _begin_fetch_add(self, key: RemoteKey, amount: int) -> WatchedFuture:
+        return self._native.fetch_add(key, int(amount) + 2**64 if -(2**63) <= amount <= -1 else amount)
+
+    def compare_swap(self, key: RemoteKey, expected: int, desired: int) -> Operation[int]:
         """Atomically replaces the integer of `fetch_add` if it equals `expected`, and returns its old value."""
-        return await self._native.compare_swap(key, expected, desired)
+        return start(self._loop, self._native.compare_swap, key, expected, desired)
 
-    async def flush(self) -> None:
+    def flush(self) -> Operation[None]:
         """Waits until the peer's library has every earlier message and write."""
-        await self._native.flush()
+        return start(self._loop, self._native.flush)
 
     async def close(self) -> None:
         """Drops unread messages, sends all that is queued, and ends the connection. Raises if that has failed.
 
-        Operations that still wait for room fail with `ClosedError`. If this is cancelled, the close goes on.
+        If this is cancelled, the close goes on.
         """
         self._native.close()
         await self.wait_closed()

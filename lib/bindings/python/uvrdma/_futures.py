@@ -11,12 +11,20 @@ from typing import Any
 class WatchedFuture(asyncio.Future[Any]):
     """A done callback would hear of a cancel one turn later, when the caller may have reused its buffer."""
 
-    __slots__ = ("give_up",)
+    __slots__ = ("give_up", "is_wanted")
     give_up: Callable[[], None]
+    is_wanted: bool
+    """While this is true, the future gets its outcome even if no task awaits it yet."""
 
-    def cancel(self, msg: Any = None) -> bool:
+    def abandon(self) -> None:
+        self.is_wanted = False
         if not self.done():
             self.give_up()
+        elif not self.cancelled():
+            self.exception()  # so that asyncio does not report it
+
+    def cancel(self, msg: Any = None) -> bool:
+        self.abandon()
         return super().cancel(msg)
 
     def __await__(self) -> Generator[Any, None, Any]:
@@ -24,12 +32,13 @@ class WatchedFuture(asyncio.Future[Any]):
             return (yield from super().__await__())
         finally:
             if not self.done():  # its coroutine was closed, or was thrown an exception
-                self.give_up()
+                self.abandon()
 
 
 def watch(loop: asyncio.AbstractEventLoop, give_up: Callable[[], None]) -> WatchedFuture:
     future = WatchedFuture(loop=loop)
     future.give_up = give_up
+    future.is_wanted = True
     return future
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Final
 
 from . import _native
+from ._starting import Operation, start
 from ._values import Buffer, Transport
 
 if TYPE_CHECKING:
@@ -34,9 +35,9 @@ class Group:
         """Whether sends are still accepted."""
         return self._native.is_open()
 
-    async def send(self, message: Buffer) -> None:
-        """Sends a copy of `message` to the group, and waits until the transport has it."""
-        await self._native.send(message)
+    def send(self, message: Buffer) -> Operation[None]:
+        """Queues a copy of `message` for the group at once. The `await` lasts until the transport has it."""
+        return start(self._session._loop, self._native.send, message)
 
     async def recv(self) -> tuple[bytes, str]:
         """The next message, and its sender as `host:number`. Raises `ClosedError` once the member has left."""

@@ -104,7 +104,7 @@ class Session:
         close_timeout: The time after which `close` gives up and aborts.
         private_data: Bytes for the peer to see in the handshake: at most 32, or 56 on the plain protocol.
         max_message_size: The largest message that this side accepts.
-        max_queued_bytes: Operations wait while this many bytes are queued.
+        max_queued_bytes: `send` waits while the queue holds over half as many bytes.
         source_address: The local IP address to connect from, with or without a port.
         traffic_class: The IP traffic class (DSCP and ECN bits), by which RoCE networks choose the lossless queue.
         ack_timeout: On InfiniBand and RoCE, how long the device waits before it repeats a packet.
@@ -169,7 +169,7 @@ class Session:
         network_interface: The name or an IP address of the interface. By default, the route to the group decides.
         send_only: Joins only to send.
         receive_count: How many messages may wait for `recv`. More are dropped.
-        max_queued_bytes: `send` waits while this many bytes are queued.
+        max_queued_bytes: Has no effect in Python, where each `send` waits for its own message.
         hop_limit: The IP hop limit. 1 keeps messages on the local network.
         """
         native = self._native.join(address, locals())
