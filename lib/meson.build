@@ -76,15 +76,14 @@ endpoint_sources = files(
   'endpoint/user_calls.cpp',
 )
 iwarp_sources = files(
-  'transport/iwarp/atomic.cpp',
   'transport/iwarp/deframer.cpp',
   'transport/iwarp/fabric.cpp',
+  'transport/iwarp/initiator.cpp',
   'transport/iwarp/mpa.cpp',
   'transport/iwarp/placement.cpp',
   'transport/iwarp/sender.cpp',
   'transport/iwarp/socket.cpp',
   'transport/iwarp/tcp_link.cpp',
-  'transport/iwarp/tcp_link_opening.cpp',
   'transport/iwarp/tcp_port.cpp',
   'transport/iwarp/terminate.cpp',
   'transport/iwarp/udp_group.cpp',
@@ -109,6 +108,7 @@ foundation_sources = files(
   'transport/choice.cpp',
   'transport/key_table.cpp',
   'transport/nudger.cpp',
+  'transport/responder.cpp',
   'transport/spare_memory.cpp',
   'transport/table.cpp',
 )
@@ -135,7 +135,6 @@ else
   foundation_sources += files('net/host_notices_linux.cpp')
   shm_sources = files(
     'transport/shm/client_move.cpp',
-    'transport/shm/fault.cpp',
     'transport/shm/local_socket.cpp',
     'transport/shm/mapping.cpp',
     'transport/shm/move_talk.cpp',

@@ -6,15 +6,6 @@
 
 namespace uvrdma::detail {
 
-const char* describe(Denial denial) {
-    switch (denial) {
-    case Denial::wrong_key: return "used a key that is wrong or revoked";
-    case Denial::no_right: return "accessed a region without the right to";
-    case Denial::wraps_around: return "used an address that wraps around";
-    default: return "reached outside a region";
-    }
-}
-
 class KeyTable::Entry final : public Registration {
 public:
     Entry(KeyTable& table, std::uint32_t key, std::shared_ptr<Exposure> exposure)
@@ -26,9 +17,7 @@ public:
 
     ~Entry() override {
         // A table that is gone has revoked all its entries.
-        if (exposure_->revoked) return;
-        exposure_->revoked = true;
-        table_.exposures_.erase(rkey);
+        if (!exposure_->revoked) table_.revoke(rkey);
     }
 
     bool is_valid() const override { return !exposure_->revoked; }
@@ -63,27 +52,14 @@ RegistrationPtr KeyTable::register_memory(Bytes memory, Rights rights, Need /*ne
     return entry;
 }
 
-KeyTable::Slice KeyTable::find(std::uint32_t key, std::uint64_t address, std::uint64_t size, Rights needed) const {
+std::shared_ptr<const Exposure> KeyTable::find(std::uint32_t key) const {
     const auto found = exposures_.find(key);
-    if (found == exposures_.end()) return {.denial = Denial::wrong_key};
-    const Exposure& exposure = *found->second;
-    if (needed.remote_read && !exposure.rights.remote_read) return {.denial = Denial::no_right};
-    if (needed.remote_write && !exposure.rights.remote_write) return {.denial = Denial::no_right};
-    const std::uint64_t end = address + size;
-    if (end < address) return {.denial = Denial::wraps_around};
-    if (address < exposure.address || end > exposure.address + exposure.bytes.size()) {
-        return {.denial = Denial::out_of_bounds};
-    }
-    return {found->second, exposure.bytes.subspan(address - exposure.address, size)};
+    return found == exposures_.end() ? nullptr : found->second;
 }
 
-Denial KeyTable::invalidate(std::uint32_t key, std::uint64_t serial) {
-    const auto found = exposures_.find(key);
-    if (found == exposures_.end()) return Denial::wrong_key;
-    if (found->second->holder != serial) return Denial::no_right;
-    found->second->revoked = true;
-    exposures_.erase(found);
-    return Denial::none;
+void KeyTable::revoke(std::uint32_t key) {
+    // The key is not listed if there was no memory for that.
+    if (const auto entry = exposures_.extract(key)) entry.mapped()->revoked = true;
 }
 
 } // namespace uvrdma::detail

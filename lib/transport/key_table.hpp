@@ -18,26 +18,11 @@ struct Exposure {
     static constexpr std::uint64_t several = UINT64_MAX;
 };
 
-/// Why a peer may not have what it asks for.
-enum class Denial : std::uint8_t { none, wrong_key, no_right, wraps_around, out_of_bounds };
-
-/// Says what the peer did to earn it.
-const char* describe(Denial denial);
-
-/// One session's keys, for the links that this library's own code runs.
+/// One session's keys, for the links that this library's own code runs. `Responder` checks their use.
 class KeyTable final : public Domain {
 public:
     /// No key is lower, so the index in the upper 24 bits of an iWARP STag is never 0.
     static constexpr std::uint32_t lowest_key = 0x100;
-
-    /// Part of an exposure. It is empty if there is a denial.
-    struct Slice {
-        std::shared_ptr<const Exposure> exposure{};
-        Bytes bytes{};
-        Denial denial = Denial::none;
-
-        std::byte* target() const { return const_cast<std::byte*>(bytes.data()); }
-    };
 
     KeyTable() = default;
     KeyTable(const KeyTable&) = delete;
@@ -46,10 +31,9 @@ public:
 
     RegistrationPtr register_memory(Bytes memory, Rights rights, Need need) override;
 
-    /// Checks the key, the remote rights among `needed`, wrap-around and the bounds.
-    Slice find(std::uint32_t key, std::uint64_t address, std::uint64_t size, Rights needed) const;
-    /// Revokes a key at a peer's request, which only its sole holder may make.
-    Denial invalidate(std::uint32_t key, std::uint64_t serial);
+    /// Returns null for a key that is wrong or revoked.
+    std::shared_ptr<const Exposure> find(std::uint32_t key) const;
+    void revoke(std::uint32_t key);
 
     /// Returns a number that no other link has. A client keeps it, whichever session answers.
     static std::uint64_t new_serial();

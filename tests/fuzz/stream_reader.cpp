@@ -11,20 +11,22 @@ using namespace uvrdma::detail;
 using namespace uvrdma::detail::iwarp;
 
 StreamReader::StreamReader(const Settings& settings)
-    : memory_(3 * region_size, std::byte{'.'}), sender_(*this), placement_(*this, sender_, stags_),
-      deframer_(placement_) {
+    : memory_(3 * region_size, std::byte{'.'}), responder_(*this, stags_), sender_(responder_),
+      placement_(*this, responder_, sender_), deframer_(placement_) {
     regions_[0] = stags_.register_memory(Bytes(memory_).subspan(region_size, region_size),
                                          {.remote_read = true, .remote_write = true}, Need::essential);
     regions_[1] = stags_.register_memory(Bytes(memory_).first(region_size), {.remote_read = true}, Need::essential);
     deframer_.checks_crc = settings.crc;
     // Stream 0 counts as the holder of keys that were given to nobody, and so may invalidate them.
-    placement_.settings = {receive_size, 4, 0, static_cast<ReadySignal>(settings.ready_signal)};
-    sender_.settings = {.segment_size = 128, .ord = sinks_.size(), .sink_stag = sink_key};
+    placement_.settings = {receive_size, 0, static_cast<ReadySignal>(settings.ready_signal)};
+    sender_.settings = {.segment_size = 128, .sink_stag = sink_key};
+    responder_.max_own_reads = sinks_.size();
+    responder_.max_peers_reads = 4;
     for (auto& sink : sinks_) {
         sink.resize(read_size);
         WorkPtr read = make_work(WorkKind::read);
         read->body = sink;
-        sender_.post(std::move(read));
+        responder_.post(std::move(read));
     }
     take_output();
 }
@@ -35,9 +37,9 @@ StreamReader::Result StreamReader::read(std::string stream, std::uint64_t seed) 
         feed(as_bytes(stream), seed);
         result_.responses = take_output();
     } catch (const Violation& violation) {
-        result_.error = violation.message();
-        sender_.terminate(violation.fault(), placement_.headers_to_quote());
-        result_.responses = std::to_string(take_output().size()); // it quotes a random key
+        terminate(violation, violation.fault());
+    } catch (const Denied& denied) {
+        terminate(denied, fault_of(denied));
     } catch (const uvrdma::Error& error) {
         result_.error = error.message();
     }
@@ -96,6 +98,12 @@ void StreamReader::feed(Bytes stream, std::uint64_t seed) {
         }
         stream = stream.subspan(size);
     }
+}
+
+void StreamReader::terminate(const uvrdma::Error& error, Fault fault) {
+    result_.error = error.message();
+    sender_.terminate(fault, placement_.headers_to_quote());
+    result_.responses = std::to_string(take_output().size()); // it quotes a random key
 }
 
 std::string StreamReader::take_output() {

@@ -45,6 +45,7 @@ private:
 
     void fill_in_keys(MutableBytes stream) const;
     void feed(Bytes stream, std::uint64_t seed);
+    void terminate(const uvrdma::Error& error, uvrdma::detail::iwarp::Fault fault);
     std::string take_output();
 
     void on_established(Bytes /*private_data*/) override { result_.messages.emplace_back("ready"); }
@@ -60,6 +61,7 @@ private:
     std::array<std::vector<std::byte>, 2> sinks_;
     uvrdma::detail::KeyTable stags_;
     std::array<uvrdma::detail::RegistrationPtr, 2> regions_;
+    uvrdma::detail::Responder responder_;
     uvrdma::detail::iwarp::Sender sender_;
     uvrdma::detail::iwarp::Placement placement_;
     uvrdma::detail::iwarp::Deframer deframer_;

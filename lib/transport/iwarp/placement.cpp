@@ -32,18 +32,6 @@ bool is_known(Opcode opcode) {
     return opcode <= Opcode::terminate || opcode == Opcode::atomic_request || opcode == Opcode::atomic_response;
 }
 
-/// Throws a Violation for a denial. A Terminate names other faults for the target of a write than for a source.
-KeyTable::Slice granted(KeyTable::Slice slice, Opcode opcode) {
-    const bool is_write = opcode == Opcode::write;
-    switch (slice.denial) {
-    case Denial::none: return slice;
-    case Denial::wrong_key: throw Violation(is_write ? Fault::invalid_stag : Fault::source_invalid_stag);
-    case Denial::wraps_around: throw Violation(is_write ? Fault::wrap : Fault::source_wrap);
-    case Denial::out_of_bounds: throw Violation(is_write ? Fault::bounds : Fault::source_bounds);
-    default: throw Violation(Fault::access_rights);
-    }
-}
-
 } // namespace
 
 MutableBytes Placement::begin(Bytes start) {
@@ -91,26 +79,24 @@ void Placement::check_ready_signal() {
 }
 
 MutableBytes Placement::begin_write() {
-    if (payload_size_ == 0) return {}; // RFC 5041 section 5.2: its STag must not be checked
-    auto slice =
-        granted(stags_.find(header_.stag, header_.offset, payload_size_, {.remote_write = true}), Opcode::write);
-    target_ = std::move(slice.exposure);
-    return {slice.target(), slice.bytes.size()};
+    Grant grant = responder_.grant(WorkKind::write, header_.stag, header_.offset, payload_size_);
+    target_ = std::move(grant.exposure);
+    return {grant.target(), grant.bytes.size()};
 }
 
 MutableBytes Placement::begin_response() {
-    const Work* read = sender_.oldest_read();
+    const Work* read = responder_.oldest_read();
     if (!read || read->kind != WorkKind::read) {
         throw Violation(Fault::unexpected_opcode, "answered a read that was not made");
     }
-    const std::size_t missing = read->body.size() - response_offset_;
+    const std::size_t missing = responder_.unfilled().size();
     if (payload_size_ != 0) {
         if (header_.stag != sender_.settings.sink_stag) throw Violation(Fault::invalid_stag);
-        if (header_.offset != response_offset_ || payload_size_ > missing) throw Violation(Fault::bounds);
+        if (header_.offset != responder_.filled() || payload_size_ > missing) throw Violation(Fault::bounds);
     }
     // A gap would hand the user whatever the memory held before.
     if (header_.last && payload_size_ != missing) throw Violation(Fault::broken_stream, "answered only part of a read");
-    return MutableBytes(read->sink(), read->body.size()).subspan(response_offset_, payload_size_);
+    return responder_.unfilled().first(payload_size_);
 }
 
 MutableBytes Placement::begin_untagged(Bytes payload) {
@@ -170,11 +156,7 @@ MutableBytes Placement::redirect_send(MutableBytes rest) {
 void Placement::end() {
     target_.reset();
     if (header_.opcode == Opcode::read_response) {
-        response_offset_ += payload_size_;
-        if (header_.last) {
-            response_offset_ = 0;
-            sender_.finish_read();
-        }
+        responder_.note_filled(payload_size_, header_.last);
     } else if (!header_.tagged) {
         QueueState& queue = queues_[header_.queue];
         queue.offset += payload_size_;
@@ -204,10 +186,7 @@ Fault Placement::received_fault() const {
 
 void Placement::end_send() {
     if (header_.opcode == Opcode::send_invalidate || header_.opcode == Opcode::send_solicited_invalidate) {
-        // RFC 5040 section 8.1.1: only a stream that alone was given the key may do this.
-        const Denial denial = stags_.invalidate(header_.stag, settings.stream);
-        if (denial == Denial::wrong_key) throw Violation(Fault::source_invalid_stag);
-        if (denial != Denial::none) throw Violation(Fault::cannot_invalidate);
+        responder_.invalidate(header_.stag, settings.stream);
     }
     if (!is_ready_signal_) {
         const bool wants_to_run = events_.on_receive(message_, placed_);
@@ -216,47 +195,28 @@ void Placement::end_send() {
     assembly_.reset();
 }
 
-void Placement::check_read_depth() const {
-    if (sender_.responses_owed() >= settings.ird) throw Violation(Fault::no_buffer, "has too many reads outstanding");
-}
-
 void Placement::end_read_request() {
     if (queues_[read_queue].offset != ReadRequest::encoded_size) {
         throw Violation(Fault::broken_stream, "sent a short read request");
     }
     copy_bytes(quote_.data() + quote_size_, Bytes(request_).first(ReadRequest::encoded_size));
     quote_size_ += ReadRequest::encoded_size;
-    check_read_depth();
     const auto request = ReadRequest::decode(request_.data());
-    if (request.size == 0) {
-        sender_.respond(request, {}); // RFC 5040 section 5.2.1: its STag is not checked
-        return;
-    }
-    if (is_ready_signal_) throw Violation(Fault::no_matching_ready_signal);
-    auto source = stags_.find(request.source_stag, request.source_offset, request.size, {.remote_read = true});
-    sender_.respond(request, granted(std::move(source), Opcode::read_request));
+    if (is_ready_signal_ && request.size != 0) throw Violation(Fault::no_matching_ready_signal);
+    const ReturnAddress sink{request.sink_stag, request.sink_offset};
+    responder_.serve_read(request.source_stag, request.source_offset, request.size, sink);
 }
 
 void Placement::end_atomic_request() {
     if (queues_[read_queue].offset != request_.size()) {
         throw Violation(Fault::broken_stream, "sent a short atomic request");
     }
-    check_read_depth();
     const auto request = AtomicRequest::decode(request_.data());
-    if (request.opcode != AtomicRequest::fetch_add && request.opcode != AtomicRequest::compare_swap) {
-        throw Violation(Fault::unexpected_opcode, "asked for an unknown atomic operation");
-    }
-    constexpr Rights needed{.remote_read = true, .remote_write = true};
-    const auto slice =
-        granted(stags_.find(request.stag, request.offset, sizeof(std::uint64_t), needed), Opcode::atomic_request);
-    // The address in a key is aligned as its memory is, so the offset tells whether the target is.
-    if (request.offset % sizeof(std::uint64_t) != 0) throw Violation(Fault::broken_stream, "sent a misaligned atomic");
-    auto* target = reinterpret_cast<std::uint64_t*>(slice.target());
-    sender_.respond({request.id, request.apply(*target)});
+    responder_.serve_atomic(request.stag, request.offset, request.change, {.tag = request.id});
 }
 
 void Placement::end_atomic_response() {
-    const Work* atomic = sender_.oldest_read();
+    const Work* atomic = responder_.oldest_read();
     const auto response = AtomicResponse::decode(atomic_response_.data());
     if (!atomic || atomic->kind != WorkKind::atomic) {
         throw Violation(Fault::unexpected_opcode, "answered an atomic that was not made");
@@ -265,7 +225,7 @@ void Placement::end_atomic_response() {
         throw Violation(Fault::broken_stream, "sent a malformed atomic response");
     }
     std::memcpy(atomic->sink(), &response.old_value, sizeof response.old_value);
-    sender_.finish_read();
+    responder_.note_filled(sizeof response.old_value, true);
 }
 
 } // namespace uvrdma::detail::iwarp

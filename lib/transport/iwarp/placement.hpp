@@ -6,18 +6,19 @@
 namespace uvrdma::detail::iwarp {
 
 /// The receiving half of DDP and RDMAP: checks each segment's header, says where its payload belongs, and acts on
-/// finished messages. Its calls throw a Violation if the peer broke the rules, and an Error for its Terminate.
+/// finished messages. Its calls throw a Violation or Denied if the peer broke the rules, and an Error for its
+/// Terminate.
 class Placement {
 public:
     struct Settings {
         std::size_t receive_size = 0;
-        std::size_t ird = 0;
         std::uint64_t stream = 0;
         /// The first message is to be this signal, and is not passed on.
         ReadySignal awaited = ReadySignal::none;
     };
 
-    Placement(LinkEvents& events, Sender& sender, KeyTable& stags) : events_(events), sender_(sender), stags_(stags) {}
+    Placement(LinkEvents& events, Responder& responder, const Sender& sender)
+        : events_(events), responder_(responder), sender_(sender) {}
 
     Settings settings;
 
@@ -25,9 +26,7 @@ public:
     /// Returns where the rest of the payload goes.
     MutableBytes begin(Bytes start);
     /// Throws if that memory has been revoked. It must be called before each later step of filling it in.
-    void check_target() const {
-        if (target_ && target_->revoked) throw Violation(Fault::invalid_stag);
-    }
+    void check_target() const { check_not_revoked(target_, WorkKind::write); }
     /// `rest` is where the rest of the payload goes. If the link's owner has by now a place for a message that is
     /// being collected, this moves it there. Returns where the rest goes then.
     MutableBytes redirect(MutableBytes rest) { return assembly_ && !rest.empty() ? redirect_send(rest) : rest; }
@@ -39,6 +38,7 @@ public:
     /// Returns whether the link's owner has asked to run since the last call.
     bool take_owner_wants_to_run() { return std::exchange(owner_wants_to_run_, false); }
     bool is_between_messages() const { return queues_[send_queue].offset == 0; }
+    bool has_had_message() const { return queues_[send_queue].msn != 1; }
 
 private:
     struct QueueState {
@@ -56,18 +56,16 @@ private:
     MutableBytes begin_untagged(Bytes payload);
     Fault received_fault() const;
     void end_send();
-    void check_read_depth() const;
     void end_read_request();
     void end_atomic_request();
     void end_atomic_response();
 
     LinkEvents& events_;
-    Sender& sender_;
-    KeyTable& stags_;
+    Responder& responder_;
+    const Sender& sender_;
     SegmentHeader header_;
     std::size_t payload_size_ = 0;
     std::array<QueueState, 4> queues_;
-    std::size_t response_offset_ = 0;
     std::shared_ptr<const Exposure> target_; ///< The memory that the current segment writes to.
     BlockPtr assembly_;                      ///< Collects a send or a Terminate that arrives in pieces.
     Bytes message_;                          ///< What `on_receive` will be given.

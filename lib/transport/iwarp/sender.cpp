@@ -41,85 +41,42 @@ void prefetch_if_short(Bytes transfer) {
     }
 }
 
-void check_source(const std::shared_ptr<const Exposure>& source) {
-    if (source && source->revoked) throw Violation(Fault::source_invalid_stag);
-}
-
 } // namespace
 
-void Sender::post_signal(WorkKind kind) {
-    WorkPtr work = make_work(kind);
-    work->owner = this;
-    work->rkey = rkey_of_nothing;
-    post(std::move(work));
-}
-
-void Sender::respond(const ReadRequest& request, KeyTable::Slice source) {
-    Response& response = add_response();
-    response.request = request;
-    response.source = std::move(source);
-}
-
-void Sender::respond(const AtomicResponse& answer) {
-    add_response().atomic = answer;
-}
-
-Sender::Response& Sender::add_response() {
-    auto response = std::make_unique<Response>();
-    Response& added = *response;
-    responses_.push(std::move(response));
-    ++responses_owed_;
-    return added;
-}
-
-void Sender::finish_read() {
-    --reads_outstanding_;
-    complete(reads_.pop());
-}
-
-void Sender::complete(WorkPtr work) {
-    if (work->owner != this) events_.on_complete(std::move(work));
-}
-
 void Sender::cut_segments() {
-    while (segment_count_ < max_segments_cut && bytes_cut_ < max_bytes_cut) {
-        // Responses and work take turns, a whole message each: siw cannot have a write and a response interleaved.
-        if (offset_ == 0) {
-            if (responses_.empty() && !can_start_work()) return;
-            is_responding_ = !responses_.empty() && (!is_responding_ || !can_start_work());
-        }
-        if (is_responding_) {
-            cut_response();
+    while (responder_.has_output() && segment_count_ < max_segments_cut && bytes_cut_ < max_bytes_cut) {
+        const Responder::Answer* answer = responder_.next_answer();
+        if (!answer) {
+            cut_work(responder_.next_work());
+        } else if (answer->old_value) {
+            cut_atomic_response(*answer);
         } else {
-            cut_work();
+            cut_read_response(*answer);
         }
     }
 }
 
-void Sender::cut_work() {
-    switch (works_.front()->kind) {
-    case WorkKind::read: cut_read_request(); break;
-    case WorkKind::atomic: cut_atomic_request(); break;
-    default: cut_send_or_write();
+void Sender::cut_work(Work& work) {
+    switch (work.kind) {
+    case WorkKind::read: cut_read_request(work); break;
+    case WorkKind::atomic: cut_atomic_request(work); break;
+    default: cut_send_or_write(work);
     }
 }
 
-void Sender::cut_send_or_write() {
-    Work& work = *works_.front();
-    if (work.kind == WorkKind::write && offset_ == 0) prefetch_if_short(work.body);
-    SegmentHeader header = header_for(work, offset_, send_msn_);
-    const std::size_t end = std::min(work.size(), offset_ + max_payload(settings.segment_size, header));
+void Sender::cut_send_or_write(Work& work) {
+    const std::size_t offset = responder_.offset();
+    if (work.kind == WorkKind::write && offset == 0) prefetch_if_short(work.body);
+    SegmentHeader header = header_for(work, offset, send_msn_);
+    const std::size_t end = std::min(work.size(), offset + max_payload(settings.segment_size, header));
     header.last = end == work.size();
-    const auto [head, body] = work.slice(offset_, end);
+    const auto [head, body] = work.slice(offset, end);
     Segment& segment = add_segment(header, head, body);
-    offset_ = header.last ? 0 : end;
-    if (!header.last) return;
-    if (work.kind == WorkKind::send) ++send_msn_;
-    segment.finished_work = works_.pop();
+    if (header.last && work.kind == WorkKind::send) ++send_msn_;
+    segment.finished_work = responder_.advance_work(end - offset);
 }
 
-void Sender::cut_read_request() {
-    const Work& work = *works_.front();
+void Sender::cut_read_request(const Work& work) {
     std::array<std::byte, ReadRequest::encoded_size> request{};
     const ReadRequest fields{.sink_stag = settings.sink_stag,
                              .sink_offset = 0,
@@ -130,59 +87,38 @@ void Sender::cut_read_request() {
     add_request(Opcode::read_request, request);
 }
 
-void Sender::cut_atomic_request() {
-    const Work& work = *works_.front();
-    const auto& [value, expected] = work.operands();
+void Sender::cut_atomic_request(const Work& work) {
     std::array<std::byte, AtomicRequest::encoded_size> request{};
-    const AtomicRequest fields{.opcode = expected ? AtomicRequest::compare_swap : AtomicRequest::fetch_add,
-                               .id = read_msn_,
-                               .stag = work.rkey,
-                               .offset = work.remote_address,
-                               .value = value,
-                               .value_mask = expected ? UINT64_MAX : 0,
-                               .expected = expected.value_or(0)};
-    fields.encode(request.data());
+    AtomicRequest{read_msn_, work.rkey, work.remote_address, {work.operands()}}.encode(request.data());
     add_request(Opcode::atomic_request, request);
 }
 
 void Sender::add_request(Opcode opcode, Bytes request) {
     add_segment({.opcode = opcode, .queue = read_queue, .msn = read_msn_++}, request, {});
-    ++reads_outstanding_;
-    reads_.push(works_.pop());
+    responder_.await_answer();
 }
 
-void Sender::cut_atomic_response() {
+void Sender::cut_atomic_response(const Responder::Answer& answer) {
     std::array<std::byte, AtomicResponse::encoded_size> response{};
-    responses_.pop()->atomic->encode(response.data());
+    AtomicResponse{answer.to.tag, *answer.old_value}.encode(response.data());
     const SegmentHeader header{
         .opcode = Opcode::atomic_response, .queue = atomic_response_queue, .msn = atomic_response_msn_++};
-    Segment& segment = add_segment(header, response, {});
-    segment.ends_response = true;
+    add_segment(header, response, {});
+    responder_.advance_answer(answer.source.bytes.size());
 }
 
-void Sender::cut_response() {
-    const Response& response = *responses_.front();
-    if (response.atomic) {
-        cut_atomic_response();
-        return;
-    }
-    check_source(response.source.exposure);
-    if (offset_ == 0) prefetch_if_short(response.source.bytes);
-    SegmentHeader header{.tagged = true,
-                         .opcode = Opcode::read_response,
-                         .stag = response.request.sink_stag,
-                         .offset = response.request.sink_offset + offset_};
-    const Bytes body = slice_of(response.source.bytes, offset_, offset_ + max_payload(settings.segment_size, header));
-    header.last = offset_ + body.size() == response.source.bytes.size();
+void Sender::cut_read_response(const Responder::Answer& answer) {
+    const std::size_t offset = responder_.offset();
+    const Bytes source = answer.source.bytes;
+    if (offset == 0) prefetch_if_short(source);
+    SegmentHeader header{
+        .tagged = true, .opcode = Opcode::read_response, .stag = answer.to.tag, .offset = answer.to.offset + offset};
+    const Bytes body = slice_of(source, offset, offset + max_payload(settings.segment_size, header));
+    header.last = offset + body.size() == source.size();
     Segment& segment = add_segment(header, {}, body);
     const bool points_into_source = segment.parts[Segment::body_part].data() == body.data();
-    if (points_into_source) segment.source = response.source.exposure;
-    segment.ends_response = header.last;
-    offset_ += body.size();
-    if (header.last) {
-        offset_ = 0;
-        responses_.pop();
-    }
+    if (points_into_source) segment.source = answer.source.exposure;
+    responder_.advance_answer(body.size());
 }
 
 Sender::Segment& Sender::add_segment(const SegmentHeader& header, Bytes head, Bytes body) {
@@ -258,7 +194,7 @@ std::size_t Sender::gather(std::span<Bytes> parts) {
     std::size_t skip = sent_;
     for (const Segment* segment = segments_.front(); segment; segment = segment->next) {
         if (count + segment->parts.size() > parts.size()) break;
-        check_source(segment->source);
+        check_not_revoked(segment->source, WorkKind::read);
         for (const Bytes part : segment->parts) {
             const std::size_t skipped = std::min(skip, part.size());
             skip -= skipped;
@@ -277,21 +213,14 @@ void Sender::consume(std::size_t size) {
         sent_ -= segment->size;
         bytes_cut_ -= segment->size;
         --segment_count_;
-        if (segment->ends_response) --responses_owed_;
-        if (segment->finished_work) complete(std::move(segment->finished_work));
+        if (segment->finished_work) responder_.complete(std::move(segment->finished_work));
     }
 }
 
 bool Sender::terminate(Fault fault, Bytes headers) {
-    // Work is parked among the reads and not freed, because a half-sent segment may point into it.
-    reads_.append(works_);
-    responses_.clear();
-    offset_ = 0;
+    responder_.drop_output();
     auto half_sent = sent_ > 0 ? segments_.pop() : nullptr;
-    while (!segments_.empty()) {
-        const auto segment = segments_.pop();
-        if (segment->finished_work) reads_.push(std::move(segment->finished_work));
-    }
+    dropped_.append(segments_);
     if (half_sent) {
         if (half_sent->source && half_sent->source->revoked) return false;
         segments_.push(std::move(half_sent));

@@ -4,42 +4,29 @@
 #include "transport/iwarp/atomic.hpp"
 #include "transport/iwarp/segment.hpp"
 #include "transport/iwarp/terminate.hpp"
-#include "transport/key_table.hpp"
-#include "transport/link.hpp"
 
 namespace uvrdma::detail::iwarp {
 
-/// Turns work and read responses into the bytes of FPDUs. It does no I/O, and copies only what is small.
+/// Turns a responder's work and answers into the bytes of FPDUs. It does no I/O, and copies only what is small.
 class Sender {
 public:
     struct Settings {
         bool crc = false;
         std::size_t segment_size = max_segment_size;
-        std::size_t ord = 1;
         std::uint32_t sink_stag = 1; ///< The responses to our reads come under it, each from offset 0.
     };
 
-    explicit Sender(LinkEvents& events) : events_(events) {}
+    explicit Sender(Responder& responder) : responder_(responder) {}
 
     Settings settings;
 
-    void post(WorkPtr work) { works_.push(std::move(work)); }
-    /// Posts an empty message of the link's own, whose completion is not reported.
-    void post_signal(WorkKind kind);
-    void respond(const ReadRequest& request, KeyTable::Slice source);
-    void respond(const AtomicResponse& answer);
-    std::size_t responses_owed() const { return responses_owed_; }
-
-    /// Returns the read or atomic whose response is due next, or null.
-    Work* oldest_read() const { return reads_.front(); }
     /// An atomic's identifier is the sequence number of its request.
-    std::uint32_t oldest_read_id() const { return read_msn_ - static_cast<std::uint32_t>(reads_outstanding_); }
-    void finish_read();
+    std::uint32_t oldest_read_id() const { return static_cast<std::uint32_t>(responder_.finished_reads() + 1); }
 
     /// Whether `gather` would give anything.
-    bool has_output() const { return !segments_.empty() || !responses_.empty() || can_start_work(); }
+    bool has_output() const { return !segments_.empty() || responder_.has_output(); }
     /// Whether every send and write is out.
-    bool is_drained() const { return segments_.empty() && responses_.empty() && works_.empty(); }
+    bool is_drained() const { return segments_.empty() && responder_.is_drained(); }
 
     /// Whether a send of `size` bytes may skip the queues, as one FPDU whose payload is at `lone_payload_offset`.
     bool can_send_alone(std::size_t size) const {
@@ -52,7 +39,7 @@ public:
     void keep_unsent(Bytes fpdu, std::size_t sent);
 
     /// Puts the next bytes of the stream in `parts`, and returns how many of them it used.
-    /// Throws a Violation if a region is revoked while a peer reads it.
+    /// Throws Denied if a region is revoked while a peer reads it.
     std::size_t gather(std::span<Bytes> parts);
     /// Notes that `size` of the gathered bytes have been sent.
     void consume(std::size_t size);
@@ -70,53 +57,33 @@ private:
 
         Segment* next = nullptr;
         std::size_t size = 0;
-        std::array<Bytes, 4> parts; ///< The start, the head, the body and the trailer.
-        WorkPtr finished_work;      ///< It completes once this segment is sent.
-        bool ends_response = false;
+        std::array<Bytes, 4> parts;             ///< The start, the head, the body and the trailer.
+        WorkPtr finished_work;                  ///< It completes once this segment is sent.
         std::shared_ptr<const Exposure> source; ///< The exposed memory that the body points into, if any.
         BlockPtr snapshot;                      ///< The copy of the body that the CRC was taken of.
         std::array<std::byte, 8> trailer;       ///< The padding and the CRC field.
         std::array<std::byte, 320> start;       ///< The length, the header, and any payload that fits.
     };
 
-    struct Response : Pooled {
-        Response* next = nullptr;
-        ReadRequest request;
-        KeyTable::Slice source;
-        std::optional<AtomicResponse> atomic; ///< If it is set, `request` and `source` are not used.
-    };
-
-    bool can_start_work() const {
-        return !works_.empty() && (!is_answered(works_.front()->kind) || reads_outstanding_ < settings.ord);
-    }
-
     void cut_segments();
-    void cut_work();
-    void cut_send_or_write();
-    void cut_read_request();
-    void cut_atomic_request();
+    void cut_work(Work& work);
+    void cut_send_or_write(Work& work);
+    void cut_read_request(const Work& work);
+    void cut_atomic_request(const Work& work);
     void add_request(Opcode opcode, Bytes request);
-    Response& add_response();
-    void cut_atomic_response();
-    void cut_response();
+    void cut_atomic_response(const Responder::Answer& answer);
+    void cut_read_response(const Responder::Answer& answer);
     Segment& add_segment(const SegmentHeader& header, Bytes head, Bytes body);
-    void complete(WorkPtr work);
 
-    LinkEvents& events_;
-    WorkQueue works_;
-    WorkQueue reads_;
-    Fifo<Response> responses_;
+    Responder& responder_;
     Fifo<Segment> segments_;
+    Fifo<Segment> dropped_; ///< A half-sent segment may point into their work.
     std::size_t segment_count_ = 0;
     std::size_t bytes_cut_ = 0;
-    std::size_t sent_ = 0;   ///< How much of the first segment has been sent.
-    std::size_t offset_ = 0; ///< How much of the current message has been cut.
-    std::size_t reads_outstanding_ = 0;
-    std::size_t responses_owed_ = 0;
+    std::size_t sent_ = 0; ///< How much of the first segment has been sent.
     std::uint32_t send_msn_ = 1;
     std::uint32_t read_msn_ = 1;
     std::uint32_t atomic_response_msn_ = 1;
-    bool is_responding_ = false; ///< Whether the message being cut, or last cut, is a response.
 };
 
 } // namespace uvrdma::detail::iwarp

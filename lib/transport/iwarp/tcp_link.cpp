@@ -1,6 +1,7 @@
 #include "transport/iwarp/tcp_link.hpp"
 
 #include "base/errors.hpp"
+#include "loop/random_bytes.hpp"
 #include "loop/system_errors.hpp"
 
 #include <algorithm>
@@ -12,34 +13,172 @@ namespace {
 constexpr std::size_t bytes_per_turn = 4 * mebibyte;
 // This is enough to see a segment's trailer, a small segment, and where the large one after it belongs.
 constexpr std::size_t bulk_lookahead = 128;
+constexpr std::size_t min_segment_size = 128;
+constexpr std::size_t max_work_size = std::size_t{1} << 31;
 
 Error socket_error(std::ptrdiff_t result) {
     if (result == -ETIMEDOUT) return silent_peer_error();
     return system_error(result == -EPIPE ? ECONNRESET : static_cast<int>(-result));
 }
 
-// Linux's siw loses its listener for good if a caller hangs up before siw has accepted it.
-constexpr std::chrono::milliseconds time_to_accept{250};
+WorkKind work_for(ReadySignal signal) {
+    switch (signal) {
+    case ReadySignal::write: return WorkKind::write;
+    case ReadySignal::read: return WorkKind::read;
+    default: return WorkKind::send;
+    }
+}
 
 } // namespace
 
+TcpLink::TcpLink(Context& context, const Address& peer, std::uint64_t stream, const LinkSettings& settings,
+                 LinkEvents& events)
+    : Pollable(context.loop), context_(context), events_(events), responder_(events, context.stags),
+      sender_(responder_), placement_(events, responder_, sender_), deframer_(placement_),
+      is_plain_(settings.options.protocol == Protocol::plain), is_isolated_(settings.is_isolated) {
+    facts_.peer = peer;
+    facts_.serial = stream;
+    facts_.max_transfer = max_work_size;
+    facts_.max_head = max_work_size;
+    facts_.has_atomics = true;
+    facts_.reads_need_remote_write = true;
+    placement_.settings.receive_size = settings.receives.size;
+    placement_.settings.stream = facts_.serial;
+    sender_.settings.sink_stag = random_number<std::uint32_t>() | KeyTable::lowest_key;
+}
+
+LinkPtr TcpLink::connect(Context& context, const Address& peer, const std::optional<Address>& source,
+                         const LinkSettings& settings, LinkEvents& events) {
+    auto* link = new TcpLink(context, peer, KeyTable::new_serial(), settings, events);
+    LinkPtr owner(link);
+    link->facts_.may_move = true; // its own address is not known yet
+    const auto prepare = [link, traffic_class = settings.options.traffic_class](Socket& socket) {
+        return link->prepare_socket(socket, traffic_class);
+    };
+    link->initiator_ = std::make_unique<Initiator>(context, peer, source, settings, prepare);
+    if (settings.make_private_data) {
+        link->request(settings.make_private_data(link->facts_));
+    } else {
+        events.on_ready_to_request();
+    }
+    return owner;
+}
+
+LinkPtr TcpLink::accept(Context& context, Socket& socket, const Address& peer, std::uint64_t stream,
+                        const MpaFrame& request, const LinkSettings& settings, LinkEvents& events) {
+    auto* link = new TcpLink(context, peer, stream, settings, events);
+    LinkPtr owner(link);
+    link->facts_.local = socket.local_address();
+    link->facts_.may_move = is_on_one_host(link->facts_.local, peer);
+    const MpaFrame reply =
+        make_reply(request, settings.asks_for_crc, as_bytes(settings.make_private_data(link->facts_)));
+    const Agreement agreed = responders_agreement(reply);
+    link->watcher_ = link->prepare_socket(socket, settings.options.traffic_class);
+    socket.send_first(as_bytes(encode(reply)));
+    link->socket_ = std::move(socket);
+    link->start_stream(agreed);
+    link->placement_.settings.awaited = agreed.ready;
+    if (agreed.ready == ReadySignal::none) {
+        link->facts_.must_receive_first = true;
+        link->state_ = State::accepted;
+        context.loop.poll_again(*link);
+    }
+    return owner;
+}
+
 void TcpLink::destroy() noexcept {
     context_.loop.stop_polling(*this);
+    if (initiator_) initiator_->give_up();
     if (socket_ && resets_on_close_) socket_.reset_on_close();
-    watcher_.reset();
-    if (socket_ && state_ <= State::awaiting_reply) {
-        // Without memory for the timer, the socket closes at once.
-        failure_of([this] { context_.loop.keep_for(time_to_accept, [kept = std::move(socket_)] {}); });
-    }
     delete this;
+}
+
+std::unique_ptr<Watcher> TcpLink::prepare_socket(Socket& socket, std::optional<std::uint8_t> traffic_class) {
+    socket.tune(context_.keep_alive_timeout);
+    if (traffic_class) socket.set_traffic_class(facts_.peer.family(), *traffic_class);
+    return std::make_unique<Watcher>(context_.loop, socket.descriptor(),
+                                     [this](int status, int events) { on_ready(status, events); });
+}
+
+void TcpLink::continue_opening() {
+    if (state_ == State::accepted) {
+        state_ = State::open;
+        events_.on_established({});
+        return;
+    }
+    std::optional<Initiator::Opened> opened = initiator_->advance();
+    facts_.local = initiator_->local_address(); // a session that calls itself needs it before the reply
+    if (!opened) return;
+    initiator_.reset();
+    socket_ = std::move(opened->socket);
+    watcher_ = std::move(opened->watcher);
+    if (!opened->reply.rejected && !is_isolated_) {
+        on_acceptance(*opened);
+        return;
+    }
+    state_ = State::ended; // whatever follows the reply is never read
+    watcher_->watch(0);
+    if (opened->reply.rejected) {
+        events_.on_rejected(as_bytes(opened->reply.private_data));
+    } else {
+        events_.on_established(as_bytes(opened->reply.private_data));
+    }
+}
+
+void TcpLink::on_acceptance(const Initiator::Opened& opened) {
+    // A reply that cannot be agreed to is answered with a Terminate, which needs this setting already.
+    sender_.settings.crc = opened.reply.crc || opened.request.crc;
+    const Agreement agreed = initiators_agreement(opened.request, opened.reply);
+    start_stream(agreed);
+    nudger_.expect_deaf_peer();
+    if (agreed.ready != ReadySignal::none) responder_.post_signal(work_for(agreed.ready));
+    events_.on_established(as_bytes(opened.reply.private_data));
+    if (opened.request.revision == 1 && facts_.max_reads == 1) {
+        events_.on_trouble({std::errc::not_supported, "connection with " + facts_.peer.to_string() +
+                                                          ": the peer hung up on MPA revision 2, and revision 1 "
+                                                          "allows only one read at a time"});
+    }
+    deframer_.feed(as_bytes(opened.after_reply));
+}
+
+void TcpLink::start_stream(const Agreement& agreed) {
+    facts_.max_reads = agreed.ord;
+    responder_.max_own_reads = agreed.ord;
+    responder_.max_peers_reads = agreed.ird;
+    has_negotiated_reads_ = agreed.is_negotiated;
+    sender_.settings.crc = agreed.crc;
+    deframer_.checks_crc = agreed.crc;
+    // RFC 5044 section 4.5: an adapter does best with FPDUs that fit one TCP segment.
+    const std::size_t tcp_segment = std::max(round_down_to_words(socket_.max_segment_size()), 2 * min_segment_size);
+    sender_.settings.segment_size = std::min(tcp_segment - length_size - crc_size, max_segment_size);
+    state_ = State::open;
+    watcher_->watch(UV_READABLE);
+}
+
+void TcpLink::note_framed_peer(bool has_device) {
+    facts_.has_atomics = !has_device; // few iWARP devices have them, and the others would end the connection
+    if (has_device) {
+        fences_.await_first_frame();
+        return;
+    }
+    nudger_.stop();
+    sender_.settings.segment_size = max_segment_size;
+    if (!has_negotiated_reads_) {
+        // uvrdma's software transport serves this many, even if a failed first try has made it speak revision 1.
+        responder_.max_own_reads = max_read_depth;
+        facts_.max_reads = max_read_depth;
+    }
 }
 
 template <class Step> void TcpLink::end_on_failure(Step&& step) {
     try {
         step();
     } catch (const Violation& violation) {
-        failure_of([&] { terminate(violation); }); // without memory for that, the peer gets a reset
+        terminate(violation.fault());
         end(violation);
+    } catch (const Denied& denied) {
+        terminate(fault_of(denied));
+        end(denied);
     } catch (const Error& error) {
         end(error);
     } catch (const std::bad_alloc&) {
@@ -49,16 +188,8 @@ template <class Step> void TcpLink::end_on_failure(Step&& step) {
 
 void TcpLink::on_ready(int status, int events) {
     end_on_failure([&] {
-        if (state_ == State::connecting) {
-            send_request();
-            return;
-        }
-        if (state_ == State::awaiting_reply) read_reply();
-        if (state_ < State::accepted || state_ == State::ended) return;
-        if (state_ == State::accepted) {
-            state_ = State::open;
-            events_.on_established({});
-        }
+        if (state_ < State::open) continue_opening();
+        if (state_ < State::open || state_ == State::ended) return;
         // After an error libuv stops watching, and what is unread may say why.
         const bool has_failed = status < 0 || failure_;
         if (has_failed || (events & UV_READABLE) != 0) receive(has_failed);
@@ -106,7 +237,6 @@ void TcpLink::receive(bool until_empty) {
         const auto size = static_cast<std::size_t>(result);
         const std::size_t placed = std::min(size, target.size());
         context_.loop.note_activity(*this);
-        nudger_.note_peer_heard();
         if (placed != 0) deframer_.fill(placed);
         deframer_.feed(scratch.first(size - placed));
         total += size;
@@ -131,13 +261,17 @@ void TcpLink::on_input_end(std::ptrdiff_t result) {
 
 void TcpLink::post(WorkPtr work) {
     nudger_.note_work();
-    sender_.post(std::move(work));
+    responder_.post(std::move(work));
 }
 
 void TcpLink::nudge() {
-    if (state_ != State::open) return;
+    const bool has_heard_peer = placement_.has_had_message() || responder_.finished_reads() != 0;
+    if (has_heard_peer || state_ != State::open) {
+        nudger_.stop();
+        return;
+    }
     end_on_failure([this] {
-        sender_.post_signal(WorkKind::write);
+        responder_.post_signal(WorkKind::write);
         push();
     });
 }
@@ -147,9 +281,9 @@ void TcpLink::push() {
     context_.loop.note_activity(*this);
     try {
         transmit();
-    } catch (const Violation& violation) {
-        terminate(violation);
-        fail_later(violation);
+    } catch (const Denied& denied) {
+        terminate(fault_of(denied));
+        fail_later(denied);
     }
 }
 
@@ -225,18 +359,21 @@ void TcpLink::fail_later(const Error& error) {
     context_.loop.poll_again(*this);
 }
 
-void TcpLink::terminate(const Violation& violation) {
+void TcpLink::terminate(Fault fault) try {
     if (state_ >= State::shut_down || failure_) return;
-    if (!sender_.terminate(violation.fault(), placement_.headers_to_quote())) return;
+    if (!sender_.terminate(fault, placement_.headers_to_quote())) return;
     // The Terminate gets one try. A peer that does not read gets a reset instead.
     const std::ptrdiff_t sent = socket_.send(std::span(context_.parts).first(sender_.gather(context_.parts)));
     if (sent > 0) sender_.consume(static_cast<std::size_t>(sent));
     resets_on_close_ = !sender_.is_drained();
     state_ = std::max(state_, State::shut_down);
+} catch (const std::bad_alloc&) {
+    // The peer gets a reset.
 }
 
 void TcpLink::end(const Error& error) {
     state_ = State::ended;
+    initiator_.reset();
     if (watcher_) watcher_->watch(0);
     events_.on_end(error);
 }

@@ -5,12 +5,12 @@
 #include "transport/fences.hpp"
 #include "transport/iwarp/context.hpp"
 #include "transport/iwarp/deframer.hpp"
-#include "transport/iwarp/socket.hpp"
+#include "transport/iwarp/initiator.hpp"
 #include "transport/nudger.hpp"
 
 namespace uvrdma::detail::iwarp {
 
-/// An iWARP stream on a TCP socket. The MPA handshake is in tcp_link_opening.cpp.
+/// An iWARP stream on a TCP socket.
 ///
 /// Its receives are only a size: a message is handed on from where it was read, so one is always posted.
 class TcpLink final : public Link, private Pollable {
@@ -24,8 +24,10 @@ public:
     void destroy() noexcept override;
     const LinkFacts& facts() const override { return facts_; }
     Domain& domain() override { return context_.stags; }
-    void request(std::string private_data) override;
-    bool has_reached_peer() const override { return state_ >= State::awaiting_reply && state_ != State::ended; }
+    void request(std::string private_data) override { initiator_->start(std::move(private_data)); }
+    bool has_reached_peer() const override {
+        return initiator_ ? initiator_->has_sent_request() : state_ != State::ended;
+    }
     bool try_make_fence(Work& read) override { return fences_.try_make(read); }
     void post(WorkPtr work) override;
     void push() override;
@@ -40,11 +42,10 @@ public:
     std::size_t registered_bytes() const override { return 0; }
 
 private:
-    /// A link only moves down this list, so states are compared by their order. Only a new try to connect goes back.
+    /// A link only moves down this list, so states are compared by their order.
     enum class State : std::uint8_t {
-        connecting,     ///< TCP's handshake is under way.
-        awaiting_reply, ///< The MPA request has been sent.
-        accepted,       ///< The MPA reply has been sent, and the owner has not been told yet.
+        opening,  ///< The MPA reply has not been sent or received yet.
+        accepted, ///< The MPA reply has been sent, and the owner has not been told yet.
         open,
         draining,  ///< The owner has asked to disconnect, and work is still going out.
         flushing,  ///< All work is with the socket, which has yet to send it.
@@ -52,34 +53,14 @@ private:
         ended,
     };
 
-    /// What only the connecting side needs, and only until it has the reply.
-    struct ConnectAttempt {
-        std::optional<Address> source;
-        std::optional<std::uint8_t> traffic_class;
-        MpaFrame request;
-        std::string reply;
-        std::chrono::milliseconds began{}; ///< When the latest try began.
-        bool was_late = false;             ///< Whether its request went out long after that.
-        int late_tries = 0;
-        bool tries_peer_to_peer = false; ///< Whether it tries that mode although the user did not ask for it.
-        bool is_isolated = false;
-    };
-
     TcpLink(Context& context, const Address& peer, std::uint64_t stream, const LinkSettings& settings,
             LinkEvents& events);
     ~TcpLink() = default;
 
-    // tcp_link_opening.cpp
-    void prepare_socket(Socket& socket, std::optional<std::uint8_t> traffic_class);
-    void start_connecting();
-    void send_request();
-    void read_reply();
-    void reconnect_after_hang_up(bool was_reset);
-    bool reconnect_if_request_was_late();
-    void on_reply(const MpaFrame& reply);
+    std::unique_ptr<Watcher> prepare_socket(Socket& socket, std::optional<std::uint8_t> traffic_class);
+    void continue_opening();
+    void on_acceptance(const Initiator::Opened& opened);
     void start_stream(const Agreement& agreed);
-
-    // tcp_link.cpp
     void poll() override;
     void on_ready(int status, int events);
     void on_writable();
@@ -89,7 +70,7 @@ private:
     void transmit();
     void nudge();
     void fail_later(const Error& error);
-    void terminate(const Violation& violation);
+    void terminate(Fault fault);
     void end(const Error& error);
 
     Context& context_;
@@ -97,15 +78,17 @@ private:
     LinkFacts facts_;
     Socket socket_;
     std::unique_ptr<Watcher> watcher_;
-    std::unique_ptr<ConnectAttempt> attempt_;
+    std::unique_ptr<Initiator> initiator_; ///< On the connecting side, it has the socket until the reply is there.
+    Responder responder_;
     Sender sender_;
     Placement placement_;
     Deframer deframer_;
     Fences fences_;
     Nudger nudger_{context_.loop, [this] { nudge(); }};
     Error failure_; ///< It was found inside a call from the owner, who must not be told during that call.
-    State state_ = State::connecting;
+    State state_ = State::opening;
     bool is_plain_;
+    bool is_isolated_;
     bool has_negotiated_reads_ = false;
     bool is_blocked_ = false;       ///< Output waits until the socket is reported writable.
     bool may_have_backlog_ = false; ///< The socket may hold data that the peer has not acknowledged.

@@ -1,7 +1,5 @@
 #include "transport/iwarp/terminate.hpp"
 
-#include "transport/key_table.hpp"
-
 #include <array>
 #include <cstdio>
 #include <string>
@@ -21,7 +19,7 @@ const char* describe(Fault fault) {
     case Fault::source_wrap:
     case Fault::wrap: return describe(Denial::wraps_around);
     case Fault::access_rights: return describe(Denial::no_right);
-    case Fault::cannot_invalidate: return "tried to invalidate a key that is not its alone";
+    case Fault::cannot_invalidate: return describe(Denial::shared_key);
     case Fault::rdmap_version: return "used an unknown RDMAP version";
     case Fault::tagged_version:
     case Fault::untagged_version: return "used an unknown DDP version";
@@ -56,6 +54,20 @@ Violation::Violation(Fault fault, std::string_view what_the_peer_did)
     : Error(cause_of(fault),
             "the peer " + std::string(what_the_peer_did.empty() ? describe(fault) : what_the_peer_did)),
       fault_(fault) {}
+
+Fault fault_of(const Denied& denied) {
+    // DDP reports on the target of a write, and RDMAP on every other use of a key.
+    const bool is_write = denied.request == WorkKind::write;
+    switch (denied.denial) {
+    case Denial::wrong_key: return is_write ? Fault::invalid_stag : Fault::source_invalid_stag;
+    case Denial::no_right: return Fault::access_rights;
+    case Denial::wraps_around: return is_write ? Fault::wrap : Fault::source_wrap;
+    case Denial::out_of_bounds: return is_write ? Fault::bounds : Fault::source_bounds;
+    case Denial::shared_key: return Fault::cannot_invalidate;
+    case Denial::misaligned: return Fault::broken_stream;
+    default: return Fault::no_buffer;
+    }
+}
 
 Error terminated_by_peer(Fault fault) {
     std::array<char, 8> number{};

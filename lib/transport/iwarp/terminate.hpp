@@ -1,6 +1,6 @@
 #pragma once
 
-#include <uvrdma/error.hpp>
+#include "transport/responder.hpp"
 
 #include <cstdint>
 #include <string_view>
@@ -50,6 +50,8 @@ public:
 private:
     Fault fault_;
 };
+
+Fault fault_of(const Denied& denied);
 
 /// The error for a Terminate that the peer sent.
 Error terminated_by_peer(Fault fault);

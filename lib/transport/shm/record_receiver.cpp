@@ -9,7 +9,7 @@ namespace {
 constexpr std::size_t max_message_size = UINT16_MAX;
 
 Request request_in(const RingReader::Record& record) {
-    if (record.body.size() != sizeof(Request)) throw Violation("sent a malformed request");
+    if (record.body.size() != sizeof(Request)) throw protocol_error("sent a malformed request");
     Request request;
     copy_out(&request, record.body);
     return request;
@@ -22,23 +22,23 @@ bool RecordReceiver::take_other(const Record& record) {
     case RecordType::wrap: break;
     case RecordType::message: return begin_message(record);
     case RecordType::more:
-        if (is_between_messages()) throw Violation("continued a frame that it had not begun");
+        if (is_between_messages()) throw protocol_error("continued a frame that it had not begun");
         return continue_message(record.body);
     case RecordType::write: take_write(record); break;
     case RecordType::read: take_read(record); break;
     case RecordType::fetch_add:
     case RecordType::compare_swap: take_atomic(record); break;
     case RecordType::answer: take_answer(record.body); break;
-    default: throw Violation("wrote a record of unknown type " + std::to_string(static_cast<int>(record.type)));
+    default: throw protocol_error("wrote a record of unknown type " + std::to_string(static_cast<int>(record.type)));
     }
     return false;
 }
 
 bool RecordReceiver::begin_message(const Record& record) {
     const std::size_t size = record.argument;
-    if (!is_between_messages()) throw Violation("began a frame inside another");
-    if (size > max_message_size) throw Violation("sent a frame that is too long");
-    if (record.body.size() < start_.size() || record.body.size() > size) throw Violation("sent a malformed frame");
+    if (!is_between_messages()) throw protocol_error("began a frame inside another");
+    if (size > max_message_size) throw protocol_error("sent a frame that is too long");
+    if (record.body.size() < start_.size() || record.body.size() > size) throw protocol_error("sent a malformed frame");
 
     copy_out(start_.data(), record.body.first(start_.size()));
     MutableBytes target = events_.direct_target(start_, size);
@@ -56,7 +56,7 @@ bool RecordReceiver::begin_message(const Record& record) {
 }
 
 bool RecordReceiver::continue_message(Bytes bytes) {
-    if (bytes.size() > missing_.size()) throw Violation("sent more of a frame than it had announced");
+    if (bytes.size() > missing_.size()) throw protocol_error("sent more of a frame than it had announced");
     copy_out(missing_.data(), bytes);
     missing_ = missing_.subspan(bytes.size());
     if (!missing_.empty()) return false;
@@ -64,52 +64,32 @@ bool RecordReceiver::continue_message(Bytes bytes) {
     return events_.on_receive(unplaced_, placed_);
 }
 
-KeyTable::Slice RecordReceiver::find(std::uint32_t key, std::uint64_t address, std::uint64_t size,
-                                     Rights needed) const {
-    if (size == 0) return {}; // a fence has no key
-    KeyTable::Slice slice = keys_.find(key, address, size, needed);
-    if (slice.denial != Denial::none) throw Violation(slice.denial);
-    return slice;
-}
-
 void RecordReceiver::take_write(const Record& record) {
     std::uint64_t address = 0;
-    if (record.body.size() < sizeof address) throw Violation("sent a write with no address");
+    if (record.body.size() < sizeof address) throw protocol_error("sent a write with no address");
     copy_out(&address, record.body.first(sizeof address));
     const Bytes bytes = record.body.subspan(sizeof address);
-    copy_bytes(find(record.argument, address, bytes.size(), {.remote_write = true}).target(), bytes);
+    copy_bytes(responder_.grant(WorkKind::write, record.argument, address, bytes.size()).target(), bytes);
 }
 
 void RecordReceiver::take_read(const Record& record) {
     const Request request = request_in(record);
-    sender_.answer_read(find(record.argument, request.address, request.value, {.remote_read = true}));
+    responder_.serve_read(record.argument, request.address, request.value);
 }
 
 void RecordReceiver::take_atomic(const Record& record) {
     const Request request = request_in(record);
-    const auto slice =
-        find(record.argument, request.address, sizeof(std::uint64_t), {.remote_read = true, .remote_write = true});
-    // The address in a key is aligned as its memory is.
-    if (request.address % sizeof(std::uint64_t) != 0) throw Violation("sent a misaligned atomic");
-    const std::atomic_ref target(*reinterpret_cast<std::uint64_t*>(slice.target()));
-    std::uint64_t old_value = request.expected;
-    if (record.type == RecordType::fetch_add) {
-        old_value = target.fetch_add(request.value);
-    } else {
-        target.compare_exchange_strong(old_value, request.value);
-    }
-    sender_.answer_atomic(old_value);
+    AtomicOperands operands{.value = request.value};
+    if (record.type == RecordType::compare_swap) operands.expected = request.expected;
+    responder_.serve_atomic(record.argument, request.address, {operands});
 }
 
 void RecordReceiver::take_answer(Bytes bytes) {
-    const Work* read = sender_.oldest_read();
-    if (!read) throw Violation("answered a read that was not made");
-    if (bytes.size() > read->body.size() - answered_) throw Violation("answered a read with too much");
-    copy_bytes(read->sink() + answered_, bytes);
-    answered_ += bytes.size();
-    if (answered_ < read->body.size()) return;
-    answered_ = 0;
-    sender_.finish_read();
+    if (!responder_.oldest_read()) throw protocol_error("answered a read that was not made");
+    const MutableBytes unfilled = responder_.unfilled();
+    if (bytes.size() > unfilled.size()) throw protocol_error("answered a read with too much");
+    copy_bytes(unfilled.data(), bytes);
+    responder_.note_filled(bytes.size(), bytes.size() == unfilled.size());
 }
 
 } // namespace uvrdma::detail::shm

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/block.hpp"
-#include "transport/shm/record_sender.hpp"
+#include "transport/responder.hpp"
 #include "transport/shm/ring_reader.hpp"
 
 namespace uvrdma::detail::shm {
@@ -12,10 +12,9 @@ class RecordReceiver {
 public:
     using Record = RingReader::Record;
 
-    RecordReceiver(LinkEvents& events, RecordSender& sender, const KeyTable& keys)
-        : events_(events), sender_(sender), keys_(keys) {}
+    RecordReceiver(LinkEvents& events, Responder& responder) : events_(events), responder_(responder) {}
 
-    /// Returns whether the link's owner would like to run. Throws a Violation, or an Error if there is no memory.
+    /// Returns whether the link's owner would like to run. Throws Denied, or another Error.
     bool take(const Record& record) {
         if (!is_small_message(record) || !is_between_messages()) return take_other(record);
         std::array<std::byte, max_small_size> copy;
@@ -39,12 +38,9 @@ private:
     void take_read(const Record& record);
     void take_atomic(const Record& record);
     void take_answer(Bytes bytes);
-    KeyTable::Slice find(std::uint32_t key, std::uint64_t address, std::uint64_t size, Rights needed) const;
 
     LinkEvents& events_;
-    RecordSender& sender_;
-    const KeyTable& keys_;
-    std::size_t answered_ = 0; ///< How much of the oldest read has come.
+    Responder& responder_;
 
     // The message that is arriving.
     std::array<std::byte, 16> start_{};

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "transport/shm/fault.hpp"
+#include "base/errors.hpp"
 #include "transport/shm/format.hpp"
 
 #include <optional>
@@ -20,7 +20,7 @@ public:
 
     bool has_record() const { return ring_.header_at(offset_).load(std::memory_order_acquire) != 0; }
 
-    /// The next record, which stays in the ring until `pop`. Throws a Violation.
+    /// The next record, which stays in the ring until `pop`. Throws a protocol error.
     std::optional<Record> peek() const {
         const std::uint64_t word = ring_.header_at(offset_).load(std::memory_order_acquire);
         if (word == 0) {
@@ -29,10 +29,10 @@ public:
             return std::nullopt;
         }
         const auto header = RecordHeader::decode(word);
-        if (!RecordHeader::is_of_lap(word, lap_)) throw Violation("left an old record in the ring");
+        if (!RecordHeader::is_of_lap(word, lap_)) throw protocol_error("left an old record in the ring");
         const bool fits =
             header.type == RecordType::wrap ? header.size == 0 : offset_ + space_for(header.size) < ring_size;
-        if (!fits) throw Violation("wrote a record that does not fit the ring");
+        if (!fits) throw protocol_error("wrote a record that does not fit the ring");
         return Record{header.type, header.argument, {ring_.at(offset_ + header_size), header.size}};
     }
 

@@ -14,6 +14,20 @@ constexpr std::size_t bytes_per_turn = 256 * kibibyte;
 constexpr std::size_t bytes_per_notice = 4 * kibibyte;
 constexpr std::size_t max_lone_message = kibibyte;
 
+/// The values of a ring's `fault` from 1 on. The next one stands for every other breach of the rules.
+constexpr std::array denials{Denial::wrong_key, Denial::no_right, Denial::wraps_around, Denial::out_of_bounds};
+constexpr std::uint32_t broken_rules = denials.size() + 1;
+
+std::uint32_t fault_of(Denial denial) {
+    return static_cast<std::uint32_t>(std::ranges::find(denials, denial) - denials.begin()) + 1;
+}
+
+Error ended_by_peer(std::uint32_t fault) {
+    if (fault >= broken_rules) return protocol_error("says that this side broke the rules of their shared memory");
+    return {std::errc::permission_denied,
+            std::string("the peer says that this side ") + describe(denials.at(fault - 1))};
+}
+
 Ring ring_of_writer(const Mapping& memory, bool is_client) {
     return is_client ? memory.clients_ring() : memory.servers_ring();
 }
@@ -40,9 +54,13 @@ ShmLink::ShmLink(const Move::Parts& parts, LinkResources resources)
       reader_(ring_of_writer(memory_, !parts.is_client)), writer_(ring_of_writer(memory_, parts.is_client)),
       growth_(loop_, ring_of_writer(memory_, parts.is_client), writer_, std::move(resources.loan),
               [this] { wake_reader(); }),
-      sender_(events_, writer_, growth_), receiver_(events_, sender_, keys_), socket_(std::move(resources.socket)),
+      responder_(events_, keys_), sender_(responder_, writer_, growth_), receiver_(events_, responder_),
+      socket_(std::move(resources.socket)),
       watcher_(loop_, socket_.descriptor(), [this](int status, int) { on_bell(status); }),
-      facts_(facts_after_move(parts)) {}
+      facts_(facts_after_move(parts)) {
+    responder_.max_own_reads = max_reads;
+    responder_.max_peers_reads = max_reads;
+}
 
 LinkPtr ShmLink::make(const Move::Parts& parts, LinkResources resources) {
     auto* link = new ShmLink(parts, std::move(resources));
@@ -55,10 +73,11 @@ LinkPtr ShmLink::make(const Move::Parts& parts, LinkResources resources) {
 template <class Step> void ShmLink::fail_on_error(Step&& step) {
     try {
         step();
-    } catch (const Violation& violation) {
-        writer_.leave_fault(violation.fault());
-        fail(violation);
+    } catch (const Denied& denied) {
+        writer_.leave_fault(fault_of(denied.denial));
+        fail(denied);
     } catch (const Error& error) {
+        if (error == std::errc::protocol_error) writer_.leave_fault(broken_rules);
         fail(error);
     } catch (const std::bad_alloc&) {
         fail(no_memory());
@@ -91,14 +110,14 @@ void ShmLink::note_hang_up() {
 void ShmLink::exchange() {
     fail_on_error([this] {
         if (state_ < State::failed) receive();
-        if (state_ < State::peer_gone && sender_.has_output()) transmit();
+        if (state_ < State::peer_gone && responder_.has_output()) transmit();
     });
     if (state_ != State::open) end_if_over();
 }
 
 void ShmLink::on_polling_stopped() {
     if (state_ == State::ended) return;
-    const bool output_can_wait = !sender_.has_output() || (sender_.is_blocked() && writer_.try_sleep());
+    const bool output_can_wait = !responder_.has_output() || (sender_.is_blocked() && writer_.try_sleep());
     const bool may_sleep = output_can_wait && reader_.try_sleep();
     if (!may_sleep) loop_.poll_again(*this);
 }
@@ -126,15 +145,15 @@ void ShmLink::receive() {
 }
 
 void ShmLink::push() {
-    if (state_ != State::open || !sender_.has_output()) return;
+    if (state_ != State::open || !responder_.has_output()) return;
     fail_on_error([this] { transmit(); });
-    if (sender_.has_output()) loop_.poll_again(*this);
+    if (responder_.has_output()) loop_.poll_again(*this);
 }
 
 void ShmLink::transmit() {
     std::size_t total = 0;
     std::size_t noticed = 0;
-    while (sender_.has_output() && total < bytes_per_turn) {
+    while (responder_.has_output() && total < bytes_per_turn) {
         const std::size_t space = sender_.write_record();
         if (space == 0) break;
         total += space;
@@ -148,7 +167,7 @@ void ShmLink::transmit() {
 }
 
 std::byte* ShmLink::room_to_send(std::size_t size) {
-    if (state_ != State::open || size > max_lone_message || sender_.has_output()) return nullptr;
+    if (state_ != State::open || size > max_lone_message || !responder_.is_drained()) return nullptr;
     return writer_.make_room(size) ? writer_.body() : nullptr;
 }
 
@@ -183,7 +202,7 @@ void ShmLink::end_if_over() {
         end(failure_);
     } else if (state_ == State::peer_gone && was_caught_up_) {
         end(or_no_memory([this] { return explain_hang_up(); }));
-    } else if (state_ == State::draining && !sender_.has_output()) {
+    } else if (state_ == State::draining && responder_.is_drained()) {
         end({}); // the peer keeps the memory, and reads what is left in it
     }
 }

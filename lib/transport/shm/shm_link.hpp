@@ -4,6 +4,7 @@
 #include "transport/shm/local_socket.hpp"
 #include "transport/shm/mapping.hpp"
 #include "transport/shm/record_receiver.hpp"
+#include "transport/shm/record_sender.hpp"
 
 namespace uvrdma::detail::shm {
 
@@ -26,7 +27,7 @@ public:
     const LinkFacts& facts() const override { return facts_; }
     Domain& domain() override { return keys_; }
     void request(std::string /*private_data*/) override {}
-    void post(WorkPtr work) override { sender_.post(std::move(work)); }
+    void post(WorkPtr work) override { responder_.post(std::move(work)); }
     void push() override;
     std::byte* room_to_send(std::size_t size) override;
     void send_at_once(std::size_t size) override;
@@ -73,6 +74,7 @@ private:
     RingReader reader_;
     RingWriter writer_;
     RingGrowth growth_;
+    Responder responder_;
     RecordSender sender_;
     RecordReceiver receiver_;
     State state_ = State::open;
