@@ -227,6 +227,7 @@ wire = executable(
   'interop/checksums_test.cpp',
   'interop/framed_test.cpp',
   'interop/mpa_test.cpp',
+  'interop/nudging_test.cpp',
   'interop/rdmap_test.cpp',
   'interop/refund_test.cpp',
   dependencies: [test_support, uvrdma_dep],
