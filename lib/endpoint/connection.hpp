@@ -21,7 +21,7 @@ namespace uvrdma::detail {
 class Connection final : public Task,
                          public Member,
                          private LinkEvents,
-                         private UserCalls::Owner,
+                         public UserCalls::Owner,
                          public std::enable_shared_from_this<Connection> {
 public:
     Connection(const SessionParts& session, std::shared_ptr<const Options> options);
@@ -55,6 +55,7 @@ public:
 
     // Ending.
     void close() noexcept override;
+    void close_after_loss() noexcept override;
     void abort(const Error& why) noexcept override;
     /// The part of `abort` that leaves the messages which have arrived.
     void abort_operations(const Error& why) noexcept;
@@ -81,6 +82,14 @@ public:
     Link& link() const;
     Error about(const Error& error) const noexcept override;
 
+    /// Has `run` go through all of its steps.
+    void wake() override {
+        is_quiet_ = false;
+        if (!is_referenced_) [[unlikely]] {
+            update_holding();
+        }
+        schedule_run();
+    }
     void run() noexcept override;
     /// A closed connection is no member of its session, but may have been given callbacks since.
     void on_dropped() noexcept override { drop_callbacks(); }
@@ -110,14 +119,6 @@ private:
         }
     }
 
-    /// Has `run` go through all of its steps.
-    void wake() override {
-        is_quiet_ = false;
-        if (!is_referenced_) [[unlikely]] {
-            update_holding();
-        }
-        schedule_run();
-    }
     void schedule_run() {
         if (!is_running_) loop_->schedule(*this);
     }
@@ -161,7 +162,6 @@ private:
     bool lacks_receipts() const;
     bool has_work_on_its_way() const;
     void watch_work_on_its_way();
-    void close_after_loss() noexcept override;
     void start_closing();
     void answer_peers_close();
     void keep_open_while_reader_advances(std::chrono::milliseconds time_left);

@@ -203,9 +203,8 @@ void Connection::set_referenced(bool is_referenced) {
 bool Connection::needs_loop() const {
     if (is_opening(life_)) return false;
     if (has_ended(life_)) {
-        const bool awaits_reader = closing_timer_ && calls_.outcome().error() && !receiver_.has_reader();
-        if (layer_.has_job() && layer_.needs_loop()) return true; // its calls end only after that job
-        return is_referenced_ && (awaits_reader || layer_.has_job());
+        if (layer_.has_job()) return is_referenced_ || layer_.needs_loop(); // its own calls end only after that
+        return is_referenced_ && closing_timer_ && calls_.outcome().error() && !receiver_.has_reader();
     }
     if (is_referenced_ || !is_open()) return true;
     if (calls_.limits().queued_bytes() != 0 || calls_.has_due() || layer_.needs_loop()) return true;

@@ -39,8 +39,8 @@ struct Operation final : Notice {
     std::size_t list_size() const { return extents ? extents->own_size() : 0; }
     /// The bytes that are not borrowed.
     std::size_t held_size() const {
-        const std::size_t owned = extents ? extents->owned_size() : (owner ? bytes.size() : 0);
-        return owned + (block ? block->size : 0);
+        if (owner) return bytes.size();
+        return (block ? block->size : 0) + (extents ? extents->owned_size() : 0);
     }
     /// What is next to be posted, and lies in one piece.
     Bytes rest(std::size_t most = SIZE_MAX) const {

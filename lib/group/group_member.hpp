@@ -12,7 +12,7 @@ namespace uvrdma::detail {
 class GroupMember final : public Task,
                           public Member,
                           private GroupEvents,
-                          private UserCalls::Owner,
+                          public UserCalls::Owner,
                           public std::enable_shared_from_this<GroupMember> {
 public:
     using OnMessage = Callback<void(Buffer, const std::string&)>;
@@ -36,6 +36,11 @@ public:
     Transport transport() const { return options_.transport; }
     const std::string& fallback_reason() const { return fallback_reason_; }
 
+    void wake() override;
+    void abort(const Error& /*why*/) noexcept override { has_failed_ = true; }
+    void close_after_loss() noexcept override { close(); }
+    Error about(const Error& error) const noexcept override { return about_group("group ", error); }
+
     void run() noexcept override;
     /// One that has ended is no member of its session, but may have been given callbacks since.
     void on_dropped() noexcept override { drop_callbacks(); }
@@ -53,11 +58,6 @@ private:
     void on_datagram(Bytes message, std::string sender) override;
     void on_progress() override { wake(); }
     void on_end(const Error& error) override;
-
-    void wake() override;
-    void abort(const Error& /*why*/) noexcept override { has_failed_ = true; }
-    void close_after_loss() noexcept override { close(); }
-    Error about(const Error& error) const noexcept override { return about_group("group ", error); }
 
     void open_link(Fabrics& fabrics, const Address& group);
     void start_send(Bytes message, Completion& done);

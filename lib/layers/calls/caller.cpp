@@ -104,7 +104,7 @@ void Caller::add_waiting(OwnCall& call, Payload& request) {
     waiting_.emplace(serial, WaitingCall{std::move(call), std::move(request), cost});
     waiting_deadlines_.merge(deadline);
     waiting_bytes_ += cost;
-    if (awaited_slots_ == 0) line_.connection().user_calls().wake(); // it needs the loop again
+    if (awaited_slots_ == 0) line_.connection().wake(); // it needs the loop again
 }
 
 Caller::WaitingCall Caller::take_waiting(WaitingCalls::iterator place) {
