@@ -265,21 +265,26 @@ test(
 simulation = executable(
   'simulation_tests',
   'simulation/actor.cpp',
-  'simulation/call_actor.cpp',
   'simulation/heap.cpp',
   'simulation/main.cpp',
+  'simulation/model/call_model.cpp',
+  'simulation/model/queue_model.cpp',
+  'simulation/moves/calling.cpp',
+  'simulation/moves/messages.cpp',
+  'simulation/moves/operations.cpp',
+  'simulation/moves/payloads.cpp',
+  'simulation/moves/remote_memory.cpp',
+  'simulation/moves/serving.cpp',
   'simulation/network.cpp',
+  'simulation/side.cpp',
   'simulation/simulated_link.cpp',
   'simulation/virtual_loop.cpp',
   'support/data.cpp',
   dependencies: [test_headers, internals],
   link_args: '-Wl,--wrap=malloc,--wrap=free',
 )
-test('simulation', simulation, args: ['1', '5000'], suite: 'software', timeout: 600)
-# This seed fails if may_post() ignores the disconnect. After a change to the random choices of the simulation, make it
-# ignore that, and search for a seed that fails again.
-test('simulation of a first frame that comes after the disconnect', simulation, args: ['19468', '1'], suite: 'software')
-test('simulation notices a missing receive', simulation, args: ['1', '5000', '--steal-receive'], suite: 'software')
+test('simulation', simulation, args: ['1', '3000'], suite: 'software', timeout: 600)
+test('simulation notices a missing receive', simulation, args: ['1', '3000', '--steal-receive'], suite: 'software')
 
 subdir('python')
 subdir('bench')

@@ -1,72 +1,67 @@
 #pragma once
 
-#include "simulation/player.hpp"
+#include "simulation/moves/calling.hpp"
+#include "simulation/moves/messages.hpp"
+#include "simulation/moves/remote_memory.hpp"
+#include "simulation/moves/serving.hpp"
 
 namespace test {
 
-/// A player that sends, writes and reads.
-class Actor final : public Player {
+/// The program on one side of one connection. It makes random moves, also from inside its callbacks, and checks all
+/// that it is told. It begins with plain messages, and later gives its endpoint to `Calls`. All other moves go on in
+/// both phases.
+class Actor {
 public:
-    Actor(Stage& stage, Session& session);
+    Actor(Stage& stage, Session& session, const CallLimits& limits);
+    Actor(const Actor&) = delete;
+    Actor& operator=(const Actor&) = delete;
+    ~Actor() = default;
 
-    void start(const Endpoint& endpoint) override;
-    void act() override;
-    void listen_up() override;
-    void check_settled() const override;
-    void check_nothing_is_due() const override;
-    bool awaits_callback() const override { return pending_ != 0; }
+    void meet(Actor& peer) { side_.peer = &peer.side_; }
+    void start(const Endpoint& endpoint);
+    /// Makes a random move, while the stage has any left.
+    void act();
+    /// Agrees with the peer, which must be told too, on where the plain messages end.
+    void turn_to_calls();
+    /// From now on, keeps no call waiting.
+    void answer_all();
+    void set_referenced(bool is_referenced);
+    // The session has done these.
+    void note_closing() { side_.has_closed = true; }
+    void note_destruction() { side_.is_destroyed = true; }
 
-    Actor* peer = nullptr;
+    bool is_open() const { return side_.is_open(); }
+    bool must_hold_loop() const;
+    /// When the loop has nothing to do.
+    void check_nothing_is_due() const;
+    /// When the network has nothing to do either, although messages may be paused and calls kept.
+    void check_stalled() const;
+    /// When nothing is paused or kept, and nothing more can happen without a timer or a move.
+    void check_settled() const;
+    void check_finished() const { require(!side_.is_usable(), "on_close runs"); }
 
 private:
-    using Parts = Gather<std::vector<Payload>, false>;
-
-    struct Message {
-        std::size_t size;
-        std::size_t writes_before;
-    };
-    struct Write {
-        std::size_t offset;
-        std::size_t size;
-    };
-
-    bool can_start() const { return endpoint_.queued_bytes() < Options().max_queued_bytes && endpoint_.is_open(); }
-    void close();
-    void send();
-    void write();
-    void read();
-    void flush();
-    void check_flushed_messages() const;
-    void receive();
-    void chain(std::size_t length, bool is_refused);
-    bool launch(bool has_callback, const std::function<void()>& call);
-    bool has_ready_message() const;
-    /// `start` gets the bytes in one part or several.
-    bool hand_over(std::size_t size, std::uint64_t seed, const std::function<void(Parts, Completion)>& start);
-    Payload make_part(std::string_view bytes, bool may_lend);
-    std::vector<Segment> cut_into_segments(std::size_t size);
-    void write_many(std::size_t offset, std::size_t size);
-    std::optional<std::span<std::byte>> lend(std::size_t size);
-    void take_loan_back(const Error& error, std::span<std::byte> message);
-    Completion completion(bool is_admitted, std::function<void()> on_success = {});
-    void on_message(std::span<const std::byte> message);
+    void move_in_phase();
+    void move_on_messages();
+    void move_on_calls();
+    void move_on_memory();
+    void write_and_commit();
+    void start_steady_load();
+    void end_somehow();
+    void make_calls();
     void on_close(const Error& error);
-    void enter_completion();
-    bool sees_writes(std::size_t count) const;
 
-    Session& session_;
-    std::vector<std::byte> memory_;
+    Side side_;
     Region region_;
-    std::optional<RemoteKey> key_; ///< To this side's memory.
-    std::optional<Buffer> loan_;   ///< What `recv_into` has been lent.
-    std::vector<Message> sent_;
-    std::vector<Write> writes_;
-    std::size_t received_ = 0;
-    std::size_t flushed_ = 0; ///< The messages that a flush has confirmed.
-    std::size_t pending_ = 0;
-    std::size_t overtakers_ = 0; ///< Completions that have run while the next message was ready.
-    bool is_receiving_ = false;
-    bool is_paused_ = false;
+    Calls calls_;
+    Operations operations_{side_};
+    Messages messages_{side_, operations_, [this] { make_calls(); }};
+    RemoteMemory remote_memory_{side_, operations_};
+    Calling calling_{side_, calls_};
+    Serving serving_{side_};
+    bool is_turning_to_calls_ = false;
+    bool has_calls_ = false;
+    bool is_referenced_ = true;
 };
 
 } // namespace test

@@ -4,8 +4,9 @@
 //
 // Half of the seeds are calm: nothing fails, so everything must arrive. In the others anything may fail,
 // and in half of those so may any allocation of the library.
-// One seed in five makes calls in place of sends, writes and reads, and one in seven has a secret.
-// In one in three, the listener is unreferenced, and the endpoints mostly are.
+// Every connection carries plain messages at first and calls later, with all other operations mixed into both phases.
+// moves/ has what the actors do, and model/ has what they must then see.
+// One seed in seven has a secret. In one in three, the listener is unreferenced, and the endpoints mostly are.
 // --steal-receive posts one receive too few, and succeeds only if the checks notice.
 
 #include "base/errors.hpp"
@@ -13,7 +14,6 @@
 #include "protocol/hello.hpp"
 #include "session/session_core.hpp"
 #include "simulation/actor.hpp"
-#include "simulation/call_actor.hpp"
 #include "simulation/network.hpp"
 #include "simulation/simulated_link.hpp"
 #include "simulation/virtual_loop.hpp"
@@ -44,17 +44,23 @@ class Run {
 public:
     explicit Run(std::uint64_t seed)
         : dice_(seed), traits_(draw_traits(dice_)),
-          network_(dice_, traits_), stage_{dice_, traits_.stormy, dice_.one_in(12) ? 18U : 14U, 10 + dice_.size(8),
-                                           [this] { upset(); }} {}
+          network_(dice_, traits_), stage_{dice_, traits_.stormy, dice_.one_in(12) ? 18U : 14U, [this] { upset(); }} {}
 
     void play() {
         const bool lacks_memory = traits_.stormy && dice_.one_in(2);
-        heap::plan_failures(~current_seed, lacks_memory ? 10 + dice_.size(10) : 0);
+        const std::size_t rarity = lacks_memory ? 10 + dice_.size(10) : 0;
+        // Few connections would live to make calls in a storm, if its first phase were always long and short of memory.
+        const bool spares_first_phase = dice_.one_in(3);
+        heap::plan_failures(~current_seed, spares_first_phase ? 0 : rarity);
         open();
-        while (stage_.moves_left > 0 && play_a_while()) {}
-        stage_.moves_left = 0;
-        settle();
-        for (const auto& actor : actors_) actor->listen_up();
+        play_phase(spares_first_phase ? dice_.size(3) : 10 + dice_.size(8));
+        if (dice_.one_in(2)) stall();
+        for (const auto& actor : actors_) actor->turn_to_calls();
+        if (!dice_.one_in(4)) settle();
+        if (spares_first_phase) heap::plan_failures(~current_seed, rarity);
+        play_phase(20 + dice_.size(8));
+        stall();
+        for (const auto& actor : actors_) actor->answer_all();
         settle();
         for (const auto& actor : actors_) actor->check_settled();
         if (!traits_.stormy) check_idle();
@@ -101,34 +107,29 @@ private:
         ++accepts_pending_;
     }
 
-    static bool makes_calls() { return current_seed % 5 == 2; }
     static bool unreferences() { return current_seed % 3 == 0; }
 
     Options make_options() {
         Options options{.transport = traits_.transport};
-        // Calls must then hold their messages back.
-        if (makes_calls() && dice_.one_in(2)) options.max_queued_bytes = 1 + dice_.size(16);
+        if (dice_.one_in(2)) options.max_queued_bytes = 1 + dice_.below(std::size_t{1} << (9 + dice_.below(8)));
         return options;
     }
 
-    template <class Kind> void add_pair(std::unique_ptr<Kind> accepting, std::unique_ptr<Kind> connecting) {
-        accepting->peer = connecting.get();
-        connecting->peer = accepting.get();
-        actors_.push_back(std::move(accepting));
-        actors_.push_back(std::move(connecting));
+    /// Returns the one that connects.
+    Actor& add_actors() {
+        CallLimits limits{.max_open_calls = 1 + dice_.size(5)};
+        if (dice_.one_in(4)) limits.max_waiting_bytes = 1 + dice_.size(14);
+        Actor& accepting = *actors_.emplace_back(std::make_unique<Actor>(stage_, *sessions_[server], limits));
+        Actor& connecting = *actors_.emplace_back(std::make_unique<Actor>(stage_, *sessions_[client], limits));
+        accepting.meet(connecting);
+        connecting.meet(accepting);
+        return connecting;
     }
 
     void connect() {
         Options options = make_options();
         options.private_data = std::to_string(actors_.size());
-        if (makes_calls()) {
-            const CallLimits limits{.max_open_calls = 1 + dice_.size(5)};
-            add_pair(std::make_unique<CallActor>(stage_, limits), std::make_unique<CallActor>(stage_, limits));
-        } else {
-            add_pair(std::make_unique<Actor>(stage_, *sessions_[server]),
-                     std::make_unique<Actor>(stage_, *sessions_[client]));
-        }
-        Player& connecting = *actors_.back();
+        Actor& connecting = add_actors();
         Callback<void(const Error&, Endpoint)> on_connect =
             [this, &connecting, token = stage_.token](const Error& error, const Endpoint& peer) {
                 --connects_pending_;
@@ -152,6 +153,12 @@ private:
         });
     }
 
+    void play_phase(std::size_t moves) {
+        stage_.moves_left = moves;
+        while (stage_.moves_left > 0 && play_a_while()) {}
+        stage_.moves_left = 0;
+    }
+
     /// Each stretch has its own pace for the program, the loop and the network.
     bool play_a_while() {
         const std::size_t before = stage_.moves_left;
@@ -166,7 +173,7 @@ private:
             moved = network_.step() || moved;
             if (traits_.stormy && dice_.one_in(500)) upset();
             // No other timeout is as short as a second, so a calm run sees only the calls' deadlines.
-            if (dice_.one_in(makes_calls() ? 20 : 100)) {
+            if (dice_.one_in(40)) {
                 virtual_loop::fire_next_timer(traits_.stormy ? after_every_timeout() : began_ + 1000);
             }
         }
@@ -220,6 +227,12 @@ private:
         }
     }
 
+    /// Goes as far as it can while the actors leave their messages paused and their calls unanswered.
+    void stall() {
+        settle();
+        for (const auto& actor : actors_) actor->check_stalled();
+    }
+
     std::size_t budget_in_use(std::size_t side) const {
         return sessions_.at(side) ? Internals::core(*sessions_.at(side)).budget().used() : 0;
     }
@@ -267,7 +280,7 @@ private:
     Network network_;
     Stage stage_;
     std::array<std::unique_ptr<Session>, 2> sessions_;
-    std::vector<std::unique_ptr<Player>> actors_; ///< A server's, then its client's.
+    std::vector<std::unique_ptr<Actor>> actors_; ///< A server's, then its client's.
     Attempt attempt_;
     std::array<int, 2> closes_pending_{};
     int connects_pending_ = 0;

@@ -15,6 +15,7 @@ Traits::Traits(Dice& dice, bool is_stormy)
     facts.max_head = receives.size;
     facts.max_transfer = std::max(facts.max_transfer, facts.max_head);
     facts.max_reads = 1 + dice.size(3);
+    facts.has_atomics = true;
     is_iwarp = transport == Transport::software || dice.one_in(2);
     facts.reads_need_remote_write = is_iwarp;
     facts.host_may_reject = !is_iwarp;

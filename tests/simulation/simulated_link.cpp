@@ -121,7 +121,7 @@ void SimulatedLink::post(WorkPtr work) {
     require(established_ && (heard_ || !facts_.must_receive_first), "nothing is posted before it may be");
     require(!disconnecting_, "nothing is posted after disconnect");
     require(work->size() <= (work->head_size != 0 ? facts_.max_head : facts_.max_transfer), "work fits the device");
-    if (work->kind == WorkKind::read) {
+    if (is_answered(work->kind)) {
         require(++reads_outstanding_ <= facts_.max_reads, "no more reads are outstanding than allowed");
         require(!facts_.landmark || !work->body.empty(), "a peer that has a landmark gets no empty read");
     }
@@ -247,8 +247,9 @@ bool SimulatedLink::transmit() {
     }
     --pushed_;
     WorkPtr work = pop(posted_);
-    if (work->kind == WorkKind::read) {
+    if (is_answered(work->kind)) {
         out_->push_back({Packet::Kind::read, {}, work->remote_address, work->rkey, work->size()});
+        if (work->kind == WorkKind::atomic) out_->back().operands = work->operands();
         reading_.push_back(std::move(work));
     } else {
         const auto kind = work->kind == WorkKind::send ? Packet::Kind::send : Packet::Kind::write;
@@ -303,7 +304,19 @@ bool SimulatedLink::respond() {
     const std::byte* source = home_.domain.reach(read.key, read.address, read.size, &Rights::remote_read);
     require(source || read.size == 0, "a read has a valid key");
     out_->push_back({Packet::Kind::response, read.size == 0 ? "" : as_string({source, read.size})});
+    if (read.operands) apply_atomic(read);
     return true;
+}
+
+void SimulatedLink::apply_atomic(const Packet& atomic) {
+    std::uint64_t value = 0;
+    std::byte* word = home_.domain.reach(atomic.key, atomic.address, sizeof value, &Rights::remote_write);
+    if (!word || !atomic.operands) fail("an atomic has a valid key");
+    const auto [operand, expected] = *atomic.operands;
+    std::memcpy(&value, word, sizeof value);
+    if (expected && value != *expected) return;
+    value = expected ? operand : value + operand;
+    std::memcpy(word, &value, sizeof value);
 }
 
 void SimulatedLink::note_messages_in(Bytes frame) {
@@ -316,24 +329,34 @@ void SimulatedLink::note_messages_in(Bytes frame) {
     }
 }
 
-bool SimulatedLink::report_receive() {
-    if (received_.empty()) return false;
+void SimulatedLink::pass_on_receive() {
     heard_ = true;
     Dice& dice = home_.network.dice;
+    const std::string message = pop(received_);
+    const Bytes bytes = as_bytes(message);
+    note_messages_in(bytes);
+    if (retired_ > 0 && !dice.one_in(4)) --retired_;
+    const bool asks = bytes.size() > 20 && dice.one_in(2);
+    const MutableBytes direct_target = asks ? events_.direct_target(bytes.first(20), bytes.size()) : MutableBytes();
+    copy_bytes(direct_target.data(), bytes.last(direct_target.size()));
+    events_.on_receive(bytes.first(bytes.size() - direct_target.size()), direct_target.size());
+}
+
+bool SimulatedLink::report_receive() {
+    if (received_.empty()) return false;
     tell([&] {
         do {
-            const std::string message = pop(received_);
-            const Bytes bytes = as_bytes(message);
-            note_messages_in(bytes);
-            if (retired_ > 0 && !dice.one_in(4)) --retired_;
-            const bool asks = bytes.size() > 20 && dice.one_in(2);
-            const MutableBytes direct_target =
-                asks ? events_.direct_target(bytes.first(20), bytes.size()) : MutableBytes();
-            copy_bytes(direct_target.data(), bytes.last(direct_target.size()));
-            events_.on_receive(bytes.first(bytes.size() - direct_target.size()), direct_target.size());
-        } while (!received_.empty() && dice.one_in(2));
+            pass_on_receive();
+        } while (!received_.empty() && home_.network.dice.one_in(2));
     });
     return true;
+}
+
+void SimulatedLink::stop_receiving() noexcept {
+    check_call();
+    in_handler_ = true;
+    while (!received_.empty()) pass_on_receive();
+    in_handler_ = false;
 }
 
 bool SimulatedLink::report_completion() {

@@ -38,6 +38,7 @@ public:
     void retire_receives(std::size_t count) override;
     bool has_retired_receives() const override { return retired_ != 0; }
     void disconnect() override;
+    void stop_receiving() noexcept override;
     void note_framed_peer(bool has_device) override {
         if (has_device && home_.network.traits.is_iwarp) fences_.await_first_frame();
     }
@@ -56,6 +57,7 @@ private:
         std::uint64_t address = 0;
         std::uint32_t key = 0;
         std::size_t size = 0;
+        std::optional<AtomicOperands> operands{}; ///< These make a read an atomic.
     };
     using Wire = std::deque<Packet>;
 
@@ -83,9 +85,11 @@ private:
     bool report_read();
     bool report_end();
 
+    void apply_atomic(const Packet& atomic);
     void check_call() const;
     void perhaps_run_out_of_memory();
     void note_messages_in(Bytes frame);
+    void pass_on_receive();
     void break_off(const Error& why, bool orderly);
     template <class Call> void tell(Call call);
 

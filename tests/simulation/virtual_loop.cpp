@@ -13,6 +13,7 @@ constexpr std::size_t max_handles = 256;
 struct State {
     uv_loop_t loop{};
     std::uint64_t now = 0;
+    std::uint64_t turns = 0;
     std::size_t open_handles = 0;
     std::vector<uv_idle_t*> idles;
     std::vector<uv_timer_t*> timers;
@@ -48,7 +49,9 @@ uv_loop_t* get() {
 }
 
 bool turn() {
-    const bool has_work = !state.idles.empty() || !state.closing.empty();
+    ++state.turns;
+    bool has_work = !state.idles.empty() || !state.closing.empty();
+    while (state.now > 0 && fire_next_timer(state.now - 1)) has_work = true;
     for (uv_idle_t* idle : std::vector(state.idles)) {
         const heap::Exposed exposed;
         if (is_in(state.idles, idle)) idle->idle_cb(idle);
@@ -69,10 +72,14 @@ bool fire_next_timer(std::uint64_t latest) {
                                           [](auto* one, auto* other) { return one->timeout < other->timeout; });
     if (timer->timeout > latest) return false;
     uv_timer_stop(timer);
-    state.now = timer->timeout;
+    state.now = std::max(state.now, timer->timeout);
     const heap::Exposed exposed;
     timer->timer_cb(timer);
     return true;
+}
+
+void spend(std::uint64_t milliseconds) {
+    state.now += milliseconds;
 }
 
 bool is_held() {
@@ -81,6 +88,10 @@ bool is_held() {
 
 std::uint64_t now() {
     return state.now;
+}
+
+std::uint64_t turns() {
+    return state.turns;
 }
 
 std::size_t open_handles() {
