@@ -14,8 +14,6 @@ struct PendingAccess;
 
 namespace uvrdma::coro {
 
-class Endpoint;
-
 #if defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 12
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdangling-pointer" // a Finisher clears the pointer to itself when it is destroyed
@@ -48,9 +46,10 @@ public:
         template <class... Result> void operator()(const Error& error, Result&&... result) {
             Pending* pending = release();
             if (!pending) {
-                log_unawaited_error(error, result...);
+                drop_result(error, std::forward<Result>(result)...);
                 return;
             }
+            note_session(pending->use_.endpoint, result...);
             pending->error_ = error;
             if (error && pending->is_answer_) pending->put_off_end_of_connection();
             if constexpr (std::is_void_v<T> || sizeof...(Result) > 0) {
@@ -71,17 +70,25 @@ public:
             return std::exchange(pending_, nullptr);
         }
 
-        template <class... Result> void log_unawaited_error(const Error& error, const Result&... result) {
-            // The result of `connect` is an endpoint, also after a failure.
-            if constexpr (std::is_constructible_v<uvrdma::Endpoint, const Result&...> && sizeof...(Result) == 1) {
-                endpoint_ = uvrdma::Endpoint(result...);
+        /// The result of `connect` is an endpoint, also after a failure.
+        template <class... Result> static void note_session(uvrdma::Endpoint& endpoint, const Result&... result) {
+            if constexpr (sizeof...(Result) == 1 && (detail::IsA<Result, uvrdma::Endpoint> && ...)) {
+                endpoint = uvrdma::Endpoint(result...);
             }
+        }
+
+        template <class... Result> void drop_result(const Error& error, Result&&... result) {
+            note_session(endpoint_, result...);
             if (error && !is_given_up_) detail::CoroutineAccess::log(endpoint_, error);
+            if constexpr (sizeof...(Result) == 1 && std::same_as<T, Endpoint> && (std::same_as<Result, T> && ...)) {
+                const detail::Discarding discarding;
+                const T lost(std::forward<Result>(result)...);
+            }
         }
 
         Pending* pending_;
         uvrdma::Endpoint endpoint_; ///< Where an error is logged. It is set when the `Pending` lets go.
-        bool is_given_up_ = false;  ///< It was cancelled after a timeout, which has been reported.
+        bool is_given_up_ = false;  ///< Its error would tell of no loss, or of a timeout that has been reported.
     };
 
     /// Calls `start` with the callback. So any call that takes a callback can be awaited.
@@ -100,9 +107,12 @@ public:
         }
         return *this;
     }
-    /// Unless it lends memory, the operation goes on. Its result is dropped, and its `Error` goes to `on_log`.
+    /// Unless it lends memory, the operation goes on. Its `Error` goes to `on_log`. Its result is dropped, and
+    /// the endpoint of a `connect` or an `accept` is aborted.
     ~Pending() { drop(); }
 
+    /// For `co_await`.
+    detail::Awaiter<Pending> operator co_await() { return detail::Awaiter<Pending>(*this); }
     /// For `co_await`.
     bool await_ready() const { return finisher_ == nullptr; }
     /// For `co_await`.
@@ -111,15 +121,15 @@ public:
     T await_resume() {
         if (!value_) {
             is_error_known_ = true;
-            if (error_ && only_waits_) throw Error(error_);
-            if (error_) throw detail::FailedWork(error_);
-            throw Error(Errc::closed, "the session is gone");
+            if (error_) throw detail::FailedOperation(error_, use_, only_waits_);
+            throw Error(Errc::closed, "the session is gone, or another layer has taken the endpoint");
         }
         if constexpr (!std::is_void_v<T>) return std::move(*value_);
     }
 
 private:
     friend class Endpoint;
+    friend class detail::Awaiter<Pending>;
     friend struct detail::PendingAccess;
 
     /// What the timers of `with_timeout` share with the `Pending`, which may move.
@@ -128,15 +138,23 @@ private:
         std::vector<SessionTimer> timers;
     };
 
-    /// Starts an operation of `endpoint`.
+    /// Starts an operation of an endpoint.
     template <class Start>
-    explicit Pending(uvrdma::Endpoint endpoint, bool lends_memory, const Start& start)
-        : endpoint_(std::move(endpoint)), lends_memory_(lends_memory) {
+    explicit Pending(detail::Use use, bool lends_memory, const Start& start)
+        : use_(std::move(use)), lends_memory_(lends_memory) {
         start(Finisher(*this));
     }
 
+    void tell(detail::TaskState& waiter) {
+        waiter.concern.add(use_);
+        if (waiter.log) return;
+        const bool has_endpoint = use_.endpoint != uvrdma::Endpoint();
+        waiter.log = has_endpoint ? detail::CoroutineAccess::log_writer(use_.endpoint) : std::move(log_);
+    }
+
     void take(Pending& other) noexcept {
-        endpoint_ = std::move(other.endpoint_);
+        use_ = std::move(other.use_);
+        log_ = std::move(other.log_);
         lends_memory_ = other.lends_memory_;
         only_waits_ = other.only_waits_;
         is_answer_ = other.is_answer_;
@@ -154,22 +172,33 @@ private:
 
     /// If this threw, the task would never take the messages that came before the end.
     void put_off_end_of_connection() {
-        if (endpoint_.is_open() || !endpoint_.has_unread_messages()) return;
-        detail::CoroutineAccess::log(endpoint_, std::exchange(error_, {}));
+        if (use_.endpoint.is_open() || !use_.endpoint.has_unread_messages()) return;
+        const Error error = std::exchange(error_, {});
+        if (!only_waits_) detail::CoroutineAccess::log(use_.endpoint, error);
     }
 
     void log_unknown_error() const noexcept {
         // A wait that ends because its endpoint or listener has closed has lost nothing.
         const bool is_harmless = only_waits_ && error_ == Errc::closed;
-        if (!is_harmless) detail::CoroutineAccess::log(endpoint_, error_);
+        if (!is_harmless) detail::CoroutineAccess::log(use_.endpoint, error_);
     }
 
     void drop() noexcept {
         if (error_ && !is_error_known_) log_unknown_error();
+        if constexpr (std::same_as<T, Endpoint>) {
+            const detail::Discarding discarding;
+            value_.reset();
+        }
         if (!finisher_) return;
-        finisher_->endpoint_ = endpoint_;
+        let_go(false);
+        if (lends_memory_) detail::CoroutineAccess::take_back_loan(use_.endpoint);
+    }
+
+    /// Leaves the operation to itself.
+    void let_go(bool is_cancelled) noexcept {
+        finisher_->endpoint_ = use_.endpoint;
+        finisher_->is_given_up_ = is_cancelled || only_waits_;
         finisher_->release();
-        if (lends_memory_) detail::CoroutineAccess::take_back_loan(endpoint_);
     }
 
     template <class Owner> void add_timeout(Owner& owner, std::chrono::milliseconds timeout) {
@@ -179,9 +208,8 @@ private:
             if (!cancelled && timeouts->pending) timeouts->pending->time_out(timeout);
         };
         SessionTimer& timer = timeouts_->timers.emplace_back();
-        // An error that then ends a detached task aborts the operation's endpoint, as any other would.
-        const bool has_endpoint = endpoint_ != uvrdma::Endpoint();
-        timer = has_endpoint ? start_timer(endpoint_, timeout, on_time) : start_timer(owner, timeout, on_time);
+        timer = start_timer(owner, timeout, on_time);
+        log_ = detail::CoroutineAccess::log_writer(owner);
     }
 
     void stop_timers() noexcept {
@@ -195,11 +223,9 @@ private:
         std::string message = "timed out after " + std::to_string(timeout.count()) + " ms";
         if (lends_memory_) message += ", and the connection was aborted to get the lent memory back";
         error_ = Error(std::errc::timed_out, std::move(message));
-        finisher_->endpoint_ = endpoint_;
-        finisher_->is_given_up_ = lends_memory_ || cancel_;
-        finisher_->release();
-        if (lends_memory_) endpoint_.abort_operations();
-        if (lends_memory_ && only_waits_) endpoint_.abort(); // the memory of a `recv_into` may belong to a message
+        let_go(lends_memory_ || cancel_);
+        if (lends_memory_) use_.endpoint.abort_operations();
+        if (lends_memory_ && only_waits_) use_.endpoint.abort(); // the memory of a `recv_into` may belong to a message
         if (cancel_) cancel_();
         waiter_.resume();
     }
@@ -207,9 +233,10 @@ private:
     // It works on a copy, because this object may lie in the coroutine frame that is destroyed.
     void abandon() const { detail::Waiter(waiter_).abandon(); }
 
-    uvrdma::Endpoint endpoint_;
+    detail::Use use_;
+    Completion log_; ///< The session's, for an operation that has no endpoint.
     bool lends_memory_ = false;
-    bool only_waits_ = false; ///< For a message, a client or the end.
+    bool only_waits_ = false; ///< For a message, a client, room or the end.
     bool is_answer_ = false;  ///< It is one of the first sends after a message.
     Callback<void()> cancel_; ///< What a timeout does to the operation. Without it, the operation goes on.
     std::shared_ptr<Timeouts> timeouts_;
@@ -231,17 +258,25 @@ namespace uvrdma::detail {
 /// Lets the other coroutine headers reach private members of `Pending`.
 struct PendingAccess {
     /// Starts an operation that a timeout cancels. `start` returns a handle that has a `cancel`.
-    template <class T, class Start> static coro::Pending<T> start_cancellable(const Start& start) {
+    template <class T, class Start> static coro::Pending<T> start_cancellable(Use use, const Start& start) {
         Callback<void()> cancel;
-        coro::Pending<T> pending([&](auto done) { cancel = [handle = start(std::move(done))] { handle.cancel(); }; });
+        coro::Pending<T> pending(std::move(use), false,
+                                 [&](auto done) { cancel = [handle = start(std::move(done))] { handle.cancel(); }; });
         pending.cancel_ = std::move(cancel);
         return pending;
     }
 
     /// Starts a wait for something that may never come.
-    template <class T, class Start> static coro::Pending<T> start_waiting(const Start& start) {
-        coro::Pending<T> pending(start);
+    template <class T, class Start> static coro::Pending<T> start_waiting(Use use, const Start& start) {
+        coro::Pending<T> pending(std::move(use), false, start);
         pending.only_waits_ = true;
+        return pending;
+    }
+
+    template <class Owner> static coro::Pending<> sleep(Owner& owner, std::chrono::milliseconds delay) {
+        coro::Pending<> pending = start_cancellable<void>(
+            CoroutineAccess::use_of(owner), [&](auto done) { return start_timer(owner, delay, std::move(done)); });
+        pending.log_ = CoroutineAccess::log_writer(owner);
         return pending;
     }
 

@@ -2,6 +2,8 @@
 
 // The coroutine type of <uvrdma/coro.hpp>.
 
+#include <uvrdma/calls.hpp>
+#include <uvrdma/coro_concern.hpp>
 #include <uvrdma/session.hpp>
 
 #include <concepts>
@@ -19,7 +21,15 @@
 #define UVRDMA_INLINE_COROUTINE
 #endif
 
+namespace uvrdma::coro {
+class Endpoint;
+} // namespace uvrdma::coro
+
 namespace uvrdma::detail {
+
+/// Unlike `std::derived_from`, it can be asked of an incomplete type.
+template <class Given, class Base>
+concept IsA = std::is_convertible_v<const Given*, const Base*>;
 
 /// Lets the coroutine classes reach private members of the classes that they build on.
 struct CoroutineAccess {
@@ -30,20 +40,26 @@ struct CoroutineAccess {
         endpoint.receive_only_for(std::move(reader));
     }
     static void take_back_loan(const Endpoint& endpoint) noexcept { endpoint.take_back_loan(); }
+    static void abort_for(const Endpoint& endpoint, const Error& error) noexcept { endpoint.abort_for(error); }
+    static void abort_unreachable(const Endpoint& endpoint) noexcept { endpoint.abort_unreachable(); }
     static Completion log_writer(const Session& session) { return session.log_writer(); }
+    static Completion log_writer(const Endpoint& endpoint) {
+        return [endpoint](const Error& error) { endpoint.log(error); };
+    }
+    template <class Given> static Use use_of(const Given& given) {
+        if constexpr (IsA<Given, coro::Endpoint>) {
+            return given.awaited_use();
+        } else if constexpr (IsA<Given, Endpoint>) {
+            return plain_use(given);
+        } else {
+            return {};
+        }
+    }
+    static Use plain_use(const Endpoint& endpoint) { return {endpoint, endpoint != Endpoint()}; }
     template <class Task> static auto& state_of(const Task& task) { return task.coroutine_.promise(); }
 };
 
-/// What an awaited operation throws, unless it only waited for a message or a client. Even as `Errc::closed`, it tells
-/// of lost work.
-struct FailedWork : Error {
-    explicit FailedWork(const Error& error) : Error(error) {}
-};
-
 template <class T> using Stored = std::conditional_t<std::is_void_v<T>, std::monostate, T>;
-
-/// While a callback resumes a coroutine, this points to where a detached task leaves the exception that ended it.
-inline thread_local std::exception_ptr* escape_route = nullptr;
 
 /// A coroutine that waits.
 class Waiter {
@@ -51,14 +67,8 @@ public:
     template <class Promise> void set(std::coroutine_handle<Promise> coroutine);
     std::coroutine_handle<> handle() const { return handle_; }
 
-    /// Resumes the coroutine. If an exception ends a detached task meanwhile, this throws it.
     void resume() const {
-        if (!handle_) return;
-        std::exception_ptr escaped;
-        std::exception_ptr* const outer = std::exchange(escape_route, &escaped);
-        handle_.resume();
-        escape_route = outer;
-        if (escaped) std::rethrow_exception(escaped);
+        if (handle_) handle_.resume();
     }
 
     /// Notes that neither the coroutine nor those that wait for it will ever be resumed, so their frames may be freed.
@@ -79,32 +89,57 @@ struct TaskState {
                 if (task.waiter.handle()) return task.waiter.handle();
                 return std::noop_coroutine();
             }
-            if (task.exception && escape_route) *escape_route = task.exception;
-            task.log_failure();
-            ended.destroy();
+            task.report_failure();
+            task.free(ended);
             return std::noop_coroutine();
         }
         void await_resume() const noexcept {}
     };
 
+    template <class Argument> void note_argument(const Argument& argument) {
+        if constexpr (IsA<Argument, Call>) concern.add_call_argument();
+        if constexpr (IsA<Argument, Endpoint>) concern.add_argument(CoroutineAccess::use_of(argument));
+    }
+
+    /// Destroys the frame, and so this object. After a failure, its arguments are lost as its variables were.
+    void free(std::coroutine_handle<> frame) const noexcept {
+        std::optional<Discarding> discarding;
+        if (exception) discarding.emplace();
+        frame.destroy();
+    }
+
     std::suspend_never initial_suspend() const noexcept { return {}; }
     Ending final_suspend() const noexcept { return {}; }
     void unhandled_exception() { exception = std::current_exception(); }
 
-    /// Logs the error that ended a spawned task. Throws any exception that nobody else would learn of.
-    void log_failure() {
-        if (!exception) return;
-        is_failure_known = true;
-        if (!log) {
-            if (escape_route) return; // `Waiter::resume` throws it
-            std::rethrow_exception(exception);
+    /// For a task that nobody waits for. Throws any exception but an `Error` or a lack of memory.
+    void report_failure() try { pass_on_failure(); } catch (const FailedOperation& failed) {
+        report(failed, &failed);
+    } catch (const Error& error) {
+        report(error, nullptr);
+    } catch (const std::bad_alloc&) {
+        report({}, nullptr); // making an Error would take memory
+    }
+
+    /// Logs `error`, and aborts the connection that it concerns. A close that is under way goes on.
+    void report(const Error& error, const FailedOperation* failed) {
+        const Endpoint concerned = concern.endpoint_for(failed);
+        const bool aborts = concerned.is_open();
+        if (aborts) CoroutineAccess::abort_for(concerned, error);
+        if (error != Errc::closed) {
+            write_line(error);
+        } else if (aborts || (failed && failed->is_lost_work)) {
+            write_line({std::errc::not_connected, error.message()}); // the log takes `closed` for routine
+        } else if (is_spawned) {
+            write_line(error);
         }
-        try {
-            std::rethrow_exception(exception);
-        } catch (const Error& error) {
+    }
+
+    void write_line(const Error& error) {
+        if (log) {
             log(error);
-        } catch (const std::bad_alloc&) {
-            log({}); // making an Error would take memory
+        } else {
+            CoroutineAccess::log(Endpoint(), error);
         }
     }
 
@@ -118,8 +153,8 @@ struct TaskState {
     /// A task belongs to no session, so this goes to standard error.
     void log_unknown_failure() noexcept try {
         if (!is_failure_known) pass_on_failure();
-    } catch (const FailedWork& error) {
-        CoroutineAccess::log_without_session(error.message());
+    } catch (const FailedOperation& failed) {
+        if (failed.is_lost_work || failed != Errc::closed) CoroutineAccess::log_without_session(failed.message());
     } catch (const Error& error) {
         if (error != Errc::closed) CoroutineAccess::log_without_session(error.message());
     } catch (const std::exception& other) {
@@ -129,8 +164,11 @@ struct TaskState {
     }
 
     std::exception_ptr exception;
-    Completion log; ///< Set by `spawn`. An empty error stands for a lack of memory.
+    Concern concern;
+    /// That of `spawn`, or else of the first session that it has waited for. An empty error means a lack of memory.
+    Completion log;
     Waiter waiter;
+    bool is_spawned = false;
     bool is_detached = false;
     bool is_abandoned = false;
     bool is_failure_known = false;
@@ -145,13 +183,45 @@ inline void Waiter::abandon() const {
     if (!task_) return;
     task_->is_abandoned = true;
     if (task_->is_detached) {
-        handle_.destroy();
+        task_->free(handle_);
     } else {
         task_->waiter.abandon();
     }
 }
 
+/// What `co_await` makes of a `Pending` or a `Task`. It tells the waiting task what that has used, also if it need not
+/// suspend.
+template <class Awaitable> class Awaiter {
+public:
+    explicit Awaiter(Awaitable& awaitable) : awaitable_(awaitable) {}
+
+    bool await_ready() const noexcept { return false; }
+    template <class Promise> bool await_suspend(std::coroutine_handle<Promise> waiter) {
+        if constexpr (std::derived_from<Promise, TaskState>) task_ = &waiter.promise();
+        if (awaitable_.await_ready()) return false;
+        awaitable_.await_suspend(waiter);
+        return true;
+    }
+    auto await_resume() const {
+        if (task_) awaitable_.tell(*task_);
+        return awaitable_.await_resume();
+    }
+
+private:
+    Awaitable& awaitable_;
+    TaskState* task_ = nullptr;
+};
+
 template <class T> struct TaskResult : TaskState {
+    TaskResult() = default;
+    TaskResult(const TaskResult&) = delete;
+    TaskResult& operator=(const TaskResult&) = delete;
+    /// If nobody has taken the result, nobody can.
+    ~TaskResult() {
+        const Discarding discarding;
+        value.reset();
+    }
+
     void return_value(T result) { value.emplace(std::move(result)); }
     T take() { return std::move(*value); }
     std::optional<T> value;
@@ -173,6 +243,10 @@ template <class T = void> class [[nodiscard]] Task {
 public:
     /// For the compiler.
     struct promise_type : detail::TaskResult<T> {
+        /// For the compiler, which passes the coroutine's arguments.
+        template <class... Arguments> explicit promise_type(const Arguments&... arguments) {
+            (this->note_argument(arguments), ...);
+        }
         /// For the compiler.
         Task get_return_object() { return Task(std::coroutine_handle<promise_type>::from_promise(*this)); }
     };
@@ -185,12 +259,11 @@ public:
         if (!coroutine_) return;
         if (coroutine_.promise().exception) coroutine_.promise().log_unknown_failure();
         coroutine_.promise().is_detached = true;
-        if (is_done() || coroutine_.promise().is_abandoned) coroutine_.destroy();
+        if (is_done() || coroutine_.promise().is_abandoned) coroutine_.promise().free(coroutine_);
     }
 
-    /// Lets it run on by itself. An `Error` that ends it then aborts the endpoint that it last awaited, and
-    /// any other exception terminates. If one has ended it already, this throws it, so a loop that accepts
-    /// clients should use `spawn`.
+    /// Lets it run on by itself. An `Error` that ends it later is treated as after `spawn`, and any other exception
+    /// terminates. If one has ended it already, this throws it, so a loop that accepts clients should use `spawn`.
     void detach() && {
         const Task dropped(std::move(*this));
         dropped.coroutine_.promise().pass_on_failure();
@@ -207,6 +280,8 @@ public:
     }
 
     /// For `co_await`.
+    detail::Awaiter<const Task> operator co_await() const { return detail::Awaiter<const Task>(*this); }
+    /// For `co_await`.
     bool await_ready() const { return is_done(); }
     /// For `co_await`.
     template <class Promise> void await_suspend(std::coroutine_handle<Promise> waiter) const {
@@ -220,17 +295,33 @@ public:
 
 private:
     friend struct detail::CoroutineAccess;
+    friend class detail::Awaiter<const Task>;
     explicit Task(std::coroutine_handle<promise_type> coroutine) : coroutine_(coroutine) {}
+
+    void tell(detail::TaskState& waiter) const {
+        detail::TaskState& state = coroutine_.promise();
+        waiter.concern.add(state.concern);
+        if (!waiter.log) waiter.log = std::move(state.log);
+    }
 
     std::coroutine_handle<promise_type> coroutine_;
 };
 
-/// Lets `task` run on by itself. An `Error` that ends it, or has ended it already, goes to the session's `on_log`
-/// and is never thrown. As after `detach`, one that ends it later also aborts the endpoint that it last awaited.
+/// Lets `task` run on by itself. An `Error` that ends it, or has ended it already, is never thrown. It goes to the
+/// session's `on_log`, and aborts at most one connection, which is the first of these:
+///
+/// - The client among the task's arguments. A client is any endpoint that did not come from `connect`.
+/// - The one endpoint that stands out among those that it, or a task that it awaited, has used: a client before any
+///   other, and then one that it has received from. If it was given several clients, a tie goes to the first.
+/// - The endpoint of the operation that failed.
+///
+/// It spares a connection on which it has made calls, and one that is closing. A task that was given a `Call` aborts
+/// nothing.
 template <class T> void spawn(Session& session, Task<T> task) {
     detail::TaskState& state = detail::CoroutineAccess::state_of(task);
     state.log = detail::CoroutineAccess::log_writer(session);
-    if (task.is_done()) state.log_failure();
+    state.is_spawned = true;
+    if (task.is_done()) state.report_failure();
 }
 
 } // namespace uvrdma::coro

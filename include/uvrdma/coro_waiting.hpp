@@ -51,8 +51,7 @@ namespace uvrdma::coro {
 /// Ends once `delay` has passed, and never earlier. `owner` is a session or one of its endpoints.
 /// If that session closes first, it throws `std::errc::operation_canceled`.
 template <detail::TimerOwner Owner> Pending<> sleep(Owner&& owner, std::chrono::milliseconds delay) {
-    return detail::PendingAccess::start_cancellable<void>(
-        [&](auto done) { return start_timer(owner, delay, std::move(done)); });
+    return detail::PendingAccess::sleep(owner, delay);
 }
 
 /// Makes `operation` throw `std::errc::timed_out` unless it finishes within `timeout`, counted from now.
@@ -69,6 +68,9 @@ Pending<T> with_timeout(Owner&& owner, std::chrono::milliseconds timeout, Pendin
 
 /// Waits for every `Pending` or `Task` in `list`, even after a failure. It then throws the failure that is first in the
 /// list, or gives a vector of the results, or nothing if they are `void`.
+///
+/// If it throws, the other results are dropped, also messages. Those of their endpoints that came from `connect` or
+/// `accept`, and have no other handle, are aborted.
 template <class Awaitable>
 UVRDMA_INLINE_COROUTINE Task<detail::ListOf<detail::Awaited<Awaitable>>> when_all(std::vector<Awaitable> list) {
     using Result = detail::Stored<detail::Awaited<Awaitable>>;

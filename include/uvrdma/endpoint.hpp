@@ -259,6 +259,10 @@ private:
     void receive_only_for(std::weak_ptr<const void> reader) const;
     /// Aborts, and says why: memory that an unfinished operation has borrowed is about to go.
     void take_back_loan() const noexcept;
+    /// Aborts for an error that has ended a task, and that the caller logs.
+    void abort_for(const Error& error) const noexcept;
+    /// Aborts an open connection whose last awaitable handle is lost. It may be called on any thread.
+    void abort_unreachable() const noexcept;
 
     std::shared_ptr<detail::Connection> connection_;
 };

@@ -182,6 +182,21 @@ void Endpoint::take_back_loan() const noexcept {
     }));
 }
 
+void Endpoint::abort_for(const Error& error) const noexcept {
+    detail::Connection& connection = connection_of(*this);
+    const Error why = error ? error : detail::no_memory();
+    connection.user_calls().outcome().note_logged(why);
+    connection.abort(why);
+}
+
+void Endpoint::abort_unreachable() const noexcept {
+    if (!connection_ || !connection_->loop().is_on_thread() || !is_open()) return;
+    connection_->abort(detail::or_no_memory([this] {
+        return Error(std::errc::connection_aborted,
+                     "connection with " + peer_address() + ": aborted, because no coroutine can reach it any more");
+    }));
+}
+
 Protocol Endpoint::protocol() const {
     return connection_of(*this).protocol();
 }

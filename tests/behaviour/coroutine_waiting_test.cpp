@@ -1,30 +1,10 @@
 // Coroutines that wait for time, for several things at once, and for calls.
 
-#include "support/calls_rig.hpp"
-
-#include <uvrdma/coro_calls.hpp>
+#include "support/coroutine_rig.hpp"
 
 using namespace test;
 
 namespace {
-
-struct WaitingRig : Rig {
-    /// Runs the coroutine `body`, which must succeed.
-    template <class Body> void play(const Body& body) {
-        const coro::Task<> task = body();
-        run_until([&] { return task.is_done(); });
-        CHECK_SUCCESS(task.error());
-    }
-};
-
-template <class Awaitable> coro::Task<Error> failure_of(Awaitable awaitable) {
-    try {
-        co_await awaitable;
-    } catch (const Error& error) {
-        co_return error;
-    }
-    co_return Error();
-}
 
 coro::Task<int> finish_after(Session& session, std::chrono::milliseconds time, int result, std::vector<int>& finished) {
     co_await coro::sleep(session, time);
@@ -39,7 +19,7 @@ coro::Task<> hold_until(coro::Task<std::tuple<Buffer, Buffer>> both, [[maybe_unu
 
 } // namespace
 
-TEST_CASE_FIXTURE(WaitingRig, "sleep lasts its time, and ends with an error when its session closes") {
+TEST_CASE_FIXTURE(CoroutineRig, "sleep lasts its time, and ends with an error when its session closes") {
     play([&]() -> coro::Task<> {
         const auto due = std::chrono::steady_clock::now() + 20ms;
         co_await coro::sleep(*client_session, 20ms);
@@ -51,7 +31,7 @@ TEST_CASE_FIXTURE(WaitingRig, "sleep lasts its time, and ends with an error when
     });
 }
 
-TEST_CASE_FIXTURE(WaitingRig, "a recv that times out loses no message") {
+TEST_CASE_FIXTURE(CoroutineRig, "a recv that times out loses no message") {
     const Pair pair = connect();
     const coro::Endpoint own(pair.server);
     constexpr std::size_t count = 60;
@@ -81,7 +61,7 @@ TEST_CASE_FIXTURE(WaitingRig, "a recv that times out loses no message") {
     CHECK(own.is_open());
 }
 
-TEST_CASE_FIXTURE(WaitingRig, "a timeout on an operation that lends memory aborts its endpoint first") {
+TEST_CASE_FIXTURE(CoroutineRig, "a timeout on an operation that lends memory aborts its endpoint first") {
     const Pair pair = connect();
     const coro::Endpoint own(pair.server);
     play([&]() -> coro::Task<> {
@@ -92,7 +72,7 @@ TEST_CASE_FIXTURE(WaitingRig, "a timeout on an operation that lends memory abort
     });
 }
 
-TEST_CASE_FIXTURE(WaitingRig, "a timeout cancels a connect, loses no client of an accept, and leaves no timer") {
+TEST_CASE_FIXTURE(CoroutineRig, "a timeout cancels a connect, loses no client of an accept, and leaves no timer") {
     const coro::Listener listener(*server_session, host + ":0", server_options);
     std::optional<Request> held;
     listener.on_request([&](const Request& request) { held = request; });
@@ -120,7 +100,7 @@ TEST_CASE_FIXTURE(WaitingRig, "a timeout cancels a connect, loses no client of a
     CHECK(log.empty());
 }
 
-TEST_CASE_FIXTURE(WaitingRig, "pending operations can be moved into a vector, and awaited together") {
+TEST_CASE_FIXTURE(CoroutineRig, "pending operations can be moved into a vector, and awaited together") {
     const Pair pair = connect();
     const coro::Endpoint own(pair.server);
     const coro::Endpoint other(pair.client);
@@ -147,7 +127,7 @@ TEST_CASE_FIXTURE(WaitingRig, "pending operations can be moved into a vector, an
     });
 }
 
-TEST_CASE_FIXTURE(WaitingRig, "when_all waits for all, also after a failure") {
+TEST_CASE_FIXTURE(CoroutineRig, "when_all waits for all, also after a failure") {
     std::vector<int> finished;
     const auto after = [&](std::chrono::milliseconds time, int result) {
         return finish_after(*client_session, time, result, finished);
@@ -166,7 +146,7 @@ TEST_CASE_FIXTURE(WaitingRig, "when_all waits for all, also after a failure") {
     });
 }
 
-TEST_CASE_FIXTURE(WaitingRig, "destroying the session frees a coroutine that waits for several things") {
+TEST_CASE_FIXTURE(CoroutineRig, "destroying the session frees a coroutine that waits for several things") {
     const auto token = std::make_shared<int>();
     {
         const coro::Endpoint own(connect().server);
@@ -176,7 +156,7 @@ TEST_CASE_FIXTURE(WaitingRig, "destroying the session frees a coroutine that wai
     CHECK(token.use_count() == 1);
 }
 
-TEST_CASE_FIXTURE(WaitingRig, "calls can be awaited and served by coroutines, and one that fails ends no other") {
+TEST_CASE_FIXTURE(CoroutineRig, "calls can be awaited and served by coroutines, and one that fails ends no other") {
     const Pair pair = connect();
     const coro::Calls server{coro::Endpoint(pair.server)};
     const coro::Calls client{coro::Endpoint(pair.client)};
@@ -212,4 +192,46 @@ TEST_CASE_FIXTURE(WaitingRig, "calls can be awaited and served by coroutines, an
     CHECK(*token == 1);
     CHECK(token.use_count() == 1);
     CHECK_MESSAGE((contains(log, "a private matter") && contains(log, "timed out after 5 ms")), log);
+}
+
+TEST_CASE_FIXTURE(CoroutineRig, "several coroutines and on_close hear of the end of calls") {
+    const Pair pair = connect();
+    const coro::Calls calls{coro::Endpoint(pair.server)};
+    const Outcome told;
+    const auto first = failure_of(calls.closed());
+    calls.on_close(told.completion());
+    const auto second = failure_of(coro::Calls(calls).closed());
+    const auto impatient = failure_of(coro::with_timeout(*server_session, 1ms, calls.closed()));
+    CHECK_SUCCESS(finish(impatient));
+    check_error(impatient.await_resume(), std::errc::timed_out);
+    SUBCASE("by a close") {
+        calls.close();
+        CHECK_SUCCESS(await(told));
+    }
+    SUBCASE("by an abort") {
+        calls.abort();
+        check_error(await(told), std::errc::connection_aborted);
+    }
+    const auto late = failure_of(calls.closed());
+    for (const auto* waiter : {&first, &second, &late}) {
+        CHECK_SUCCESS(finish(*waiter));
+        CHECK(waiter->await_resume().code() == told.error().code());
+    }
+    CHECK(told.calls() == 1);
+}
+
+TEST_CASE_FIXTURE(CoroutineRig, "destroying the session frees the coroutines that wait for a client or an end") {
+    const auto token = std::make_shared<int>();
+    const auto accept = [](coro::Listener listener, std::shared_ptr<int> /*token*/) -> coro::Task<> {
+        co_await listener.accept();
+    };
+    const auto await_end = [](auto watched, std::shared_ptr<int> /*token*/) -> coro::Task<> {
+        co_await watched.closed();
+    };
+    accept(coro::Listener(*server_session, host + ":0", server_options), token).detach();
+    await_end(coro::Endpoint(connect().server), token).detach();
+    await_end(coro::Calls(coro::Endpoint(connect().server)), token).detach();
+    CHECK(token.use_count() == 4);
+    server_session.reset();
+    CHECK(token.use_count() == 1);
 }

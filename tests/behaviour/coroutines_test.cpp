@@ -1,17 +1,8 @@
-#include "support/rig.hpp"
-
-#include <uvrdma/coro.hpp>
+#include "support/coroutine_rig.hpp"
 
 using namespace test;
 
 namespace {
-
-struct CoroutineRig : Rig {
-    template <class T> Error finish(const coro::Task<T>& task) {
-        run_until([&] { return task.is_done(); });
-        return task.error();
-    }
-};
 
 coro::Task<> echo_all(coro::Endpoint peer, [[maybe_unused]] std::shared_ptr<int> token = {}) {
     while (true) co_await peer.send(co_await peer.recv());
@@ -119,6 +110,19 @@ TEST_CASE_FIXTURE(CoroutineRig, "closing an endpoint resumes all its waiters wit
         }
     }
     CHECK(!finish(end) == is_graceful);
+}
+
+TEST_CASE_FIXTURE(CoroutineRig, "on_close stays the user's, and follows the coroutines that wait") {
+    const Pair pair = connect();
+    const coro::Endpoint own(pair.server);
+    const coro::Endpoint other(pair.client);
+    const auto receiver = receive(own);
+    std::optional<bool> was_resumed;
+    own.on_close([&](const Error&) { was_resumed = receiver.is_done(); });
+    other.close();
+    CHECK_SUCCESS(await(pair.client.closed)); // it was set before the coroutines took the endpoint
+    run_until([&] { return was_resumed.has_value(); });
+    CHECK(was_resumed == true);
 }
 
 TEST_CASE_FIXTURE(CoroutineRig, "waiters get messages in order, and one that was dropped loses none") {
