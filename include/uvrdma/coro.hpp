@@ -24,8 +24,9 @@ class Calls;
 /// An endpoint whose operations are awaited. When it closes, its waiters are resumed with an `Error`:
 /// `Errc::closed` after a graceful close.
 ///
-/// Dropping the handles closes nothing. But one that comes from `connect` or `accept` is aborted if its last
-/// `coro::Endpoint` is destroyed by an exception, with a task that has failed, or in a result that nobody takes.
+/// Dropping the handles closes nothing. But one that comes from `connect` or `accept` is ended if its last
+/// `coro::Endpoint` is destroyed by an exception, with a task that has failed, or in a result that nobody takes. It
+/// still sends what is queued, and the peer then gets an error.
 class Endpoint : public uvrdma::Endpoint {
 public:
     /// Takes over the endpoint's messages. Its `on_close` stays yours, and runs after the waiters have been resumed.

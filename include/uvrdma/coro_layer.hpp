@@ -67,7 +67,7 @@ public:
     Reader(const Reader&) = delete;
     Reader& operator=(const Reader&) = delete;
     ~Reader() {
-        if (is_only_way_ && Discarding::depth() > usual_depth_) CoroutineAccess::abort_unreachable(owned_);
+        if (is_only_way_ && Discarding::depth() > usual_depth_) CoroutineAccess::end_unreachable(owned_);
     }
 
     /// For an endpoint that the program has never seen in another form.

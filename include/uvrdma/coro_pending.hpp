@@ -108,7 +108,7 @@ public:
         return *this;
     }
     /// Unless it lends memory, the operation goes on. Its `Error` goes to `on_log`. Its result is dropped, and
-    /// the endpoint of a `connect` or an `accept` is aborted.
+    /// the endpoint of a `connect` or an `accept` is ended.
     ~Pending() { drop(); }
 
     /// For `co_await`.

@@ -41,7 +41,7 @@ struct CoroutineAccess {
     }
     static void take_back_loan(const Endpoint& endpoint) noexcept { endpoint.take_back_loan(); }
     static void abort_for(const Endpoint& endpoint, const Error& error) noexcept { endpoint.abort_for(error); }
-    static void abort_unreachable(const Endpoint& endpoint) noexcept { endpoint.abort_unreachable(); }
+    static void end_unreachable(const Endpoint& endpoint) noexcept { endpoint.end_unreachable(); }
     static Completion log_writer(const Session& session) { return session.log_writer(); }
     static Completion log_writer(const Endpoint& endpoint) {
         return [endpoint](const Error& error) { endpoint.log(error); };
@@ -126,11 +126,10 @@ struct TaskState {
         const Endpoint concerned = concern.endpoint_for(failed);
         const bool aborts = concerned.is_open();
         if (aborts) CoroutineAccess::abort_for(concerned, error);
-        if (error != Errc::closed) {
-            write_line(error);
-        } else if (aborts || (failed && failed->is_lost_work)) {
+        const bool is_loss = aborts || (failed && failed->is_lost_work);
+        if (error == Errc::closed && is_loss) {
             write_line({std::errc::not_connected, error.message()}); // the log takes `closed` for routine
-        } else if (is_spawned) {
+        } else if (error != Errc::closed || is_spawned) {
             write_line(error);
         }
     }

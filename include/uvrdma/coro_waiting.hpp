@@ -70,7 +70,7 @@ Pending<T> with_timeout(Owner&& owner, std::chrono::milliseconds timeout, Pendin
 /// list, or gives a vector of the results, or nothing if they are `void`.
 ///
 /// If it throws, the other results are dropped, also messages. Those of their endpoints that came from `connect` or
-/// `accept`, and have no other handle, are aborted.
+/// `accept`, and have no other handle, are ended.
 template <class Awaitable>
 UVRDMA_INLINE_COROUTINE Task<detail::ListOf<detail::Awaited<Awaitable>>> when_all(std::vector<Awaitable> list) {
     using Result = detail::Stored<detail::Awaited<Awaitable>>;

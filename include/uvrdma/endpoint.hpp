@@ -261,8 +261,8 @@ private:
     void take_back_loan() const noexcept;
     /// Aborts for an error that has ended a task, and that the caller logs.
     void abort_for(const Error& error) const noexcept;
-    /// Aborts an open connection whose last awaitable handle is lost. It may be called on any thread.
-    void abort_unreachable() const noexcept;
+    /// Its last awaitable handle is lost: sends what is queued, and then fails. Off the loop's thread it does nothing.
+    void end_unreachable() const noexcept;
 
     std::shared_ptr<detail::Connection> connection_;
 };

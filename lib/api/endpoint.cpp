@@ -189,12 +189,14 @@ void Endpoint::abort_for(const Error& error) const noexcept {
     connection.abort(why);
 }
 
-void Endpoint::abort_unreachable() const noexcept {
+void Endpoint::end_unreachable() const noexcept {
     if (!connection_ || !connection_->loop().is_on_thread() || !is_open()) return;
-    connection_->abort(detail::or_no_memory([this] {
+    // After a graceful close, the peer could take a part of a transfer for all of it.
+    connection_->user_calls().fail_without_callback(detail::or_no_memory([this] {
         return Error(std::errc::connection_aborted,
-                     "connection with " + peer_address() + ": aborted, because no coroutine can reach it any more");
+                     "connection with " + peer_address() + ": ended, because no coroutine can reach it any more");
     }));
+    connection_->close(); // nobody will take its messages
 }
 
 Protocol Endpoint::protocol() const {

@@ -193,7 +193,7 @@ TEST_CASE_FIXTURE(ProxyRig, "a task that serves a call fails only that call") {
     CHECK(pair.server.is_open());
 }
 
-TEST_CASE_FIXTURE(ProxyRig, "a task that fails aborts a connection that it has made for itself") {
+TEST_CASE_FIXTURE(ProxyRig, "a task that fails ends a connection that it has made for itself") {
     const std::string address = client_session
                                     ->listen(
                                         host + ":0", [](const Endpoint&) {}, client_options)

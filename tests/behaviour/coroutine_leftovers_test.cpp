@@ -50,7 +50,7 @@ coro::Task<coro::Endpoint> pass_on(coro::Endpoint endpoint) {
 
 } // namespace
 
-TEST_CASE_FIXTURE(LeftoversRig, "a when_all that throws aborts the connections of its other connects") {
+TEST_CASE_FIXTURE(LeftoversRig, "a when_all that throws ends the connections of its other connects") {
     play([&]() -> coro::Task<> {
         std::vector<coro::Pending<coro::Endpoint>> connects;
         connects.push_back(reach());
@@ -64,13 +64,13 @@ TEST_CASE_FIXTURE(LeftoversRig, "a when_all that throws aborts the connections o
     check_all_end(4);
 }
 
-TEST_CASE_FIXTURE(LeftoversRig, "a when_all that throws aborts the connections that its tasks have made") {
+TEST_CASE_FIXTURE(LeftoversRig, "a when_all that throws ends the connections that its tasks have made") {
     const auto all = coro::when_all(reach_nodes(*this), reach_service(*this), reach_and_greet(*this));
     check_error(finish(all), std::errc::timed_out);
     check_all_end(3);
 }
 
-TEST_CASE_FIXTURE(LeftoversRig, "a when_all that throws aborts a client that it has accepted") {
+TEST_CASE_FIXTURE(LeftoversRig, "a when_all that throws ends a client that it has accepted") {
     const coro::Listener listener(*server_session, host + ":0", server_options);
     const auto all = coro::when_all(listener.accept(), miss());
     const Side client(dial(listener.address()).endpoint);
@@ -96,7 +96,22 @@ TEST_CASE_FIXTURE(LeftoversRig, "a when_all that throws spares the connections t
     for (const Endpoint& endpoint : client_session->endpoints()) CHECK(endpoint.is_open());
 }
 
-TEST_CASE_FIXTURE(LeftoversRig, "a connection that nobody takes from a Pending or a Task is aborted") {
+TEST_CASE_FIXTURE(LeftoversRig, "a connection that an exception leaves behind sends what is queued, and then fails") {
+    client_session->on_log([](std::string_view /*of the unconfirmed send*/) {});
+    const auto send_half = [&]() -> coro::Task<> {
+        const coro::Endpoint server = co_await reach();
+        while (accepted.empty()) co_await coro::sleep(server, 1ms);
+        accepted[0].collect();
+        accepted[0].send("never read");
+        static_cast<void>(server.send(pattern(MiB)));
+        throw Error(std::errc::io_error, "the other half is unreadable");
+    };
+    check_error(finish(send_half()), std::errc::io_error);
+    check_all_end(1);
+    CHECK((accepted[0].messages == std::vector{pattern(MiB)}));
+}
+
+TEST_CASE_FIXTURE(LeftoversRig, "a connection that nobody takes from a Pending or a Task is ended") {
     SUBCASE("dropped before it is up") {
         static_cast<void>(reach());
     }
