@@ -23,7 +23,7 @@ void Receiver::hear_immediates(std::shared_ptr<OnImmediate> heard) {
 
 /// Swaps both ways of taking messages for these.
 void Receiver::replace(OnMessage& on_message, std::shared_ptr<Lender>& lender) {
-    if (on_message || lender) has_begun_ = true;
+    is_receiving_ = on_message || lender;
     reader_.reset();
     callbacks_.lender.swap(lender);
     if (is_running_) {

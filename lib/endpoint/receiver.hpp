@@ -38,8 +38,8 @@ public:
     /// The present callbacks are of no use once `reader` is gone.
     void depend_on(std::weak_ptr<const void> reader) { reader_ = std::move(reader); }
 
-    /// Whether the user has begun to receive, and can still go on.
-    bool has_reader() const { return has_begun_ && !(reader_ && reader_->expired()); }
+    /// Whether the user receives, paused or not, and can still go on.
+    bool has_reader() const { return is_receiving_ && !(reader_ && reader_->expired()); }
     /// Whether its pauses are those of a coroutine between two messages, and not the user's own.
     bool has_awaiting_reader() const { return reader_ && !reader_->expired(); }
     bool depends_on_reader() const { return reader_.has_value(); }
@@ -87,7 +87,7 @@ private:
     std::optional<OnMessage> replacement_; ///< For an `on_message` that is running.
     Loan loan_;
     std::optional<std::weak_ptr<const void>> reader_;
-    bool has_begun_ = false;
+    bool is_receiving_ = false;
     bool is_paused_ = false;
     bool is_running_ = false;
     bool has_dropped_immediate_ = false;

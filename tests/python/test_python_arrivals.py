@@ -66,6 +66,18 @@ class ArrivalsTest(Test):
             await server.recv()
 
     @with_rig
+    async def test_a_program_that_has_only_sent_hears_of_a_failure(self, rig: Rig) -> None:
+        with self.assertLogs("uvrdma", "WARNING") as log:
+            client, server = await rig.pair(close_timeout=0.01)
+            await asyncio.gather(server.send(bytearray(100 * KIB)), client.recv())
+            await client.send(b"never received")
+            await client.flush()
+            client.abort()
+            with self.assertRaises(ConnectionResetError):
+                await server.wait_closed()
+        self.assertIn("close_timeout", log.output[0])
+
+    @with_rig
     async def test_plain_messages_wait_up_to_the_receive_budget(self, _: Rig) -> None:
         rig = Rig(receive_budget=MIB)
         self.addCleanup(rig.abort)

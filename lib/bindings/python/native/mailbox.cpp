@@ -28,6 +28,14 @@ void Mailbox::begin_send() {
     if (!is_open_) ask_for_messages();
 }
 
+void Mailbox::end_send() {
+    --waiting_sends_;
+    if (waiting_sends_ > 0 || is_open_) return;
+    // Or the library would keep messages after a failure, for a program that may never ask for them.
+    endpoint_.recv({});
+    has_asked_ = false;
+}
+
 void Mailbox::ask_for_messages() {
     if (std::exchange(is_paused_, false)) endpoint_.resume();
     if (has_asked_) return;

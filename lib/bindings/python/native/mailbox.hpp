@@ -28,7 +28,7 @@ public:
     /// The exception: it also takes messages from now until `end_send`, because the peer may be waiting for a send of
     /// its own. None of those is a call, since a peer cannot begin with calls before it has all of our messages.
     void begin_send();
-    void end_send() { --waiting_sends_; }
+    void end_send();
     /// Whether it is open, or has taken a message.
     bool is_used() const { return is_open_ || arriving_ || !messages_.empty(); }
 
