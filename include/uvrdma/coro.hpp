@@ -39,8 +39,8 @@ public:
     /// message do not throw, but are dropped with a line in the log. So a loop that answers gets every message.
     Pending<> send(Payload message) const { return start_send(message); }
     /// Sends a copy of the `size` bytes at `data`.
-    Pending<> send(detail::ByteOrVoid auto* data, detail::ByteCount auto size) const {
-        return send(Payload(data, size));
+    Pending<> send(detail::BytePointer data, detail::ByteSize<> size) const {
+        return send(Payload(data.value, size.value));
     }
     /// Sends the parts of a `gather` as one message.
     template <class Parts, bool Lends> Pending<> send(Gather<Parts, Lends> message) const {
@@ -66,8 +66,8 @@ public:
                          [&](auto done) { base().write(target, std::move(data), std::move(done)); });
     }
     /// Writes a copy of the `size` bytes at `data`.
-    Pending<> write(const RemoteKey& target, detail::ByteOrVoid auto* data, detail::ByteCount auto size) const {
-        return write(target, Payload(data, size));
+    Pending<> write(const RemoteKey& target, detail::BytePointer data, detail::ByteSize<> size) const {
+        return write(target, Payload(data.value, size.value));
     }
     /// Writes the parts of a `gather`, one behind the other.
     template <class Parts, bool Lends> Pending<> write(const RemoteKey& target, Gather<Parts, Lends> data) const {

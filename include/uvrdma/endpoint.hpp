@@ -59,8 +59,8 @@ public:
     /// Sends one message. `done` means that the payload's memory is free, not that the message has arrived.
     void send(Payload message, Completion done = {}) const;
     /// Sends a copy of the `size` bytes at `data`.
-    void send(detail::ByteOrVoid auto* data, detail::ByteCount auto size, Completion done = {}) const {
-        send(Payload(data, size), std::move(done));
+    template <class...> void send(detail::BytePointer data, detail::ByteSize<> size, Completion done = {}) const {
+        send(Payload(data.value, size.value), std::move(done));
     }
     /// Sends the parts of a `gather` as one message.
     template <class Parts, bool Lends> void send(Gather<Parts, Lends> message, Completion done = {}) const {
@@ -90,9 +90,9 @@ public:
     /// `done` means that the payload's memory is free.
     void write(const RemoteKey& target, Payload data, Completion done = {}) const;
     /// Writes a copy of the `size` bytes at `data`.
-    void write(const RemoteKey& target, detail::ByteOrVoid auto* data, detail::ByteCount auto size,
-               Completion done = {}) const {
-        write(target, Payload(data, size), std::move(done));
+    template <class...>
+    void write(const RemoteKey& target, detail::BytePointer data, detail::ByteSize<> size, Completion done = {}) const {
+        write(target, Payload(data.value, size.value), std::move(done));
     }
     /// Writes the parts of a `gather`, one behind the other.
     template <class Parts, bool Lends>

@@ -24,8 +24,8 @@ public:
     /// If a send fails and has no callback, this member leaves the group.
     void send(Payload message, Completion done = {}) const;
     /// Sends a copy of the `size` bytes at `data`.
-    void send(detail::ByteOrVoid auto* data, detail::ByteCount auto size, Completion done = {}) const {
-        send(Payload(data, size), std::move(done));
+    template <class...> void send(detail::BytePointer data, detail::ByteSize<> size, Completion done = {}) const {
+        send(Payload(data.value, size.value), std::move(done));
     }
     /// Calls `done` once the queue is at most half full. The rules of `Endpoint::drain` apply.
     void drain(Completion done) const;

@@ -71,6 +71,28 @@ template <ByteOrVoid Byte> auto bytes_at(Byte* data, ByteCount auto size) noexce
     return std::span(reinterpret_cast<Element*>(data), static_cast<std::size_t>(size));
 }
 
+/// The pointer of a `send` or a `write` that also takes a size. As a class, it matches no better than a `Payload` does,
+/// so `send(text, nullptr)` goes to the overload that is no template.
+struct BytePointer {
+    BytePointer(ByteOrVoid auto* data) noexcept : value(data) {}
+    const void* value;
+};
+
+template <class T>
+concept NoByteCount = std::is_arithmetic_v<T> && !ByteCount<T>;
+
+/// The size behind that pointer. A literal `0` or `NULL` may be meant as "no callback", and would send nothing.
+template <class Unused = void> struct ByteSize {
+    /// A literal zero converts to a pointer as well as to this parameter, and a template loses the tie.
+    template <class...> ByteSize(std::size_t size) noexcept : value(size) {}
+    ByteSize(const ByteSize*) UVRDMA_REFUSE("is this 0 a size, or no callback? For all of a string, leave it out. For "
+                                            "no bytes, write std::size_t{0}");
+    template <NoByteCount Other> ByteSize(Other) {
+        static_assert(ByteCount<Other>, "a size is a whole number. " UVRDMA_ABOUT_DATA);
+    }
+    std::size_t value = 0;
+};
+
 } // namespace detail
 
 /// Memory on loan to one operation. `borrow` makes it.

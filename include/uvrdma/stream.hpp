@@ -27,8 +27,8 @@ public:
     /// refused, as when the endpoint's queue is full, the stream ends, so that it never has a gap.
     void write(Payload data, Completion done = {}) const;
     /// Writes a copy of the `size` bytes at `data`.
-    void write(detail::ByteOrVoid auto* data, detail::ByteCount auto size, Completion done = {}) const {
-        write(Payload(data, size), std::move(done));
+    template <class...> void write(detail::BytePointer data, detail::ByteSize<> size, Completion done = {}) const {
+        write(Payload(data.value, size.value), std::move(done));
     }
     /// Ends this side's writing, after all earlier writes. Reading goes on.
     /// Later writes fail with `std::errc::broken_pipe`.

@@ -91,7 +91,7 @@ TEST_CASE_FIXTURE(Rig, "a pointer and a size send that many bytes, and an empty 
     const Outcome sent;
     client.send(text.c_str(), 3);
     client.send(static_cast<const void*>(text.data()), text.size(), sent.completion());
-    client.send("none", 0);
+    client.send("none", std::size_t{0});
     client.send("all", {});
     client.send("all", nullptr);
     await_messages(server, 5);

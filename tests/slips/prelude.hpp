@@ -33,6 +33,7 @@ extern uvrdma::coro::Calls awaited_calls;
 extern std::size_t size;
 extern std::string text;
 extern char* characters;
+extern const char* c_string;
 extern void* untyped;
 extern Point point;
 extern const Record record;
