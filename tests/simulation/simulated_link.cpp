@@ -131,6 +131,8 @@ void SimulatedLink::post(WorkPtr work) {
 void SimulatedLink::push() {
     const heap::Shielded shielded;
     check_call();
+    // Few seeds have anything to post by then, but an owner that pushes would have posted it.
+    require(!disconnecting_, "nothing is pushed after disconnect");
     perhaps_run_out_of_memory();
     pushed_ = posted_.size();
     while (home_.network.dice.one_in(2) && transmit()) {
