@@ -175,7 +175,9 @@ if has_verbs
     'transport/verbs/failures.cpp',
     'transport/verbs/handshake.cpp',
     'transport/verbs/host_probes.cpp',
+    'transport/verbs/lender.cpp',
     'transport/verbs/locked_memory.cpp',
+    'transport/verbs/opening.cpp',
     'transport/verbs/process.cpp',
     'transport/verbs/protection_domain.cpp',
     'transport/verbs/queue_pair.cpp',
@@ -183,7 +185,6 @@ if has_verbs
     'transport/verbs/send_queue.cpp',
     'transport/verbs/verbs_group.cpp',
     'transport/verbs/verbs_link.cpp',
-    'transport/verbs/verbs_link_opening.cpp',
     'transport/verbs/verbs_port.cpp',
   )
   units += {'verbs': verbs_sources}

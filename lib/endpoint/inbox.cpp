@@ -92,7 +92,7 @@ void Inbox::apply(const Record& record) {
         fetch->bytes = assembly_->subspan(bytes_assembled_, offer.size);
         fetch->remote_address = offer.address;
         fetch->rkey = offer.rkey;
-        fetch->is_worth_registering = pays_to_register(assembly_->size());
+        transfers_.note_fetched_message(assembly_->size());
         transfers_.add(std::move(fetch));
         bytes_assembled_ += offer.size;
         ++open_fetches_;

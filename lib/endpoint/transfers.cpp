@@ -8,8 +8,6 @@ namespace {
 constexpr std::size_t max_piece = mebibyte;
 constexpr std::size_t max_bytes_in_flight = 4 * mebibyte;
 constexpr std::size_t max_works_in_flight = 128;
-// Up to here a copy is cheaper than looking for a registration.
-constexpr std::size_t max_copied = 4 * kibibyte;
 
 WorkKind work_for(Operation::Kind kind) {
     switch (kind) {
@@ -32,7 +30,6 @@ WorkPtr next_work_of(Operation& operation, const LinkFacts& link) {
     work->owner = &operation;
     work->has_immediate = operation.immediate.has_value();
     work->immediate = operation.immediate.value_or(0);
-    work->pays_to_register = operation.is_worth_registering || pays_to_register(operation.bytes.size());
     work->body = operation.rest(work->may_split() ? std::min(max_piece, link.max_transfer) : SIZE_MAX);
     work->remote_address = operation.remote_address + operation.posted;
     work->rkey = operation.rkey;
@@ -47,17 +44,16 @@ void Transfers::add(OperationPtr operation) {
 }
 
 /// Looks once for each operation, or for a gather once for each extent.
-void Transfers::find_registration(Link& link, Operation& operation, bool is_read) {
+void Transfers::find_registration(Link& link, Operation& operation, WorkKind kind) {
     const bool has_looked = operation.is_gather() ? operation.posted != 0 : operation.has_begun;
     if (has_looked) return;
     operation.has_begun = true;
     if (operation.registration) operation.extents->keep(std::move(operation.registration)); // earlier works need it
 
     const std::size_t size = operation.is_batch() ? operation.size() : operation.bytes.size();
-    const bool would_open_to_peer = is_read && link.facts().reads_need_remote_write;
-    if (size <= max_copied || would_open_to_peer) return;
+    if (!link.wants_lkey(kind, size)) return;
     const Bytes range = operation.is_batch() ? operation.extents->common_range : operation.bytes;
-    operation.registration = memory_.find(range, link.domain(), is_read);
+    operation.registration = memory_.find(range, link.domain(), kind == WorkKind::read);
 }
 
 bool Transfers::may_post(const Operation& operation, const LinkFacts& link) const {
@@ -74,7 +70,8 @@ bool Transfers::post_piece(Link& link, Operation& operation) {
     const WorkKind kind = work->kind;
     const std::size_t size = work->body.size();
     if (is_fence(operation) && !link.try_make_fence(*work)) return false;
-    if (facts.pins_memory && kind != WorkKind::foreign) find_registration(link, operation, kind == WorkKind::read);
+    work->whole_size = operation.kind == Operation::Kind::fetch ? fetched_message_size_ : operation.bytes.size();
+    find_registration(link, operation, kind);
     if (operation.registration) work->lkey = operation.registration->lkey;
 
     open_reads_.add(operation, *work);

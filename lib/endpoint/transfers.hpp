@@ -18,6 +18,8 @@ public:
     bool has_unposted_writes() const { return writes_posted_ != writes_added_; }
 
     void add(OperationPtr operation);
+    /// Tells the size of the message that the next fetches fill. Only one is fetched at a time.
+    void note_fetched_message(std::size_t size) { fetched_message_size_ = size; }
     void post_waiting(Link& link) {
         while (!waiting_.empty() && post_piece(link, *waiting_.front())) {}
     }
@@ -34,7 +36,7 @@ public:
     void stop(OperationQueue& unfinished);
 
 private:
-    void find_registration(Link& link, Operation& operation, bool is_read);
+    void find_registration(Link& link, Operation& operation, WorkKind kind);
     bool may_post(const Operation& operation, const LinkFacts& link) const;
     bool post_piece(Link& link, Operation& operation);
 
@@ -48,6 +50,7 @@ private:
     std::size_t works_in_flight_ = 0;
     std::size_t reads_in_flight_ = 0;
     std::size_t bytes_in_flight_ = 0;
+    std::size_t fetched_message_size_ = 0;
 };
 
 } // namespace uvrdma::detail

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "net/address.hpp"
-#include "transport/memory.hpp"
+#include "transport/loan.hpp"
 #include "transport/work.hpp"
 
 #include <uvrdma/error.hpp>
@@ -61,35 +61,24 @@ struct Landmark {
     std::uint32_t rkey = 0;
 };
 
-constexpr std::size_t staging_piece_size = 64 * kibibyte;
-
-/// `staging_piece_size` bytes that the peer can read. They never hold anything that was meant for another peer.
-struct StagingPiece {
-    std::byte* data = nullptr;
-    std::uint64_t address = 0;
-    std::uint32_t rkey = 0;
-};
-
 /// What an established link is like.
 struct LinkFacts {
     Address local;
     Address peer;
     std::string device;
-    std::uint64_t serial = 0;     ///< Tells the links of one domain apart, where the domain cares.
-    std::size_t max_transfer = 0; ///< The longest single work.
-    std::size_t max_head = 0;     ///< The longest send that may have a head.
-    std::size_t max_reads = 0;    ///< How many reads may be outstanding.
+    std::uint64_t serial = 0;         ///< Tells the links of one domain apart, where the domain cares.
+    std::size_t max_transfer = 0;     ///< The longest single work.
+    std::size_t max_head = 0;         ///< The longest send that may have a head.
+    std::size_t max_reads = 0;        ///< How many reads may be outstanding.
     std::optional<Landmark> landmark; ///< For the first frame to name.
-    bool has_device = false; ///< An RDMA device runs the link, and not this library's own code on the loop.
+    bool has_device = false;          ///< An RDMA device runs the link, and not this library's own code on the loop.
     bool has_atomics = false;
     bool shares_memory = false;
     bool may_move = false;           ///< The peer may be on this host, and the domain is a KeyTable, as a move needs.
     bool sends_immediates = false;   ///< A send or a write may carry `Work::immediate`.
-    bool pins_memory = false;        ///< Registration costs time and locked memory, and local memory needs it too.
     bool must_receive_first = false; ///< This side may post nothing before it has received a message.
-    bool reads_need_remote_write = false;     ///< The answer to a read arrives as a remote write.
-    bool reads_outlast_keys = false;          ///< A peer's read that is under way goes on when its key is revoked.
-    bool host_may_reject = false;             ///< A rejection without data may come from the listener's host.
+    bool reads_need_remote_write = false; ///< The answer to a read arrives as a remote write.
+    bool host_may_reject = false;         ///< A rejection without data may come from the listener's host.
 };
 
 /// One reliable connection. It promises only what iWARP does: work starts in the order of posting, and a message
@@ -114,6 +103,8 @@ public:
         read.rkey = rkey_of_nothing;
         return true;
     }
+    /// Whether it could use `Work::lkey` for `size` bytes of such work, so that a search for a registration pays.
+    virtual bool wants_lkey(WorkKind /*kind*/, std::size_t /*size*/) const { return false; }
     /// Queues work. The caller bounds how much is outstanding.
     virtual void post(WorkPtr work) = 0;
     /// Starts all that is queued.
@@ -122,10 +113,13 @@ public:
     /// send before any other call. Null if it could not start now, or is too long.
     virtual std::byte* room_to_send(std::size_t /*size*/) { return nullptr; }
     virtual void send_at_once(std::size_t /*size*/) {}
-    /// For a link that pins memory. It has only a few pieces, and none while locked memory is short.
-    virtual std::optional<StagingPiece> take_staging() { return std::nullopt; }
-    /// Gives back the piece that was taken first. A handler may call this.
-    virtual void release_staging() {}
+    /// Makes some of the first bytes readable to the peer, where they lie or as a copy. The key never reaches anything
+    /// that was meant for another peer.
+    virtual Loan lend(const Unsent& unsent) {
+        return unsent.begins_long() ? lend_in_place(domain(), unsent.extent(0)) : Loan{Loan::Verdict::too_short};
+    }
+    /// The peer has taken the bytes of that loan. A handler may call this.
+    virtual void end_oldest_loan() {}
     /// Tries to keep `count` more receives posted. Returns how many it does.
     virtual std::size_t add_receives(std::size_t count) = 0;
     /// So many of those are no longer needed. Each is freed once a message has passed through it.

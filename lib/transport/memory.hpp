@@ -19,12 +19,6 @@ struct Rights {
 /// Locked memory is scarce. What only makes things faster must leave room for what cannot be done without.
 enum class Need { essential, optional };
 
-/// Whether a transfer of `size` bytes from ordinary memory is faster registered than copied. A registration takes
-/// about as long as copying 1 MiB, but holds up the loop and the device, which a pipeline of copies does not.
-constexpr bool pays_to_register(std::size_t size) {
-    return size >= 4 * mebibyte;
-}
-
 /// Memory that a domain can reach. When the destructor returns, the domain has let go of it.
 class Registration {
 public:

@@ -36,12 +36,12 @@ struct Work {
     void* owner = nullptr; ///< For the poster's own use.
     WorkKind kind = WorkKind::send;
     bool has_immediate = false;
-    bool pays_to_register = false; ///< `body` is a piece of something so long that copying would be slower.
     std::uint32_t head_capacity = 0;
     std::uint32_t head_size = 0;
     std::uint32_t immediate = 0; ///< A number for the peer to hear with a send or a write.
     /// Any memory: the link registers or copies it as needed. Only an answer writes to it.
     Bytes body{};
+    std::size_t whole_size = 0; ///< That of the transfer or message of which `body` is a piece.
     std::uint64_t remote_address = 0;
     std::uint32_t rkey = 0;
     /// Set if `body` is registered already under its real address, with the rights that this work needs.

@@ -17,10 +17,8 @@ Traits::Traits(Dice& dice, bool is_stormy)
     facts.max_reads = 1 + dice.size(3);
     facts.has_atomics = true;
     is_iwarp = transport == Transport::software || dice.one_in(2);
-    facts.reads_need_remote_write = is_iwarp;
     facts.host_may_reject = !is_iwarp;
     facts.has_device = transport == Transport::verbs;
-    facts.pins_memory = transport == Transport::verbs;
     lockable_bytes = dice.below(4) * 100 * kibibyte;
 }
 

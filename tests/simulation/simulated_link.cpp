@@ -67,7 +67,7 @@ SimulatedLink::SimulatedLink(const Home& home, const LinkSettings& settings, Lin
     : home_(home), events_(events), facts_(home.network.traits.facts), receives_(settings.receives) {
     if (settings.make_private_data) set_private_data(settings.make_private_data(facts_));
     receives_.count -= home.network.traits.stolen_receives;
-    if (home.network.traits.is_iwarp && facts_.pins_memory) {
+    if (home.network.traits.is_iwarp && facts_.has_device) {
         landmark_ = home.domain.register_memory({&landmark_byte, 1}, {.remote_read = true}, Need::essential);
         facts_.landmark = {landmark_->address, landmark_->rkey};
     }
@@ -157,23 +157,36 @@ void SimulatedLink::send_at_once(std::size_t size) {
     out_->push_back({Packet::Kind::send, std::exchange(lone_, {})});
 }
 
-std::optional<StagingPiece> SimulatedLink::take_staging() {
+Loan SimulatedLink::lend(const Unsent& unsent) {
     const heap::Shielded shielded;
     check_call();
-    require(facts_.pins_memory, "only a link that pins memory is asked for staging");
     perhaps_run_out_of_memory();
-    Staged staged{std::vector<std::byte>(staging_piece_size), nullptr};
-    staged.registration = home_.domain.register_memory(staged.memory, {.remote_read = true}, Need::optional);
-    if (!staged.registration) return std::nullopt;
-    Staged& kept = staged_.emplace_back(std::move(staged));
-    return StagingPiece{kept.memory.data(), kept.registration->address, kept.registration->rkey};
+    const bool copies = facts_.has_device && !home_.network.dice.one_in(4);
+    Loan loan = copies ? lend_copy(unsent) : Link::lend(unsent);
+    if (loan.registration) lent_.emplace_back();
+    if (loan.verdict == Loan::Verdict::impossible && !lent_.empty()) loan.verdict = Loan::Verdict::must_wait;
+    return loan;
 }
 
-// Its key ends, so that a piece that is released before the peer has read it shows.
-void SimulatedLink::release_staging() {
+// A copy may end anywhere, in any extent.
+Loan SimulatedLink::lend_copy(const Unsent& unsent) {
+    const std::size_t most = unsent.frame_size + 1 + home_.network.dice.below(min_lent_size);
+    std::vector<std::byte> copy;
+    for (std::size_t index = 0; copy.size() < most && !unsent.extent(index).empty(); ++index) {
+        const Bytes bytes = slice_of(unsent.extent(index), 0, most - copy.size());
+        copy.insert(copy.end(), bytes.begin(), bytes.end());
+    }
+    Loan loan = lend_in_place(home_.domain, copy);
+    if (loan.registration) lent_.push_back({std::move(copy), std::move(loan.registration)});
+    loan.is_urgent = home_.network.dice.one_in(2);
+    return loan;
+}
+
+// Its key ends, so that a loan that is ended before the peer has read it shows.
+void SimulatedLink::end_oldest_loan() {
     const heap::Shielded shielded;
-    require(!staged_.empty(), "only staging that was taken is released");
-    staged_.pop_front();
+    require(!lent_.empty(), "only a loan that was made is ended");
+    lent_.pop_front();
 }
 
 std::size_t SimulatedLink::add_receives(std::size_t count) {

@@ -28,12 +28,15 @@ public:
     const LinkFacts& facts() const override { return facts_; }
     Domain& domain() override { return home_.domain; }
     void request(std::string private_data) override;
+    bool wants_lkey(WorkKind kind, std::size_t /*size*/) const override {
+        return facts_.has_device && (kind != WorkKind::read || !home_.network.traits.is_iwarp);
+    }
     void post(WorkPtr work) override;
     void push() override;
     std::byte* room_to_send(std::size_t size) override;
     void send_at_once(std::size_t size) override;
-    std::optional<StagingPiece> take_staging() override;
-    void release_staging() override;
+    Loan lend(const Unsent& unsent) override;
+    void end_oldest_loan() override;
     std::size_t add_receives(std::size_t count) override;
     void retire_receives(std::size_t count) override;
     bool has_retired_receives() const override { return retired_ != 0; }
@@ -67,8 +70,9 @@ private:
         std::string data;
     };
 
-    struct Staged {
-        std::vector<std::byte> memory;
+    /// It is empty for a loan in place, whose registration the owner keeps.
+    struct Lent {
+        std::vector<std::byte> copy;
         RegistrationPtr registration;
     };
 
@@ -76,6 +80,7 @@ private:
     ~SimulatedLink() = default;
 
     void set_private_data(std::string data);
+    Loan lend_copy(const Unsent& unsent);
     bool announce();
     bool transmit();
     bool take_packet();
@@ -106,7 +111,7 @@ private:
     std::string lone_;
     std::size_t pushed_ = 0;
     std::deque<Sent> sent_;
-    std::deque<Staged> staged_;
+    std::deque<Lent> lent_;
     std::deque<WorkPtr> reading_;
     std::deque<WorkPtr> read_;
     std::deque<Packet> owed_;

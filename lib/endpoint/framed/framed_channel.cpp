@@ -215,7 +215,6 @@ bool FramedChannel::is_idle() const {
 
 void FramedChannel::add_to_counters(Counters& counters) const {
     counters.credit_stalls += framer_.credits.receives.stalls() + framer_.credits.window.stalls();
-    if (description_.link.pins_memory) counters.registered_bytes += outbox_.registered_bytes();
 }
 
 } // namespace uvrdma::detail

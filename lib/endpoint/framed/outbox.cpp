@@ -68,7 +68,7 @@ bool Outbox::send_in_pieces(Operation& message) {
         store<std::uint64_t>(body, part_size_);
         message.has_begun = true;
         left_ = part_size_;
-        offerable_ = may_offer_ && part_size_ >= Offers::min_message_size ? part_size_ : 0;
+        offerable_ = may_offer_ && part_size_ >= min_lent_size ? part_size_ : 0;
     }
     while (left_ > 0) {
         const std::size_t sent = send_piece(message);
@@ -83,8 +83,8 @@ bool Outbox::send_in_pieces(Operation& message) {
 std::size_t Outbox::send_piece(Operation& message) {
     if (left_ <= offerable_) {
         const auto [verdict, size] = offers_.try_offer(message, left_);
-        if (verdict == Offers::Verdict::made || verdict == Offers::Verdict::must_wait) return size;
-        if (verdict == Offers::Verdict::impossible) offerable_ = left_ - std::min(left_, Offers::max_piece);
+        if (verdict == Loan::Verdict::made || verdict == Loan::Verdict::must_wait) return size;
+        if (verdict == Loan::Verdict::impossible) offerable_ = left_ - std::min(left_, Offers::max_piece);
     }
     const std::size_t sent = send_fragment(message, message.rest(left_));
     message.advance(sent);

@@ -16,7 +16,6 @@ public:
     void start(Link& link, bool may_offer);
 
     bool is_idle() const { return waiting_.empty() && sent_.empty(); }
-    std::size_t registered_bytes() const { return offers_.registered_bytes(); }
 
     /// The messages that have gone out, and those that wait.
     std::uint64_t message_count() const { return traffic_.counters().messages_sent + waiting_messages_; }

@@ -19,11 +19,17 @@ namespace uvrdma::detail::verbs {
 
 /// Frames and small transfers go through chunks of this size.
 constexpr std::size_t small_chunk_size = 4 * kibibyte;
-constexpr std::size_t large_chunk_size = staging_piece_size;
+constexpr std::size_t large_chunk_size = 64 * kibibyte;
 /// The depth of a link's pipeline of copies, for each purpose.
 constexpr std::size_t large_chunks_per_link = 8;
 constexpr std::uint32_t max_inline_size = 128;
 constexpr std::uint32_t siw_vendor_id = 0x626d74;
+
+/// Whether a transfer of `size` bytes from ordinary memory is faster registered than copied. A registration takes
+/// about as long as copying 1 MiB, but holds up the loop and the device, which a pipeline of copies does not.
+constexpr bool pays_to_register(std::size_t size) {
+    return size >= 4 * mebibyte;
+}
 
 /// A link or a group, as its device sees it. Its completion queue has this mailbox as its context.
 class DeviceUser : public FailureMailbox {

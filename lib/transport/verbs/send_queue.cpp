@@ -83,43 +83,52 @@ void SendQueue::push() {
     if (chain_length_ > 0) post_chain();
 }
 
-/// Chains a request for all of `work`, or for its next part. Returns false if the work has to wait for a completion.
-bool SendQueue::add_request(Work& work) {
-    if (work.kind == WorkKind::foreign) {
-        add_foreign(work);
-        return true;
-    }
+SendQueue::Plan SendQueue::plan_for(const Work& work) const {
+    if (work.kind == WorkKind::foreign) return Plan::foreign;
     const std::size_t size = work.size();
     const bool is_one_piece = work.head_size == 0 || work.body.empty();
     const bool fits_inline = size != 0 && size <= inline_size_ && is_one_piece;
-    if (fits_inline && !is_answered(work.kind)) {
-        add_inline(work, work.body.empty() ? work.head() : work.body);
-        return true;
-    }
+    if (fits_inline && !is_answered(work.kind)) return Plan::put_inline;
     const bool must_stage_answer = is_answered(work.kind) && (!can_read_in_place_ || size <= ReadMarks::size);
-    if (must_stage_answer || offset_ != 0) return add_staged(work);
-    if (work.lkey) return add_in_place(work, nullptr);
-    return size > small_chunk_size ? add_large(work) : add_staged(work);
+    if (must_stage_answer || offset_ != 0) return Plan::copy;
+    if (work.lkey) return Plan::use_lkey;
+    if (size <= small_chunk_size) return Plan::copy;
+    if (!work.may_split()) return size <= large_chunk_size ? Plan::copy_or_register : Plan::must_register;
+    return size >= min_registered_size && pays_to_register(work.whole_size) ? Plan::register_or_copy : Plan::copy;
 }
 
-bool SendQueue::add_large(Work& work) {
-    const std::size_t size = work.size();
-    const Rights rights{.local_write = work.kind == WorkKind::read};
-    RegistrationPtr registration;
-    if (!work.may_split()) {
-        // What no chunk holds must be registered.
-        if (size <= large_chunk_size && add_staged(work)) return true;
-        registration = device_.domain().register_memory(work.body, rights, Need::optional);
-        if (!registration && first_ != next_) return false;
-        if (!registration) registration = device_.domain().register_memory(work.body, rights, Need::essential);
-    } else if (work.pays_to_register && size >= min_registered_size) {
-        registration = device_.domain().register_memory(work.body, rights, Need::optional);
-        if (!registration && pinned_bytes_ > 0) return false;
+/// Chains a request for all of `work`, or for its next part. Returns false if the work has to wait for a completion.
+bool SendQueue::add_request(Work& work) {
+    switch (plan_for(work)) {
+    case Plan::foreign: add_foreign(work); break;
+    case Plan::put_inline: add_inline(work); break;
+    case Plan::copy: return add_staged(work);
+    case Plan::use_lkey: return add_in_place(work, nullptr);
+    case Plan::register_or_copy: return add_registered_or_staged(work);
+    case Plan::copy_or_register: return add_staged(work) || add_registered(work);
+    case Plan::must_register: return add_registered(work);
     }
-    return registration ? add_in_place(work, std::move(registration)) : add_staged(work);
+    return true;
 }
 
-void SendQueue::add_inline(Work& work, Bytes bytes) {
+RegistrationPtr SendQueue::register_body(const Work& work, Need need) {
+    return device_.domain().register_memory(work.body, {.local_write = work.kind == WorkKind::read}, need);
+}
+
+bool SendQueue::add_registered(Work& work) {
+    if (auto registration = register_body(work, Need::optional)) return add_in_place(work, std::move(registration));
+    if (first_ != next_) return false; // an earlier request may free locked memory
+    return add_in_place(work, register_body(work, Need::essential));
+}
+
+bool SendQueue::add_registered_or_staged(Work& work) {
+    if (auto registration = register_body(work, Need::optional)) return add_in_place(work, std::move(registration));
+    if (pinned_bytes_ > 0) return false; // an earlier request will free locked memory
+    return add_staged(work);
+}
+
+void SendQueue::add_inline(Work& work) {
+    const Bytes bytes = work.body.empty() ? work.head() : work.body;
     append_to_chain(work, piece_at(bytes, 0), IBV_SEND_INLINE);
     copied_.push(waiting_.pop());
 }

@@ -20,6 +20,11 @@ public:
     /// How many scatter entries its own requests can use on `device`.
     static std::size_t most_pieces(const Device& device);
 
+    /// See `Link::wants_lkey`. Up to a small chunk, a copy is cheaper than the search.
+    bool wants_lkey(WorkKind kind, std::size_t size) const {
+        const bool would_open_to_peer = kind == WorkKind::read && is_iwarp_; // its answer arrives as a remote write
+        return size > small_chunk_size && kind != WorkKind::foreign && !would_open_to_peer;
+    }
     void post(WorkPtr work) { waiting_.push(std::move(work)); }
     /// Posts a work of the link's own, whose completion is not reported.
     void post_own(WorkPtr work);
@@ -63,6 +68,17 @@ public:
     }
 
 private:
+    /// How the bytes of a work reach the device.
+    enum class Plan : std::uint8_t {
+        foreign,
+        put_inline,
+        copy,
+        use_lkey,
+        register_or_copy, ///< Registering is faster, and it can go in pieces if that fails.
+        copy_or_register, ///< It cannot be split, and only a large chunk holds it.
+        must_register,    ///< It cannot be split, and no chunk holds it.
+    };
+
     /// What a request holds until the device is done with it.
     struct Request {
         WorkPtr work; ///< Completes with this request.
@@ -97,9 +113,12 @@ private:
     }
 
     const Request* find(std::uint64_t id) const;
+    Plan plan_for(const Work& work) const;
     bool add_request(Work& work);
-    bool add_large(Work& work);
-    void add_inline(Work& work, Bytes bytes);
+    RegistrationPtr register_body(const Work& work, Need need);
+    bool add_registered(Work& work);
+    bool add_registered_or_staged(Work& work);
+    void add_inline(Work& work);
     bool add_in_place(Work& work, RegistrationPtr registration);
     bool add_staged(Work& work);
     void add_foreign(Work& work);

@@ -14,37 +14,109 @@ constexpr int effort_of_teardown = 32;
 
 } // namespace
 
+VerbsLink::VerbsLink(Context& context, const LinkSettings& settings, LinkEvents& events)
+    : Pollable(context.loop()), loop_(context.loop()), events_(events), plan_(settings.receives),
+      is_framed_(settings.options.protocol == Protocol::framed) {
+    opening_ = std::make_unique<Opening>(context, settings, static_cast<Opening::Owner&>(*this), id_, facts_);
+}
+
+LinkPtr VerbsLink::connect(Context& context, const Address& peer, const std::optional<Address>& source,
+                           const LinkSettings& settings, LinkEvents& events) {
+    auto* link = new VerbsLink(context, settings, events);
+    LinkPtr owner(link);
+    link->opening_->connect(peer, source, settings.options);
+    return owner;
+}
+
+LinkPtr VerbsLink::accept(Context& context, CmId& id, const CmEvent& event, const LinkSettings& settings,
+                          LinkEvents& events) {
+    auto* link = new VerbsLink(context, settings, events);
+    LinkPtr owner(link);
+    link->state_ = State::accepting;
+    link->opening_->accept(id, event, settings.options);
+    return owner;
+}
+
 void VerbsLink::destroy() noexcept {
     loop_.stop_polling(*this);
     loop_.note_effort(effort_of_teardown);
     if (device_) device_->remove(*this);
     if (id_) id_.set_handler(nullptr);
-    if (opening_) opening_->probe_timer.reset();
     nudger_.stop();
-    context_ = nullptr;
-    // A pool thread that is inside the handshake needs the id. No work has been posted then.
-    if (!is_in_pool_) delete_after_handshake();
-}
-
-void VerbsLink::delete_after_handshake() {
-    if (!awaits_iwarp_reply_) {
+    is_abandoned_ = true;
+    if (opening_) {
+        opening_->abandon();
+    } else {
         delete this;
-        return;
     }
-    // Linux makes every step of the teardown wait for the reply, or for its own timeout.
-    const auto end_in_pool = [this] { id_.call_in_pool(loop_, rdma_disconnect, [this](int) { delete this; }); };
-    const Error lack_of_memory = failure_of(end_in_pool);
-    if (lack_of_memory) delete this;
 }
 
 VerbsLink::~VerbsLink() {
     if (id_ && queues_) rdma_disconnect(id());
     queues_.reset();
-    offer_staging_.reset();
+    lender_.reset();
     sends_.reset();
     receives_.reset();
     id_.reset();
     if (device_) device_->trim_staging();
+}
+
+const QueuePair& VerbsLink::create_queues(std::shared_ptr<Device> device, const CmId& id, bool is_isolated) {
+    device_ = std::move(device);
+    device_->add(*this);
+    is_iwarp_ = device_->is_iwarp();
+    const std::size_t send_pieces = is_framed_ ? SendQueue::most_pieces(*device_) : max_foreign_pieces;
+    const ProtectionDomain& domain = is_isolated ? device_->empty_domain() : device_->domain();
+    queues_.emplace(*device_, domain, id.get(), static_cast<DeviceUser&>(*this), plan_.count, plan_.max_count,
+                    send_pieces);
+    // The receives are posted before the handshake, since on iWARP a message that finds no receive is fatal.
+    receives_.emplace(*device_, plan_.size);
+    receives_->post_first(queues_->get(), plan_.count);
+    sends_.emplace(*device_, *queues_, events_, !is_framed_);
+    if (const int error = queues_->arm()) throw system_error(error, "ibv_req_notify_cq");
+    return *queues_;
+}
+
+void VerbsLink::on_cm_event(const CmEvent& event) try {
+    if ((opening_ && opening_->holds_back(event)) || state_ == State::ended) return;
+    if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL && device_) {
+        device_->end_as_lost();
+    } else if (opening_) {
+        advance_opening(event);
+    } else if (event.type == RDMA_CM_EVENT_DISCONNECTED) {
+        was_disconnected_ = true;
+        drain_and_end();
+    } else if (event.type != RDMA_CM_EVENT_ESTABLISHED && event.type != RDMA_CM_EVENT_TIMEWAIT_EXIT) {
+        note_failure(describe_failure(event));
+        drain_and_end();
+    }
+} catch (const Error& error) {
+    end(error);
+} catch (const std::bad_alloc&) {
+    end(no_memory());
+}
+
+void VerbsLink::advance_opening(const CmEvent& event) {
+    switch (opening_->advance(event)) {
+    case Opening::Progress::under_way: break;
+    case Opening::Progress::awaits_request: events_.on_ready_to_request(); break;
+    case Opening::Progress::established: establish(event); break;
+    case Opening::Progress::disconnected: end({}); break;
+    case Opening::Progress::rejected:
+        state_ = State::ended;
+        events_.on_rejected(as_bytes(event.private_data));
+        break;
+    }
+}
+
+void VerbsLink::establish(const CmEvent& event) {
+    const std::unique_ptr<Opening> opening = std::move(opening_);
+    opening->finish(event);
+    const bool is_connector = state_ == State::connecting;
+    if (is_connector && is_iwarp_) nudger_.expect_deaf_peer();
+    state_ = State::open;
+    events_.on_established(is_connector ? as_bytes(event.private_data) : Bytes());
+    loop_.poll_again(*this); // completions can come before this event
 }
 
 Error VerbsLink::check_foreign(Bytes request) const {
@@ -56,8 +128,16 @@ void VerbsLink::post(WorkPtr work) {
     sends_->post(std::move(work));
 }
 
+/// Returns whether the peer has been heard since the last call. For each message, polling only sets a flag.
+bool VerbsLink::take_sign_of_life() {
+    if (!std::exchange(has_sign_of_life_, false)) return false;
+    silent_checks_ = 0;
+    nudger_.note_peer_heard();
+    return true;
+}
+
 void VerbsLink::nudge() try {
-    if (state_ != State::open) return;
+    if (take_sign_of_life() || state_ != State::open) return;
     WorkPtr work = make_work(WorkKind::write);
     work->rkey = rkey_of_nothing;
     sends_->post_own(std::move(work));
@@ -103,10 +183,10 @@ void VerbsLink::send_at_once(std::size_t size) {
     stop_soon();
 }
 
-std::optional<StagingPiece> VerbsLink::take_staging() {
-    if (state_ != State::open || is_stopping_ || fork_detector_.has_forked()) return std::nullopt;
-    if (!offer_staging_) offer_staging_ = std::make_unique<OfferStaging>(*device_);
-    return offer_staging_->take();
+Loan VerbsLink::lend(const Unsent& unsent) {
+    if (state_ != State::open || is_stopping_ || fork_detector_.has_forked()) return {Loan::Verdict::impossible};
+    if (!lender_) lender_ = std::make_unique<Lender>(*device_);
+    return lender_->lend(unsent);
 }
 
 std::size_t VerbsLink::add_receives(std::size_t count) try {
@@ -133,11 +213,12 @@ void VerbsLink::note_framed_peer(bool has_device) {
 void VerbsLink::check_alive() {
     // A plain peer may allow no reads. An adapter answers a read without its host's program.
     if (state_ != State::open || !is_framed_) return;
+    take_sign_of_life();
     ++silent_checks_;
     if (silent_checks_ == 1) return; // the peer has been heard since the last check
     if (silent_checks_ == checks_per_keep_alive_timeout - 1 && !peer_answers_from_loop_) {
         poll(); // among many links, this one's event may not have had its turn
-        if (silent_checks_ == 0 || state_ != State::open) return;
+        if (take_sign_of_life() || state_ != State::open) return;
         fail_soon(with_diagnosis(silent_peer_error()));
         stop_receiving();
         return;
@@ -151,13 +232,13 @@ void VerbsLink::check_alive() {
 
 std::size_t VerbsLink::registered_bytes() const {
     if (!sends_) return 0;
-    const std::size_t for_offers = offer_staging_ ? offer_staging_->registered_bytes() : 0;
-    return receives_->registered_bytes() + sends_->registered_bytes() + for_offers;
+    const std::size_t for_loans = lender_ ? lender_->registered_bytes() : 0;
+    return receives_->registered_bytes() + sends_->registered_bytes() + for_loans;
 }
 
 void VerbsLink::on_completion_event() {
     queues_->on_event();
-    if (!context_) return;
+    if (is_abandoned_) return;
     // On InfiniBand a message can overtake the handshake's last packet.
     if (state_ == State::accepting && !is_iwarp_) rdma_notify(id(), IBV_EVENT_COMM_EST);
     // The queue is armed again in `on_polling_stopped`, after the reply has gone out.
@@ -197,8 +278,7 @@ void VerbsLink::on_device_lost(const Error& why) {
         const bool is_message = completion.status == IBV_WC_SUCCESS && ReceiveQueue::is_receive(completion.wr_id) &&
                                 receives_->has_message(completion) && (completion.wc_flags & IBV_WC_WITH_IMM) == 0;
         if (is_message) {
-            silent_checks_ = 0;
-            nudger_.note_peer_heard();
+            has_sign_of_life_ = true;
             events_.on_receive(receives_->take(completion), 0);
         } else {
             on_other_completion(completion);
@@ -230,9 +310,8 @@ void VerbsLink::on_send_completion(const ibv_wc& completion) {
         return;
     }
     const bool was_answered = sends_->on_completion(completion.wr_id);
-    if (was_answered) nudger_.note_peer_heard();
     // On iWARP a send completes when TCP has taken it, which says nothing of the peer.
-    if (was_answered || !is_iwarp_) silent_checks_ = 0;
+    if (was_answered || !is_iwarp_) has_sign_of_life_ = true;
     if (!is_framed_ && sends_->is_drained()) events_.on_device_drained();
 }
 
@@ -245,6 +324,7 @@ void VerbsLink::on_unusual_receive(const ibv_wc& completion) {
         fail_soon(is_write ? protocol_error("wrote with immediate data") : describe_stray_completion(completion));
         return;
     }
+    has_sign_of_life_ = true;
     events_.on_immediate({ntohl(completion.imm_data), is_write, completion.byte_len});
     if (is_write) {
         receives_->skip(completion);

@@ -3,15 +3,15 @@
 #include "transport/fabric.hpp"
 #include "transport/fences.hpp"
 #include "transport/nudger.hpp"
-#include "transport/verbs/context.hpp"
-#include "transport/verbs/offer_staging.hpp"
+#include "transport/verbs/lender.hpp"
+#include "transport/verbs/opening.hpp"
 #include "transport/verbs/receive_queue.hpp"
 #include "transport/verbs/send_queue.hpp"
 
 namespace uvrdma::detail::verbs {
 
-/// A reliable connection on an RDMA device. Its set-up is in verbs_link_opening.cpp.
-class VerbsLink final : public Link, private CmHandler, private DeviceUser, private Pollable {
+/// A reliable connection on an RDMA device.
+class VerbsLink final : public Link, private Opening::Owner, private DeviceUser, private Pollable {
 public:
     static LinkPtr connect(Context& context, const Address& peer, const std::optional<Address>& source,
                            const LinkSettings& settings, LinkEvents& events);
@@ -24,16 +24,17 @@ public:
     void destroy() noexcept override;
     const LinkFacts& facts() const override { return facts_; }
     Domain& domain() override { return device_->domain(); }
-    void request(std::string private_data) override;
-    bool has_reached_peer() const override;
+    void request(std::string private_data) override { opening_->request(std::move(private_data)); }
+    bool has_reached_peer() const override { return !opening_ || opening_->has_reached_peer(); }
     Error check_foreign(Bytes request) const override;
     bool try_make_fence(Work& read) override { return fences_.try_make(read); }
+    bool wants_lkey(WorkKind kind, std::size_t size) const override { return sends_->wants_lkey(kind, size); }
     void post(WorkPtr work) override;
     void push() override;
     std::byte* room_to_send(std::size_t size) override;
     void send_at_once(std::size_t size) override;
-    std::optional<StagingPiece> take_staging() override;
-    void release_staging() override { offer_staging_->release_oldest(); }
+    Loan lend(const Unsent& unsent) override;
+    void end_oldest_loan() override { lender_->end_oldest_loan(); }
     std::size_t add_receives(std::size_t count) override;
     void retire_receives(std::size_t count) override { receives_->retire(count); }
     bool has_retired_receives() const override { return receives_->has_retired(); }
@@ -49,37 +50,18 @@ private:
     /// The states before `open` are those of the handshake.
     enum class State : std::uint8_t { connecting, accepting, open, draining, ended };
 
-    /// What only the handshake needs.
-    struct Opening {
-        std::function<std::string(const LinkFacts&)> make_private_data;
-        std::string private_data;
-        std::chrono::milliseconds timeout{};
-        bool may_fall_back = false;
-        bool is_isolated = false;
-        std::optional<HostProbes::Path> path; ///< Only the connecting side has one.
-        std::unique_ptr<Timer> probe_timer;
-        std::vector<CmEvent> early_events; ///< They came while the pool's thread was still at work.
-        std::size_t read_depth = 0;        ///< What this side has asked for.
-        bool has_reached_peer = false;
-    };
-
     VerbsLink(Context& context, const LinkSettings& settings, LinkEvents& events);
     ~VerbsLink();
 
-    // verbs_link_opening.cpp
+    const QueuePair& create_queues(std::shared_ptr<Device> device, const CmId& id, bool is_isolated) override;
+    bool has_ended() const override { return state_ == State::ended; }
+    void on_id_released() override { delete this; }
     void on_cm_event(const CmEvent& event) override;
     void on_id_lost(const Error& why) override { on_device_lost(why); }
-    void handle_cm_event(const CmEvent& event);
-    void on_cm_failure(const CmEvent& event);
-    void end_after_cm_event();
-    void create_queues(const CmId& id);
-    void watch_for_silence();
-    void hand_to_pool(int (*call)(rdma_cm_id*, rdma_conn_param*), rdma_conn_param parameters);
-    void on_return_from_pool(int error);
+    void advance_opening(const CmEvent& event);
     void establish(const CmEvent& event);
 
-    // verbs_link.cpp
-    void delete_after_handshake();
+    bool take_sign_of_life();
     void nudge();
     void on_completion_event() override;
     void on_woken() override;
@@ -98,9 +80,8 @@ private:
     void stop_soon();
     void end_if_done();
     void drain_and_end();
-    void end(const Error& error);
+    void end(const Error& error) override;
 
-    Context* context_; ///< Null once the owner has let go.
     Loop& loop_;
     LinkEvents& events_;
     LinkFacts facts_;
@@ -117,15 +98,15 @@ private:
     std::shared_ptr<Device> device_;
     std::optional<ReceiveQueue> receives_;
     std::optional<SendQueue> sends_;
-    std::unique_ptr<OfferStaging> offer_staging_; ///< Made for the first large message.
+    std::unique_ptr<Lender> lender_; ///< Made for the first large message.
     std::optional<QueuePair> queues_;
 
     Error failure_;
     State state_ = State::connecting;
-    int silent_checks_ = 0;   ///< The keep-alive checks since the peer was last heard.
-    bool is_in_pool_ = false; ///< A thread of libuv's pool is inside the handshake.
-    bool awaits_iwarp_reply_ = false;
-    bool is_stopping_ = false; ///< It will end once its completions have been read.
+    int silent_checks_ = 0;         ///< The keep-alive checks since the peer was last heard.
+    bool has_sign_of_life_ = false; ///< The peer has been heard since `take_sign_of_life`.
+    bool is_abandoned_ = false;     ///< The owner has let go, and the opening still needs the id.
+    bool is_stopping_ = false;      ///< It will end once its completions have been read.
     bool has_failed_send_ = false;
     bool was_flushed_ = false;
     bool was_disconnected_ = false;
