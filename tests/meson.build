@@ -347,6 +347,7 @@ devices = executable(
   'devices/keep_alive_test.cpp',
   'devices/locked_memory_test.cpp',
   'devices/multicast_test.cpp',
+  'devices/nudging_test.cpp',
   'devices/reach_test.cpp',
   'devices/registration_test.cpp',
   'devices/registrations.cpp',

@@ -196,3 +196,37 @@ TEST_CASE_FIXTURE(LabRig, "a huge write is registered where it lies, and memory 
     CHECK(registrations_for(bytes_of(pattern(6 * MiB))) >= 6);
     CHECK(is_pattern(bytes_of(target), 1));
 }
+
+TEST_CASE_FIXTURE(StagingRig, "a huge message is lent where it lies until it is taken, but never on siw") {
+    const bool is_in_place = &on_each_device() == &roce;
+    const Pair pair = connect();
+    const std::uint64_t at_first = pair.server.counters().registered_bytes;
+    const std::string message = pattern(4 * MiB);
+    const Openings openings;
+    const Outcome sent;
+    pair.server.send(borrow(message), sent.completion());
+    const std::size_t lent = is_in_place ? message.size() : 512 * KiB;
+    run_until([&] { return pair.server.counters().registered_bytes >= at_first + lent; });
+
+    std::vector<RemoteKey> keys;
+    for (const auto& [memory, key] : openings.into(bytes_of(message))) keys.push_back(key);
+    CHECK((read_with(keys) == (is_in_place ? message : "")));
+
+    pair.client.collect();
+    await_messages(pair.client, 1);
+    CHECK_SUCCESS(await(sent));
+    CHECK((pair.client.messages.front() == message));
+    CHECK(read_with(keys).empty());
+    poll_until([&] { return pair.server.counters().registered_bytes == at_first; }, 20s);
+}
+
+TEST_CASE_FIXTURE(LabRig, "on RoCE each piece of a huge message is registered on both sides") {
+    host = roce.host;
+    const Pair pair = connect();
+    pair.server.collect();
+    const Counts before;
+    pair.client.send(pattern(16 * MiB));
+    await_messages(pair.server, 1);
+    CHECK(Counts().registrations - before.registrations >= 32);
+    CHECK((pair.server.messages.front() == pattern(16 * MiB)));
+}
