@@ -92,6 +92,7 @@ foundation_sources = files(
   'base/forks.cpp',
   'base/pool.cpp',
   'loop/handles.cpp',
+  'loop/job_pacer.cpp',
   'loop/log.cpp',
   'loop/loop.cpp',
   'loop/members.cpp',

@@ -160,9 +160,10 @@ private:
     using uvrdma::Endpoint::resume;
 
     /// For an endpoint that `connect` or `accept` has just been given.
-    Endpoint(const uvrdma::Endpoint& endpoint, bool is_client) : Endpoint(endpoint) {
-        is_client_ = is_client;
-        reader_->own(endpoint);
+    static Endpoint owning(const uvrdma::Endpoint& endpoint) {
+        Endpoint made(endpoint);
+        made.reader_->own(endpoint);
+        return made;
     }
 
     static bool is_borrowed(const Payload& payload) { return detail::CoroutineAccess::is_borrowed(payload); }
@@ -172,7 +173,9 @@ private:
     const uvrdma::Endpoint& base() const { return *this; }
     detail::Use awaited_use() const {
         if (!layer_) return {}; // it has been moved from
-        return {.endpoint = base(), .is_client = is_client_, .is_shared = layer_->is_detached()};
+        detail::Use use = detail::CoroutineAccess::plain_use(base());
+        use.is_shared = layer_->is_detached();
+        return use;
     }
 
     template <class T, class Start> Pending<T> start_receiving(bool lends_memory, const Start& start) const {
@@ -191,7 +194,6 @@ private:
 
     std::shared_ptr<detail::Reader> reader_ = std::make_shared<detail::Reader>();
     std::shared_ptr<detail::CoroutineLayer> layer_ = std::make_shared<detail::CoroutineLayer>(base(), reader_);
-    bool is_client_ = true;
 };
 
 /// A listener whose clients are awaited. When it closes, its waiters are resumed with `Errc::closed`.
@@ -250,9 +252,9 @@ private:
         const auto on_endpoint = [backlog = backlog_, weak = acceptors_](const uvrdma::Endpoint& client) {
             const auto waiting = weak.lock();
             if (waiting && waiting->has_waiter()) {
-                waiting->take_oldest()(Error(), Endpoint(client, true));
+                waiting->take_oldest()(Error(), Endpoint::owning(client));
             } else {
-                backlog->add(Endpoint(client, true));
+                backlog->add(Endpoint::owning(client));
             }
         };
         uvrdma::Listener::operator=(session.listen(address, on_endpoint, options));
@@ -271,7 +273,7 @@ struct uvrdma::detail::Connecting {
         if (error) {
             finish(error, server);
         } else {
-            finish(error, coro::Endpoint(server, false));
+            finish(error, coro::Endpoint::owning(server));
         }
     }
 

@@ -11,7 +11,7 @@ namespace uvrdma::detail {
 /// What an operation does with its endpoint, if it has one.
 struct Use {
     Endpoint endpoint{};
-    bool is_client = false; ///< It did not come from `coro::connect`.
+    bool is_client = false; ///< A listener has accepted it.
     bool receives = false;
     bool is_shared = false; ///< Another layer has it. Calls fail one by one, so no task's failure ends it.
 };

@@ -55,7 +55,7 @@ struct CoroutineAccess {
             return {};
         }
     }
-    static Use plain_use(const Endpoint& endpoint) { return {endpoint, endpoint != Endpoint()}; }
+    static Use plain_use(const Endpoint& endpoint) { return {endpoint, endpoint.is_to_client()}; }
     template <class Task> static auto& state_of(const Task& task) { return task.coroutine_.promise(); }
 };
 
@@ -309,7 +309,7 @@ private:
 /// Lets `task` run on by itself. An `Error` that ends it, or has ended it already, is never thrown. It goes to the
 /// session's `on_log`, and aborts at most one connection, which is the first of these:
 ///
-/// - The client among the task's arguments. A client is any endpoint that did not come from `connect`.
+/// - The client among the task's arguments. A client is an endpoint that a listener has accepted.
 /// - The one endpoint that stands out among those that it, or a task that it awaited, has used: a client before any
 ///   other, and then one that it has received from. If it was given several clients, a tie goes to the first.
 /// - The endpoint of the operation that failed.

@@ -177,7 +177,7 @@ public:
     /// Whether messages have arrived, or begun to, that have not been delivered.
     bool has_unread_messages() const;
     /// The bytes of unfinished operations, plus a fixed cost for each and for each entry of its list.
-    /// Only a part of them counts against `Options::max_queued_bytes`.
+    /// Only a part of them counts against `Options::max_queued_bytes`. While this is below that limit, there is room.
     std::size_t queued_bytes() const;
     /// That limit, from this side's options.
     std::size_t max_queued_bytes() const;
@@ -263,6 +263,8 @@ private:
     void abort_for(const Error& error) const noexcept;
     /// Its last awaitable handle is lost: sends what is queued, and then fails. Off the loop's thread it does nothing.
     void end_unreachable() const noexcept;
+    /// Whether a listener of this side has accepted it. False for a handle to nothing.
+    bool is_to_client() const noexcept;
 
     std::shared_ptr<detail::Connection> connection_;
 };

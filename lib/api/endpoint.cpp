@@ -2,6 +2,7 @@
 #include "endpoint/start_operation.hpp"
 #include "loop/standard_error.hpp"
 
+#include <algorithm>
 #include <cassert>
 
 namespace uvrdma {
@@ -140,7 +141,9 @@ void Endpoint::log_unheard_end() const {
 }
 
 std::size_t Endpoint::queued_bytes() const {
-    return connection_of(*this).user_calls().limits().queued_bytes();
+    const detail::QueueLimits& limits = connection_of(*this).user_calls().limits();
+    // A loop that starts operations until the queue is full must end, although refusals add nothing to it.
+    return std::max(limits.queued_bytes(), limits.is_refusing() ? limits.max_queued_bytes() : 0);
 }
 
 std::size_t Endpoint::max_queued_bytes() const {
@@ -197,6 +200,10 @@ void Endpoint::end_unreachable() const noexcept {
                      "connection with " + peer_address() + ": ended, because no coroutine can reach it any more");
     }));
     connection_->close(); // nobody will take its messages
+}
+
+bool Endpoint::is_to_client() const noexcept {
+    return connection_ && connection_->description().was_accepted;
 }
 
 Protocol Endpoint::protocol() const {

@@ -22,4 +22,10 @@ constexpr std::chrono::milliseconds time_until(std::uint64_t deadline_ns, std::u
     return std::chrono::ceil<std::chrono::milliseconds>(std::chrono::nanoseconds(left_ns));
 }
 
+/// The same, rounded down.
+constexpr std::chrono::milliseconds whole_time_until(std::uint64_t deadline_ns, std::uint64_t now_ns) {
+    constexpr std::uint64_t almost_a_millisecond_ns = 999'999;
+    return time_until(deadline_ns, now_ns + almost_a_millisecond_ns);
+}
+
 } // namespace uvrdma::detail

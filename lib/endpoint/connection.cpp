@@ -120,7 +120,7 @@ void Connection::run_all_steps() {
         return;
     }
     is_gathering_ = false;
-    if (!is_referenced_) {
+    if (!is_referenced_ || has_ended(life_)) {
         update_holding(); // a quiet run would skip this
     } else if (framed_ && is_open() && first_contact_.has_heard_peer() && !link_end_ && !layer_.has_job()) {
         is_quiet_ = transfers_.is_idle() && framed_->is_idle();
@@ -162,6 +162,7 @@ void Connection::feed_link() {
     if (is_closing) advance_closing();
     post_waiting();
     collect_finished();
+    if (has_operations() || !inbox_.is_between_messages()) loop_->job_pacer().note_transfer();
     if (!is_referenced_ && !is_closing) watch_work_on_its_way();
 }
 

@@ -75,6 +75,7 @@ void Connection::request(std::string_view user_data) {
 void Connection::accept(Fabric& fabric, Incoming& incoming, std::shared_ptr<const Address> name,
                         std::string_view user_data, Completion opened) {
     life_ = Life::accepting;
+    description_.was_accepted = true;
     peers_name_ = std::move(name);
     description_.link.peer = *peers_name_;
     const std::string request = as_string(incoming.private_data());

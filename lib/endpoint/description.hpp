@@ -17,6 +17,7 @@ struct Description {
     bool peer_lacks_atomics = false;
     bool peer_offers_move = false;
     bool sends_proof = false;       ///< This side's hello has a proof of the secret in place of the user's data.
+    bool was_accepted = false;      ///< This side is the server.
     bool has_opened = false;        ///< The user was given the endpoint.
     bool was_denied = false;        ///< It failed to open, because the two sides do not have the same secret.
     bool had_reached_peer = false;  ///< It failed to open, although the peer's host had the request.

@@ -25,12 +25,14 @@ void LayerHooks::detach() noexcept {
 bool LayerHooks::run_job() {
     if (!can_run_job()) return false;
     JobPacer& pacer = calls_.loop().job_pacer();
-    if (!pacer.try_start(uv_hrtime())) {
-        ticket_ = pacer.wait(connection_);
+    const std::uint64_t now_ns = uv_hrtime();
+    if (!pacer.try_start(now_ns)) {
+        ticket_ = pacer.wait(connection_, now_ns);
         return false;
     }
     has_job_ = false;
     calls_.guard([layer = layer_] { layer->run_job(); });
+    pacer.note_job(now_ns, uv_hrtime());
     return true;
 }
 

@@ -88,6 +88,9 @@ struct Operation final : Notice {
     /// Covers `bytes`, and lasts even if the Region that they lie in ends first.
     std::shared_ptr<Registration> registration;
 
+    /// A layer may change the bytes that were copied from its message, until that begins to go out.
+    Callback<void(MutableBytes)> revise;
+
     Completion done;
     Callback<void(const Error&, Buffer)> read_done;
     Callback<void(const Error&, std::uint64_t)> atomic_done;

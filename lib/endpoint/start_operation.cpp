@@ -102,7 +102,7 @@ void start_send(Connection& connection, std::span<Payload> parts, Completion& do
     });
 }
 
-void start_layers_message(Connection& connection, std::span<Payload> parts) {
+void start_layers_message(Connection& connection, std::span<Payload> parts, Callback<void(MutableBytes)>& revise) {
     const std::size_t size = total_size(parts);
     guard_start(connection, false, [&] {
         std::array<std::byte, max_joined_size> room;
@@ -110,6 +110,7 @@ void start_layers_message(Connection& connection, std::span<Payload> parts) {
         if (!connection.is_open()) return;
         auto operation = std::make_unique<Operation>(Kind::send);
         operation->is_from_layer = true;
+        operation->revise = std::move(revise);
         Error refusal = check_message_size(connection, size);
         if (!refusal) refusal = keep_parts(*operation, parts);
         start_or_refuse(connection, std::move(operation), refusal);

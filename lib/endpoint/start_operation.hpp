@@ -10,7 +10,8 @@ namespace uvrdma::detail {
 void start_send(Connection& connection, Payload& message, Completion& done);
 void start_send(Connection& connection, std::span<Payload> parts, Completion& done);
 /// A call, an answer or a cancel. Its layer bounds and orders those, so none is refused for room.
-void start_layers_message(Connection& connection, std::span<Payload> parts);
+/// If the message has to wait, it gets `revise` as its `Operation::revise`.
+void start_layers_message(Connection& connection, std::span<Payload> parts, Callback<void(MutableBytes)>& revise);
 /// Unless `notice` is null, it follows as a message.
 void start_write(Connection& connection, const RemoteKey& target, std::span<Payload> parts, Payload* notice,
                  Completion& done);

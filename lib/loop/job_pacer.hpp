@@ -8,64 +8,49 @@ namespace uvrdma::detail {
 
 class Task;
 
-/// Keeps jobs that may take long, such as the handlers of calls, from running ahead of a session's input. Jobs start
-/// only within a millisecond of a look at every source. So what has arrived is read, and timed, before they go on.
-/// Tasks that have to wait for that take turns.
+/// Keeps jobs that may take long, such as the handlers of calls, from running ahead of a session's input.
+///
+/// Jobs run in rounds, and between two rounds the loop looks at every source. So what has arrived is read, and timed,
+/// before they go on. Within a round, the tasks that have jobs take turns.
 class JobPacer {
 public:
     using Ticket = std::uint64_t;
 
-    /// Whether a job may start now. If not, its task must `wait`.
-    bool try_start(std::uint64_t now_ns) {
-        // The first one always may, however slow the machine is.
-        if (is_first_job_) fresh_until_ns_ = now_ns + fresh_for_ns;
-        is_first_job_ = false;
-        return now_ns < fresh_until_ns_;
-    }
-
-    Ticket wait(std::weak_ptr<Task> task) {
-        if (waiting_.empty()) turns_left_ = turns_around_a_poll;
-        waiting_.push_back(std::move(task));
-        return woken_ + waiting_.size();
-    }
+    // For a task that has a job.
+    /// Whether it may start now. If not, the task must `wait`.
+    bool try_start(std::uint64_t now_ns);
+    void note_job(std::uint64_t began_ns, std::uint64_t ended_ns);
+    Ticket wait(std::weak_ptr<Task> task, std::uint64_t now_ns);
     bool is_waiting(Ticket ticket) const { return ticket > woken_; }
+
+    /// Notes that a connection is in the middle of moving much data.
+    void note_transfer() { has_seen_transfer_ = true; }
+
+    // For the loop.
     bool has_waiting() const { return !waiting_.empty(); }
-
-    /// Notes a turn of the loop while tasks wait. Returns whether every source has been looked at since the last job.
-    bool note_turn() {
-        --turns_left_;
-        if (turns_left_ > 0) return false;
-        turns_left_ = turns_around_a_poll;
-        is_first_job_ = true;
-        return true;
-    }
-    /// Whether the task that has waited longest may run now.
-    bool can_wake_next(std::uint64_t now_ns) const {
-        return has_waiting() && (is_first_job_ || now_ns < fresh_until_ns_);
-    }
-    /// Null if that task is gone.
-    std::shared_ptr<Task> take_next() {
-        std::shared_ptr<Task> task = waiting_.front().lock();
-        waiting_.pop_front();
-        ++woken_;
-        return task;
-    }
-
-    void clear() {
-        woken_ += waiting_.size();
-        waiting_.clear();
-    }
+    /// Comes once in each turn of the loop while tasks wait.
+    bool try_begin_round(std::uint64_t now_ns);
+    /// Gives the turn to the task that has waited longest. It is null if that is gone.
+    std::shared_ptr<Task> take_next();
+    /// Returns whether the round goes on.
+    bool end_turn(std::uint64_t now_ns);
+    void clear();
 
 private:
-    static constexpr std::uint64_t fresh_for_ns = 1'000'000;
-    // A turn is noted before libuv polls, so only two of them are sure to have a whole poll between them.
-    static constexpr int turns_around_a_poll = 2;
+    void begin_pause(std::uint64_t now_ns);
+    bool must_catch_up(std::uint64_t now_ns);
 
     std::deque<std::weak_ptr<Task>> waiting_;
     Ticket woken_ = 0;
-    std::uint64_t fresh_until_ns_ = 0;
-    int turns_left_ = 0;
-    bool is_first_job_ = false;
+    std::uint64_t turn_end_ns_ = 0;
+    std::uint64_t round_end_ns_ = 0;
+    std::uint64_t pause_began_ns_ = 0;
+    std::uint64_t busy_ns_ = 0; ///< What jobs have taken since the last round began.
+    std::uint64_t last_job_end_ns_ = 0;
+    std::uint64_t last_transfer_ns_ = 0;
+    int loop_turns_left_ = 0;
+    bool is_turn_new_ = false;
+    bool has_seen_transfer_ = false;
 };
 
 } // namespace uvrdma::detail

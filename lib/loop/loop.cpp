@@ -345,12 +345,11 @@ void Loop::poll_for_a_slice() {
 }
 
 void Loop::run_waiting_jobs() {
-    if (!job_pacer_.note_turn()) return;
-    while (!is_inherited() && job_pacer_.can_wake_next(uv_hrtime())) {
+    if (is_inherited() || !job_pacer_.try_begin_round(uv_hrtime())) return;
+    do {
         if (const std::shared_ptr<Task> task = job_pacer_.take_next()) schedule(*task, task);
         run_tasks();
-        if (tasks_left_ < 0) return;
-    }
+    } while (job_pacer_.end_turn(uv_hrtime()) && tasks_left_ > 0 && !is_inherited());
 }
 
 void Loop::stop_polling_idle_sources(std::uint64_t now_ns) {

@@ -117,6 +117,19 @@ TEST_CASE_FIXTURE(CallsRig, "no call overtakes one that was refused, until its c
     CHECK(await_call(1).request().text() == "from the callback");
 }
 
+TEST_CASE_FIXTURE(CallsRig, "replies over the limit do not pile up behind calls that wait for their handler") {
+    open({}, {.max_size = 10});
+    std::vector<Outcome> outcomes(10);
+    for (Outcome& outcome : outcomes) outcome = call({});
+    await_call(outcomes.size() - 1);
+    std::uint64_t received_by_then = 0;
+    client.serve([&](const Call&) { received_by_then = client.endpoint().counters().messages_received; });
+    server.call(7, {}, [](const Error&, Buffer) {});
+    for (const Call& waiting : asked) waiting.reply(std::string(11, 'x'));
+    for (const Outcome& outcome : outcomes) check_error(await(outcome), std::errc::message_size);
+    CHECK(received_by_then <= 2);
+}
+
 TEST_CASE_FIXTURE(CallsRig, "a peer cannot answer a request that has yet to go out") {
     const Pair pair = connect();
     client = Calls(pair.client);

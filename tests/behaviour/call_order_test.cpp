@@ -201,6 +201,58 @@ TEST_CASE_FIXTURE(BusyServerRig, "a handler knows how long its call has waited, 
     run_until([&] { return handled == 2; });
 }
 
+TEST_CASE_FIXTURE(CallsRig, "the time that a request waits in its caller's queue is not left to its handler") {
+    const Pair pair = connect();
+    client = Calls(pair.client);
+    for (int count = 0; count < 20; ++count) call(pattern(MiB)); // these fill the window, and all offers
+    call("small", {.timeout = 1h});
+    call(pattern(100 * KiB), {.timeout = 1h});
+    run_for(200ms);
+    server = Calls(pair.server);
+    std::vector<std::chrono::milliseconds> times;
+    server.serve([&](const Call& served) {
+        if (served.time_left()) times.push_back(*served.time_left());
+    });
+    run_until([&] { return times.size() == 2; });
+    for (const std::chrono::milliseconds time : times) CHECK(time < 1h - 150ms);
+}
+
+TEST_CASE_FIXTURE(CallsRig, "calls that came before the end are served by a Calls that is made after it") {
+    const Listener listener = listen();
+    const Pair pair = connect(listener);
+    listener.close();
+    client = Calls(pair.client);
+    for (int count = 0; count < 5; ++count) call({});
+    client.close();
+    CHECK_SUCCESS(await(pair.client.closed));
+    run_until([&] { return !pair.server.is_open(); });
+    run_for(20ms); // so that the link has gone too
+    int served = 0;
+    Calls(pair.server).serve([&](const Call&) { ++served; });
+    uv_run(&loop, UV_RUN_DEFAULT);
+    CHECK(served == 5);
+    CHECK(pair.server.closed.calls() == 1);
+}
+
+TEST_CASE_FIXTURE(CallsRig, "a loop whose turns are slow runs many handlers in each") {
+    open();
+    int served = 0;
+    server.serve([&](const Call&) {
+        uv_sleep(1);
+        ++served;
+    });
+    for (int count = 0; count < 100; ++count) call({});
+    run_until([&] { return served > 0; });
+    int most_in_a_turn = 0;
+    while (served < 100) {
+        const int before = served;
+        uv_sleep(most_in_a_turn > 1 ? 0 : 30);
+        uv_run(&loop, UV_RUN_NOWAIT);
+        most_in_a_turn = std::max(most_in_a_turn, served - before);
+    }
+    CHECK(most_in_a_turn > 1);
+}
+
 TEST_CASE_FIXTURE(BusyServerRig, "connections take turns with slow handlers") {
     std::string order;
     handle = [&](const Call& served) {

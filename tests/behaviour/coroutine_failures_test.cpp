@@ -104,6 +104,12 @@ TEST_CASE("a task that fails aborts the client that it has received from, whatev
     }
 }
 
+TEST_CASE_FIXTURE(ProxyRig, "a server is no client, also if it came from the connect that takes a callback") {
+    backend = coro::Endpoint(connect().client);
+    spawn(serve_argument(0, *server_session, backend, client));
+    check_only_client_ends();
+}
+
 TEST_CASE_FIXTURE(ProxyRig, "of two clients among its arguments, a task serves the one that it receives from") {
     const coro::Endpoint follower(connect().server);
     const auto replicate = [](coro::Endpoint to, coro::Endpoint from) -> coro::Task<> {

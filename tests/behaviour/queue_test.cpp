@@ -119,6 +119,24 @@ TEST_CASE_FIXTURE(QueueRig, "nothing overtakes a refusal, until just before its 
     CHECK(memory.text().starts_with("data"));
 }
 
+TEST_CASE_FIXTURE(QueueRig, "queued_bytes shows no room while a refusal holds everything back") {
+    server.collect();
+    const Outcome refused;
+    const Outcome behind;
+    // These callbacks are due together. The first has a send refused, and by the last the queue is empty.
+    client.send({}, [&](const Error&) {
+        client.send({}, [](const Error&) {});
+        client.send({}, refused.completion());
+    });
+    for (std::size_t count = 1; count < limit / 512; ++count) client.send({}, [](const Error&) {});
+    client.send({}, [&](const Error&) {
+        CHECK(refused.calls() == 0);
+        CHECK(client.queued_bytes() == limit);
+        client.send("behind", behind.completion());
+    });
+    check_error(await(behind), std::errc::no_buffer_space, {"overtake"});
+}
+
 TEST_CASE_FIXTURE(QueueRig, "a small message with no callback does not pass a refusal, but ends the connection") {
     server.collect();
     client.write(key, pattern(limit));

@@ -39,6 +39,7 @@ void Outbox::post_waiting() {
             operation->messages_before = traffic_.counters().messages_sent;
         } else {
             if (operation->writes_before > transfers_.writes_posted() || sent_by_layer_ >= max_sent_by_layer) return;
+            if (operation->revise && !operation->has_begun) operation->revise(operation->block->bytes());
             if (!send_parts(*operation)) return;
             --waiting_messages_;
         }

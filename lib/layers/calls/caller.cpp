@@ -16,12 +16,6 @@ NoticePtr make_settled_notice(Callback<void()>& on_settled) {
     return std::make_unique<CompletionNotice>([call = std::move(on_settled)](const Error&) mutable { call(); });
 }
 
-std::uint32_t time_on_wire(std::uint64_t deadline_ns, std::uint64_t now_ns) {
-    if (deadline_ns == no_deadline) return Trailer::no_timeout;
-    const std::int64_t time_ms = time_until(deadline_ns, now_ns).count();
-    return static_cast<std::uint32_t>(std::min<std::int64_t>(time_ms, Trailer::no_timeout - 1));
-}
-
 } // namespace
 
 std::uint64_t Caller::call(std::uint32_t method, Payload& request, OnReply& done, CallOptions& options) {
@@ -92,7 +86,7 @@ void Caller::send(OwnCall& call, Payload& request, std::uint64_t now_ns) {
     const Trailer trailer{Trailer::Kind::request, id, call.method, time_on_wire(call.deadline_ns, now_ns)};
     slots_[id].call = std::move(call);
     ++awaited_slots_; // first, so that an unreferenced endpoint sees it
-    slots_[id].request = line_.send(request, trailer);
+    slots_[id].request = line_.send(request, trailer, slots_[id].call.deadline_ns);
 }
 
 void Caller::add_waiting(OwnCall& call, Payload& request) {

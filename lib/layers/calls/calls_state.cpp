@@ -45,7 +45,7 @@ void CallsState::add_arrival(std::optional<Call> call, const Trailer& trailer, B
     arrival->call = std::move(call);
     arrival->trailer = trailer;
     arrival->answer = std::move(answer);
-    arrival->is_over_limit = arrival->call && callee_.is_over_limit();
+    arrival->is_over_limit = arrival->call ? callee_.is_over_limit() : arrival->answer.size() > line_.limits().max_size;
     if (arrival->is_over_limit) endpoint().pause();
     arrivals_.push(std::move(arrival));
     line_.connection().layer().request_job();

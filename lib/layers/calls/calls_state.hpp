@@ -33,7 +33,7 @@ private:
         std::optional<Call> call;
         Trailer trailer{};
         Buffer answer;
-        bool is_over_limit = false; ///< Nothing is read behind such a request, which bounds what waits here.
+        bool is_over_limit = false; ///< Nothing is read behind such a one, which bounds what waits here.
     };
 
     void on_message(Buffer message);

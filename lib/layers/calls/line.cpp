@@ -1,8 +1,15 @@
 #include "layers/calls/line.hpp"
 
+#include "base/time.hpp"
 #include "endpoint/start_operation.hpp"
 
 namespace uvrdma::detail {
+
+std::uint32_t time_on_wire(std::uint64_t deadline_ns, std::uint64_t now_ns) {
+    if (deadline_ns == no_deadline) return Trailer::no_timeout;
+    const std::int64_t time_ms = whole_time_until(deadline_ns, now_ns).count();
+    return static_cast<std::uint32_t>(std::min<std::int64_t>(time_ms, Trailer::no_timeout - 1));
+}
 
 Line::Line(Endpoint endpoint, const CallLimits& limits)
     : endpoint_(std::move(endpoint)), connection_(Internals::connection(endpoint_)), limits_(limits),
@@ -14,12 +21,19 @@ Line::Line(Endpoint endpoint, const CallLimits& limits)
                      "max_open_calls must be from 1 to " + std::to_string(Trailer::id_count));
 }
 
-std::uint64_t Line::send(Payload& body, const Trailer& trailer) const noexcept {
+std::uint64_t Line::send(Payload& body, const Trailer& trailer, std::uint64_t deadline_ns) const noexcept {
     const std::uint64_t number = connection_.last_message_started() + 1;
     if (!endpoint_.is_open()) return number;
     const auto bytes = trailer.encode();
     std::array<Payload, 2> parts{std::move(body), bytes};
-    start_layers_message(connection_, parts);
+    Callback<void(MutableBytes)> update_time;
+    if (deadline_ns != no_deadline) {
+        update_time = [later = trailer, deadline_ns](MutableBytes copied) mutable {
+            later.time_ms = time_on_wire(deadline_ns, uv_hrtime());
+            copy_bytes(copied.last(Trailer::size).data(), later.encode());
+        };
+    }
+    start_layers_message(connection_, parts, update_time);
     return number;
 }
 

@@ -9,6 +9,8 @@ namespace uvrdma::detail {
 
 constexpr std::uint64_t no_deadline = UINT64_MAX;
 
+std::uint32_t time_on_wire(std::uint64_t deadline_ns, std::uint64_t now_ns);
+
 /// What the two halves of the calls layer use of their connection. Nothing here calls the user.
 class Line {
 public:
@@ -22,7 +24,8 @@ public:
     /// Why a call or a reply cannot start now, or no error.
     Error check_order() const { return connection_.user_calls().limits().check_order(); }
     /// Queues a message whose body fits, unless the endpoint is closed. Returns its number.
-    std::uint64_t send(Payload& body, const Trailer& trailer) const noexcept;
+    /// A request is told what is left until `deadline_ns` when it goes out, however long it waits for that.
+    std::uint64_t send(Payload& body, const Trailer& trailer, std::uint64_t deadline_ns = no_deadline) const noexcept;
     /// Until this is so, the peer cannot have the message with that number.
     bool has_sent(std::uint64_t number) const { return connection_.last_message_sent() >= number; }
 

@@ -24,7 +24,7 @@ ServedCall::~ServedCall() {
 
 std::optional<std::chrono::milliseconds> ServedCall::time_left() const {
     if (deadline_ns_ == no_deadline) return std::nullopt;
-    return time_until(deadline_ns_, uv_hrtime());
+    return whole_time_until(deadline_ns_, uv_hrtime());
 }
 
 // In these three, a former `on_cancel_` is destroyed last, because it may hold the last handle of this call.
