@@ -91,6 +91,9 @@ public:
         schedule_run();
     }
     void run() noexcept override;
+    void read_input() noexcept override {
+        if (link_ && !link_end_) run_or_abort([this] { link_->read_now(); });
+    }
     /// A closed connection is no member of its session, but may have been given callbacks since.
     void on_dropped() noexcept override { drop_callbacks(); }
     bool is_in_background() const override { return life_ <= Life::open && !holds_loop(); }

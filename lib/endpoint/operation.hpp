@@ -64,9 +64,8 @@ struct Operation final : Notice {
     Kind kind;
     bool is_from_layer = false; ///< It is a call, an answer or a cancel.
     bool has_begun = false;
-    bool is_worth_registering = false; ///< For a fetch: its message is long enough to pay for registering.
-    std::uint32_t pending = 0;         ///< Works and offers that still use `bytes`.
-    Bytes bytes;                       ///< With `extents`, these and `remote_address` are those of the current one.
+    std::uint32_t pending = 0; ///< Works and offers that still use `bytes`.
+    Bytes bytes;               ///< With `extents`, these and `remote_address` are those of the current one.
     std::unique_ptr<Extents> extents;
     std::size_t posted = 0;
     std::size_t max_part = SIZE_MAX; ///< A stream's bytes go in messages of at most this size.

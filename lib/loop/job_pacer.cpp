@@ -12,7 +12,6 @@ constexpr std::uint64_t longest_round_ns = 50'000'000;
 constexpr int loop_turns_in_a_pause = 2;
 // Transfers get one part of time for so many of the jobs, unless they stand still.
 constexpr std::uint64_t job_time_per_transfer_time = 8;
-constexpr std::uint64_t longest_transfer_gap_ns = 500'000;
 
 } // namespace
 
@@ -40,9 +39,9 @@ void JobPacer::begin_pause(std::uint64_t now_ns) {
 
 /// A link moves only so much in one turn of the loop, and slow jobs leave it much to do.
 bool JobPacer::must_catch_up(std::uint64_t now_ns) {
-    if (std::exchange(has_seen_transfer_, false)) last_transfer_ns_ = now_ns;
-    const bool is_moving = now_ns < last_transfer_ns_ + longest_transfer_gap_ns;
-    return is_moving && now_ns < last_job_end_ns_ + busy_ns_ / job_time_per_transfer_time;
+    if (loop_turns_for_transfer_ == 0) return false;
+    --loop_turns_for_transfer_;
+    return now_ns < last_job_end_ns_ + busy_ns_ / job_time_per_transfer_time;
 }
 
 bool JobPacer::try_begin_round(std::uint64_t now_ns) {
@@ -51,6 +50,7 @@ bool JobPacer::try_begin_round(std::uint64_t now_ns) {
     // Jobs get as much time as the rest of the loop has taken, so that its slow turns cannot starve them.
     round_end_ns_ = now_ns + std::clamp(now_ns - pause_began_ns_, turn_ns, longest_round_ns);
     busy_ns_ = 0;
+    loop_turns_for_transfer_ = 0;
     return true;
 }
 

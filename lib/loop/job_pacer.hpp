@@ -24,7 +24,7 @@ public:
     bool is_waiting(Ticket ticket) const { return ticket > woken_; }
 
     /// Notes that a connection is in the middle of moving much data.
-    void note_transfer() { has_seen_transfer_ = true; }
+    void note_transfer() { loop_turns_for_transfer_ = longest_transfer_gap; }
 
     // For the loop.
     bool has_waiting() const { return !waiting_.empty(); }
@@ -37,6 +37,9 @@ public:
     void clear();
 
 private:
+    /// A transfer counts as stalled after so many turns of the loop, in which a peer has had time to wake.
+    static constexpr int longest_transfer_gap = 512;
+
     void begin_pause(std::uint64_t now_ns);
     bool must_catch_up(std::uint64_t now_ns);
 
@@ -47,10 +50,9 @@ private:
     std::uint64_t pause_began_ns_ = 0;
     std::uint64_t busy_ns_ = 0; ///< What jobs have taken since the last round began.
     std::uint64_t last_job_end_ns_ = 0;
-    std::uint64_t last_transfer_ns_ = 0;
     int loop_turns_left_ = 0;
+    int loop_turns_for_transfer_ = 0;
     bool is_turn_new_ = false;
-    bool has_seen_transfer_ = false;
 };
 
 } // namespace uvrdma::detail

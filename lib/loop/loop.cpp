@@ -347,7 +347,10 @@ void Loop::poll_for_a_slice() {
 void Loop::run_waiting_jobs() {
     if (is_inherited() || !job_pacer_.try_begin_round(uv_hrtime())) return;
     do {
-        if (const std::shared_ptr<Task> task = job_pacer_.take_next()) schedule(*task, task);
+        if (const std::shared_ptr<Task> task = job_pacer_.take_next()) {
+            task->read_input();
+            schedule(*task, task);
+        }
         run_tasks();
     } while (job_pacer_.end_turn(uv_hrtime()) && tasks_left_ > 0 && !is_inherited());
 }

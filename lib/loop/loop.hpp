@@ -38,6 +38,8 @@ public:
     virtual void run() noexcept = 0;
     /// Takes the place of `run` when the session is destroyed first.
     virtual void on_dropped() noexcept {}
+    /// Comes before its turn in the `JobPacer`, which other jobs may have put off since the loop last polled.
+    virtual void read_input() noexcept {}
     /// Whether `uv_run` may return while this task waits. Otherwise a busy peer could keep it running for ever.
     virtual bool is_in_background() const { return false; }
 

@@ -77,8 +77,7 @@ struct LinkFacts {
     bool may_move = false;           ///< The peer may be on this host, and the domain is a KeyTable, as a move needs.
     bool sends_immediates = false;   ///< A send or a write may carry `Work::immediate`.
     bool must_receive_first = false; ///< This side may post nothing before it has received a message.
-    bool reads_need_remote_write = false; ///< The answer to a read arrives as a remote write.
-    bool host_may_reject = false;         ///< A rejection without data may come from the listener's host.
+    bool host_may_reject = false;    ///< A rejection without data may come from the listener's host.
 };
 
 /// One reliable connection. It promises only what iWARP does: work starts in the order of posting, and a message
@@ -120,6 +119,8 @@ public:
     }
     /// The peer has taken the bytes of that loan. A handler may call this.
     virtual void end_oldest_loan() {}
+    /// Passes on what has arrived, without waiting for the loop to poll.
+    virtual void read_now() {}
     /// Tries to keep `count` more receives posted. Returns how many it does.
     virtual std::size_t add_receives(std::size_t count) = 0;
     /// So many of those are no longer needed. Each is freed once a message has passed through it.

@@ -63,6 +63,11 @@ std::uint64_t Side::count_within_reach() const {
     return count;
 }
 
+std::uint64_t Side::count_looks_at_input() const {
+    const auto& link = static_cast<SimulatedLink&>(Internals::connection(endpoint).link());
+    return virtual_loop::turns() + link.reads_asked_for();
+}
+
 bool Side::has_ready_message() const {
     return is_open() && takes_messages() && has_passed_on(endpoint, endpoint.counters().messages_received);
 }

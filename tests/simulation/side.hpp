@@ -44,6 +44,8 @@ struct Side {
     /// Those that have been delivered, and those behind them that the link has passed on whole.
     std::uint64_t count_within_reach() const;
     bool has_ready_message() const;
+    /// Grows whenever its link could have been read: at a turn of the loop, or at the library's request.
+    std::uint64_t count_looks_at_input() const;
 
     Stage& stage;
     Session& session;

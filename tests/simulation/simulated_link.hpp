@@ -22,6 +22,7 @@ public:
 
     /// Whether the owner has been given the message with this number, whole in one record.
     bool has_passed_on(std::size_t number) const { return number < was_whole_.size() && was_whole_[number]; }
+    std::uint64_t reads_asked_for() const { return reads_asked_for_; }
     bool has_extra_receives() const { return receives_.count > first_receive_count_; }
 
     void destroy() noexcept override;
@@ -33,6 +34,7 @@ public:
     }
     void post(WorkPtr work) override;
     void push() override;
+    void read_now() override { ++reads_asked_for_; }
     std::byte* room_to_send(std::size_t size) override;
     void send_at_once(std::size_t size) override;
     Loan lend(const Unsent& unsent) override;
@@ -103,6 +105,7 @@ private:
     LinkFacts facts_;
     RegistrationPtr landmark_;
     Fences fences_;
+    std::uint64_t reads_asked_for_ = 0;
     std::string private_data_;
     std::shared_ptr<Wire> in_ = std::make_shared<Wire>();
     std::shared_ptr<Wire> out_ = std::make_shared<Wire>();

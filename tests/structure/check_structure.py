@@ -25,13 +25,15 @@ FOLDERS_FROM_THE_TOP = [
 # The folders from "endpoint" up give handles to the user's callbacks. Those below may use only these public headers.
 PUBLIC_VALUE_TYPES = {"buffer.hpp", "callback.hpp", "error.hpp", "options.hpp", "payload.hpp", "remote_key.hpp"}
 WITHOUT_INPUT_AND_OUTPUT = {"protocol", "base"}
-ON_THE_PUBLIC_API = "layers/calls/"
+# A layer has hooks in place of these.
+TAKEN_OVER_BY_LAYER = re.compile(r"\b(on_close|start_timer)\(")
 # It may include only public headers and its own, which it names without a folder.
 PYTHON_BINDING = "bindings/python/native/"
 # The second file implements <uvrdma/verbs.hpp>, whose whole purpose is one transport. The third translates the enum.
 MAY_NAME_TRANSPORTS = {"transport/table.cpp", "api/verbs.cpp", PYTHON_BINDING + "convert.cpp"}
 TRANSPORT_NAME = re.compile(r"verbs|software|iwarp|shm|ibv_|rdma_cm", re.I)
-MOST_SOURCE_FILES_OF_A_CLASS = 2
+# The second file of Socket is that of its system.
+CLASSES_WITH_TWO_SOURCE_FILES = {"Connection", "Acceptor", "Socket"}
 
 Sources = dict[str, str]
 
@@ -61,8 +63,6 @@ def may_include_private(path: str, included: str) -> bool:
         return False
     if transport_of(included) not in (None, transport_of(path)):
         return path in MAY_NAME_TRANSPORTS
-    if path.startswith(ON_THE_PUBLIC_API):
-        return included.startswith((ON_THE_PUBLIC_API, "base/"))
     if folder_of(path) in WITHOUT_INPUT_AND_OUTPUT:
         return folder_of(included) in (folder_of(path), "base")
     return not is_above(folder_of(included), folder_of(path))
@@ -106,7 +106,11 @@ def scattered_classes(sources: Sources) -> list[str]:
         for name in re.findall(r"^(?=[\w\[]).*?\b([A-Z]\w+)::~?\w+\(", text, re.M):
             if path.endswith(".cpp"):
                 files_of_class[name].add(path.replace("_windows", "_linux"))  # a build has only one of the two
-    return [name for name, paths in files_of_class.items() if len(paths) > MOST_SOURCE_FILES_OF_A_CLASS]
+    return [name for name, paths in files_of_class.items() if len(paths) > 1 + (name in CLASSES_WITH_TWO_SOURCE_FILES)]
+
+
+def layers_without_hooks(sources: Sources) -> list[str]:
+    return [path for path, text in sources.items() if folder_of(path) == "layers" and TAKEN_OVER_BY_LAYER.search(text)]
 
 
 class LibraryTest(unittest.TestCase):
@@ -122,6 +126,9 @@ class LibraryTest(unittest.TestCase):
     def test_no_class_is_spread_over_many_files(self) -> None:
         self.assertEqual(scattered_classes(read_library()), [])
 
+    def test_layers_use_their_hooks(self) -> None:
+        self.assertEqual(layers_without_hooks(read_library()), [])
+
 
 class CheckTest(unittest.TestCase):
     def test_a_wrong_include_is_noticed(self) -> None:
@@ -130,7 +137,7 @@ class CheckTest(unittest.TestCase):
             ("endpoint/a.cpp", '"endpoint/../session/b.hpp"'),
             ("endpoint/a.cpp", '"transport/verbs/b.hpp"'),
             ("transport/iwarp/a.cpp", '"transport/verbs/b.hpp"'),
-            ("layers/calls/a.cpp", '"endpoint/b.hpp"'),
+            ("layers/calls/a.cpp", '"api/b.hpp"'),
             ("bindings/python/native/a.cpp", '"base/b.hpp"'),
             ("protocol/a.cpp", '"loop/b.hpp"'),
             ("base/a.cpp", "<uv.h>"),
@@ -145,9 +152,13 @@ class CheckTest(unittest.TestCase):
             with self.subTest(code):
                 self.assertEqual(len(named_transports({"session/a.cpp": code})), 1)
 
-    def test_a_class_in_three_files_is_noticed(self) -> None:
-        sources = {f"endpoint/{name}.cpp": f"void Wide::{name}() {{}}\n" for name in "abc"}
-        self.assertEqual(scattered_classes(sources), ["Wide"])
+    def test_a_class_in_one_file_too_many_is_noticed(self) -> None:
+        for name, files in [("Wide", "ab"), ("Connection", "abc")]:
+            sources = {f"endpoint/{file}.cpp": f"void {name}::{file}() {{}}\n" for file in files}
+            self.assertEqual(scattered_classes(sources), [name])
+
+    def test_a_layer_that_takes_on_close_over_is_noticed(self) -> None:
+        self.assertEqual(layers_without_hooks({"layers/a.cpp": "endpoint_.on_close(hook);"}), ["layers/a.cpp"])
 
 
 if __name__ == "__main__":

@@ -21,6 +21,11 @@ void remember_peer_to_peer_responder(Context& context, const Address& peer) {
 
 } // namespace
 
+void send_mpa_frame(Socket& socket, const MpaFrame& frame) {
+    const std::ptrdiff_t sent = socket.send(as_bytes(encode(frame)));
+    if (sent < 0) throw system_error(static_cast<int>(-sent));
+}
+
 Initiator::Initiator(Context& context, const Address& peer, const std::optional<Address>& source,
                      const LinkSettings& settings, Prepare prepare)
     : context_(context), peer_(peer), source_(source), prepare_(std::move(prepare)) {
@@ -69,7 +74,7 @@ void Initiator::send_request() {
     if (has_hung_up && reconnect_if_request_was_late()) return;
     if (error != 0) throw system_error(error);
     local_ = socket_.local_address();
-    socket_.send_first(as_bytes(encode(request_)));
+    send_mpa_frame(socket_, request_);
     has_sent_request_ = true;
     watcher_->watch(UV_READABLE);
 }

@@ -7,6 +7,9 @@
 
 namespace uvrdma::detail::iwarp {
 
+/// Sends it in one piece, as siw needs it. A new socket always has room for that.
+void send_mpa_frame(Socket& socket, const MpaFrame& frame);
+
 /// Connects, sends the MPA request and reads the reply. If the peer hangs up, it tries again with another request.
 class Initiator {
 public:

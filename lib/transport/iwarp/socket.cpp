@@ -42,11 +42,6 @@ int Socket::take_error() {
     return as_errno(get_option(SOL_SOCKET, SO_ERROR));
 }
 
-void Socket::send_first(Bytes frame) {
-    const std::ptrdiff_t sent = send(frame);
-    if (sent < 0) throw system_error(static_cast<int>(-sent));
-}
-
 Address Socket::local_address() const {
     Address address;
     socklen_t size = sizeof address;

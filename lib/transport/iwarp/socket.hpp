@@ -42,9 +42,6 @@ public:
     /// Makes TCP send without delay, and give up on a silent idle peer after `keep_alive_timeout`, unless that is 0.
     void tune(std::chrono::milliseconds keep_alive_timeout);
 
-    /// Sends an MPA frame in one piece, as siw needs it. A new socket always has room for that.
-    void send_first(Bytes frame);
-
     std::ptrdiff_t send(std::span<const Bytes> parts);
     std::ptrdiff_t send(Bytes bytes);
     /// Fills `first`, which may be empty, and then `second`.

@@ -41,7 +41,6 @@ TcpLink::TcpLink(Context& context, const Address& peer, std::uint64_t stream, co
     facts_.max_transfer = max_work_size;
     facts_.max_head = max_work_size;
     facts_.has_atomics = true;
-    facts_.reads_need_remote_write = true;
     placement_.settings.receive_size = settings.receives.size;
     placement_.settings.stream = facts_.serial;
     sender_.settings.sink_stag = random_number<std::uint32_t>() | KeyTable::lowest_key;
@@ -74,7 +73,7 @@ LinkPtr TcpLink::accept(Context& context, Socket& socket, const Address& peer, s
         make_reply(request, settings.asks_for_crc, as_bytes(settings.make_private_data(link->facts_)));
     const Agreement agreed = responders_agreement(reply);
     link->watcher_ = link->prepare_socket(socket, settings.options.traffic_class);
-    socket.send_first(as_bytes(encode(reply)));
+    send_mpa_frame(socket, reply);
     link->socket_ = std::move(socket);
     link->start_stream(agreed);
     link->placement_.settings.awaited = agreed.ready;

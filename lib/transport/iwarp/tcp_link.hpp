@@ -31,6 +31,7 @@ public:
     bool try_make_fence(Work& read) override { return fences_.try_make(read); }
     void post(WorkPtr work) override;
     void push() override;
+    void read_now() override { poll(); }
     std::byte* room_to_send(std::size_t size) override;
     void send_at_once(std::size_t size) override;
     std::size_t add_receives(std::size_t count) override { return count; }

@@ -97,6 +97,12 @@ void ShmLink::poll() {
     exchange();
 }
 
+void ShmLink::read_now() {
+    was_caught_up_ = false; // or it would stop behind one message
+    exchange();
+    loop_.poll_again(*this);
+}
+
 void ShmLink::answer_bell() {
     has_rung_ = false;
     if (!socket_.answer_bell()) note_hang_up();

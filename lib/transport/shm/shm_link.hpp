@@ -29,6 +29,7 @@ public:
     void request(std::string /*private_data*/) override {}
     void post(WorkPtr work) override { responder_.post(std::move(work)); }
     void push() override;
+    void read_now() override;
     std::byte* room_to_send(std::size_t size) override;
     void send_at_once(std::size_t size) override;
     std::size_t add_receives(std::size_t count) override { return count; }

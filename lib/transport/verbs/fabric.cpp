@@ -43,12 +43,8 @@ private:
 
 } // namespace
 
-KeyHolder VerbsIncoming::key_holder(Fabric& fabric) {
-    return {static_cast<VerbsFabric&>(fabric).context().device_of(id_)->domain(), 0};
-}
-
-LinkPtr VerbsIncoming::accept(Fabric& fabric, const LinkSettings& settings, LinkEvents& events) {
-    return VerbsLink::accept(static_cast<VerbsFabric&>(fabric).context(), id_, request_, settings, events);
+Context& context_of(Fabric& fabric) {
+    return static_cast<VerbsFabric&>(fabric).context();
 }
 
 std::unique_ptr<Fabric> make_fabric(Loop& loop, const SessionOptions& /*options*/) {

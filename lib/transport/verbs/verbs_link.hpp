@@ -31,6 +31,7 @@ public:
     bool wants_lkey(WorkKind kind, std::size_t size) const override { return sends_->wants_lkey(kind, size); }
     void post(WorkPtr work) override;
     void push() override;
+    void read_now() override { poll(); }
     std::byte* room_to_send(std::size_t size) override;
     void send_at_once(std::size_t size) override;
     Loan lend(const Unsent& unsent) override;

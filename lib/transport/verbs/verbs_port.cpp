@@ -3,8 +3,10 @@
 #include "base/errors.hpp"
 #include "loop/system_errors.hpp"
 #include "transport/verbs/device_faults.hpp"
+#include "transport/verbs/fabric.hpp"
 #include "transport/verbs/failures.hpp"
 #include "transport/verbs/handshake.hpp"
+#include "transport/verbs/verbs_link.hpp"
 
 #include <cerrno>
 
@@ -22,6 +24,14 @@ VerbsIncoming::VerbsIncoming(CmId id, CmEvent request)
 
 Error VerbsIncoming::obstacle() const {
     return check_path_mtu(*id_.get());
+}
+
+KeyHolder VerbsIncoming::key_holder(Fabric& fabric) {
+    return {context_of(fabric).device_of(id_)->domain(), 0};
+}
+
+LinkPtr VerbsIncoming::accept(Fabric& fabric, const LinkSettings& settings, LinkEvents& events) {
+    return VerbsLink::accept(context_of(fabric), id_, request_, settings, events);
 }
 
 void VerbsIncoming::reject(Bytes private_data) {

@@ -22,7 +22,8 @@ void Serving::on_call(Call call) {
     require(request.size() == record.size && is_pattern(request, record.request_seed()), "a request arrives whole");
     check_cancellation(call, record);
     check_time_left(call, record);
-    require(slow_turn_ != virtual_loop::turns(), "the loop looks at its input after a slow handler");
+    const bool is_behind_input = side_.is_open() && looks_when_slow_ == side_.count_looks_at_input();
+    require(!is_behind_input, "the library looks at its input after a slow handler");
 
     Dice& dice = side_.stage.dice;
     if (dice.one_in(2)) {
@@ -68,7 +69,7 @@ void Serving::take_time() {
         if (has_arrived && !record->arrived_by) record->arrived_by = virtual_loop::now();
     }
     virtual_loop::spend(1 + side_.stage.dice.size(3));
-    slow_turn_ = virtual_loop::turns();
+    if (side_.is_open()) looks_when_slow_ = side_.count_looks_at_input();
 }
 
 void Serving::on_cancel(CallRecord& record) {

@@ -25,8 +25,8 @@ private:
     void answer(CallRecord& record);
 
     Side& side_;
-    std::map<std::uint32_t, Call> kept_;     ///< By their index.
-    std::optional<std::uint64_t> slow_turn_; ///< The turn of the loop in which a handler last took long.
+    std::map<std::uint32_t, Call> kept_;           ///< By their index.
+    std::optional<std::uint64_t> looks_when_slow_; ///< The count of looks when a handler last took long.
     bool answers_at_once_ = false;
 };
 
