@@ -26,7 +26,7 @@ bool LayerHooks::run_job() {
     if (!can_run_job()) return false;
     JobPacer& pacer = calls_.loop().job_pacer();
     const std::uint64_t now_ns = uv_hrtime();
-    if (!pacer.try_start(now_ns)) {
+    if (!pacer.try_start(ticket_, now_ns)) {
         ticket_ = pacer.wait(connection_, now_ns);
         return false;
     }

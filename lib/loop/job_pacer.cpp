@@ -15,7 +15,8 @@ constexpr std::uint64_t job_time_per_transfer_time = 8;
 
 } // namespace
 
-bool JobPacer::try_start(std::uint64_t now_ns) {
+bool JobPacer::try_start(Ticket ticket, std::uint64_t now_ns) {
+    if (ticket != woken_) return now_ns < fresh_until_ns_;
     // A turn is timed from its first job, so that one runs however slow the machine is.
     if (std::exchange(is_turn_new_, false)) turn_end_ns_ = now_ns + turn_ns;
     return now_ns < turn_end_ns_;
@@ -49,6 +50,7 @@ bool JobPacer::try_begin_round(std::uint64_t now_ns) {
     if (must_catch_up(now_ns) || loop_turns_left_ > 0) return false;
     // Jobs get as much time as the rest of the loop has taken, so that its slow turns cannot starve them.
     round_end_ns_ = now_ns + std::clamp(now_ns - pause_began_ns_, turn_ns, longest_round_ns);
+    fresh_until_ns_ = now_ns + turn_ns;
     busy_ns_ = 0;
     loop_turns_for_transfer_ = 0;
     return true;

@@ -17,8 +17,8 @@ public:
     using Ticket = std::uint64_t;
 
     // For a task that has a job.
-    /// Whether it may start now. If not, the task must `wait`.
-    bool try_start(std::uint64_t now_ns);
+    /// Whether it may start now. If not, the task must `wait`. `ticket` is the last one that it got, or 0.
+    bool try_start(Ticket ticket, std::uint64_t now_ns);
     void note_job(std::uint64_t began_ns, std::uint64_t ended_ns);
     Ticket wait(std::weak_ptr<Task> task, std::uint64_t now_ns);
     bool is_waiting(Ticket ticket) const { return ticket > woken_; }
@@ -46,6 +46,7 @@ private:
     std::deque<std::weak_ptr<Task>> waiting_;
     Ticket woken_ = 0;
     std::uint64_t turn_end_ns_ = 0;
+    std::uint64_t fresh_until_ns_ = 0; ///< Until then, a task needs no turn.
     std::uint64_t round_end_ns_ = 0;
     std::uint64_t pause_began_ns_ = 0;
     std::uint64_t busy_ns_ = 0; ///< What jobs have taken since the last round began.
