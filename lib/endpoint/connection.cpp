@@ -147,7 +147,7 @@ void Connection::deliver_burst() {
 /// A layer's job comes behind all that has arrived, the link's end included.
 bool Connection::deliver_next() {
     try {
-        return receiver_.deliver_next() || (!link_end_ && layer_.run_job());
+        return receiver_.deliver_next() || (!link_end_ && layer_.run_jobs());
     } catch (const Error& error) {
         abort(about(error));
     } catch (const std::bad_alloc&) {

@@ -22,17 +22,21 @@ void LayerHooks::detach() noexcept {
     if (const auto layer = std::move(layer_)) layer->on_detached();
 }
 
-bool LayerHooks::run_job() {
-    if (!can_run_job()) return false;
-    JobPacer& pacer = calls_.loop().job_pacer();
-    const std::uint64_t now_ns = uv_hrtime();
+bool LayerHooks::run_jobs() {
+    Loop& loop = calls_.loop();
+    if (!can_run_job() || loop.is_inherited()) return false;
+    JobPacer& pacer = loop.job_pacer();
+    std::uint64_t now_ns = uv_hrtime();
     if (!pacer.try_start(ticket_, now_ns)) {
         ticket_ = pacer.wait(connection_, now_ns);
         return false;
     }
-    has_job_ = false;
-    calls_.guard([layer = layer_] { layer->run_job(); });
-    pacer.note_job(now_ns, uv_hrtime());
+    do {
+        has_job_ = false;
+        calls_.guard([layer = layer_] { layer->run_job(); });
+        const std::uint64_t began_ns = std::exchange(now_ns, uv_hrtime());
+        pacer.note_job(began_ns, now_ns);
+    } while (has_job_ && !calls_.has_due() && !loop.is_inherited() && pacer.try_start(ticket_, now_ns));
     return true;
 }
 

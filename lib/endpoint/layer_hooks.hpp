@@ -25,8 +25,8 @@ public:
     bool has_job() const { return has_job_; }
     /// False while the job waits for the session to read its input.
     bool can_run_job() const { return has_job_ && !calls_.loop().job_pacer().is_waiting(ticket_); }
-    /// Returns whether it has run one. Throws only `std::bad_alloc`.
-    bool run_job();
+    /// Runs them for as long as nothing else is due. Returns whether it has run any. Throws only `std::bad_alloc`.
+    bool run_jobs();
 
     void tell_closing() noexcept;
     /// Lets go of the layer. Returns whether the program hears of the end through it.

@@ -57,6 +57,13 @@ std::uint64_t Side::count_started() const {
     return Internals::connection(endpoint).last_message_started();
 }
 
+std::size_t Side::count_queued_bytes() const {
+    const QueueLimits& limits = Internals::connection(endpoint).user_calls().limits();
+    require(limits.has_room() || endpoint.queued_bytes() >= endpoint.max_queued_bytes(),
+            "there is room while queued_bytes is below its limit");
+    return limits.queued_bytes();
+}
+
 std::uint64_t Side::count_within_reach() const {
     std::uint64_t count = endpoint.counters().messages_received;
     while (is_open() && has_passed_on(endpoint, count)) ++count;

@@ -41,6 +41,8 @@ struct Side {
 
     // These count all messages on the connection, with those of calls.
     std::uint64_t count_started() const;
+    /// Unlike `queued_bytes()`, it does not change with a refusal, and so tells one from an admission.
+    std::size_t count_queued_bytes() const;
     /// Those that have been delivered, and those behind them that the link has passed on whole.
     std::uint64_t count_within_reach() const;
     bool has_ready_message() const;

@@ -15,7 +15,7 @@ Lane lane_of(Kind kind) {
 } // namespace
 
 std::size_t Operations::look_at_queue() {
-    const std::size_t queued = side_.endpoint.queued_bytes();
+    const std::size_t queued = side_.count_queued_bytes();
     if (queued == 0) side_.queue.note_empty();
     return queued;
 }
@@ -27,7 +27,7 @@ bool Operations::start(Plan plan, const std::function<void(Completion)>& call) {
     const std::size_t queued_before = look_at_queue();
     const std::size_t failures_before = heap::failures();
     const bool has_returned = Stage::survives([&] { call(std::move(done)); });
-    const std::size_t queued = side_.endpoint.queued_bytes();
+    const std::size_t queued = side_.count_queued_bytes();
     if (!has_returned) {
         require(queued == queued_before, "a call that throws has started nothing");
         return false;
@@ -59,7 +59,7 @@ bool Operations::start_without_callback(const Plan& plan, const std::function<vo
     }
     require(!side_.queue.is_refusing(), "nothing overtakes a refusal");
     // A small message may go straight into a frame.
-    if (side_.endpoint.queued_bytes() == queued_before) return true;
+    if (side_.count_queued_bytes() == queued_before) return true;
     require(side_.queue.may_have_room(), "a full queue refuses operations");
     note_admission(plan, std::nullopt);
     return true;
