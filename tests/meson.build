@@ -227,6 +227,7 @@ subdir('strangers')
 wire = executable(
   'wire_tests',
   'interop/adapter_mpa_test.cpp',
+  'interop/calls_test.cpp',
   'interop/checksums_test.cpp',
   'interop/framed_test.cpp',
   'interop/mpa_test.cpp',
