@@ -195,10 +195,11 @@ void Endpoint::abort_for(const Error& error) const noexcept {
 void Endpoint::end_unreachable() const noexcept {
     if (!connection_ || !connection_->loop().is_on_thread() || !is_open()) return;
     // After a graceful close, the peer could take a part of a transfer for all of it.
-    connection_->user_calls().fail_without_callback(detail::or_no_memory([this] {
+    connection_->user_calls().outcome().note(detail::or_no_memory([this] {
         return Error(std::errc::connection_aborted,
                      "connection with " + peer_address() + ": ended, because no coroutine can reach it any more");
     }));
+    connection_->close_after_loss();
     connection_->close(); // nobody will take its messages
 }
 
