@@ -164,12 +164,14 @@ TEST_CASE_FIXTURE(CallsRig, "a caller that reads no replies cannot make the serv
     const Pair pair = connect();
     server = Calls(pair.server, {.max_open_calls = 4});
     std::size_t served = 0;
-    server.serve([&](const Call& asking) { asking.reply(pattern(200 * KiB, ++served)); });
+    server.serve([&](const Call& asking) { asking.reply(pattern(MiB, ++served)); });
     const Outcome closed;
     server.on_close(closed.completion());
     const auto request_with_id = [](char id) { return from_hex("00000007 ffffffff 00") + id + from_hex("01 c1"); };
     for (char id = 0; id < 100; ++id) pair.client.send(request_with_id(id));
     pair.client.send(request_with_id(99));
     check_error(await(closed), std::errc::protocol_error, {"the id of one that is open"});
-    CHECK(served == 4);
+    // With an adapter, up to 8 MiB go out as offers although nothing reads them.
+    CHECK(served >= 4);
+    CHECK(served <= setting().scaled(4, 4 + 8));
 }

@@ -70,6 +70,15 @@ TEST_CASE_FIXTURE(LeftoversRig, "a when_all that throws ends the connections tha
     check_all_end(3);
 }
 
+TEST_CASE_FIXTURE(LeftoversRig, "a connection that is left over unused tells of no lost work") {
+    const auto log = std::make_shared<std::string>();
+    client_session->on_log([log](std::string_view line) { *log += line; });
+    CHECK(finish(coro::when_all(reach(), miss())));
+    check_all_end(1);
+    run_for(20ms);
+    CHECK_MESSAGE(!contains(*log, "may not have arrived"), *log);
+}
+
 TEST_CASE_FIXTURE(LeftoversRig, "a when_all that throws ends a client that it has accepted") {
     const coro::Listener listener(*server_session, host + ":0", server_options);
     const auto all = coro::when_all(listener.accept(), miss());

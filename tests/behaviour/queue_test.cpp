@@ -119,19 +119,23 @@ TEST_CASE_FIXTURE(QueueRig, "nothing overtakes a refusal, until just before its 
     CHECK(memory.text().starts_with("data"));
 }
 
-TEST_CASE_FIXTURE(QueueRig, "queued_bytes shows no room while a refusal holds everything back") {
-    server.collect();
+TEST_CASE_FIXTURE(Rig, "queued_bytes shows no room while a refusal holds everything back") {
+    client_options.max_queued_bytes = 1200; // four empty messages fill it
+    const Pair pair = connect();
+    check_works(pair);
+    const Endpoint& client = pair.client;
     const Outcome refused;
     const Outcome behind;
-    // These callbacks are due together. The first has a send refused, and by the last the queue is empty.
+    // These callbacks are due together. The first has a send refused, and by the last the queue is nearly empty.
     client.send({}, [&](const Error&) {
         client.send({}, [](const Error&) {});
         client.send({}, refused.completion());
     });
-    for (std::size_t count = 1; count < limit / 512; ++count) client.send({}, [](const Error&) {});
+    client.send({}, [](const Error&) {});
+    client.send({}, [](const Error&) {});
     client.send({}, [&](const Error&) {
         CHECK(refused.calls() == 0);
-        CHECK(client.queued_bytes() == limit);
+        CHECK(client.queued_bytes() == 1200);
         client.send("behind", behind.completion());
     });
     check_error(await(behind), std::errc::no_buffer_space, {"overtake"});

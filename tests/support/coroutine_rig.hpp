@@ -16,7 +16,7 @@ struct CoroutineRig : Rig {
     template <class Body> void play(const Body& body) { CHECK_SUCCESS(finish(body())); }
 };
 
-template <class Awaitable> coro::Task<Error> failure_of(Awaitable awaitable) {
+template <class Awaitable> UVRDMA_INLINE_COROUTINE coro::Task<Error> failure_of(Awaitable awaitable) {
     try {
         co_await awaitable;
     } catch (const Error& error) {
