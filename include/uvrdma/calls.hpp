@@ -29,7 +29,7 @@ struct CallLimits {
     /// The largest request or reply. For more, send a key.
     std::size_t max_size = std::size_t{1} << 20;
     /// How many calls may be with the peer at once, and how many it may have with this side, from 1 to 4,096.
-    /// A call of the peer's counts until its answer goes out.
+    /// A call of the peer's counts until it is answered, and with an answer of 1 KiB or more until that goes out.
     std::size_t max_open_calls = 128;
     /// Further calls wait on this side. New ones fail while this many bytes wait, with a fixed cost for each call.
     std::size_t max_waiting_bytes = std::size_t{64} << 20;

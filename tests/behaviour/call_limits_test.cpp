@@ -104,6 +104,18 @@ TEST_CASE_FIXTURE(CallsRig, "a server that answers at once takes any burst of ca
     for (const Outcome& outcome : outcomes) CHECK_SUCCESS(await(outcome));
 }
 
+TEST_CASE_FIXTURE(CallsRig, "short answers that wait to go out do not count against the server's limit") {
+    open({.max_open_calls = 2}, {});
+    client.endpoint().pause();
+    for (int count = 0; count < 2; ++count) server.call(7, pattern(MiB), [](const Error&, Buffer) {});
+    server.serve([](const Call& served) { served.reply(pattern(KiB - 1)); });
+    std::vector<Outcome> outcomes(100);
+    for (Outcome& outcome : outcomes) outcome = call({});
+    run_until([&] { return server.endpoint().counters().messages_received == outcomes.size(); });
+    client.endpoint().resume();
+    for (const Outcome& outcome : outcomes) CHECK_SUCCESS(await(outcome));
+}
+
 TEST_CASE_FIXTURE(CallsRig, "no call overtakes one that was refused, until its callback runs") {
     open({}, {.max_open_calls = 1, .max_waiting_bytes = 1});
     call("open");

@@ -10,7 +10,8 @@ std::optional<Call> Callee::open(const Trailer& trailer, Buffer& body, std::shar
     close_if_answer_is_out(entry);
     if (entry.is_open) throw protocol_error("made a call with the id of one that is open");
     entry.is_open = true;
-    ++open_count_;
+    entry.is_counted = true;
+    ++counted_;
     if (body.size() > line_.limits().max_size) {
         refuse(trailer.id, line_.too_large("request", body.size()));
         return std::nullopt;
@@ -20,9 +21,9 @@ std::optional<Call> Callee::open(const Trailer& trailer, Buffer& body, std::shar
 
 bool Callee::is_over_limit() noexcept {
     const std::size_t limit = line_.limits().max_open_calls;
-    if (open_count_ <= limit) return false;
+    if (counted_ <= limit) return false;
     for (Entry& entry : entries_) close_if_answer_is_out(entry);
-    return open_count_ > limit;
+    return counted_ > limit;
 }
 
 void Callee::serve(std::uint16_t id, Call call, bool was_over_limit) {
@@ -76,14 +77,20 @@ void Callee::fail(std::uint16_t id, std::errc cause, std::string_view why) noexc
 void Callee::answer(Payload& body, const Trailer& trailer) noexcept {
     Entry& entry = entries_[trailer.id];
     entry.unanswered = nullptr;
+    // To refuse another call for the sake of a short answer would save nothing, since the refusal would wait too.
+    if (body.size() < Trailer::max_failure_text) stop_counting(entry);
     entry.answer = line_.send(body, trailer);
     close_if_answer_is_out(entry);
 }
 
 void Callee::close_if_answer_is_out(Entry& entry) noexcept {
     if (entry.answer == 0 || !line_.has_sent(entry.answer)) return;
+    stop_counting(entry);
     entry = {};
-    --open_count_;
+}
+
+void Callee::stop_counting(Entry& entry) noexcept {
+    if (std::exchange(entry.is_counted, false)) --counted_;
 }
 
 bool Callee::cancel_all(const Error& why) noexcept {

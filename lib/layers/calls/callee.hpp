@@ -22,7 +22,7 @@ public:
     /// Gives nothing if it has refused the call. `owner` keeps this object alive. Throws an Error if the peer broke
     /// the rules.
     std::optional<Call> open(const Trailer& trailer, Buffer& body, std::shared_ptr<Callee> owner);
-    /// Whether more calls are open than `max_open_calls` allows.
+    /// Whether more calls count than `max_open_calls` allows.
     bool is_over_limit() noexcept;
     /// Calls the user. A call that `was_over_limit` when it came is refused, unless earlier ones have ended since.
     void serve(std::uint16_t id, Call call, bool was_over_limit);
@@ -40,16 +40,18 @@ private:
         ServedCall* unanswered = nullptr;
         std::uint64_t answer = 0; ///< The number of that message, while it waits in the endpoint's queue.
         bool is_open = false;
+        bool is_counted = false; ///< Against `max_open_calls`.
     };
 
     void refuse(std::uint16_t id, const Error& why) noexcept;
     void answer(Payload& body, const Trailer& trailer) noexcept;
     void close_if_answer_is_out(Entry& entry) noexcept;
+    void stop_counting(Entry& entry) noexcept;
 
     Line& line_;
     std::shared_ptr<Handler> handler_; ///< Shared, so that it survives being replaced while it runs.
     std::vector<Entry> entries_;       ///< By id.
-    std::size_t open_count_ = 0;
+    std::size_t counted_ = 0;
 };
 
 } // namespace uvrdma::detail
