@@ -59,8 +59,8 @@ struct InteropRig : LabRig {
     }
 
     /// Their servers say nothing when they are ready.
-    void await_listening() {
-        poll_until([&] { return contains(shell("rdma resource show cm_id | grep LISTEN || true"), ":" + port); });
+    void await_listening(const Child& server) {
+        poll_until([&] { return listens_for_rdma(server.id(), port); });
     }
 
     void check_succeeds(Child& program) {
@@ -91,7 +91,7 @@ TEST_CASE_FIXTURE(InteropRig, "rping -V is the client of the sample") {
 
 TEST_CASE_FIXTURE(InteropRig, "rping -V is the server of the sample") {
     Child server({"rping", "-s", "-V", "-S", "60000", "-a", host, "-p", port});
-    await_listening();
+    await_listening(server);
     Child client(on_transport(transport, "sample_app/rping_peer", {"client", address(), "20", "60000"}));
     check_succeeds(client);
     CHECK(client.output() == "pinging over " + std::string(to_string(transport)) + "\n20 pings verified\n");
@@ -114,7 +114,7 @@ TEST_CASE_FIXTURE(InteropRig, "rdma_client exchanges a message") {
 
 TEST_CASE_FIXTURE(InteropRig, "rdma_server exchanges a message") {
     Child server({"rdma_server", "-s", host, "-p", port});
-    await_listening();
+    await_listening(server);
     const Dialled dialled = dial(address());
     REQUIRE_MESSAGE(!dialled.error, dialled.error);
     Side client(dialled.endpoint);
@@ -145,7 +145,7 @@ TEST_CASE_FIXTURE(InteropRig, "ucmatose is the client, on four connections") {
 
 TEST_CASE_FIXTURE(InteropRig, "ucmatose is the server, on four connections") {
     Child server({"ucmatose", "-b", host, "-p", port, "-c", "4", "-C", "10", "-S", "1000"});
-    await_listening();
+    await_listening(server);
     for (int index = 0; index < 4; ++index) {
         const Dialled dialled = dial(address());
         REQUIRE_MESSAGE(!dialled.error, dialled.error);

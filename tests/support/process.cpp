@@ -16,11 +16,15 @@
 namespace test {
 namespace {
 
-bool is_other_thread_awake(const std::filesystem::directory_entry& thread) {
-    std::ifstream file(thread.path() / "stat");
+bool is_asleep(const std::filesystem::path& thread) {
+    std::ifstream file(thread / "stat");
     std::string line;
     std::getline(file, line);
-    return thread.path().filename() != std::to_string(gettid()) && line.find(") S ") == std::string::npos;
+    return line.find(") S ") != std::string::npos;
+}
+
+bool is_other_thread_awake(const std::filesystem::directory_entry& thread) {
+    return thread.path().filename() != std::to_string(gettid()) && !is_asleep(thread.path());
 }
 
 } // namespace
@@ -85,6 +89,12 @@ std::string shell(const std::string& command) {
     for (int character = 0; (character = std::fgetc(pipe)) != EOF;) output += static_cast<char>(character);
     if (pclose(pipe) != 0) throw std::runtime_error(command + " failed: " + output);
     return output;
+}
+
+bool listens_for_rdma(pid_t process, const std::string& port) {
+    const bool is_shown = shell("rdma resource show cm_id state LISTEN").find(":" + port) != std::string::npos;
+    // The kernel shows that state before the driver listens, so the call must have returned as well.
+    return is_shown && is_asleep("/proc/" + std::to_string(process));
 }
 
 } // namespace test

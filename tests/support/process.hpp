@@ -21,5 +21,7 @@ pid_t fork_at_rest();
 int signal_that_ends(const std::function<void()>& body);
 /// The output of a shell command, which must succeed.
 std::string shell(const std::string& command);
+/// Whether a server on an RDMA device waits for clients at `port`.
+bool listens_for_rdma(pid_t process, const std::string& port);
 
 } // namespace test

@@ -55,11 +55,6 @@ struct RsocketsRig : StreamRig {
                             built(socket_program_path), role, host, port});
     }
 
-    /// Only an RDMA listener counts.
-    void await_listening() {
-        poll_until([&] { return contains(shell("rdma resource show cm_id | grep LISTEN || true"), address()); });
-    }
-
     void expect(const StreamPointer& stream, const std::string& bytes) {
         const Received received = read_at_least(stream, bytes.size());
         REQUIRE_MESSAGE(!received.error, received.error);
@@ -115,7 +110,7 @@ TEST_CASE_FIXTURE(RsocketsRig, "rstream verifies as the server") {
         run = setting().is_roce() ? wrapping_credits : small_pieces;
     }
     Child server(rstream(run, {"-b", host, "-p", own_port}));
-    await_listening();
+    poll_until([&] { return listens_for_rdma(server.id(), own_port); });
     check_run(run, server, connect_stream(address()), true);
 }
 
