@@ -29,10 +29,10 @@ struct BusyServerRig : CallsRig {
     Calls add_client() {
         const std::size_t index = accepted.size();
         Endpoint endpoint;
-        far.client_session->connect(
+        remote.client_session->connect(
             listener.address(), [&](const Error&, const Endpoint& peer) { endpoint = peer; }, client_options);
         poll_until([&] {
-            far.run_for(1ms);
+            remote.run_for(1ms);
             return endpoint.is_open() && accepted.size() > index;
         });
         Calls(accepted.back()).serve([this](const Call& call) { handle(call); });
@@ -40,11 +40,11 @@ struct BusyServerRig : CallsRig {
     }
 
     /// Lets the clients send, and the network carry it, while the server's loop stands still.
-    void block() { far.run_for(setting().is_lab() ? 500ms : 100ms); }
+    void block() { remote.run_for(setting().is_lab() ? 500ms : 100ms); }
 
     static void ignore(const Error& /*error*/, Buffer /*reply*/) {}
 
-    Rig far;
+    Rig remote;
     const Listener listener = listen();
     std::function<void(const Call&)> handle;
 };
