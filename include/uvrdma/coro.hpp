@@ -32,7 +32,7 @@ public:
     /// Takes over the endpoint's messages. Its `on_close` stays yours, and runs after the waiters have been resumed.
     explicit Endpoint(const uvrdma::Endpoint& endpoint) : uvrdma::Endpoint(endpoint) {
         endpoint.recv({});
-        detail::LayerAccess::attach(endpoint, layer_);
+        layering::LayerAccess::attach(endpoint, layer_);
     }
 
     /// See `uvrdma::Endpoint::send`. If the connection has ended and messages still wait, the first 16 sends after each

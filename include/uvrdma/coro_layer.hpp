@@ -82,7 +82,7 @@ private:
 };
 
 /// Keeps an endpoint paused while nobody waits, and has it deliver in the way that the oldest waiter asks for.
-class CoroutineLayer final : public Layer, public std::enable_shared_from_this<CoroutineLayer> {
+class CoroutineLayer final : public layering::Layer, public std::enable_shared_from_this<CoroutineLayer> {
 public:
     using EndWaiter = coro::Pending<>::Finisher;
 

@@ -15,7 +15,5 @@ namespace uvrdma::detail {
 struct Internals;
 /// The same for <uvrdma/coro.hpp>.
 struct CoroutineAccess;
-/// The same for <uvrdma/layer.hpp>.
-struct LayerAccess;
 
 } // namespace uvrdma::detail

@@ -1,10 +1,11 @@
 #pragma once
 
 // What the library's own layers and bindings use beside the public API. Programs have no use for it.
+// Unlike `detail`, it is part of the binary interface, since the coroutines are compiled into the program.
 
 #include <uvrdma/group.hpp>
 
-namespace uvrdma::detail {
+namespace uvrdma::layering {
 
 /// Gives an endpoint's messages another form: coroutines, a `Stream` or `Calls`. It takes them with `recv`, and hears
 /// of room from `drain`. These hooks tell it the rest, so `on_close` stays the user's.
@@ -49,4 +50,4 @@ struct UVRDMA_API LayerAccess {
     }
 };
 
-} // namespace uvrdma::detail
+} // namespace uvrdma::layering

@@ -15,6 +15,10 @@
 
 namespace uvrdma {
 
+namespace layering {
+struct LayerAccess;
+} // namespace layering
+
 namespace detail {
 
 template <class T, class... Types> inline constexpr bool is_one_of = (std::is_same_v<T, Types> || ...);
@@ -183,7 +187,7 @@ public:
 private:
     friend struct detail::Internals;
     friend struct detail::CoroutineAccess;
-    friend struct detail::LayerAccess;
+    friend struct layering::LayerAccess;
     using Owner = Callback<std::span<const std::byte>()>;
 
     template <class Container> static Owner own(Container container) {

@@ -1,7 +1,10 @@
 #include "endpoint/connection.hpp"
 #include "group/group_member.hpp"
 
-namespace uvrdma::detail {
+namespace uvrdma::layering {
+
+using detail::Connection;
+using detail::Internals;
 
 Layer::~Layer() = default;
 
@@ -18,4 +21,4 @@ void LayerAccess::admit_all(const Group& group) {
     Internals::member(group).user_calls().limits().admit_all();
 }
 
-} // namespace uvrdma::detail
+} // namespace uvrdma::layering

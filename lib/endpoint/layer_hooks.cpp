@@ -4,13 +4,13 @@ namespace uvrdma::detail {
 
 // Each hook is called on a copy of the pointer, because the user's code may replace the layer meanwhile.
 
-void LayerHooks::attach(std::shared_ptr<Layer> layer, std::weak_ptr<Task> connection) {
+void LayerHooks::attach(std::shared_ptr<layering::Layer> layer, std::weak_ptr<Task> connection) {
     if (layer == layer_) return;
     if (calls_.loop().is_stopped()) {
         layer->on_detached();
         return;
     }
-    const std::shared_ptr<Layer> former = std::exchange(layer_, std::move(layer));
+    const std::shared_ptr<layering::Layer> former = std::exchange(layer_, std::move(layer));
     connection_ = std::move(connection);
     has_job_ = false;
     if (!calls_.takes_callbacks()) calls_.wake(); // to tell it of the end

@@ -12,7 +12,7 @@ public:
     explicit LayerHooks(UserCalls& calls) : calls_(calls) {}
 
     /// `connection` is the task that calls the hooks.
-    void attach(std::shared_ptr<Layer> layer, std::weak_ptr<Task> connection);
+    void attach(std::shared_ptr<layering::Layer> layer, std::weak_ptr<Task> connection);
     void detach() noexcept;
     bool needs_loop() const { return layer_ && layer_->needs_loop(); }
 
@@ -34,7 +34,7 @@ public:
 
 private:
     UserCalls& calls_;
-    std::shared_ptr<Layer> layer_;
+    std::shared_ptr<layering::Layer> layer_;
     std::weak_ptr<Task> connection_;
     JobPacer::Ticket ticket_ = 0;
     bool has_job_ = false;

@@ -19,7 +19,7 @@ void StreamState::start() {
         throw Error(std::errc::not_supported, "a stream needs the framed protocol, which holds a writer back");
     }
     endpoint_.recv({});
-    LayerAccess::attach(endpoint_, shared_from_this());
+    layering::LayerAccess::attach(endpoint_, shared_from_this());
 }
 
 void StreamState::read_start(OnData on_data) {
@@ -29,7 +29,7 @@ void StreamState::read_start(OnData on_data) {
     }
     if (is_read_to_end_) return;
     const auto former = std::exchange(on_data_, std::make_shared<OnData>(std::move(on_data)));
-    LayerAccess::attach(endpoint_, shared_from_this()); // after the end, this has it told once more
+    layering::LayerAccess::attach(endpoint_, shared_from_this()); // after the end, this has it told once more
     // Only now does the program count as one that receives.
     if (!std::exchange(has_begun_reading_, true)) {
         endpoint_.recv([self = shared_from_this()](Buffer message) { self->on_message(std::move(message)); });

@@ -5,7 +5,7 @@
 namespace uvrdma::detail {
 
 /// What lies behind a Stream. Bytes travel as messages, and an empty message is the end of file.
-class StreamState final : public Layer, public std::enable_shared_from_this<StreamState> {
+class StreamState final : public layering::Layer, public std::enable_shared_from_this<StreamState> {
 public:
     using OnData = Callback<void(const Error&, Buffer)>;
 

@@ -102,7 +102,7 @@ def parse(headers: Path) -> list[Element]:
             MACRO_EXPANSION = YES
             EXPAND_ONLY_PREDEF = YES
             PREDEFINED = UVRDMA_API= UVRDMA_INLINE_COROUTINE=
-            EXCLUDE_SYMBOLS = uvrdma::detail std
+            EXCLUDE_SYMBOLS = uvrdma::detail uvrdma::layering std
             QUIET = YES"""
         subprocess.run(["doxygen", "-"], input=settings, text=True, check=True)
         return [each for path in Path(output).rglob("*.xml") for each in ElementTree.parse(path).iter("compounddef")]

@@ -11,7 +11,7 @@ Error endpoint_closed() noexcept {
 
 void CallsState::start() {
     const auto self = shared_from_this();
-    LayerAccess::attach(endpoint(), self);
+    layering::LayerAccess::attach(endpoint(), self);
     endpoint().recv([self](Buffer message) { self->on_message(std::move(message)); });
     endpoint().resume();
 }

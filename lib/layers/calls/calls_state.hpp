@@ -9,7 +9,7 @@ namespace uvrdma::detail {
 ///
 /// It reads ahead of the handlers, so that it sees at once when a call arrives, and when it is cancelled. The answers
 /// that come behind a request wait with it, so the user gets both in their order.
-class CallsState final : public Layer, public std::enable_shared_from_this<CallsState> {
+class CallsState final : public layering::Layer, public std::enable_shared_from_this<CallsState> {
 public:
     CallsState(const Endpoint& endpoint, const CallLimits& limits) : line_(endpoint, limits) {}
 

@@ -15,7 +15,7 @@ public:
     Membership(const DriverPtr& driver, Group group, GroupOptions options)
         : driver_(driver), group_(std::move(group)), options_(std::move(options)), ending_(driver),
           receivers_(std::make_shared<WaitList>(driver)) {
-        detail::LayerAccess::admit_all(group_); // each sender waits for its own message
+        layering::LayerAccess::admit_all(group_); // each sender waits for its own message
     }
 
     void hook_callbacks() {

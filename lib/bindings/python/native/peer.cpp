@@ -31,7 +31,7 @@ void copy_to_caller(const Pending& read, std::span<const Segment> filled) {
 PeerPtr Peer::adopt(const DriverPtr& driver, const Endpoint& endpoint, const PlainRoomPtr& plain_room,
                     const SessionLog& log, Callback<void()> on_end) {
     auto peer = std::make_shared<Peer>(driver, endpoint, plain_room, log, std::move(on_end));
-    detail::LayerAccess::admit_all(endpoint);
+    layering::LayerAccess::admit_all(endpoint);
     endpoint.on_close([peer](const Error& error) { peer->on_close(error); });
     // The plain protocol has no flow control, and no calls for which the messages might be meant.
     if (endpoint.protocol() == Protocol::plain) peer->mailbox_->open();
@@ -121,7 +121,7 @@ void Peer::send_and_keep(Loan& message, Completion done) {
             self->note_unawaited_send(error);
         }
     };
-    endpoint_.send(detail::LayerAccess::kept_by_callback(keeper->loan.bytes()), std::move(release));
+    endpoint_.send(layering::LayerAccess::kept_by_callback(keeper->loan.bytes()), std::move(release));
 }
 
 Completion Peer::send_completion(const PendingPtr& sender, bool may_drop) {
