@@ -48,8 +48,10 @@ public:
     }
     /// The next message. While nobody waits for one, the sender is held back.
     Pending<Buffer> recv() const {
+        detail::CoroutineLayer::Turn turn = 0;
         Pending<Buffer> next = start_receiving<Buffer>(
-            false, [&](auto done) { layer_->await_message(detail::MessageWaiter(std::move(done))); });
+            false, [&](auto done) { turn = layer_->await_message(detail::MessageWaiter(std::move(done))); });
+        next.give_back_ = [layer = layer_, turn](Buffer message) { layer->keep_unclaimed(turn, std::move(message)); };
         next.cancel_ = [layer = layer_] { layer->pause_unless_awaited(); };
         return next;
     }

@@ -7,6 +7,8 @@
 #include <uvrdma/layer.hpp>
 
 #include <algorithm>
+#include <cstdint>
+#include <map>
 #include <memory>
 
 namespace uvrdma::detail {
@@ -85,17 +87,31 @@ private:
 class CoroutineLayer final : public layering::Layer, public std::enable_shared_from_this<CoroutineLayer> {
 public:
     using EndWaiter = coro::Pending<>::Finisher;
+    /// Grows with the order in which messages arrive, so those that come back in any order can be sorted.
+    using Turn = std::uint64_t;
 
     CoroutineLayer(Endpoint endpoint, std::weak_ptr<Reader> reader)
         : endpoint_(std::move(endpoint)), reader_(std::move(reader)) {}
 
-    void await_message(MessageWaiter waiter) {
-        if (unclaimed_) {
-            waiter(Error(), *std::exchange(unclaimed_, std::nullopt));
-        } else if (!is_detached_) {
+    /// Returns the turn of the message that `waiter` gets.
+    Turn await_message(MessageWaiter waiter) {
+        if (!unclaimed_.empty()) {
+            auto oldest = unclaimed_.extract(unclaimed_.begin());
+            waiter(Error(), std::move(oldest.mapped()));
+            return oldest.key();
+        }
+        const Turn turn = next_turn_++;
+        if (!is_detached_) {
             receivers_.add(std::move(waiter));
             serve_oldest_waiter();
         }
+        return turn;
+    }
+    /// Keeps a message whose `recv` was dropped, for the next one that is called.
+    void keep_unclaimed(Turn turn, Buffer message) noexcept try {
+        unclaimed_.emplace(turn, std::move(message));
+    } catch (const std::bad_alloc&) {
+        endpoint_.abort(); // or the next message would follow a gap
     }
     /// After a timeout, the message stays in the endpoint, where a `Stream` or a `Calls` would look for it.
     void pause_unless_awaited() {
@@ -150,7 +166,7 @@ private:
             if (self->receivers_.has_waiter()) {
                 self->receivers_.take_oldest()(Error(), std::move(message));
             } else {
-                self->unclaimed_ = std::move(message);
+                self->keep_unclaimed(self->next_turn_++, std::move(message));
             }
             self->serve_oldest_waiter();
         });
@@ -175,7 +191,8 @@ private:
     std::weak_ptr<Reader> reader_;
     Waiters<MessageWaiter> receivers_;
     Waiters<EndWaiter> watchers_;
-    std::optional<Buffer> unclaimed_; ///< Its `recv` was dropped.
+    std::map<Turn, Buffer> unclaimed_; ///< Never more than the program has had calls of `recv` open at once.
+    Turn next_turn_ = 0;
     bool is_detached_ = false;
     int answers_left_ = 0;
     std::optional<bool> is_lending_; ///< Empty until the first waiter, from which on the program counts as receiving.

@@ -108,7 +108,7 @@ public:
         return *this;
     }
     /// Unless it lends memory, the operation goes on. Its `Error` goes to `on_log`. Its result is dropped, and
-    /// the endpoint of a `connect` or an `accept` is ended.
+    /// the endpoint of a `connect` or an `accept` is ended. The message of a `recv` stays for a later one.
     ~Pending() { drop(); }
 
     /// For `co_await`.
@@ -119,8 +119,8 @@ public:
     template <class Promise> void await_suspend(std::coroutine_handle<Promise> waiter) { waiter_.set(waiter); }
     /// For `co_await`.
     T await_resume() {
+        is_outcome_taken_ = true;
         if (!value_) {
-            is_error_known_ = true;
             if (error_) throw detail::FailedOperation(error_, use_, only_waits_);
             throw Error(Errc::closed, "the session is gone, or another layer has taken the endpoint");
         }
@@ -159,11 +159,12 @@ private:
         only_waits_ = other.only_waits_;
         is_answer_ = other.is_answer_;
         cancel_ = std::move(other.cancel_);
+        give_back_ = std::move(other.give_back_);
         timeouts_ = std::move(other.timeouts_);
         finisher_ = std::exchange(other.finisher_, nullptr);
         waiter_ = {};
         error_ = other.error_;
-        is_error_known_ = std::exchange(other.is_error_known_, true);
+        is_outcome_taken_ = std::exchange(other.is_outcome_taken_, true);
         value_.reset();
         if (other.value_) value_.emplace(std::move(*other.value_));
         if (finisher_) finisher_->pending_ = this;
@@ -183,8 +184,15 @@ private:
         if (!is_harmless) detail::CoroutineAccess::log(use_.endpoint, error_);
     }
 
+    void give_back([[maybe_unused]] std::optional<detail::Stored<T>>& result) noexcept {
+        if constexpr (std::same_as<T, Buffer>) {
+            if (result && give_back_) give_back_(std::move(*result));
+        }
+    }
+
     void drop() noexcept {
-        if (error_ && !is_error_known_) log_unknown_error();
+        if (error_ && !is_outcome_taken_) log_unknown_error();
+        if (!is_outcome_taken_) give_back(value_);
         if constexpr (std::same_as<T, Endpoint>) {
             const detail::Discarding discarding;
             value_.reset();
@@ -236,14 +244,15 @@ private:
     detail::Use use_;
     Completion log_; ///< The session's, for an operation that has no endpoint.
     bool lends_memory_ = false;
-    bool only_waits_ = false; ///< For a message, a client, room or the end.
-    bool is_answer_ = false;  ///< It is one of the first sends after a message.
-    Callback<void()> cancel_; ///< What a timeout does to the operation. Without it, the operation goes on.
+    bool only_waits_ = false;          ///< For a message, a client, room or the end.
+    bool is_answer_ = false;           ///< It is one of the first sends after a message.
+    Callback<void()> cancel_;          ///< What a timeout does to the operation. Without it, the operation goes on.
+    Callback<void(Buffer)> give_back_; ///< Only a `recv` has it, for a message that the program does not get.
     std::shared_ptr<Timeouts> timeouts_;
     Finisher* finisher_ = nullptr;
     detail::Waiter waiter_;
     Error error_;
-    bool is_error_known_ = false; ///< `co_await` has thrown it, or another `Pending` has taken it.
+    bool is_outcome_taken_ = false; ///< By `co_await`, or by another `Pending`.
     std::optional<detail::Stored<T>> value_;
 };
 
@@ -284,6 +293,12 @@ struct PendingAccess {
     static void add_timeout(coro::Pending<T>& pending, Owner& owner, std::chrono::milliseconds timeout) {
         pending.add_timeout(owner, timeout);
     }
+
+    /// For a result that was awaited, but will not reach the program. Only a `recv` takes it back.
+    template <class T> static void give_back(coro::Pending<T>& pending, std::optional<Stored<T>>& result) {
+        pending.give_back(result);
+    }
+    template <class Awaitable, class Result> static void give_back(Awaitable& /*other*/, Result& /*result*/) {}
 };
 
 } // namespace uvrdma::detail

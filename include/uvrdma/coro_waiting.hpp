@@ -34,6 +34,11 @@ UVRDMA_INLINE_COROUTINE coro::Task<> await_into(Awaitable& awaitable, std::optio
     }
 }
 
+template <class Awaitables, class Results, std::size_t... Index>
+void give_back_each(Awaitables& awaitables, Results& results, std::index_sequence<Index...> /*all*/) {
+    (PendingAccess::give_back(std::get<Index>(awaitables), std::get<Index>(results)), ...);
+}
+
 template <std::size_t Index, class Awaitables, class Results>
 UVRDMA_INLINE_COROUTINE coro::Task<> await_from(Awaitables& awaitables, Results& results,
                                                 std::exception_ptr& first_failure) {
@@ -69,21 +74,26 @@ Pending<T> with_timeout(Owner&& owner, std::chrono::milliseconds timeout, Pendin
 /// Waits for every `Pending` or `Task` in `list`, even after a failure. It then throws the failure that is first in the
 /// list, or gives a vector of the results, or nothing if they are `void`.
 ///
-/// If it throws, the other results are dropped, also messages. Those of their endpoints that came from `connect` or
-/// `accept`, and have no other handle, are ended.
+/// If it throws, the message of each `recv` in the list stays for a later one. The other results are dropped. Those of
+/// their endpoints that came from `connect` or `accept`, and have no other handle, are ended.
 template <class Awaitable>
 UVRDMA_INLINE_COROUTINE Task<detail::ListOf<detail::Awaited<Awaitable>>> when_all(std::vector<Awaitable> list) {
     using Result = detail::Stored<detail::Awaited<Awaitable>>;
-    std::vector<Result> results;
-    results.reserve(list.size());
+    std::vector<std::optional<Result>> results(list.size());
+    std::vector<Result> values;
+    values.reserve(list.size());
     std::exception_ptr first_failure;
-    for (Awaitable& awaitable : list) {
-        std::optional<Result> result;
-        co_await detail::await_into(awaitable, result, first_failure);
-        if (result) results.push_back(std::move(*result));
+    for (std::size_t index = 0; index < list.size(); ++index) {
+        co_await detail::await_into(list[index], results[index], first_failure);
     }
-    if (first_failure) std::rethrow_exception(first_failure);
-    if constexpr (!std::is_void_v<detail::Awaited<Awaitable>>) co_return results;
+    if (first_failure) {
+        for (std::size_t index = 0; index < list.size(); ++index) {
+            detail::PendingAccess::give_back(list[index], results[index]);
+        }
+        std::rethrow_exception(first_failure);
+    }
+    for (std::optional<Result>& result : results) values.push_back(std::move(*result));
+    if constexpr (!std::is_void_v<detail::Awaited<Awaitable>>) co_return values;
 }
 
 /// The same for its arguments. It gives a tuple, in which `std::monostate` stands for `void`.
@@ -94,7 +104,10 @@ when_all(Awaitables... awaitables) {
     std::tuple<std::optional<detail::Stored<detail::Awaited<Awaitables>>>...> results;
     std::exception_ptr first_failure;
     co_await detail::await_from<0>(all, results, first_failure);
-    if (first_failure) std::rethrow_exception(first_failure);
+    if (first_failure) {
+        detail::give_back_each(all, results, std::index_sequence_for<Awaitables...>());
+        std::rethrow_exception(first_failure);
+    }
     co_return std::apply([](auto&... result) { return std::make_tuple(std::move(*result)...); }, results);
 }
 

@@ -235,3 +235,50 @@ TEST_CASE_FIXTURE(CoroutineRig, "destroying the session frees the coroutines tha
     server_session.reset();
     CHECK(token.use_count() == 1);
 }
+
+TEST_CASE_FIXTURE(CoroutineRig, "a recv whose result does not reach the program leaves its message, in order") {
+    const Pair pair = connect();
+    const coro::Endpoint own(pair.server);
+    const coro::Endpoint silent(connect().server);
+    const std::vector<std::string> texts{"first", "second", "third", "fourth"};
+    for (const std::string& text : texts) pair.client.send(text);
+    const auto time_out = [&] { return coro::with_timeout(silent, 1ms, silent.recv()); };
+
+    SUBCASE("in a list for when_all, in reverse, and twice") {
+        for (const int count : {3, 2}) {
+            std::vector<coro::Pending<Buffer>> list;
+            for (int number = 0; number < count; ++number) list.insert(list.begin(), own.recv());
+            list.push_back(time_out());
+            check_error(finish(coro::when_all(std::move(list))), std::errc::timed_out);
+        }
+    }
+    std::optional<coro::Task<std::tuple<Buffer, Buffer, Buffer>>> kept;
+    SUBCASE("among the arguments of a when_all that still exists") {
+        kept.emplace(coro::when_all(own.recv(), time_out(), own.recv()));
+        check_error(finish(*kept), std::errc::timed_out);
+    }
+    SUBCASE("finished, and dropped before or after a move") {
+        auto first = own.recv();
+        auto second = own.recv();
+        run_until([&] { return second.await_ready(); });
+        const auto moved = std::move(first);
+    }
+    SUBCASE("dropped after the connection has ended") {
+        std::vector<coro::Pending<Buffer>> list;
+        for (std::size_t number = 0; number <= texts.size(); ++number) list.push_back(own.recv());
+        pair.client.close();
+        run_until([&] { return list.back().await_ready(); });
+    }
+
+    play([&]() -> coro::Task<> {
+        std::array<std::byte, 16> memory{};
+        const std::span<std::byte> first = co_await own.recv_into(borrow(memory));
+        CHECK(std::string(reinterpret_cast<const char*>(first.data()), first.size()) == texts[0]);
+        for (std::size_t number = 1; number < texts.size(); ++number) {
+            const Buffer message = co_await own.recv();
+            CHECK(message.text() == texts[number]);
+        }
+        const Error no_more = co_await failure_of(coro::with_timeout(own, 1ms, own.recv()));
+        CHECK(no_more);
+    });
+}
