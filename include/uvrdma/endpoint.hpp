@@ -192,6 +192,9 @@ public:
     Transport transport() const;
     /// Whether the peer is on this host, and the software transport reaches it through shared memory in place of TCP.
     bool shares_memory() const;
+    /// Whether TLS encrypts all that this connection carries, as it does on TCP with `SessionOptions::secret`. It is
+    /// false in shared memory, which no network sees, and wherever either side is on an RDMA device.
+    bool is_encrypted() const;
     /// The name of the RDMA device. It is empty on the software transport.
     std::string device() const;
     /// Why `connect` did not use verbs. It is empty if `connect` used verbs, or was not free to choose.

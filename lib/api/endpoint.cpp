@@ -219,6 +219,10 @@ bool Endpoint::shares_memory() const {
     return connection_of(*this).description().link.shares_memory;
 }
 
+bool Endpoint::is_encrypted() const {
+    return connection_of(*this).description().link.is_encrypted;
+}
+
 std::string Endpoint::device() const {
     return connection_of(*this).description().link.device;
 }

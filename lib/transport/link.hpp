@@ -74,6 +74,7 @@ struct LinkFacts {
     bool has_device = false;          ///< An RDMA device runs the link, and not this library's own code on the loop.
     bool has_atomics = false;
     bool shares_memory = false;
+    bool is_encrypted = false;
     bool may_move = false;           ///< The peer may be on this host, and the domain is a KeyTable, as a move needs.
     bool sends_immediates = false;   ///< A send or a write may carry `Work::immediate`.
     bool must_receive_first = false; ///< This side may post nothing before it has received a message.
