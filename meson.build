@@ -49,11 +49,7 @@ if has_verbs and ibverbs.version().version_compare('<1.13')
     '. Upgrade it, or build with -Dverbs=disabled.')
 endif
 
-if is_windows
-  hmac = cpp.find_library('bcrypt', required: get_option('secret'))
-else
-  hmac = dependency('libsodium', required: get_option('secret'), include_type: 'system')
-endif
+openssl = dependency('openssl', version: '>=3', required: get_option('secret'), include_type: 'system')
 
 mcs = find_program('mcs', required: false, native: true)
 has_csharp = mcs.found() and not meson.is_subproject()
@@ -78,4 +74,4 @@ if not meson.is_subproject()
 endif
 
 summary('verbs transport', has_verbs, bool_yn: true)
-summary('secrets', hmac.found(), bool_yn: true)
+summary('secrets', openssl.found(), bool_yn: true)

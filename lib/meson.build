@@ -42,21 +42,23 @@ layers_sources = files(
 session_sources = files(
   'group/group_member.cpp',
   'session/acceptor.cpp',
-  'session/acceptor_room.cpp',
-  'session/challenger.cpp',
   'session/connector.cpp',
   'session/distributor.cpp',
   'session/gate.cpp',
+  'session/handshake.cpp',
   'session/options_check.cpp',
   'session/peer_names.cpp',
   'session/ports.cpp',
+  'session/race.cpp',
+  'session/reception.cpp',
+  'session/rejection.cpp',
   'session/secret.cpp',
   'session/session_core.cpp',
   'session/user_timer.cpp',
 )
 endpoint_sources = files(
   'endpoint/connection.cpp',
-  'endpoint/connection_life.cpp',
+  'endpoint/description.cpp',
   'endpoint/extents.cpp',
   'endpoint/framed/framed_channel.cpp',
   'endpoint/framed/framer.cpp',
@@ -65,12 +67,13 @@ endpoint_sources = files(
   'endpoint/framed/window_budget.cpp',
   'endpoint/inbox.cpp',
   'endpoint/layer_hooks.cpp',
+  'endpoint/leftovers.cpp',
+  'endpoint/life.cpp',
   'endpoint/operation_checks.cpp',
   'endpoint/operation_data.cpp',
   'endpoint/plain_channel.cpp',
   'endpoint/queue_limits.cpp',
   'endpoint/receiver.cpp',
-  'endpoint/rejection.cpp',
   'endpoint/start_operation.cpp',
   'endpoint/transfers.cpp',
   'endpoint/user_calls.cpp',
@@ -81,6 +84,7 @@ iwarp_sources = files(
   'transport/iwarp/initiator.cpp',
   'transport/iwarp/mpa.cpp',
   'transport/iwarp/placement.cpp',
+  'transport/iwarp/sealed_stream.cpp',
   'transport/iwarp/sender.cpp',
   'transport/iwarp/socket.cpp',
   'transport/iwarp/tcp_link.cpp',
@@ -108,10 +112,12 @@ foundation_sources = files(
   'protocol/proof.cpp',
   'transport/choice.cpp',
   'transport/key_table.cpp',
+  'transport/link.cpp',
   'transport/nudger.cpp',
   'transport/responder.cpp',
   'transport/spare_memory.cpp',
   'transport/table.cpp',
+  'transport/waiting_room.cpp',
 )
 # The tool reads addresses and explains faults in the library's own words. The library exports nothing but its API,
 # so the tool links these files of it. They keep no state.
@@ -153,11 +159,11 @@ else
   link_args += '-Wl,-z,nodelete'
 endif
 
-if hmac.found()
-  private_dependencies += hmac
-  foundation_sources += files(is_windows ? 'base/hmac_windows.cpp' : 'base/hmac_linux.cpp')
+if openssl.found()
+  private_dependencies += openssl
+  foundation_sources += files('base/tls.cpp')
 else
-  foundation_sources += files('base/hmac_disabled.cpp')
+  foundation_sources += files('base/tls_disabled.cpp')
 endif
 
 if has_verbs

@@ -11,7 +11,7 @@ namespace uvrdma {
 
 namespace detail {
 class Acceptor;
-struct Handshake;
+struct Applicant;
 } // namespace detail
 
 class Listener;
@@ -47,7 +47,7 @@ private:
     friend struct detail::Internals;
     Request() = default;
 
-    std::shared_ptr<detail::Handshake> handshake_;
+    std::shared_ptr<detail::Applicant> applicant_;
 };
 
 /// A handle to a listening port. Copies name the same listener, and may be made and destroyed on any thread.

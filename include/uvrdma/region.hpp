@@ -9,6 +9,7 @@
 namespace uvrdma {
 
 namespace detail {
+class Handshake;
 class KnownRange;
 } // namespace detail
 
@@ -21,8 +22,8 @@ public:
 
 private:
     friend struct detail::Internals;
-    explicit KeySource(const Endpoint& unopened) noexcept : unopened_(unopened) {}
-    const Endpoint& unopened_;
+    explicit KeySource(std::weak_ptr<detail::Handshake> handshake) noexcept : handshake_(std::move(handshake)) {}
+    std::weak_ptr<detail::Handshake> handshake_;
 };
 
 /// Keeps memory open to the reads and writes of a session's peers. `Session::expose` makes it. It does not own the

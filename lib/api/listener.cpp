@@ -20,46 +20,46 @@ detail::Acceptor& in_its_process(detail::Acceptor& acceptor) {
 } // namespace
 
 std::string Request::private_data() const {
-    return Internals::handshake(*this).private_data;
+    return Internals::applicant(*this).private_data;
 }
 
 std::string Request::peer_address() const {
-    return Internals::handshake(*this).peer.to_string();
+    return Internals::applicant(*this).peer.to_string();
 }
 
 void Request::accept() const {
-    if (const detail::Acceptor* acceptor = Internals::handshake(*this).acceptor) {
+    if (const detail::Acceptor* acceptor = Internals::applicant(*this).acceptor) {
         accept(acceptor->options().private_data);
     }
 }
 
 void Request::accept(std::string_view private_data) const {
-    detail::Handshake& handshake = Internals::handshake(*this);
-    if (handshake.acceptor) in_its_process(*handshake.acceptor).accept(handshake, private_data, nullptr);
+    detail::Applicant& applicant = Internals::applicant(*this);
+    if (applicant.acceptor) in_its_process(*applicant.acceptor).accept(applicant, private_data, nullptr);
 }
 
 void Request::accept(std::string_view private_data, Callback<void(const Error&, Endpoint)> done) const {
-    detail::Handshake& handshake = Internals::handshake(*this);
+    detail::Applicant& applicant = Internals::applicant(*this);
     if (!done) throw Error(std::errc::invalid_argument, "accept: the callback is empty");
-    const auto loop = handshake.loop.lock();
+    const auto loop = applicant.loop.lock();
     if (!loop) return;
     auto callback = std::make_shared<detail::AcceptCallback>(*loop, std::move(done));
-    if (handshake.arrival) {
-        in_its_process(*handshake.acceptor).accept(handshake, private_data, std::move(callback));
+    if (applicant.arrival) {
+        in_its_process(*applicant.acceptor).accept(applicant, private_data, std::move(callback));
     } else {
         callback->fail_soon(detail::too_late_for_client());
     }
 }
 
 void Request::reject(std::string_view private_data) const {
-    detail::Handshake& handshake = Internals::handshake(*this);
-    if (handshake.acceptor) in_its_process(*handshake.acceptor).reject(handshake, private_data);
+    detail::Applicant& applicant = Internals::applicant(*this);
+    if (applicant.acceptor) in_its_process(*applicant.acceptor).reject(applicant, private_data);
 }
 
 void Request::hand_to(const Listener& share) const {
-    detail::Handshake& handshake = Internals::handshake(*this);
+    detail::Applicant& applicant = Internals::applicant(*this);
     detail::Acceptor& recipient = Internals::acceptor(share);
-    if (handshake.acceptor) in_its_process(*handshake.acceptor).hand_to(handshake, recipient);
+    if (applicant.acceptor) in_its_process(*applicant.acceptor).hand_to(applicant, recipient);
 }
 
 void Listener::on_request(Callback<void(Request)> decide) const {

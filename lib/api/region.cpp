@@ -47,21 +47,31 @@ RemoteKey Region::key(const Endpoint& peer) const& {
 
 RemoteKey Region::key(const Request& client) const& {
     KnownRange& range = Internals::checked(range_.get(), "Region");
-    Handshake& handshake = Internals::handshake(client);
+    Applicant& applicant = Internals::applicant(client);
     try {
-        if (!handshake.arrival) throw too_late_for_client();
-        Acceptor& acceptor = *handshake.acceptor;
+        if (!applicant.arrival) throw too_late_for_client();
+        Acceptor& acceptor = *applicant.acceptor;
         assert(acceptor.is_on_thread() && "a Region belongs to its loop's thread");
         acceptor.loop().require_usable();
         require_same_session(range, acceptor.memory(), "request");
-        return issue_key(range, acceptor.keep_for_keys(handshake));
+        return issue_key(range, acceptor.keep_for_keys(applicant));
     } catch (const Error& error) {
         throw in_context("key for " + client.peer_address(), error);
     }
 }
 
 RemoteKey Region::key(const KeySource& listener) const& {
-    return key(Internals::unopened(listener));
+    KnownRange& range = Internals::checked(range_.get(), "Region");
+    const std::shared_ptr<Handshake> handshake = Internals::handshake(listener);
+    if (!handshake) throw Error(Errc::closed, "key: the connect has ended");
+    const SessionCore& session = handshake->session();
+    try {
+        session.loop()->require_usable();
+        require_same_session(range, *session.memory(), "connect");
+        return issue_key(range, handshake->key_holder());
+    } catch (const Error& error) {
+        throw in_context("key for " + handshake->description().link.peer.to_string(), error);
+    }
 }
 
 } // namespace uvrdma

@@ -90,7 +90,7 @@ std::vector<Endpoint> Session::endpoints() const {
     std::vector<Endpoint> endpoints;
     for (const auto& member : on_its_thread(core_).members().all()) {
         auto connection = std::dynamic_pointer_cast<Connection>(member);
-        if (!connection || !connection->description().has_opened) continue;
+        if (!connection) continue;
         endpoints.push_back(Internals::endpoint(std::move(connection)));
     }
     return endpoints;

@@ -54,6 +54,16 @@ inline Bytes slice_of(Bytes bytes, std::size_t from, std::size_t to) {
     return bytes.subspan(from, std::min(to, bytes.size()) - from);
 }
 
+/// For tokens: its time does not tell where the first difference is.
+inline bool is_same_in_constant_time(Bytes one, Bytes other) {
+    if (one.size() != other.size()) return false;
+    volatile unsigned difference = 0;
+    for (std::size_t index = 0; index < one.size(); ++index) {
+        difference = difference | std::to_integer<unsigned>(one[index] ^ other[index]);
+    }
+    return difference == 0;
+}
+
 inline Bytes as_bytes(std::string_view text) {
     return std::as_bytes(std::span(text));
 }

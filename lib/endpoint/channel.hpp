@@ -1,9 +1,7 @@
 #pragma once
 
-#include "endpoint/description.hpp"
 #include "endpoint/inbox.hpp"
-#include "memory/receive_budget.hpp"
-#include "transport/fabric.hpp"
+#include "endpoint/terms.hpp"
 
 namespace uvrdma::detail {
 
@@ -14,7 +12,6 @@ public:
     /// What a channel uses of its connection.
     struct Parts {
         const Options& options;
-        Description& description;
         Traffic& traffic;
         Transfers& transfers;
         Inbox& inbox;
@@ -22,21 +19,11 @@ public:
         Callback<void()> wake; ///< Has the connection run.
     };
 
-    /// What this side brings to the handshake.
-    struct Terms {
-        ReceivePlan receives;
-        std::size_t window; ///< What the peer may fill from the start, and the receive budget must cover.
-    };
-
     virtual ~Channel() = default;
 
-    // Opening, in this order.
-    virtual Terms make_terms(const Fabric& fabric) = 0;
-    virtual std::string make_private_data(const LinkFacts& link, std::string_view user_data) const = 0;
-    /// Throws an Error if the peer speaks another protocol.
-    virtual void apply_peers_terms(Link& /*link*/, Bytes /*private_data*/) {}
-    /// The link's facts are final now. Returns why the channel cannot work with them, or no error.
-    virtual Error open(const LinkFacts& link) = 0;
+    virtual void start(Link& /*link*/, const Terms& /*terms*/) {}
+    /// All that came during the handshake has been received, and the user now gets the chance to ask for it.
+    virtual void note_handed_to_user() {}
 
     // Sending.
     virtual void add(OperationPtr operation) = 0;

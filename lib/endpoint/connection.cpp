@@ -1,10 +1,75 @@
-// The flow of data through a connection: from the user to the link, and from the link to the user.
-
 #include "endpoint/connection.hpp"
 
-namespace uvrdma::detail {
+#include "endpoint/plain_channel.hpp"
 
-using Kind = Operation::Kind;
+namespace uvrdma::detail {
+namespace {
+
+std::unique_ptr<Channel> make_channel(Channel::Parts parts) {
+    if (parts.options.protocol == Protocol::plain) return std::make_unique<PlainChannel>(parts);
+    return std::make_unique<FramedChannel>(std::move(parts));
+}
+
+Error destroyed_session_error() {
+    return {std::errc::connection_aborted, "its session was destroyed before it closed"};
+}
+
+} // namespace
+
+Connection::Connection(const SessionParts& session, Terms& terms)
+    : members_(&session.members), tally_(session.tally), loop_(session.loop), memory_(session.memory),
+      options_(terms.options), description_(std::move(terms.description)), peers_name_(terms.peers_name),
+      calls_(*this, *loop_, options_->max_queued_bytes),
+      channel_(make_channel({*options_, traffic_, transfers_, inbox_, session.budget, [this] { wake(); }})),
+      framed_(dynamic_cast<FramedChannel*>(channel_.get())),
+      life_({*options_, calls_, *channel_, transfers_, receipts_, traffic_,
+             [this](const Error& timeout) {
+                 link_->stop_receiving();
+                 on_end(timeout);
+             }}),
+      leftovers_(std::move(terms.budget_share), inbox_, receiver_, calls_) {}
+
+std::shared_ptr<Connection> Connection::open(const SessionParts& session, Terms terms, EarlyLink& link) {
+    auto connection = std::make_shared<Connection>(session, terms);
+    connection->take_over(link, terms);
+    return connection;
+}
+
+std::shared_ptr<Connection> Connection::closed(const SessionParts& session, Terms terms, const Error& why) {
+    auto connection = std::make_shared<Connection>(session, terms);
+    connection->calls_.outcome().note_logged(why);
+    connection->calls_.note_over();
+    connection->life_.close();
+    connection->members_ = nullptr;
+    return connection;
+}
+
+void Connection::take_over(EarlyLink& early, const Terms& terms) {
+    channel_->start(*early.link, terms);
+    first_contact_.start(early->facts(), *loop_, options_->speak_first_after, [this] { wake(); });
+    // The socket beside shared memory shows a dead peer by itself.
+    if (!description_.link.shares_memory) members_->schedule_alive_check();
+    members_->join(shared_from_this()); // the last step that may throw
+    ++tally_.connections_open;
+    keep_owner();
+    description_.log_opening(*loop_);
+
+    link_ = std::move(early.link);
+    link_->hand_to(*this);
+    for (const EarlyLink::Arrival& arrival : early.notes.arrivals) {
+        if (arrival.immediate) {
+            first_contact_.note_message();
+            run_or_note_end([&] { channel_->receive_immediate(*arrival.immediate); });
+        } else {
+            receive_and_wake(as_bytes(arrival.bytes), 0);
+        }
+    }
+    channel_->note_handed_to_user();
+    if (early.notes.end) on_end(*early.notes.end);
+    // The peer waits for the first frame, however long the user's callback takes.
+    if (framed_) run_or_abort([this] { post_waiting(); });
+    wake();
+}
 
 void Connection::hold_back_in_child() {
     loop_->require_usable();
@@ -26,7 +91,7 @@ void Connection::call_back_when_sent(OperationPtr operation, std::size_t size, b
 }
 
 void Connection::post_waiting() {
-    if (life_ >= Life::disconnecting || !first_contact_.may_speak() || loop_->is_inherited()) return;
+    if (!life_.may_post() || !first_contact_.may_speak() || loop_->is_inherited()) return;
     channel_->post_waiting(*link_);
     link_->push();
 }
@@ -55,10 +120,6 @@ void Connection::on_complete(WorkPtr work) {
 bool Connection::receive_and_wake(Bytes bytes, std::size_t placed) {
     if (link_end_) return true;
     wake();
-    if (move_ && move_->takes_messages()) {
-        run_or_note_end([&] { move_->on_message(bytes); });
-        return true;
-    }
     if (!first_contact_.has_heard_peer()) link_->note_first_frame(std::nullopt); // unless a record names a landmark
     first_contact_.note_message();
     run_or_note_end([&] { channel_->receive(bytes, placed); });
@@ -69,8 +130,7 @@ void Connection::on_immediate(const Immediate& immediate) {
     if (link_end_) return;
     first_contact_.note_message();
     wake();
-    // Until the connection is open, the user has had no chance to ask for them.
-    if (is_opening(life_) || receiver_.hears_immediates()) {
+    if (receiver_.hears_immediates()) {
         run_or_note_end([&] { channel_->receive_immediate(immediate); });
     } else {
         receiver_.drop(immediate);
@@ -97,7 +157,6 @@ MutableBytes Connection::direct_target(Bytes start, std::size_t size) {
 
 void Connection::run_all_steps() {
     is_quiet_ = false;
-    if (is_opening(life_)) advance_opening();
     // What arrived before the end is delivered first, so that replies to it are not refused.
     deliver_burst();
     const auto collect = [this] {
@@ -112,7 +171,7 @@ void Connection::run_all_steps() {
     if (link_end_) act_on_link_end();
 
     has_new_progress_ = false;
-    if (link_ && !is_opening(life_)) run_or_abort([this] { feed_link(); });
+    if (link_) run_or_abort([this] { feed_link(); });
     is_running_ = false;
 
     if (has_new_progress_ || calls_.has_due() || inbox_.can_advance() || layer_.can_run_job()) {
@@ -120,12 +179,12 @@ void Connection::run_all_steps() {
         return;
     }
     is_gathering_ = false;
-    if (!is_referenced_ || has_ended(life_)) {
+    if (!is_referenced_ || life_.has_ended()) {
         update_holding(); // a quiet run would skip this
     } else if (framed_ && is_open() && first_contact_.has_heard_peer() && !link_end_ && !layer_.has_job()) {
         is_quiet_ = transfers_.is_idle() && framed_->is_idle();
     }
-    if (has_ended(life_)) run_last_callbacks();
+    if (life_.has_ended()) run_last_callbacks();
 }
 
 /// Delivers small messages for as long as there are no callbacks to take turns with.
@@ -159,7 +218,8 @@ bool Connection::deliver_next() {
 void Connection::feed_link() {
     const bool is_closing = !is_open() || channel_->has_peer_closed();
     channel_->update_credit(is_closing);
-    if (is_closing) advance_closing();
+    if (is_closing && is_open()) answer_peers_close();
+    if (is_closing) life_.advance_closing(*link_);
     post_waiting();
     collect_finished();
     if (has_operations() || !inbox_.is_between_messages()) loop_->job_pacer().note_transfer();
@@ -168,7 +228,7 @@ void Connection::feed_link() {
 
 void Connection::collect_finished() {
     while (OperationPtr operation = channel_->take_finished()) {
-        if (operation->kind == Kind::flush) {
+        if (operation->kind == Operation::Kind::flush) {
             transfers_.add(std::move(operation)); // all earlier sends are out, so it goes on as a fence
             has_new_progress_ = true;
         } else {
@@ -176,20 +236,16 @@ void Connection::collect_finished() {
         }
     }
     while (OperationPtr operation = transfers_.take_finished()) {
-        if (operation->kind == Kind::fetch) framed_->on_fetched();
+        if (operation->kind == Operation::Kind::fetch) framed_->on_fetched();
         receipts_.note_finished(*operation);
         if (operation->is_from_user()) calls_.finish(std::move(operation));
     }
 }
 
 void Connection::check_alive() {
-    if (!link_ || is_opening(life_) || description_.link.shares_memory) return;
+    if (!link_ || description_.link.shares_memory) return;
     run_or_abort([this] { link_->check_alive(); });
     members_->schedule_alive_check();
-}
-
-bool Connection::has_unconfirmed_work() const {
-    return calls_.outcome().has_lost_work() || lacks_receipts();
 }
 
 Counters Connection::counters() const {
@@ -205,11 +261,185 @@ Link& Connection::link() const {
 }
 
 Error Connection::about(const Error& error) const noexcept try {
-    // Whoever opens a connection knows better what to call it.
-    if (is_opening(life_)) return error;
-    return in_context("connection with " + description_.link.peer.to_string(), error);
+    return in_context(description_.name(), error);
 } catch (const std::bad_alloc&) {
     return error;
+}
+
+void Connection::set_referenced(bool is_referenced) {
+    is_referenced_ = is_referenced;
+    update_holding();
+    if (is_open()) wake();
+}
+
+/// Once it has ended, its last callbacks hold the loop for it.
+bool Connection::needs_loop() const {
+    if (life_.has_ended()) {
+        if (layer_.has_job()) return is_referenced_ || layer_.needs_loop(); // its own calls end only after that
+        return is_referenced_ && leftovers_.awaits_timeout();
+    }
+    if (is_referenced_ || !is_open()) return true;
+    if (calls_.limits().queued_bytes() != 0 || calls_.has_due() || layer_.needs_loop()) return true;
+    return has_work_on_its_way() && !grace_.is_over();
+}
+
+void Connection::update_holding() noexcept {
+    if (!loop_->is_dispatching()) grace_.renew(); // no peer has prompted this call
+    if (members_) members_->set_holding(*this, needs_loop());
+}
+
+void Connection::watch_work_on_its_way() {
+    if (calls_.limits().queued_bytes() != 0 || !has_work_on_its_way()) return;
+    grace_.note_work(*loop_, receipts_.work_count(), [this] { wake(); });
+    if (!framed_ || !transfers_.is_idle()) return; // one fence at a time
+    receipts_.ask_peer();
+    has_new_progress_ = true;
+}
+
+void Connection::close() noexcept {
+    if (!calls_.takes_callbacks()) return;
+    discard_arrivals();
+    if (is_open()) run_or_abort([this] { life_.start_closing(); });
+    layer_.tell_closing();
+    wake();
+}
+
+void Connection::close_after_loss() noexcept {
+    channel_->forbid_clean_close();
+    run_or_abort([this] { life_.start_closing(); }); // the user has not asked for this close, and still gets messages
+    wake();
+}
+
+/// The user may still answer the messages that came before the peer's close.
+void Connection::answer_peers_close() {
+    if (inbox_.can_advance() || layer_.has_job()) return;
+    if (receiver_.has_awaiting_reader() && has_unread_messages()) {
+        life_.start_closing_behind_reader();
+    } else {
+        life_.start_closing();
+    }
+}
+
+void Connection::on_end(const Error& error) {
+    if (!link_end_) link_end_ = error;
+    wake();
+}
+
+void Connection::act_on_link_end() {
+    collect_finished();
+    const Error link_error = *link_end_;
+    const Error error = about(link_error ? link_error : or_no_memory([this] { return life_.explain_orderly_end(); }));
+    if (life_.is_clean_end(link_error)) {
+        receipts_.note_graceful_close();
+    } else {
+        calls_.outcome().note(error);
+    }
+    end(error);
+}
+
+void Connection::abort(const Error& why) noexcept {
+    if (life_.is_closed()) return;
+    end_at_once(why);
+    if (has_unread_messages() || layer_.has_job()) calls_.outcome().note(why);
+    discard_arrivals();
+    wake();
+}
+
+void Connection::abort_operations(const Error& why) noexcept {
+    if (link_) link_->stop_receiving();
+    end_at_once(why);
+}
+
+/// `abort` comes here directly: it wants no messages, and its link may have thrown, after which no call is allowed.
+void Connection::end_at_once(const Error& why) noexcept {
+    if (life_.has_ended()) return;
+    calls_.outcome().note(why);
+    if (loop_->is_inherited()) {
+        on_end(why); // the link is the parent's, until this process takes over
+    } else {
+        end(why);
+        wake();
+    }
+}
+
+void Connection::end(const Error& for_operations) {
+    collect_finished();
+    calls_.fail_all(drop_link(), for_operations);
+    update_holding();
+}
+
+/// Returns the operations that have not finished.
+OperationQueue Connection::drop_link() {
+    OperationQueue unfinished;
+    link_.reset();
+    link_end_.reset();
+    life_.end();
+    is_quiet_ = false;
+    release_owner();
+    first_contact_.stop_timer();
+    grace_ = {};
+    inbox_.stop();
+    channel_->stop(unfinished);
+    transfers_.stop(unfinished);
+    if (has_unconfirmed_work()) calls_.outcome().note_lost_work();
+    leftovers_.shrink_share();
+    return unfinished;
+}
+
+void Connection::discard_arrivals() {
+    inbox_.discard();
+    layer_.cancel_job();
+}
+
+void Connection::run_last_callbacks() {
+    if (has_unread_messages()) {
+        leftovers_.shrink_share();
+        run_or_abort([this] { leftovers_.limit_wait(options_->close_timeout, [this] { discard_arrivals(); }); });
+        update_holding();
+        return;
+    }
+    if (layer_.has_job()) return;
+    const bool is_new_end = !life_.is_closed();
+    if (is_new_end) {
+        Members& members = *members_;
+        leave_session();
+        members.leave(*this);
+    }
+    // Destroyed last, because its captures may do anything.
+    const Receiver::Callbacks callbacks = receiver_.take_callbacks();
+    const bool is_awaited = calls_.has_on_close();
+    receiver_.return_unfilled_loan();
+    const bool is_heard = layer_.tell_end() || is_awaited;
+    if (is_new_end && !is_heard) calls_.log_unheard_end();
+    // Otherwise another run is due, for the callbacks that have just been queued.
+    if (!calls_.has_due()) calls_.call_on_close();
+}
+
+void Connection::leave_session() {
+    life_.close();
+    members_ = nullptr;
+    peers_name_.reset();
+    discard_arrivals();
+    leftovers_.release();
+    calls_.note_over();
+    --tally_.connections_open;
+    if (calls_.outcome().error()) ++tally_.connections_failed;
+    description_.log_end(*loop_, traffic_.counters(), calls_.outcome().error());
+}
+
+void Connection::abandon() noexcept {
+    const bool has_let_program_end = is_open() && !holds_loop();
+    if (has_let_program_end) link_->keep_sent_data();
+    calls_.abandon_all(drop_link());
+    calls_.outcome().note(about(or_no_memory(destroyed_session_error)));
+    calls_.log_unheard_end(); // no `on_close` will run
+    leave_session();
+}
+
+void Connection::drop_callbacks() noexcept {
+    layer_.detach();
+    calls_.drop_callbacks();
+    receiver_.drop_callbacks();
 }
 
 } // namespace uvrdma::detail

@@ -4,19 +4,15 @@
 #include "endpoint/framed/framed_channel.hpp"
 #include "endpoint/grace.hpp"
 #include "endpoint/layer_hooks.hpp"
+#include "endpoint/leftovers.hpp"
 #include "endpoint/life.hpp"
-#include "endpoint/receipts.hpp"
-#include "endpoint/receiver.hpp"
 #include "endpoint/session_parts.hpp"
-#include "memory/budget_share.hpp"
-#include "transport/move.hpp"
+#include "transport/early_link.hpp"
 
 namespace uvrdma::detail {
 
 /// What lies behind an Endpoint: it joins a link, a channel and the user's callbacks. The link's events only change
 /// state, and `run` then calls the user and feeds the link.
-///
-/// connection_life.cpp has every move from one `Life` to the next, and connection.cpp has the flow of data.
 /// Operations are checked and built in start_operation.cpp.
 class Connection final : public Task,
                          public Member,
@@ -24,18 +20,12 @@ class Connection final : public Task,
                          public UserCalls::Owner,
                          public std::enable_shared_from_this<Connection> {
 public:
-    Connection(const SessionParts& session, std::shared_ptr<const Options> options);
-
-    // Opening. `opened` runs once, from this connection's task. After a call has thrown, `cancel` must follow.
-    /// If there is a `prepared`, it runs from the task too, once keys can be made, and must `request` or `cancel`.
-    void connect(Fabric& fabric, const Address& peer, const std::optional<Address>& source, Completion opened,
-                 Callback<void()> prepared);
-    void request(std::string_view user_data);
-    /// `name` is the peer's address for the user. It is kept until the connection has closed.
-    void accept(Fabric& fabric, Incoming& incoming, std::shared_ptr<const Address> name, std::string_view user_data,
-                Completion opened);
-    /// Ends a connection that the user has not been given. `opened` does not run, and the caller reports `why`.
-    void cancel(const Error& why);
+    /// Takes the link of a handshake that is over, with all that it has told. The user must be given it at once.
+    static std::shared_ptr<Connection> open(const SessionParts& session, Terms terms, EarlyLink& link);
+    /// For a `connect` that has failed.
+    static std::shared_ptr<Connection> closed(const SessionParts& session, Terms terms, const Error& why);
+    /// Only for those two.
+    Connection(const SessionParts& session, Terms& terms);
 
     /// Comes before each operation. In a forked child it throws an Error, or else keeps the operation from going out
     /// until the child has taken the session over.
@@ -52,14 +42,12 @@ public:
     void call_back_when_sent(OperationPtr operation, std::size_t size, bool is_borrowed);
 
     void set_referenced(bool is_referenced);
-
-    // Ending.
     void close() noexcept override;
     void close_after_loss() noexcept override;
     void abort(const Error& why) noexcept override;
     /// The part of `abort` that leaves the messages which have arrived.
     void abort_operations(const Error& why) noexcept;
-    bool has_unconfirmed_work() const;
+    bool has_unconfirmed_work() const { return calls_.outcome().has_lost_work() || !receipts_.cover_all(); }
     bool has_unread_messages() const { return !inbox_.is_empty(); }
 
     UserCalls& user_calls() { return calls_; }
@@ -67,14 +55,12 @@ public:
     Receiver& receiver() { return receiver_; }
     LayerHooks& layer() { return layer_; }
 
-    bool is_open() const override { return life_ == Life::open; }
-    bool has_reached_peer() const { return link_ && link_->has_reached_peer(); }
+    bool is_open() const override { return life_.is_open(); }
     Protocol protocol() const { return options_->protocol; }
     Counters counters() const;
     /// On the framed protocol, messages are numbered from 1 in the order in which they start.
     std::uint64_t last_message_started() const { return framed_->outbox().message_count(); }
     std::uint64_t last_message_sent() const { return traffic_.counters().messages_sent; }
-    Description& description() { return description_; }
     const Description& description() const { return description_; }
     const KnownMemory& memory() const { return *memory_; }
     Loop& loop() const { return *loop_; }
@@ -96,7 +82,7 @@ public:
     }
     /// A closed connection is no member of its session, but may have been given callbacks since.
     void on_dropped() noexcept override { drop_callbacks(); }
-    bool is_in_background() const override { return life_ <= Life::open && !holds_loop(); }
+    bool is_in_background() const override { return is_open() && !holds_loop(); }
     void abandon() noexcept override;
     void drop_callbacks() noexcept override;
     void check_alive() override;
@@ -116,9 +102,9 @@ private:
         try {
             step();
         } catch (const Error& error) {
-            note_end(error);
+            on_end(error);
         } catch (const std::bad_alloc&) {
-            note_end(no_memory());
+            on_end(no_memory());
         }
     }
 
@@ -126,9 +112,8 @@ private:
         if (!is_running_) loop_->schedule(*this);
     }
 
+    void take_over(EarlyLink& early, const Terms& terms);
     // The path of a small message is flattened into three functions, and `noinline` keeps all else out of them.
-
-    // connection.cpp
     [[gnu::noinline]] void hold_back_in_child();
     void post_now_or_gather() noexcept;
     [[gnu::noinline]] void post_waiting();
@@ -141,7 +126,6 @@ private:
     void on_device_drained() override {
         if (!is_referenced_) wake();
     }
-    void on_trouble(const Error& error) override { loop_->log(about(error), Urgency::routine); }
     [[gnu::noinline]] void run_all_steps();
     void deliver_burst();
     bool deliver_next();
@@ -149,42 +133,21 @@ private:
     void collect_finished();
     bool has_operations() const { return calls_.limits().queued_bytes() != 0 || !transfers_.is_idle(); }
 
-    // connection_life.cpp
-    LinkSettings prepare_link(const Fabric& fabric, std::optional<std::string_view> user_data);
-    void on_ready_to_request() override;
-    void on_established(Bytes private_data) override;
-    void on_rejected(Bytes private_data) override;
-    void apply_peers_terms(Bytes private_data, bool is_client);
-    void advance_move();
-    void note_unshared(const std::string& obstacle);
-    bool is_ready_to_open() const;
-    void advance_opening();
-    void become_open();
     bool needs_loop() const;
     [[gnu::noinline]] void update_holding() noexcept;
-    bool lacks_receipts() const;
-    bool has_work_on_its_way() const;
+    /// The plain protocol has no fence, so only this side's device can tell.
+    bool has_work_on_its_way() const { return framed_ ? !receipts_.cover_all() : link_->has_work_on_device(); }
     void watch_work_on_its_way();
-    void start_closing();
     void answer_peers_close();
-    void keep_open_while_reader_advances(std::chrono::milliseconds time_left);
-    void advance_closing();
-    bool are_writes_in_doubt() const;
-    void on_end(const Error& error) override;
-    [[gnu::noinline]] void note_end(const Error& error);
-    Error explain_orderly_end() const;
+    [[gnu::noinline]] void on_end(const Error& error) override;
     void act_on_link_end();
     void end_at_once(const Error& why) noexcept;
-    [[gnu::noinline]] void abort_for_lack_of_memory() noexcept;
+    [[gnu::noinline]] void abort_for_lack_of_memory() noexcept { abort(about(no_memory())); }
     void end(const Error& for_operations);
-    void drop_link(OperationQueue& unfinished);
+    OperationQueue drop_link();
     void discard_arrivals();
-    void keep_budget_for_unread();
-    void wait_for_reader();
-    void drop_unread_messages();
     void run_last_callbacks();
     void leave_session();
-    void log_abandonment() noexcept;
 
     Members* members_;       ///< Null once it is closed.
     SessionCounters& tally_; ///< It may be gone by then too.
@@ -192,29 +155,24 @@ private:
     std::shared_ptr<KnownMemory> memory_;
     std::shared_ptr<const Options> options_;
     Description description_;
-    std::shared_ptr<const Address> peers_name_; ///< Only a server has one.
+    std::shared_ptr<const Address> peers_name_; ///< A server keeps it taken until the connection has closed.
     Traffic traffic_{tally_};
-    BudgetShare budget_share_;
 
     UserCalls calls_;
     Transfers transfers_{*memory_, traffic_};
     Inbox inbox_{transfers_};
     std::unique_ptr<Channel> channel_;
-    FramedChannel* framed_ = nullptr; ///< That channel, unless it is the plain one.
+    FramedChannel* framed_; ///< That channel, unless it is the plain one.
     LinkPtr link_;
-    std::unique_ptr<Move> move_; ///< Only during the handshake.
     Receiver receiver_{inbox_, traffic_, calls_};
     LayerHooks layer_{calls_};
 
-    Callback<void()> prepared_;
-    Completion opened_;
     FirstContact first_contact_;
-    std::unique_ptr<Timer> closing_timer_; ///< For a close, and for the messages that are unread at the end.
-    std::optional<Error> link_end_;        ///< The link has ended, and the next run will act on that.
-    Receipts receipts_;
+    Receipts receipts_{transfers_, traffic_};
+    Life life_;
+    Leftovers leftovers_;
     Grace grace_;
-
-    Life life_ = Life::connecting;
+    std::optional<Error> link_end_; ///< The link has ended, and the next run will act on that.
     bool is_referenced_ = true;
     /// It is open and framed, and since its last full run only whole small messages have come and gone.
     bool is_quiet_ = false;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "loop/handles.hpp"
+#include "transport/link.hpp"
 
 namespace uvrdma::detail {
 
@@ -15,14 +16,16 @@ public:
         may_speak_ = true;
     }
 
-    void allow_speaking() { may_speak_ = true; }
-    /// For a peer that never speaks first. `on_allowed` runs after `delay`.
-    void allow_speaking_after(Loop& loop, std::chrono::milliseconds delay, Callback<void()> on_allowed) {
+    /// For a peer that never speaks first, `on_allowed` runs after `delay`, if there is one.
+    void start(const LinkFacts& link, Loop& loop, std::optional<std::chrono::milliseconds> delay,
+               Callback<void()> on_allowed) {
+        may_speak_ = !link.must_receive_first;
+        if (may_speak_ || !delay) return;
         timer_ = std::make_unique<Timer>(loop, [this, on_allowed = std::move(on_allowed)]() mutable {
             may_speak_ = true;
             on_allowed();
         });
-        timer_->start(delay);
+        timer_->start(*delay);
     }
 
     void stop_timer() { timer_.reset(); }

@@ -21,14 +21,14 @@ struct Internals {
         return made;
     }
 
-    static Request request(std::shared_ptr<Handshake> handshake) noexcept {
+    static Request request(std::shared_ptr<Applicant> applicant) noexcept {
         Request made;
-        made.handshake_ = std::move(handshake);
+        made.applicant_ = std::move(applicant);
         return made;
     }
 
-    static KeySource key_source(const Endpoint& unopened) noexcept { return KeySource(unopened); }
-    static const Endpoint& unopened(const KeySource& source) noexcept { return source.unopened_; }
+    static KeySource key_source(std::weak_ptr<Handshake> handshake) noexcept { return KeySource(std::move(handshake)); }
+    static std::shared_ptr<Handshake> handshake(const KeySource& source) noexcept { return source.handshake_.lock(); }
 
     static Listener listener(std::shared_ptr<Acceptor> acceptor) noexcept {
         Listener made;
@@ -62,7 +62,7 @@ struct Internals {
     static Connection& connection(const Endpoint& handle) { return checked(handle.connection_.get(), "Endpoint"); }
     static Acceptor& acceptor(const Listener& handle) { return checked(handle.acceptor_.get(), "Listener"); }
     static GroupMember& member(const Group& handle) { return checked(handle.member_.get(), "Group"); }
-    static Handshake& handshake(const Request& handle) { return checked(handle.handshake_.get(), "Request"); }
+    static Applicant& applicant(const Request& handle) { return checked(handle.applicant_.get(), "Request"); }
     static std::unique_ptr<KnownRange>& range(Region& region) noexcept { return region.range_; }
 
     using Owner = Payload::Owner;

@@ -14,21 +14,8 @@ constexpr std::size_t max_backlog = 65'536;
 } // namespace
 
 PlainChannel::PlainChannel(const Parts& parts)
-    : options_(parts.options), description_(parts.description), traffic_(parts.traffic), transfers_(parts.transfers),
-      inbox_(parts.inbox) {
+    : options_(parts.options), traffic_(parts.traffic), transfers_(parts.transfers), inbox_(parts.inbox) {
     inbox_.set_limits(window_, UINT64_MAX); // the link's receives bound a message
-}
-
-Channel::Terms PlainChannel::make_terms(const Fabric& /*fabric*/) {
-    const ReceivePlan receives{options_.receive_size, options_.receive_count, options_.receive_count};
-    return {receives, receives.size * receives.count};
-}
-
-Error PlainChannel::open(const LinkFacts& link) {
-    description_.max_message_size = link.max_transfer;
-    description_.message_limit_name = "the device's limit";
-    is_open_ = true;
-    return {};
 }
 
 bool PlainChannel::receive(Bytes message, std::size_t /*placed*/) {

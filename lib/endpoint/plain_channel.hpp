@@ -10,11 +10,7 @@ class PlainChannel final : public Channel {
 public:
     explicit PlainChannel(const Parts& parts);
 
-    Terms make_terms(const Fabric& fabric) override;
-    std::string make_private_data(const LinkFacts& /*link*/, std::string_view user_data) const override {
-        return std::string(user_data);
-    }
-    Error open(const LinkFacts& link) override;
+    void note_handed_to_user() override { is_open_ = true; }
 
     void add(OperationPtr operation) override { transfers_.add(std::move(operation)); }
     void post_waiting(Link& link) override { transfers_.post_waiting(link); }
@@ -31,7 +27,6 @@ private:
     void make_room();
 
     const Options& options_;
-    Description& description_;
     const Traffic& traffic_;
     Transfers& transfers_;
     Inbox& inbox_;

@@ -1,12 +1,14 @@
 #pragma once
 
-#include "endpoint/operation.hpp"
+#include "endpoint/transfers.hpp"
 
 namespace uvrdma::detail {
 
 /// Counts the messages and writes that the peer is known to have.
 class Receipts {
 public:
+    Receipts(Transfers& transfers, const Traffic& traffic) : transfers_(transfers), traffic_(traffic) {}
+
     /// The answer to a read, an atomic, a flush or a fence comes behind the writes that were started before it.
     void note_finished(const Operation& operation) {
         using Kind = Operation::Kind;
@@ -21,10 +23,24 @@ public:
         writes_ = UINT64_MAX;
     }
 
-    bool cover_messages(std::uint64_t count) const { return count <= messages_; }
-    bool cover_writes(std::uint64_t count) const { return count <= writes_; }
+    bool cover_writes() const { return transfers_.writes_added() <= writes_; }
+    bool cover_all() const { return cover_writes() && messages_sent() <= messages_; }
+    /// The number of messages and writes so far.
+    std::uint64_t work_count() const { return messages_sent() + transfers_.writes_added(); }
+
+    /// Starts a fence, whose answer is the receipt for all of them. Only the framed protocol has one.
+    void ask_peer() {
+        auto fence = std::make_unique<Operation>(Operation::Kind::fence);
+        fence->writes_before = transfers_.writes_added();
+        fence->messages_before = messages_sent();
+        transfers_.add(std::move(fence));
+    }
 
 private:
+    std::uint64_t messages_sent() const { return traffic_.counters().messages_sent; }
+
+    Transfers& transfers_;
+    const Traffic& traffic_;
     std::uint64_t messages_ = 0;
     std::uint64_t writes_ = 0;
 };

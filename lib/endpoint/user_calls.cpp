@@ -21,6 +21,27 @@ void UserCalls::finish(OperationPtr operation) {
     add_due(std::move(operation));
 }
 
+void UserCalls::fail_all(OperationQueue unfinished, const Error& error) {
+    while (!unfinished.empty()) {
+        OperationPtr operation = unfinished.pop();
+        if (!operation->is_from_user()) continue;
+        operation->error = error;
+        if (!operation->has_callback()) {
+            outcome_.note(error);
+            outcome_.note_lost_work();
+        }
+        finish(std::move(operation));
+    }
+}
+
+void UserCalls::abandon_all(OperationQueue unfinished) {
+    while (!unfinished.empty()) {
+        OperationPtr operation = unfinished.pop();
+        if (operation->kind == Operation::Kind::send) outcome_.note_lost_work();
+        finish(std::move(operation));
+    }
+}
+
 void UserCalls::refuse(OperationPtr operation) noexcept {
     if (loop_.is_stopped()) return;
     if (!operation->has_callback()) {

@@ -43,6 +43,10 @@ public:
 
     /// Queues the callback of an operation that has started. The owner must run afterwards.
     void finish(OperationPtr operation);
+    /// The same for those that a link has left unfinished, and that fail with `error`.
+    void fail_all(OperationQueue unfinished, const Error& error);
+    /// Keeps them for `drop_callbacks`, when the session is destroyed.
+    void abandon_all(OperationQueue unfinished);
     /// Tells of an operation that never starts, and has its error.
     void refuse(OperationPtr operation) noexcept;
     /// Closes the owner, so that `on_close` gets `error`. If it is too late for that, it logs.

@@ -15,7 +15,7 @@ inline void fill_with_random(std::span<std::byte> bytes) {
 }
 
 template <class Number> Number random_number() {
-    Number number = 0;
+    Number number{};
     fill_with_random(std::as_writable_bytes(std::span(&number, 1)));
     return number;
 }

@@ -9,8 +9,8 @@ namespace uvrdma::detail {
 class BudgetShare {
 public:
     explicit BudgetShare(ReceiveBudget& budget) : budget_(budget) {}
-
-    ReceiveBudget& budget() const { return budget_; }
+    BudgetShare(BudgetShare&& other) noexcept : budget_(other.budget_), held_(std::exchange(other.held_, 0)) {}
+    ~BudgetShare() { keep_only(0); }
 
     /// Throws an Error if the budget is used up.
     void reserve(std::size_t bytes) {

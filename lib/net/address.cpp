@@ -204,6 +204,12 @@ std::string Address::to_string() const {
     return host() + ":" + std::to_string(port());
 }
 
+std::string describe_ends(const Address& client, const Address& server) {
+    const Address& servers_host = server.is_any() ? client : server; // Linux takes the wildcard for the caller's own
+    return client.host_without_scope() + " " + std::to_string(client.port()) + " " + servers_host.host_without_scope() +
+           " " + std::to_string(server.port());
+}
+
 bool is_on_one_host(const Address& local, const Address& peer) {
     return peer.is_loopback() || peer.is_any() || local.host_without_scope() == peer.host_without_scope();
 }

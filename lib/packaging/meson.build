@@ -1,6 +1,6 @@
 system_libraries = is_windows ? ['ws2_32'] : ['isal', 'pthread']
-if hmac.found()
-  system_libraries += is_windows ? 'bcrypt' : 'sodium'
+if openssl.found()
+  system_libraries += ['ssl', 'crypto'] + (is_windows ? ['crypt32', 'ws2_32'] : [])
 endif
 if has_verbs
   system_libraries += ['rdmacm', 'ibverbs']

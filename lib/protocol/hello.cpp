@@ -12,9 +12,11 @@ constexpr std::uint16_t feature_lacks_atomics = 2;
 constexpr std::uint16_t feature_suggests_fallback = 4;
 constexpr std::uint16_t feature_refunds_credit = 8;
 constexpr std::uint16_t feature_offers_move = 0x10;
-constexpr std::uint16_t feature_has_proof = 0x20;
+constexpr std::uint16_t feature_has_secret = 0x20;
 constexpr std::uint16_t feature_wants_crc = 0x40;
 constexpr std::uint16_t feature_declines_crc = 0x80;
+constexpr std::uint16_t feature_speaks_tls = 0x100;
+constexpr std::uint16_t feature_is_second_request = 0x200;
 
 std::uint16_t features_of(const Hello& hello) {
     std::uint16_t features = 0;
@@ -23,9 +25,11 @@ std::uint16_t features_of(const Hello& hello) {
     if (hello.suggests_fallback) features |= feature_suggests_fallback;
     if (hello.refunds_credit) features |= feature_refunds_credit;
     if (hello.offers_move) features |= feature_offers_move;
-    if (hello.has_proof) features |= feature_has_proof;
+    if (hello.has_secret) features |= feature_has_secret;
     if (hello.wants_crc) features |= feature_wants_crc;
     if (hello.declines_crc) features |= feature_declines_crc;
+    if (hello.speaks_tls) features |= feature_speaks_tls;
+    if (hello.is_second_request) features |= feature_is_second_request;
     return features;
 }
 
@@ -63,9 +67,11 @@ std::optional<Hello> decode_hello(Bytes bytes) {
                 .suggests_fallback = (features & feature_suggests_fallback) != 0,
                 .refunds_credit = (features & feature_refunds_credit) != 0,
                 .offers_move = (features & feature_offers_move) != 0,
-                .has_proof = (features & feature_has_proof) != 0,
+                .has_secret = (features & feature_has_secret) != 0,
                 .wants_crc = (features & feature_wants_crc) != 0,
                 .declines_crc = (features & feature_declines_crc) != 0,
+                .speaks_tls = (features & feature_speaks_tls) != 0,
+                .is_second_request = (features & feature_is_second_request) != 0,
                 .receives = load<std::uint16_t>(at + 10),
                 .frame_size = load<std::uint16_t>(at + 12),
                 .window = static_cast<std::uint32_t>(load<std::uint16_t>(at + 14) * kibibyte),
@@ -75,6 +81,10 @@ std::optional<Hello> decode_hello(Bytes bytes) {
         hello.receives >= min_receives && hello.frame_size >= min_frame_size && hello.window >= min_window;
     if (hello.verdict == Verdict::proceed && !workable) return std::nullopt;
     return hello;
+}
+
+Bytes without_padding(Bytes bytes) {
+    return bytes.first(std::size_t{load<std::uint8_t>(bytes.data() + 5)} + load<std::uint8_t>(bytes.data() + 6));
 }
 
 } // namespace uvrdma::detail::protocol

@@ -27,7 +27,6 @@ enum class Verdict : std::uint8_t {
     speaks_framed = 3, ///< The request had no hello.
     speaks_plain = 4,  ///< The request had one.
     denied = 5,        ///< The two sides do not have the same secret. The data says more.
-    proven = 6,        ///< The answer to a challenge. The data is the listener's proof.
 };
 
 struct Hello {
@@ -37,9 +36,11 @@ struct Hello {
     bool suggests_fallback = false; ///< With `unable`: the listener may serve the client on its fallback transport.
     bool refunds_credit = false;    ///< It answers a recall.
     bool offers_move = false;       ///< If both sides set it, they talk of shared memory before any frame.
-    bool has_proof = false;         ///< The data is the client's proof of the secret.
+    bool has_secret = false;        ///< The data is not the user's, but a part of proving the secret.
     bool wants_crc = false;         ///< It would have checksums, if the peer is a software transport too.
     bool declines_crc = false;      ///< Its user has turned them off.
+    bool speaks_tls = false;        ///< It proves a secret with TLS, if it has one.
+    bool is_second_request = false; ///< The secret has been proven on an earlier link.
     std::uint16_t receives = 0;     ///< Not counting the reserved ones.
     std::uint16_t frame_size = 0;
     std::uint32_t window = 0; ///< In bytes, a multiple of 1024.
@@ -53,5 +54,7 @@ std::string encode(const Hello& hello);
 
 /// Null unless `bytes` begin with a well-formed hello.
 std::optional<Hello> decode_hello(Bytes bytes);
+/// That hello as it was sent. `decode_hello` must have taken `bytes`.
+Bytes without_padding(Bytes bytes);
 
 } // namespace uvrdma::detail::protocol

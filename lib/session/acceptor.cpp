@@ -1,5 +1,3 @@
-// A listener's life, and the steps of each client's handshake.
-
 #include "session/acceptor.hpp"
 
 #include "base/errors.hpp"
@@ -17,7 +15,7 @@ Error listener_closed() noexcept {
 }
 
 bool are_same(const Secret* one, const Secret* other) {
-    return one && other ? std::ranges::equal(one->bytes(), other->bytes()) : one == other;
+    return one && other ? one->is_same_as(*other) : one == other;
 }
 
 } // namespace
@@ -31,7 +29,8 @@ void Acceptor::check_startable() const {
     if (!*on_endpoint_) throw Error(std::errc::invalid_argument, "the callback is empty");
 }
 
-void Acceptor::prepare_recipient() {
+void Acceptor::prepare_to_receive() {
+    reception_ = std::make_unique<Reception>(*session_, options_, address_, static_cast<Reception::Owner&>(*this));
     waker_ = std::make_unique<Waker>(*loop_, [this] { loop_->schedule(*this); });
     recipient_.waker = waker_.get();
 }
@@ -41,11 +40,12 @@ void Acceptor::listen(std::string_view address, const Options& options) try {
     if (!options.source_address.empty()) throw Error(std::errc::invalid_argument, "source_address is for connect only");
     options_ = checked(options);
     if (secret_) Secret::check(options);
-    if (options.protocol == Protocol::framed) gate_ = std::make_unique<Gate>(*loop_, secret_, options_->timeout);
-    prepare_recipient();
+    PortEvents& events = *this;
+    if (options.protocol == Protocol::framed) gate_ = std::make_unique<Gate>(*loop_, secret_, *options_, events);
+    prepare_to_receive();
     distributor_ = std::make_shared<Distributor>(recipient_, options.max_handshakes);
     names_ = std::make_shared<PeerNames>();
-    ports_ = std::make_unique<Ports>(*session_, address, *options_, static_cast<PortEvents&>(*this));
+    ports_ = std::make_unique<Ports>(*session_, address, *options_, events);
     address_ = ports_->address();
     port_ = ports_->number();
     session_->members().join(shared_from_this());
@@ -66,7 +66,7 @@ void Acceptor::share(const Acceptor& other, const ShareOptions& options) try {
     address_ = other.address_;
     port_ = other.port_;
     is_share_ = true;
-    prepare_recipient();
+    prepare_to_receive();
     session_->members().join(shared_from_this());
     const Error failure = failure_of([this] {
         if (!distributor_->add_share(recipient_)) throw Error(Errc::closed, "the listener is closed");
@@ -99,33 +99,53 @@ void Acceptor::set_on_close(Callback<void()> closed) {
 }
 
 void Acceptor::on_incoming(std::unique_ptr<Incoming> incoming) {
-    if (gate_ && !passes_gate(incoming)) return;
+    Gate::Standing standing = Gate::Standing::needs_no_proof;
+    const Error error = gate_ ? failure_of([&] { standing = gate_->admit(incoming); }) : Error();
+    if (!error) {
+        take_in(std::move(incoming), standing);
+    } else if (error == std::errc::permission_denied) {
+        reception_->turn_away(*incoming, Verdict::denied, error);
+    } else {
+        const bool needs_encryption = error == std::errc::protocol_not_supported; // which the fallback has
+        reception_->turn_away(*incoming, Verdict::unable, error, needs_encryption);
+    }
+}
+
+void Acceptor::on_proven(Handshake::Proven proven, const Address& client) {
+    if (!proven.incoming) {
+        gate_->expect(std::move(proven.proof), client);
+        return;
+    }
+    wrap_as_proven(proven.incoming, std::move(proven.proof));
+    take_in(std::move(proven.incoming), Gate::Standing::is_proven);
+}
+
+void Acceptor::take_in(std::unique_ptr<Incoming> incoming, Gate::Standing standing) noexcept {
     ArrivalPtr arrival;
     const Error error = failure_of([&] {
         arrival = std::make_unique<Arrival>();
-        arrival->name = names_->take(incoming->peer());
+        arrival->must_prove = standing == Gate::Standing::must_prove;
+        if (!arrival->must_prove) arrival->name = names_->take(incoming->peer());
     });
     if (error) {
-        turn_away(*incoming, Verdict::unable, error);
+        reception_->turn_away(*incoming, Verdict::unable, error);
         return;
     }
     arrival->incoming = std::move(incoming);
-    assign(arrival);
+    if (!arrival->must_prove) assign(arrival);
     if (!arrival) return;
-    arrivals_.push(std::move(arrival));
+    if (standing == Gate::Standing::is_proven) {
+        arrival->is_proven = true;
+        arrivals_.push_front(std::move(arrival));
+    } else {
+        arrivals_.push(std::move(arrival));
+    }
     loop_->schedule(*this);
-}
-
-bool Acceptor::passes_gate(std::unique_ptr<Incoming>& incoming) noexcept {
-    bool passes = false;
-    const Error error = failure_of([&] { passes = gate_->admit(incoming); });
-    if (error) turn_away(*incoming, error == std::errc::permission_denied ? Verdict::denied : Verdict::unable, error);
-    return passes;
 }
 
 void Acceptor::assign(ArrivalPtr& arrival) noexcept {
     const Error error = failure_of([&] { distributor_->assign(arrival); });
-    if (error) log(arrival->incoming->peer(), error); // the client is then served here
+    if (error) reception_->log(arrival->incoming->peer(), error); // the client is then served here
 }
 
 void Acceptor::assign_returned_clients() {
@@ -138,18 +158,13 @@ void Acceptor::assign_returned_clients() {
     }
 }
 
-void Acceptor::on_client_lost(const Address& peer, const Error& why) {
-    ++session_->tally().connections_failed;
-    log(peer, why);
-}
-
 void Acceptor::on_trouble(const Error& error) noexcept {
     loop_->log(or_no_memory([&] { return in_context("listener " + address_, error); }), Urgency::routine);
 }
 
-void Acceptor::log(const Address& peer, const Error& error, Urgency urgency) noexcept {
-    const auto describe = [&] { return in_context("listener " + address_ + ": client " + peer.to_string(), error); };
-    loop_->log(or_no_memory(describe), urgency);
+void Acceptor::on_room() noexcept {
+    may_have_memory_ = reception_->has_postponed();
+    if (may_have_memory_ || !arrivals_.empty()) loop_->schedule(*this);
 }
 
 void Acceptor::run() noexcept {
@@ -159,10 +174,17 @@ void Acceptor::run() noexcept {
         close();
         return;
     }
-    if (std::exchange(may_have_memory_, false)) open_postponed_connections();
+    if (std::exchange(may_have_memory_, false)) reception_->open_postponed();
     // A callback that closes the listener empties the arrivals.
     while (!arrivals_.empty() && !loop_->is_inherited() && !must_wait_for_room()) handle_arrival(arrivals_.pop());
     if (loop_->is_inherited()) loop_->schedule(*this); // a callback has forked
+}
+
+/// Whether the next client waits until a handshake ends or stalls. If too many wait, the oldest does not, so that
+/// those who came before cannot keep a newcomer out.
+bool Acceptor::must_wait_for_room() {
+    if (arrivals_.front().is_proven || reception_->has_room(0, true)) return false;
+    return arrivals_.size() <= options_->max_handshakes && !arrivals_.front().was_handed;
 }
 
 void Acceptor::handle_arrival(ArrivalPtr arrival) noexcept {
@@ -174,127 +196,93 @@ void Acceptor::handle_arrival(ArrivalPtr arrival) noexcept {
         return;
     }
 
-    std::shared_ptr<Handshake> handshake;
-    if (const Error error = failure_of([&] { handshake = begin_handshake(arrival); })) {
-        turn_away(*arrival->incoming, Verdict::unable, error);
+    std::shared_ptr<Applicant> applicant;
+    if (const Error error = failure_of([&] { applicant = admit(arrival); })) {
+        reception_->turn_away(*arrival->incoming, Verdict::unable, error);
         return;
     }
-    if (handshake) decide_on(handshake);
+    if (applicant) decide_on(applicant);
 }
 
 /// Takes `arrival`, unless it throws or turns the client away.
-std::shared_ptr<Handshake> Acceptor::begin_handshake(ArrivalPtr& arrival) {
+std::shared_ptr<Applicant> Acceptor::admit(ArrivalPtr& arrival) {
     Incoming& incoming = *arrival->incoming;
     auto hello = protocol::decode_hello(incoming.private_data());
     if (hello && hello->verdict != Verdict::proceed) hello.reset();
     if (hello.has_value() != (options_->protocol == Protocol::framed)) {
-        turn_away(incoming, hello ? Verdict::speaks_plain : Verdict::speaks_framed,
-                  {std::errc::protocol_not_supported,
-                   hello ? "this listener speaks the plain protocol" : "this listener speaks the framed protocol"});
+        reception_->turn_away(incoming, hello ? Verdict::speaks_plain : Verdict::speaks_framed,
+                              {std::errc::protocol_not_supported, hello ? "this listener speaks the plain protocol"
+                                                                        : "this listener speaks the framed protocol"});
         return nullptr;
     }
     if (const Error obstacle = incoming.obstacle()) {
-        turn_away(incoming, Verdict::unable, obstacle, has_fallback_for(incoming));
+        reception_->turn_away(incoming, Verdict::unable, obstacle, reception_->has_fallback_for(incoming));
         return nullptr;
     }
-    if (handshakes_.size() >= options_->max_handshakes) throw too_many_handshakes();
+    if (!arrival->is_proven && !reception_->has_room(0, false)) throw too_many_handshakes();
 
-    if (!timer_) timer_ = std::make_unique<Timer>(*loop_, [this] { on_timer(); });
-    if (!timer_->is_running()) timer_->start(options_->timeout);
-    auto handshake = std::make_shared<Handshake>();
-    handshake->acceptor = this;
-    handshake->loop = loop_;
-    handshake->began = loop_->now();
-    handshake->peer = *arrival->name;
-    handshake->private_data = hello ? hello->data : as_string(incoming.private_data());
-    handshake->place = handshakes_.insert(handshakes_.end(), handshake);
-    handshake->arrival = std::move(arrival);
-    return handshake;
+    std::string private_data = hello ? hello->data : as_string(incoming.private_data());
+    std::shared_ptr<Applicant> applicant = reception_->admit(arrival);
+    applicant->acceptor = this;
+    applicant->private_data = std::move(private_data);
+    return applicant;
 }
 
-void Acceptor::decide_on(const std::shared_ptr<Handshake>& handshake) {
+void Acceptor::decide_on(const std::shared_ptr<Applicant>& applicant) {
     const auto decide = on_request_;
-    const std::optional<std::string>& approval = handshake->arrival->approval;
+    const std::optional<std::string>& approval = applicant->arrival->approval;
     const bool has_decided = approval && !is_share_;
-    if (!decide || has_decided) {
-        open_connection(*handshake, approval ? *approval : options_->private_data);
+    if (!decide || has_decided || applicant->arrival->must_prove) {
+        reception_->open(*applicant, approval ? *approval : options_->private_data);
         return;
     }
 
-    const Error error = failure_of([&] { (*decide)(Internals::request(handshake)); });
+    const Error error = failure_of([&] { (*decide)(Internals::request(applicant)); });
     if (!error) return;
-    log(handshake->peer, error, Urgency::urgent);
+    reception_->log(applicant->peer, error, Urgency::urgent);
     if (loop_->is_inherited()) return;
-    if (handshake->connection || handshake->postponed) {
-        give_up(*handshake, {error.code(), "on_request threw after it had accepted"});
-    } else if (handshake->acceptor) {
-        reject(*handshake, {}); // the application's own words are not for the client
+    if (applicant->handshake || applicant->postponed) {
+        reception_->give_up(*applicant, {error.code(), "on_request threw after it had accepted"});
+    } else if (applicant->acceptor) {
+        reject(*applicant, {}); // the application's own words are not for the client
     }
-}
-
-bool Acceptor::has_fallback_for(const Incoming& incoming) const {
-    return can_fall_back(options_->transport, incoming.transport());
-}
-
-void Acceptor::turn_away(Incoming& incoming, Verdict verdict, const Error& why, bool suggests_fallback) noexcept {
-    ++session_->tally().connections_refused;
-    log(incoming.peer(), why);
-    // Without memory for the answer, the client is dropped unanswered.
-    failure_of([&] {
-        const protocol::Hello refusal{.verdict = verdict,
-                                      .suggests_fallback = suggests_fallback,
-                                      .data = why.message().substr(0, protocol::max_refusal_text)};
-        incoming.reject(as_bytes(protocol::encode(refusal)));
-    });
 }
 
 /// For a client that will not be answered here. One that a share got in turn goes back to the listener.
 void Acceptor::pass_on(ArrivalPtr arrival) noexcept {
     if (!arrival->was_handed) distributor_->give_back(arrival);
     if (!arrival || LeaveSocketsToFork::is_in_force()) return;
-    turn_away(*arrival->incoming, Verdict::unable, listener_closed());
+    reception_->turn_away(*arrival->incoming, Verdict::unable, listener_closed());
 }
 
-KeyHolder Acceptor::keep_for_keys(Handshake& handshake) {
-    handshake.has_keys = true;
-    Incoming& incoming = *handshake.arrival->incoming;
+KeyHolder Acceptor::keep_for_keys(Applicant& applicant) {
+    applicant.has_keys = true;
+    Incoming& incoming = *applicant.arrival->incoming;
     return incoming.key_holder(session_->fabrics().get(incoming.transport()));
 }
 
-void Acceptor::accept(Handshake& handshake, std::string_view private_data, std::shared_ptr<AcceptCallback> callback) {
+void Acceptor::accept(Applicant& applicant, std::string_view private_data, std::shared_ptr<AcceptCallback> callback) {
     check_private_data(private_data, options_->protocol);
-    if (!handshake.arrival) return;
-    handshake.callback = std::move(callback);
-    if (!is_share_ && !handshake.has_keys && !handshake.callback) {
-        const Error error = failure_of([&] { handshake.arrival->approval = private_data; });
+    if (!applicant.arrival) return;
+    applicant.callback = std::move(callback);
+    if (!is_share_ && !applicant.has_keys && !applicant.callback) {
+        const Error error = failure_of([&] { applicant.arrival->approval = private_data; });
         if (error) {
-            give_up(handshake, error);
+            reception_->give_up(applicant, error);
             return;
         }
-        assign(handshake.arrival);
-        if (!handshake.arrival) {
-            forget(handshake);
+        assign(applicant.arrival);
+        if (!applicant.arrival) {
+            reception_->forget(applicant);
             return;
         }
     }
-    open_connection(handshake, private_data);
+    reception_->open(applicant, private_data);
 }
 
-Error Acceptor::try_to_open(Handshake& handshake, std::string_view private_data) noexcept {
-    Incoming& incoming = *handshake.arrival->incoming;
-    Error error = failure_of([&] {
-        handshake.connection = std::make_shared<Connection>(session_->parts(), options_);
-        handshake.connection->accept(session_->fabrics().get(incoming.transport()), incoming, handshake.arrival->name,
-                                     private_data,
-                                     [this, kept = *handshake.place](const Error& end) { on_opened(*kept, end); });
-    });
-    if (error && handshake.connection) std::exchange(handshake.connection, nullptr)->cancel(error);
-    return error;
-}
-
-void Acceptor::reject(Handshake& handshake, std::string_view private_data) {
+void Acceptor::reject(Applicant& applicant, std::string_view private_data) {
     check_private_data(private_data, options_->protocol);
-    if (!handshake.arrival) return;
+    if (!applicant.arrival) return;
     const Error error = failure_of([&] {
         std::string answer(private_data);
         if (options_->protocol == Protocol::framed) {
@@ -303,34 +291,25 @@ void Acceptor::reject(Handshake& handshake, std::string_view private_data) {
         // Some devices report a rejection without data just as they do a lost connection, and the client would try
         // again.
         if (answer.empty()) answer.push_back('\0');
-        handshake.arrival->incoming->reject(as_bytes(answer));
+        applicant.arrival->incoming->reject(as_bytes(answer));
     });
-    if (error) log(handshake.peer, error);
+    if (error) reception_->log(applicant.peer, error);
     ++session_->tally().connections_refused;
-    forget(handshake);
+    reception_->forget(applicant);
 }
 
-void Acceptor::hand_to(Handshake& handshake, Acceptor& share) {
+void Acceptor::hand_to(Applicant& applicant, Acceptor& share) {
     require_argument(share.is_share_ && share.distributor_ == distributor_,
                      "hand_to needs a share of this client's listener, from Session::share");
-    if (!handshake.arrival) return;
-    require_argument(!handshake.has_keys, "hand_to: the client has been given a key of this session");
-    require_argument(!handshake.arrival->was_handed, "hand_to: the client was handed on before");
-    const Error error = failure_of([&] { distributor_->hand_to(share.recipient_, handshake.arrival); });
-    if (error) turn_away(*handshake.arrival->incoming, Verdict::unable, error);
-    forget(handshake);
+    if (!applicant.arrival) return;
+    require_argument(!applicant.has_keys, "hand_to: the client has been given a key of this session");
+    require_argument(!applicant.arrival->was_handed, "hand_to: the client was handed on before");
+    const Error error = failure_of([&] { distributor_->hand_to(share.recipient_, applicant.arrival); });
+    if (error) reception_->turn_away(*applicant.arrival->incoming, Verdict::unable, error);
+    reception_->forget(applicant);
 }
 
-void Acceptor::on_opened(Handshake& handshake, const Error& error) {
-    const std::shared_ptr<Connection> connection = handshake.connection;
-    if (error) {
-        on_client_lost(handshake.peer, error);
-        report_failure(handshake, error);
-    }
-    const auto callback = std::move(handshake.callback);
-    forget(handshake);
-    if (error) return;
-    ++session_->tally().connections_accepted;
+void Acceptor::on_opened(const std::shared_ptr<Connection>& connection, AcceptCallback* callback) {
     const auto on_endpoint = on_endpoint_;
     connection->user_calls().guard([&] {
         if (callback) {
@@ -339,32 +318,6 @@ void Acceptor::on_opened(Handshake& handshake, const Error& error) {
             (*on_endpoint)(Internals::endpoint(connection));
         }
     });
-}
-
-void Acceptor::report_failure(Handshake& handshake, const Error& why) noexcept {
-    const auto callback = std::move(handshake.callback);
-    if (!callback) return;
-    callback->fail_soon(or_no_memory([&] { return in_context("client " + handshake.peer.to_string(), why); }));
-}
-
-void Acceptor::give_up(Handshake& handshake, const Error& why, bool suggests_fallback) noexcept {
-    if (handshake.connection) handshake.connection->cancel(why);
-    if (handshake.postponed) take_up(handshake);
-    if (handshake.arrival) {
-        turn_away(*handshake.arrival->incoming, Verdict::unable, why, suggests_fallback);
-    } else {
-        on_client_lost(handshake.peer, why);
-    }
-    report_failure(handshake, why);
-    forget(handshake);
-}
-
-void Acceptor::forget(Handshake& handshake) {
-    handshake.acceptor = nullptr;
-    handshake.arrival.reset();
-    handshake.connection.reset();
-    handshakes_.erase(handshake.place);
-    look_for_room_soon();
 }
 
 void Acceptor::stop() noexcept {
@@ -377,14 +330,14 @@ void Acceptor::stop() noexcept {
     }
     distributor_->collect_clients(recipient_, arrivals_);
     waker_.reset();
-    timer_.reset();
-    while (!handshakes_.empty()) {
-        Handshake& handshake = *handshakes_.front();
-        if (handshake.arrival) {
-            pass_on(std::move(handshake.arrival));
-            forget(handshake);
+    while (Applicant* next = reception_->any()) {
+        Applicant& applicant = *next;
+        if (applicant.arrival) {
+            pass_on(std::move(applicant.arrival));
+            reception_->forget(applicant);
         } else {
-            give_up(handshake, listener_closed()); // its client has been answered, so nobody else can take it
+            reception_->give_up(applicant,
+                                listener_closed()); // its client has been answered, so nobody else can take it
         }
     }
     while (!arrivals_.empty()) pass_on(arrivals_.pop());

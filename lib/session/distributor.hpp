@@ -15,6 +15,8 @@ struct Arrival {
     std::shared_ptr<const Address> name; ///< From the listener's PeerNames.
     /// Set once the listener's `on_request` has accepted it: the private data to answer with.
     std::optional<std::string> approval;
+    bool must_prove = false; ///< It is a first request, which only the listener sees, and has no name.
+    bool is_proven = false;  ///< It has had a place for its proof, and need not wait for another.
     bool was_handed = false; ///< `Request::hand_to` has chosen its share, so no other may serve it.
 };
 
@@ -34,6 +36,10 @@ public:
 
     void push(ArrivalPtr arrival) {
         queue_.push(std::move(arrival));
+        ++size_;
+    }
+    void push_front(ArrivalPtr arrival) {
+        queue_.push_front(std::move(arrival));
         ++size_;
     }
     ArrivalPtr pop() {

@@ -1,42 +1,53 @@
 #pragma once
 
-#include "loop/loop.hpp"
-#include "protocol/hello.hpp"
+#include "protocol/proof.hpp"
 #include "session/secret.hpp"
 #include "transport/fabric.hpp"
 
-#include <list>
-
 namespace uvrdma::detail {
 
-/// A listener's side of proving a secret. It sees each request first, and makes no link for any.
+/// Sees each request of a framed listener first, and turns away whoever lacks the secret before any link is made.
 class Gate {
 public:
-    /// `secret` is null if the session has none. A client has `timeout` to follow its challenge up.
-    Gate(Loop& loop, std::shared_ptr<const Secret> secret, std::chrono::milliseconds timeout)
-        : loop_(loop), secret_(std::move(secret)), timeout_(timeout) {}
+    /// `secret` is null if the session has none. `events` hears of proven clients that never come back.
+    Gate(Loop& loop, std::shared_ptr<const Secret> secret, const Options& options, PortEvents& events)
+        : secret_(std::move(secret)), options_(options), events_(events), room_(loop, options.timeout) {}
 
-    /// Returns whether the client goes on, and then `client` has the user's data in its hello. Otherwise the request
-    /// was a challenge, and has been answered. Throws an Error, `permission_denied` for a client without the secret.
-    bool admit(std::unique_ptr<Incoming>& client);
-
-private:
-    /// A challenge that has been answered, and whose client has yet to come back.
-    struct Answered {
-        protocol::Challenge challenge;
-        protocol::Nonce own_nonce;
-        std::chrono::milliseconds time;
+    enum class Standing : std::uint8_t {
+        needs_no_proof,
+        must_prove,
+        is_proven, ///< `client` is then as it would have come without a secret.
     };
 
-    void answer(Incoming& client, protocol::Challenge challenge);
-    std::string take_user_data(std::string_view proof);
-    void forget_old_challenges();
+    /// Throws an Error, `permission_denied` for a client without the secret.
+    Standing admit(std::unique_ptr<Incoming>& client);
 
-    Loop& loop_;
+    /// Keeps `proof` until `client` asks for its second link. Throws an Error if too many are about to.
+    void expect(std::shared_ptr<protocol::Proof> proof, const Address& client);
+
+private:
+    struct Expected final : WaitingRoom::Guest {
+        Expected(Gate& its_gate, std::shared_ptr<protocol::Proof> its_proof, const Address& its_client)
+            : gate(its_gate), proof(std::move(its_proof)), client(its_client) {}
+        void on_sent_away(WaitingRoom::Cause cause) noexcept override;
+
+        Gate& gate;
+        std::shared_ptr<protocol::Proof> proof;
+        Address client;
+        std::map<std::string, Expected, std::less<>>::iterator place;
+    };
+
+    void check_first_request(const Incoming& client, const protocol::Hello& request) const;
+    void take_second_request(std::unique_ptr<Incoming>& client, const protocol::Hello& request);
+
     std::shared_ptr<const Secret> secret_;
-    std::chrono::milliseconds timeout_;
-    std::list<Answered> answered_; ///< Oldest first.
-    std::map<protocol::Nonce, std::list<Answered>::iterator> by_own_nonce_;
+    const Options& options_;
+    PortEvents& events_;
+    WaitingRoom room_;
+    std::map<std::string, Expected, std::less<>> expected_; ///< By the id of the proof.
 };
+
+/// Makes the second request of a client look like a request without a secret. Takes `client` only if it succeeds.
+void wrap_as_proven(std::unique_ptr<Incoming>& client, std::shared_ptr<protocol::Proof> proof);
 
 } // namespace uvrdma::detail

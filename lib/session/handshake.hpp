@@ -1,58 +1,121 @@
 #pragma once
 
-#include "base/errors.hpp"
 #include "endpoint/connection.hpp"
-#include "session/distributor.hpp"
-
-#include <list>
+#include "protocol/proof.hpp"
+#include "session/rejection.hpp"
+#include "session/session_core.hpp"
+#include "transport/choice.hpp"
 
 namespace uvrdma::detail {
 
-class Acceptor;
-
-/// The callback that a client was accepted with. A failure reaches it through this task, which is made in advance,
-/// because a handshake can fail inside a call, and with no memory left.
-class AcceptCallback final : public Task, public std::enable_shared_from_this<AcceptCallback> {
+/// One side's steps from a request to an open connection, on any transport. It talks only through links, and leaves
+/// time to its owner. doc/architecture.md draws the steps.
+///
+/// With a secret, a first link on which no key works carries the proof. The hellos then travel with a second link,
+/// which a server takes in a second handshake, since its application chooses the session in between.
+///
+/// Calls throw an Error, after which it can only be asked what has happened, and be destroyed.
+class Handshake {
 public:
-    using Done = Callback<void(const Error&, Endpoint)>;
+    enum class Progress : std::uint8_t {
+        under_way,
+        needs_user_data, ///< Keys can be made now, and `set_user_data` must follow.
+        has_proof,       ///< The client has proven the secret, and `take_proof` must follow.
+        has_ended,       ///< That client has left for its second link.
+        has_agreed,      ///< `open` must follow.
+    };
 
-    AcceptCallback(Loop& loop, Done done) : loop_(loop), done_(std::move(done)) { loop.prepare_scheduling(); }
+    /// `wake` has `advance` called from the loop.
+    Handshake(SessionCore& session, std::shared_ptr<const Options> options, Callback<void()> wake);
+    Handshake(const Handshake&) = delete;
+    Handshake& operator=(const Handshake&) = delete;
+    ~Handshake();
 
-    void succeed(const Endpoint& client) { done_({}, client); }
-    void fail_soon(const Error& error) {
-        error_ = error;
-        loop_.schedule(*this);
-    }
+    // One of these three starts it. After an Error, the server can still reject `incoming`.
+    void connect(const Route& route, const std::optional<Address>& source, std::optional<std::string> user_data);
+    /// `name` is the client's address for the user.
+    void accept(Incoming& incoming, std::shared_ptr<const Address> name, std::string_view user_data);
+    /// For the first request of a client with a secret.
+    void ask_for_proof(Incoming& incoming);
 
-    void run() noexcept override {
-        if (const Error escaped = failure_of([this] { done_(error_, {}); })) loop_.log(escaped);
-    }
+    /// Takes the steps that can be taken now.
+    Progress advance();
+    /// Grows with each step.
+    unsigned step_count() const { return step_count_; }
+
+    KeyHolder key_holder() const { return {link_->domain(), link_->facts().serial}; }
+    const SessionCore& session() const { return session_; }
+    void set_user_data(std::string user_data) { user_data_ = std::move(user_data); }
+
+    struct Proven {
+        std::shared_ptr<protocol::Proof> proof;
+        /// The client's second request. If that is null, it is still to come, and this handshake goes on meanwhile.
+        std::unique_ptr<Incoming> incoming;
+    };
+    Proven take_proof();
+
+    std::shared_ptr<Connection> open();
+
+    Description& description() { return terms_.description; }
+    /// Whether the listener's host has the request, so that only its answer is missing.
+    bool has_reached_peer() const { return has_reached_peer_ || (link_.link && link_->has_reached_peer()); }
+    /// Whether the listener has refused in a way that another route would only hide.
+    bool is_refused_for_good() const { return is_refused_for_good_; }
 
 private:
-    Loop& loop_;
-    Done done_;
-    Error error_;
-};
+    enum class Step : std::uint8_t {
+        preparing,        ///< A client waits for the link to know its device, and then for the user's data.
+        asking_for_proof, ///< It waits for the answer to its first request.
+        proving,
+        proven,  ///< A server's first link has done its part.
+        leaving, ///< It stays until the client has heard all, and hangs up.
+        asking,  ///< A client waits for the answer that has the server's hello.
+        accepting,
+        moving,
+        awaiting_frame, ///< The client's first frame shows a server that it is really there.
+        agreed,
+    };
 
-/// What lies behind a Request: a client, from its request until its endpoint goes to the user.
-struct Handshake {
-    Acceptor* acceptor = nullptr; ///< Null once it is over.
-    std::weak_ptr<Loop> loop;
-    std::list<std::shared_ptr<Handshake>>::iterator place;
-    std::chrono::milliseconds began{};
-    std::chrono::milliseconds accepted{}; ///< When it got its connection.
-    Address peer;
-    std::string private_data;
-    ArrivalPtr arrival;                       ///< Until it is answered.
-    ArrivalPtr postponed;                     ///< While it is accepted, but waits for memory that others hold.
-    std::shared_ptr<Connection> connection;   ///< Once it is accepted.
-    std::shared_ptr<AcceptCallback> callback; ///< If it is set, it takes the place of the listener's.
-    bool has_keys = false;                    ///< They are this session's, so no share can serve it.
-};
+    bool is_client() const { return !terms_.description.was_accepted; }
+    bool is_framed() const { return options_.protocol == Protocol::framed; }
+    void reserve_budget();
+    LinkSettings make_settings(MakeLinksData make_private_data) const;
+    LinkSettings make_keyless_settings(MakeLinksData make_private_data) const;
+    std::string make_hello(const LinkFacts& link) const;
+    std::string make_first_request(const LinkFacts& link);
+    std::string own_ends() const;
 
-/// For a call that needs a client who has no answer yet.
-inline Error too_late_for_client() {
-    return {Errc::closed, "the client has been answered, or has gone"};
-}
+    bool take_step();
+    bool try_request();
+    bool try_start_proof();
+    bool try_advance_proof();
+    void ask_for_second_link();
+    bool try_take_answer();
+    bool try_advance_move();
+    void apply_peers_hello(Bytes private_data);
+    void start_move();
+    void note_unshared(const std::string& obstacle);
+    std::optional<std::string> take_message();
+    void send(std::string_view message);
+    [[noreturn]] void refuse(const Rejection& rejection);
+
+    SessionCore& session_;
+    Terms terms_;
+    const Options& options_ = *terms_.options;
+    Fabric* fabric_ = nullptr;
+    std::optional<std::string> user_data_;
+    std::optional<Address> source_;
+    std::string request_; ///< The private data that the client has asked with.
+    EarlyLink link_;
+    std::unique_ptr<Move> move_;
+    Step step_ = Step::preparing;
+    unsigned step_count_ = 0;
+    bool has_reached_peer_ = false;
+    bool is_refused_for_good_ = false;
+
+    // Only with a secret.
+    std::string nonce_;
+    std::shared_ptr<protocol::Proof> proof_;
+};
 
 } // namespace uvrdma::detail

@@ -4,6 +4,7 @@
 #include "net/host_watch.hpp"
 #include "session/secret.hpp"
 #include "transport/fabrics.hpp"
+#include "transport/move_turns.hpp"
 
 #include <uvrdma/options.hpp>
 
@@ -25,6 +26,9 @@ public:
     SessionParts parts() { return {loop_, memory_, budget_, members_, tally_}; }
     /// Null if the session has none.
     const std::shared_ptr<Secret>& secret() const { return secret_; }
+    /// Each role has its own, so that two sessions which call each other never wait in a circle.
+    MoveTurns& move_turns(Role role) { return role == Role::client ? clients_moves_ : servers_moves_; }
+    bool has_moves() const { return clients_moves_.is_any_taken() || servers_moves_.is_any_taken(); }
     /// The counters of connections and their traffic. `counters` adds those of memory.
     SessionCounters& tally() { return tally_; }
     SessionCounters counters() const;
@@ -47,6 +51,8 @@ private:
     std::shared_ptr<Loop> loop_;
     std::shared_ptr<KnownMemory> memory_ = std::make_shared<KnownMemory>();
     Fabrics fabrics_;
+    MoveTurns clients_moves_{*loop_};
+    MoveTurns servers_moves_{*loop_};
     Members members_;
     std::weak_ptr<HostWatch> host_watch_;
     ReceiveBudget budget_;

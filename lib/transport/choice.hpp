@@ -35,6 +35,7 @@ struct RoutePlan {
     std::string fallback_reason; ///< Why a preferred transport was left out, if one was.
 };
 
+/// There must be at least one peer.
 RoutePlan plan_routes(Transport asked, const std::vector<Address>& peers);
 
 } // namespace uvrdma::detail

@@ -1,7 +1,9 @@
 #pragma once
 
+#include "base/tls.hpp"
 #include "transport/group_link.hpp"
 #include "transport/link.hpp"
+#include "transport/waiting_room.hpp"
 
 #include <uvrdma/options.hpp>
 
@@ -20,16 +22,20 @@ struct ReceivePlan {
     std::size_t max_count = 0; ///< How far `Link::add_receives` may take `count`.
 };
 
+/// Gives a link's private data, just before that goes out. The facts then have this side's device and address.
+using MakeLinksData = std::function<std::string(const LinkFacts&)>;
+
 struct LinkSettings {
     const Options& options;
     ReceivePlan receives;
-    /// Gives the private data, once the link knows its device. Only a connecting link may lack this: it then tells
-    /// `LinkEvents::on_ready_to_request`, and waits.
-    std::function<std::string(const LinkFacts&)> make_private_data;
-    /// The link only brings a request to a listener that is not trusted, and is destroyed once that has answered.
-    /// Even if it is accepted, no key works on it.
-    bool is_isolated = false;
+    MakeLinksData make_private_data;
+    /// The peer is not trusted yet, so no key works on the link. It carries only messages of up to `receives.size`.
+    bool is_keyless = false;
     bool asks_for_crc = false;
+    /// A connecting link tells `LinkEvents::on_ready_to_request`, and waits.
+    bool awaits_request = false;
+    /// Encrypts all that follows the private data. Only `Link::ask_again` and what `hear_again` gives may have it.
+    std::shared_ptr<Tls> tls{};
 };
 
 /// The machine has a device for the job, but this process cannot use it. Its code is `no_such_device`.
@@ -48,6 +54,8 @@ public:
     virtual Transport transport() const = 0;
     virtual Bytes private_data() const = 0;
     virtual Address peer() const = 0;
+    /// The address that the client has called.
+    virtual Address local() const = 0;
     /// Why this transport cannot serve the client, if that is known before accepting it.
     virtual Error obstacle() const { return {}; }
 
@@ -63,9 +71,10 @@ public:
 class PortEvents {
 public:
     virtual void on_incoming(std::unique_ptr<Incoming> incoming) = 0;
-    /// Whether another handshake may start, beside the port's own `unannounced` ones.
-    /// If `insist`, a stalled one is ended to make room.
-    virtual bool has_room(std::size_t unannounced, bool insist) = 0;
+    /// Whether another handshake may start. If `insist`, a stalled one is ended to make room.
+    virtual bool has_room(bool insist) = 0;
+    /// Where the port's own clients wait, until they have made their requests.
+    virtual WaitingRoom& waiting_room() = 0;
     /// A client was dropped before it had made its request.
     virtual void on_client_lost(const Address& peer, const Error& why) = 0;
     /// Something else went wrong, and the port goes on.
@@ -74,9 +83,6 @@ public:
 protected:
     ~PortEvents() = default;
 };
-
-/// When handshakes are at their limit, one of this age gives way to a newcomer.
-constexpr std::chrono::milliseconds stalled_handshake_age{1000};
 
 /// Listens on one address until it is destroyed.
 class Port {

@@ -13,8 +13,9 @@ public:
     /// Sets a transport up, or throws an Error that says why there is none. Tests put in their own.
     using Maker = Callback<std::unique_ptr<Fabric>(Transport, Loop&, const SessionOptions&)>;
 
-    Fabrics(Loop& loop, SessionOptions options, Maker make_fabric)
-        : loop_(loop), options_(std::move(options)), make_fabric_(std::move(make_fabric)) {}
+    Fabrics(Loop& loop, const SessionOptions& options, Maker make_fabric)
+        : loop_(loop), options_{.keep_alive_timeout = options.keep_alive_timeout},
+          make_fabric_(std::move(make_fabric)) {}
 
     /// Throws an Error if the transport is not available.
     Fabric& get(Transport transport) {
@@ -35,7 +36,7 @@ public:
 
 private:
     Loop& loop_;
-    SessionOptions options_;
+    SessionOptions options_; ///< Only what transports need, and so no copy of the secret.
     Maker make_fabric_;
     std::vector<std::unique_ptr<Fabric>> fabrics_;
 };

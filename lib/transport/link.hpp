@@ -28,9 +28,9 @@ public:
     /// The link knows its device and its domain, and waits for `Link::request`.
     virtual void on_ready_to_request() {}
     /// The link is up. The connecting side gets the private data of the acceptance.
-    virtual void on_established(Bytes private_data) = 0;
+    virtual void on_established(Bytes /*private_data*/) {}
     /// The listener said no. Nothing follows.
-    virtual void on_rejected(Bytes private_data) = 0;
+    virtual void on_rejected(Bytes /*private_data*/) {}
     /// A message: `bytes`, valid during the call, then `placed` more that went where `direct_target` said.
     /// Its receive is posted again before the owner next runs.
     /// Returns whether the owner would like to run before more arrives.
@@ -46,8 +46,6 @@ public:
     virtual void on_complete(WorkPtr work) = 0;
     /// `Link::has_work_on_device` has become false.
     virtual void on_device_drained() {}
-    /// Something was dropped, and the link goes on.
-    virtual void on_trouble(const Error& /*error*/) {}
     /// The link is over, after every message that arrived. No error means an orderly disconnect. Nothing follows.
     virtual void on_end(const Error& error) = 0;
 
@@ -66,12 +64,13 @@ struct LinkFacts {
     Address local;
     Address peer;
     std::string device;
-    std::uint64_t serial = 0;         ///< Tells the links of one domain apart, where the domain cares.
-    std::size_t max_transfer = 0;     ///< The longest single work.
-    std::size_t max_head = 0;         ///< The longest send that may have a head.
-    std::size_t max_reads = 0;        ///< How many reads may be outstanding.
-    std::optional<Landmark> landmark; ///< For the first frame to name.
-    bool has_device = false;          ///< An RDMA device runs the link, and not this library's own code on the loop.
+    std::uint64_t serial = 0;          ///< Tells the links of one domain apart, where the domain cares.
+    std::size_t max_transfer = 0;      ///< The longest single work.
+    std::size_t max_head = 0;          ///< The longest send that may have a head.
+    std::size_t max_reads = 0;         ///< How many reads may be outstanding.
+    std::optional<Landmark> landmark;  ///< For the first frame to name.
+    const char* shortcoming = nullptr; ///< What makes it slower than it could be, for the log.
+    bool has_device = false;           ///< An RDMA device runs the link, and not this library's own code on the loop.
     bool has_atomics = false;
     bool shares_memory = false;
     bool is_encrypted = false;
@@ -81,6 +80,16 @@ struct LinkFacts {
     bool host_may_reject = false;    ///< A rejection without data may come from the listener's host.
 };
 
+class Incoming;
+struct LinkSettings;
+class Link;
+
+struct LinkDeleter {
+    void operator()(Link* link) const noexcept;
+};
+
+using LinkPtr = std::unique_ptr<Link, LinkDeleter>;
+
 /// One reliable connection. It promises only what iWARP does: work starts in the order of posting, and a message
 /// that finds no receive, or one too short, is fatal. After a call has thrown, the link can only be destroyed.
 class Link {
@@ -89,11 +98,19 @@ public:
     virtual void destroy() noexcept = 0;
 
     virtual const LinkFacts& facts() const = 0;
+    /// Where the keys for its peer are made, even if they do not work on this link.
     virtual Domain& domain() = 0;
+    /// From now on it tells `events`.
+    virtual void hand_to(LinkEvents& events) = 0;
     /// Asks the listener, after `on_ready_to_request`.
-    virtual void request(std::string private_data) = 0;
+    virtual void request() {}
     /// While connecting: whether the peer's host is known to have the request, so that only its answer is missing.
     virtual bool has_reached_peer() const { return false; }
+
+    // These two are for a link between two sides with no device, once neither has more to send on it. Each side begins
+    // a second link on the same path, with no request in between. The first link can then only be destroyed.
+    virtual LinkPtr ask_again(const LinkSettings& settings);
+    virtual std::unique_ptr<Incoming> hear_again();
 
     /// Why the body of a foreign work cannot be posted here, or no error.
     virtual Error check_foreign(Bytes /*request*/) const { return {}; }
@@ -151,11 +168,9 @@ protected:
     ~Link() = default;
 };
 
-struct LinkDeleter {
-    void operator()(Link* link) const noexcept { link->destroy(); }
-};
-
-using LinkPtr = std::unique_ptr<Link, LinkDeleter>;
+inline void LinkDeleter::operator()(Link* link) const noexcept {
+    link->destroy();
+}
 
 /// Why a link ends when `check_alive` gives up.
 inline Error silent_peer_error() {

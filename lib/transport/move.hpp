@@ -2,6 +2,7 @@
 
 #include "loop/loop.hpp"
 #include "transport/link.hpp"
+#include "transport/move_turns.hpp"
 #include "transport/ring_budget.hpp"
 
 namespace uvrdma::detail {
@@ -15,6 +16,7 @@ public:
         Link& first_link;
         LinkEvents& events; ///< For the new link.
         RingBudget& budget;
+        MoveTurns& turns;
         Callback<void()> wake; ///< Has `advance` called.
         bool is_client;
         std::uint16_t clients_port; ///< By which the server knows the client. A client learns it during the move.

@@ -95,7 +95,7 @@ void Responder::post_signal(WorkKind kind) {
 }
 
 void Responder::complete(WorkPtr work) {
-    if (work->owner != this) events_.on_complete(std::move(work));
+    if (work->owner != this) events_->on_complete(std::move(work));
 }
 
 // Answers and work take turns, a whole one each: siw cannot have a write and an answer interleaved.

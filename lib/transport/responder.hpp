@@ -64,7 +64,11 @@ public:
         std::optional<std::uint64_t> old_value{}; ///< Only an atomic has one, and `source` then points at it.
     };
 
-    Responder(LinkEvents& events, KeyTable& keys) : events_(events), keys_(keys) {}
+    Responder(LinkEvents& events, KeyTable& keys) : events_(&events), keys_(keys) {}
+
+    /// Those of the link.
+    LinkEvents& events() const { return *events_; }
+    void hand_to(LinkEvents& events) { events_ = &events; }
 
     // How many reads and atomics each side may have outstanding.
     std::size_t max_own_reads = 1;
@@ -115,7 +119,7 @@ private:
 
     Answer& add_answer(Grant source, ReturnAddress to);
 
-    LinkEvents& events_;
+    LinkEvents* events_;
     KeyTable& keys_;
     WorkQueue works_;
     WorkQueue reads_;

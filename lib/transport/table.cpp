@@ -4,6 +4,7 @@
 #include "transport/shm/start_move.hpp"
 #include "transport/verbs/fabric.hpp"
 #include "transport/verbs/reach.hpp"
+#include "transport/verbs/repeats.hpp"
 
 #include <array>
 
@@ -17,6 +18,7 @@ constexpr std::array table{
         .make_fabric = verbs::make_fabric,
         .why_not_listen_on = verbs::why_not_listen_on,
         .why_not_connect_to = verbs::why_not_connect_to,
+        .max_repeats = verbs::max_repeats,
     },
     TransportEntry{
         .transport = Transport::software,

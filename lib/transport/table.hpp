@@ -19,6 +19,8 @@ struct TransportEntry {
     std::unique_ptr<Fabric> (*make_fabric)(Loop&, const SessionOptions&);
     Objection why_not_listen_on = [](const Address&) -> const char* { return nullptr; };
     Objection why_not_connect_to = [](const Address&) -> const char* { return nullptr; };
+    /// How often a connect that has failed with this error is worth repeating as it was.
+    int (*max_repeats)(const Error&, bool kernel_chooses_port) = [](const Error&, bool) { return 0; };
     StartMove start_move = nullptr; ///< Set if its connections can move to shared memory.
 };
 

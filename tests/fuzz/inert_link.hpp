@@ -8,7 +8,7 @@ namespace test {
 struct InertLink : uvrdma::detail::Link {
     void destroy() noexcept override {}
     const uvrdma::detail::LinkFacts& facts() const override { return own_facts; }
-    void request(std::string /*private_data*/) override {}
+    void hand_to(uvrdma::detail::LinkEvents& /*events*/) override {}
     void post(uvrdma::detail::WorkPtr /*work*/) override {}
     void push() override {}
     std::size_t add_receives(std::size_t count) override { return count; }

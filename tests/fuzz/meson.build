@@ -1,8 +1,8 @@
 fuzz_targets = {
   'address': [],
   'calls': files('../simulation/virtual_loop.cpp'),
-  'challenge': [],
   'framed': files('../simulation/virtual_loop.cpp'),
+  'handshake': files('../simulation/virtual_loop.cpp'),
   'mpa': [],
   'remote_key': [],
   'rings': [],
@@ -18,5 +18,6 @@ foreach name, more_sources : fuzz_targets
     cpp_args: '-fsanitize=fuzzer',
     link_args: '-fsanitize=fuzzer',
   )
-  test('fuzz ' + name, target, args: ['-seed=1', '-runs=100000'], suite: 'fuzz', timeout: 600)
+  runs = name == 'handshake' ? 10000 : 100000 # each of those has a key exchange
+  test('fuzz ' + name, target, args: ['-seed=1', f'-runs=@runs@'], suite: 'fuzz', timeout: 600)
 endforeach

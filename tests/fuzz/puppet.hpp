@@ -30,6 +30,7 @@ struct Puppet final : InertLink, Domain {
         works.clear();
     }
     Domain& domain() override { return *this; }
+    void hand_to(LinkEvents& owner) override { events = &owner; }
     void post(WorkPtr work) override { works.push(std::move(work)); }
     RegistrationPtr register_memory(Bytes /*memory*/, Rights /*rights*/, Need /*need*/) override {
         return std::make_unique<Key>();

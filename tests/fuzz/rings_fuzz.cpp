@@ -22,8 +22,6 @@ struct FirstLink final : InertLink {
 
 /// Each piece of memory that it gives is a heap block of its own, so that the sanitizer sees any overrun.
 struct Owner final : LinkEvents, RingBudget {
-    void on_established(Bytes /*private_data*/) override {}
-    void on_rejected(Bytes /*private_data*/) override {}
     bool on_receive(Bytes bytes, std::size_t placed) override {
         expect(!has_ended, "nothing follows the end");
         expect(!is_in_rings(bytes), "the owner never sees the rings");
@@ -75,7 +73,8 @@ public:
         regions_[0] =
             first_link_.keys.register_memory(writable_, {.remote_read = true, .remote_write = true}, Need::essential);
         regions_[1] = first_link_.keys.register_memory(read_only_, {.remote_read = true}, Need::essential);
-        link_ = ShmLink::make({loop, first_link_, owner_, owner_, {}, false, 0}, std::move(resources));
+        MoveTurns turns(loop);
+        link_ = ShmLink::make({loop, first_link_, owner_, owner_, turns, {}, false, 0}, std::move(resources));
     }
 
     void play() {

@@ -12,7 +12,7 @@ using namespace uvrdma::detail::iwarp;
 
 StreamReader::StreamReader(const Settings& settings)
     : memory_(3 * region_size, std::byte{'.'}), responder_(*this, stags_), sender_(responder_),
-      placement_(*this, responder_, sender_), deframer_(placement_) {
+      placement_(responder_, sender_), deframer_(placement_) {
     regions_[0] = stags_.register_memory(Bytes(memory_).subspan(region_size, region_size),
                                          {.remote_read = true, .remote_write = true}, Need::essential);
     regions_[1] = stags_.register_memory(Bytes(memory_).first(region_size), {.remote_read = true}, Need::essential);

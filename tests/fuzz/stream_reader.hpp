@@ -49,7 +49,6 @@ private:
     std::string take_output();
 
     void on_established(Bytes /*private_data*/) override { result_.messages.emplace_back("ready"); }
-    void on_rejected(Bytes /*private_data*/) override {}
     bool on_receive(Bytes bytes, std::size_t placed) override;
     MutableBytes direct_target(Bytes start, std::size_t size) override;
     void on_complete(uvrdma::detail::WorkPtr work) override;

@@ -6,7 +6,7 @@
 // and in half of those so may any allocation of the library.
 // Every connection carries plain messages at first and calls later, with all other operations mixed into both phases.
 // moves/ has what the actors do, and model/ has what they must then see.
-// One seed in seven has a secret. In one in three, the listener is unreferenced, and the endpoints mostly are.
+// Two seeds in seven have a secret. In one in three, the listener is unreferenced, and the endpoints mostly are.
 // --steal-receive posts one receive too few, and succeeds only if the checks notice.
 
 #include "base/errors.hpp"
@@ -76,7 +76,7 @@ private:
     void open() {
         SessionOptions options{.keep_alive_timeout = {},
                                .receive_budget = dice_.one_in(4) ? 64 * kibibyte : 64 * mebibyte};
-        if (current_seed % 7 == 1) options.secret = "sixteen bytes...";
+        if (has_secret()) options.secret = "sixteen bytes...";
         for (auto& session : sessions_) {
             session = Internals::session(std::make_shared<SessionCore>(
                 virtual_loop::get(), options,
@@ -87,7 +87,8 @@ private:
             const heap::Shielded shielded;
             actors_.at(std::stoul(peer.private_data()))->start(peer);
         };
-        const Options listening = make_options();
+        Options listening = make_options();
+        if (current_seed % 5 == 0) listening.max_handshakes = 1;
         const Error error = failure_of([&] {
             const heap::Exposed exposed;
             const Listener listener = sessions_[server]->listen("192.0.2.1:7471", std::move(on_endpoint), listening);
@@ -107,6 +108,7 @@ private:
         ++accepts_pending_;
     }
 
+    static bool has_secret() { return current_seed % 7 == 2 || current_seed % 7 == 4; }
     static bool unreferences() { return current_seed % 3 == 0; }
 
     Options make_options() {
@@ -133,7 +135,10 @@ private:
         Callback<void(const Error&, Endpoint)> on_connect =
             [this, &connecting, token = stage_.token](const Error& error, const Endpoint& peer) {
                 --connects_pending_;
-                if (!error) connecting.start(peer);
+                require(traits_.stormy || !error, "connecting works");
+                if (error) return;
+                require(peer.is_encrypted() == (has_secret() && !traits_.facts.has_device), "a secret encrypts TCP");
+                connecting.start(peer);
             };
         Callback<std::string(const KeySource&)> make_private_data;
         if (dice_.one_in(4)) {

@@ -1,8 +1,6 @@
 #include "simulation/simulated_link.hpp"
 
 #include "protocol/frame.hpp"
-#include "protocol/hello.hpp"
-#include "protocol/proof.hpp"
 
 namespace test {
 
@@ -24,9 +22,9 @@ template <class Item> Item pop(std::deque<Item>& queue) {
 
 class SimulatedLink::Request final : public Incoming {
 public:
-    explicit Request(const SimulatedLink& client)
-        : network_(client.home_.network), data_(client.private_data_), to_client_(client.in_), to_server_(client.out_) {
-    }
+    Request(Network& network, std::string data, std::shared_ptr<Wire> to_client, std::shared_ptr<Wire> to_server)
+        : network_(network), data_(std::move(data)), to_client_(std::move(to_client)),
+          to_server_(std::move(to_server)) {}
     ~Request() override {
         const heap::Shielded shielded;
         if (to_client_) to_client_->push_back({Packet::Kind::reset});
@@ -35,24 +33,28 @@ public:
     Transport transport() const override { return network_.traits.transport; }
     Bytes private_data() const override { return as_bytes(data_); }
     Address peer() const override { return {}; }
+    Address local() const override { return {}; }
 
     KeyHolder key_holder(Fabric& fabric) override { return {home_of(fabric).domain, 0}; }
 
     LinkPtr accept(Fabric& fabric, const LinkSettings& settings, LinkEvents& events) override {
         if (network_.mishap()) throw Error(Errc::locked_memory, "simulated");
         if (heap::is_exhausted()) throw std::bad_alloc();
+        const std::string answer = settings.make_private_data(network_.traits.facts);
         const heap::Shielded shielded;
+        require(answer.size() <= 196, "an acceptance fits InfiniBand");
         auto* link = new SimulatedLink(home_of(fabric), settings, events);
         link->facts_.must_receive_first = network_.traits.is_iwarp;
         link->in_ = to_server_;
         link->out_ = std::move(to_client_);
         link->in_->push_front({Packet::Kind::accept});
-        link->out_->push_back({Packet::Kind::accept, link->private_data_});
+        link->out_->push_back({Packet::Kind::accept, answer});
         return LinkPtr(link);
     }
 
     void reject(Bytes private_data) override {
         const heap::Shielded shielded;
+        require(private_data.size() <= 148, "a rejection fits InfiniBand");
         if (to_client_) std::exchange(to_client_, {})->push_back({Packet::Kind::reject, as_string(private_data)});
     }
 
@@ -64,8 +66,9 @@ private:
 };
 
 SimulatedLink::SimulatedLink(const Home& home, const LinkSettings& settings, LinkEvents& events)
-    : home_(home), events_(events), facts_(home.network.traits.facts), receives_(settings.receives) {
-    if (settings.make_private_data) set_private_data(settings.make_private_data(facts_));
+    : home_(home), events_(&events), facts_(home.network.traits.facts), make_private_data_(settings.make_private_data),
+      receives_(settings.receives), is_keyless_(settings.is_keyless) {
+    facts_.is_encrypted = settings.tls != nullptr;
     receives_.count -= home.network.traits.stolen_receives;
     if (home.network.traits.is_iwarp && facts_.has_device) {
         landmark_ = home.domain.register_memory({&landmark_byte, 1}, {.remote_read = true}, Need::essential);
@@ -78,22 +81,51 @@ LinkPtr SimulatedLink::connect(const Home& home, const LinkSettings& settings, L
     if (heap::is_exhausted()) throw std::bad_alloc();
     const heap::Shielded shielded;
     auto* link = new SimulatedLink(home, settings, events);
-    link->must_announce_ = static_cast<bool>(settings.make_private_data);
-    if (!link->must_announce_) events.on_ready_to_request();
+    if (settings.awaits_request) {
+        events.on_ready_to_request();
+    } else {
+        link->request();
+    }
     return LinkPtr(link);
 }
 
-void SimulatedLink::request(std::string private_data) {
+void SimulatedLink::hand_to(LinkEvents& events) {
+    require(!is_keyless_, "a first link never becomes a connection");
+    events_ = &events;
+}
+
+void SimulatedLink::request() {
     const heap::Shielded shielded;
     check_call();
     require(private_data_.empty(), "a link asks once");
-    set_private_data(std::move(private_data));
+    private_data_ = make_private_data_(facts_);
+    require(private_data_.size() <= 56, "a request fits InfiniBand");
     must_announce_ = true;
 }
 
-void SimulatedLink::set_private_data(std::string data) {
-    require(data.size() <= 56, "private data fits InfiniBand");
-    private_data_ = std::move(data);
+LinkPtr SimulatedLink::ask_again(const LinkSettings& settings) {
+    const heap::Shielded shielded;
+    leave_wires();
+    auto* link = new SimulatedLink(home_, settings, *events_);
+    link->in_ = in_;
+    link->out_ = out_;
+    return LinkPtr(link);
+}
+
+std::unique_ptr<Incoming> SimulatedLink::hear_again() {
+    const heap::Shielded shielded;
+    leave_wires();
+    return std::make_unique<Request>(home_.network, "", out_, in_);
+}
+
+void SimulatedLink::leave_wires() {
+    check_call();
+    require(is_keyless_ && !facts_.has_device, "only a first link with no device goes on in a second");
+    perhaps_run_out_of_memory();
+    if (end_) throw disconnected_in_handshake_error();
+    while (pushed_ != 0) transmit();
+    end_ = Error();
+    ended_ = true;
 }
 
 void SimulatedLink::check_call() const {
@@ -119,6 +151,7 @@ void SimulatedLink::post(WorkPtr work) {
     const heap::Shielded shielded;
     check_call();
     require(established_ && (heard_ || !facts_.must_receive_first), "nothing is posted before it may be");
+    require(!is_keyless_ || work->kind == WorkKind::send, "a first link carries only messages");
     require(!disconnecting_, "nothing is posted after disconnect");
     require(work->size() <= (work->head_size != 0 ? facts_.max_head : facts_.max_transfer), "work fits the device");
     if (is_answered(work->kind)) {
@@ -136,7 +169,7 @@ void SimulatedLink::push() {
     perhaps_run_out_of_memory();
     pushed_ = posted_.size();
     while (home_.network.dice.one_in(2) && transmit()) {
-        if (!sent_.empty()) events_.on_complete(pop(sent_).work);
+        if (!sent_.empty()) events_->on_complete(pop(sent_).work);
     }
 }
 
@@ -247,7 +280,7 @@ bool SimulatedLink::step() {
 bool SimulatedLink::announce() {
     if (!std::exchange(must_announce_, false)) return false;
     Network& network = home_.network;
-    auto request = std::make_unique<Request>(*this);
+    auto request = std::make_unique<Request>(network, private_data_, in_, out_);
     const heap::Exposed exposed;
     if (network.listener) network.listeners_loop->dispatch([&] { network.listener->on_incoming(std::move(request)); });
     return true;
@@ -280,11 +313,11 @@ bool SimulatedLink::take_packet() {
     switch (packet.kind) {
     case Packet::Kind::accept:
         established_ = true;
-        tell([&] { events_.on_established(as_bytes(packet.data)); });
+        tell([&] { events_->on_established(as_bytes(packet.data)); });
         break;
     case Packet::Kind::reject:
         ended_ = true;
-        tell([&] { events_.on_rejected(as_bytes(packet.data)); });
+        tell([&] { events_->on_rejected(as_bytes(packet.data)); });
         break;
     case Packet::Kind::send:
         require(received_.size() < receives_.count, "every message finds a receive");
@@ -349,12 +382,12 @@ void SimulatedLink::pass_on_receive() {
     Dice& dice = home_.network.dice;
     const std::string message = pop(received_);
     const Bytes bytes = as_bytes(message);
-    note_messages_in(bytes);
+    if (!is_keyless_) note_messages_in(bytes);
     if (retired_ > 0 && !dice.one_in(4)) --retired_;
     const bool asks = bytes.size() > 20 && dice.one_in(2);
-    const MutableBytes direct_target = asks ? events_.direct_target(bytes.first(20), bytes.size()) : MutableBytes();
+    const MutableBytes direct_target = asks ? events_->direct_target(bytes.first(20), bytes.size()) : MutableBytes();
     copy_bytes(direct_target.data(), bytes.last(direct_target.size()));
-    events_.on_receive(bytes.first(bytes.size() - direct_target.size()), direct_target.size());
+    events_->on_receive(bytes.first(bytes.size() - direct_target.size()), direct_target.size());
 }
 
 bool SimulatedLink::report_receive() {
@@ -378,14 +411,14 @@ bool SimulatedLink::report_completion() {
     if (sent_.empty()) return false;
     Sent sent = pop(sent_);
     require(contents(*sent.work) == sent.data, "the memory of work stays as it is until it completes");
-    tell([&] { events_.on_complete(std::move(sent.work)); });
+    tell([&] { events_->on_complete(std::move(sent.work)); });
     return true;
 }
 
 bool SimulatedLink::report_read() {
     if (read_.empty()) return false;
     --reads_outstanding_;
-    tell([&] { events_.on_complete(pop(read_)); });
+    tell([&] { events_->on_complete(pop(read_)); });
     return true;
 }
 
@@ -393,7 +426,7 @@ bool SimulatedLink::report_end() {
     // Every real transport has completed the work that the peer's close answers.
     if (!end_ || !received_.empty() || (!*end_ && (!sent_.empty() || !read_.empty()))) return false;
     ended_ = true;
-    tell([&] { events_.on_end(*end_); });
+    tell([&] { events_->on_end(*end_); });
     return true;
 }
 

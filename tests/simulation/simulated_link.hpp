@@ -28,7 +28,10 @@ public:
     void destroy() noexcept override;
     const LinkFacts& facts() const override { return facts_; }
     Domain& domain() override { return home_.domain; }
-    void request(std::string private_data) override;
+    void hand_to(LinkEvents& events) override;
+    void request() override;
+    LinkPtr ask_again(const LinkSettings& settings) override;
+    std::unique_ptr<Incoming> hear_again() override;
     bool wants_lkey(WorkKind kind, std::size_t /*size*/) const override {
         return facts_.has_device && (kind != WorkKind::read || !home_.network.traits.is_iwarp);
     }
@@ -81,7 +84,7 @@ private:
     SimulatedLink(const Home& home, const LinkSettings& settings, LinkEvents& events);
     ~SimulatedLink() = default;
 
-    void set_private_data(std::string data);
+    void leave_wires();
     Loan lend_copy(const Unsent& unsent);
     bool announce();
     bool transmit();
@@ -101,11 +104,12 @@ private:
     template <class Call> void tell(Call call);
 
     Home home_;
-    LinkEvents& events_;
+    LinkEvents* events_;
     LinkFacts facts_;
     RegistrationPtr landmark_;
     Fences fences_;
     std::uint64_t reads_asked_for_ = 0;
+    MakeLinksData make_private_data_;
     std::string private_data_;
     std::shared_ptr<Wire> in_ = std::make_shared<Wire>();
     std::shared_ptr<Wire> out_ = std::make_shared<Wire>();
@@ -127,6 +131,7 @@ private:
     std::size_t first_receive_count_ = receives_.count;
     std::size_t retired_ = 0;
     std::size_t reads_outstanding_ = 0;
+    bool is_keyless_;
     bool must_announce_ = false;
     bool established_ = false;
     bool heard_ = false;

@@ -1,64 +1,27 @@
 #include "endpoint/framed/framed_channel.hpp"
 
 #include "base/errors.hpp"
-#include "endpoint/checksums.hpp"
-#include "endpoint/rejection.hpp"
-#include "transport/choice.hpp"
 
 namespace uvrdma::detail {
 
 using namespace protocol;
 
 FramedChannel::FramedChannel(Parts parts)
-    : options_(parts.options), description_(parts.description), transfers_(parts.transfers), inbox_(parts.inbox),
-      outbox_(framer_, transfers_, parts.traffic), window_budget_(parts.budget, framer_, std::move(parts.wake)) {
-    inbox_.set_limits(framer_.credits.own_window, options_.max_message_size);
+    : transfers_(parts.transfers), inbox_(parts.inbox), outbox_(framer_, transfers_, parts.traffic),
+      window_budget_(parts.budget, framer_, std::move(parts.wake)) {
+    inbox_.set_limits(framer_.credits.own_window, parts.options.max_message_size);
 }
 
-Channel::Terms FramedChannel::make_terms(const Fabric& fabric) {
-    ReceivePlan receives = fabric.frame_receives();
-    window_budget_.set_max_receives(receives.max_count);
-    framer_.credits.own_receives = Grants(receives.count);
-    framer_.credits.own_window = Grants(min_window);
-    own_frame_size_ = static_cast<std::uint16_t>(receives.size);
-    receives.count += reserved_receives;
-    receives.max_count += reserved_receives;
-    return {receives, min_window};
-}
-
-std::string FramedChannel::make_private_data(const LinkFacts& link, std::string_view user_data) const {
-    Hello hello{.refunds_credit = true,
-                .receives = static_cast<std::uint16_t>(framer_.credits.own_receives.capacity()),
-                .frame_size = own_frame_size_,
-                .window = min_window,
-                .max_message_size = options_.max_message_size,
-                .data = std::string(user_data)};
-    hello.lacks_device = !link.has_device;
-    hello.lacks_atomics = !link.has_atomics;
-    hello.offers_move = offers_move(options_, description_.transport, link);
-    hello.has_proof = description_.sends_proof;
-    hello.wants_crc = !link.has_device && wants_crc(options_, link.peer);
-    hello.declines_crc = options_.crc == false;
-    return encode(hello);
-}
-
-void FramedChannel::apply_peers_terms(Link& link, Bytes private_data) {
-    const std::optional<Hello> peer = decode_hello(private_data);
-    if (!peer || peer->verdict != Verdict::proceed) throw plain_listener_error();
-    description_.private_data = peer->data;
-    description_.peer_lacks_atomics = peer->lacks_atomics;
-    description_.peer_offers_move = peer->offers_move;
-    description_.max_message_size = peer->max_message_size;
-    description_.message_limit_name = "the peer's max_message_size";
-
+void FramedChannel::start(Link& link, const Terms& terms) {
+    const Hello& peer = terms.peers_hello;
     const LinkFacts& facts = link.facts();
-    const bool peer_has_device = !peer->lacks_device;
     link_ = &link;
-    framer_.start(link, *peer);
-    window_budget_.start(link, peer->refunds_credit);
+    framer_.credits.own_receives = Grants(terms.frame_receives.count);
+    framer_.credits.own_window = Grants(min_window);
+    framer_.start(link, peer);
+    window_budget_.start(link, terms.frame_receives.max_count, peer.refunds_credit);
     // Without a device on either side, fragments cost no copy, and an offer would only add a round trip.
-    outbox_.start(link, facts.has_device || peer_has_device);
-    link.note_framed_peer(peer_has_device);
+    outbox_.start(link, facts.has_device || !peer.lacks_device);
 
     // The client's first frame lets the server speak, and the client's link may wait for the server's.
     framer_.request_frame();
@@ -66,18 +29,6 @@ void FramedChannel::apply_peers_terms(Link& link, Bytes private_data) {
         const Offer one_byte{facts.landmark->address, facts.landmark->rkey, 1};
         one_byte.encode(framer_.append(RecordType::landmark, offer_size));
     }
-}
-
-void FramedChannel::move_to(Link& link) {
-    framer_.move_to(link);
-    window_budget_.move_to(link);
-    outbox_.start(link, false);
-    link_ = &link;
-}
-
-Error FramedChannel::open(const LinkFacts& link) {
-    // Offers and fences are reads.
-    return link.max_reads == 0 ? protocol_error("allows no reads") : Error();
 }
 
 void FramedChannel::add(OperationPtr operation) {

@@ -6,16 +6,13 @@
 
 namespace uvrdma::detail {
 
-/// The framed protocol, between two uvrdma peers (doc/protocol.md). It speaks the hello and the control records
-/// itself, and passes messages to its outbox and to the inbox.
+/// The framed protocol, between two uvrdma peers (doc/protocol.md). It speaks the control records itself,
+/// and passes messages to its outbox and to the inbox.
 class FramedChannel final : public Channel {
 public:
     explicit FramedChannel(Parts parts);
 
-    Terms make_terms(const Fabric& fabric) override;
-    std::string make_private_data(const LinkFacts& link, std::string_view user_data) const override;
-    void apply_peers_terms(Link& link, Bytes private_data) override;
-    Error open(const LinkFacts& link) override;
+    void start(Link& link, const Terms& terms) override;
 
     void add(OperationPtr operation) override;
     void post_waiting(Link& link) override;
@@ -35,8 +32,6 @@ public:
     void add_to_counters(Counters& counters) const override;
 
     // What only this protocol has.
-    /// Goes on with another link, before any frame has been sent.
-    void move_to(Link& link);
     Outbox& outbox() { return outbox_; }
     void on_frame_sent() { framer_.on_frame_sent(); }
     /// See `LinkEvents::direct_target`.
@@ -61,15 +56,12 @@ private:
     void receive_landmark(Bytes body);
     void receive_refund(Bytes body);
 
-    const Options& options_;
-    Description& description_;
     Transfers& transfers_;
     Inbox& inbox_;
     Link* link_ = nullptr;
     Framer framer_;
     Outbox outbox_;
     WindowBudget window_budget_;
-    std::uint16_t own_frame_size_ = 0;
     bool has_peer_closed_ = false;
     bool may_close_cleanly_ = true;
 };

@@ -14,7 +14,6 @@ public:
     protocol::Credits credits;
 
     void start(Link& link, const protocol::Hello& peer);
-    void move_to(Link& link) { link_ = &link; }
     void stop();
 
     std::size_t frame_size() const { return frame_size_; }

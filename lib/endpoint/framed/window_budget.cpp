@@ -9,8 +9,9 @@ constexpr std::size_t max_window = 4 * mebibyte;
 
 } // namespace
 
-void WindowBudget::start(Link& link, bool peer_refunds) {
+void WindowBudget::start(Link& link, std::size_t max_receives, bool peer_refunds) {
     link_ = &link;
+    max_receives_ = max_receives;
     peer_refunds_ = peer_refunds;
 }
 

@@ -13,10 +13,8 @@ public:
     WindowBudget(ReceiveBudget& budget, Framer& framer, Callback<void()> wake)
         : budget_(budget), framer_(framer), wake_(std::move(wake)) {}
 
-    void set_max_receives(std::size_t count) { max_receives_ = count; }
-    /// The peer's hello is there. A peer that does not refund credit gets no growth.
-    void start(Link& link, bool peer_refunds);
-    void move_to(Link& link) { link_ = &link; }
+    /// A peer that does not refund credit gets no growth.
+    void start(Link& link, std::size_t max_receives, bool peer_refunds);
     /// The link is gone: gives all growth back to the budget.
     void stop();
 

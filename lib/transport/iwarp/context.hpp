@@ -17,6 +17,7 @@ struct Context {
     Loop& loop;
     std::chrono::milliseconds keep_alive_timeout;
     KeyTable stags;
+    KeyTable no_stags; ///< It stays empty, for the links on which no key may work.
     /// The responders, as `host:port`, that took revision 2 only in peer-to-peer mode. The next connection to one of
     /// them needs no second try.
     std::unordered_set<std::string> peer_to_peer_responders;
@@ -24,6 +25,8 @@ struct Context {
     alignas(64) std::array<std::byte, scratch_size> scratch;
     /// Every link gathers its output in this.
     std::array<Bytes, Socket::max_parts> parts;
+    /// Every encrypted link seals its output in this.
+    std::string records;
 };
 
 } // namespace uvrdma::detail::iwarp

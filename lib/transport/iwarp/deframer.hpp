@@ -24,14 +24,18 @@ public:
     /// Notes that `size` bytes were put at the start of `target()`.
     void fill(std::size_t size);
 
-    /// Whether large segments have been coming, whose payload is better read straight to its target.
-    bool is_in_bulk() const { return bulk_segments_left_ > 0; }
+    /// How much to read beyond `target()`, with room for `most`. The payloads of large segments are better read
+    /// straight to their targets.
+    std::size_t lookahead(std::size_t most) const { return bulk_segments_left_ > 0 ? bulk_lookahead : most; }
     bool is_between_fpdus() const { return !is_in_fpdu_ && collected_ == 0; }
 
     /// An FPDU is started once this much of it is there: its headers, and enough for `LinkEvents::direct_target`.
     static constexpr std::size_t start_size = 40;
 
 private:
+    // This is enough to see a segment's trailer, a small segment, and where the large one after it belongs.
+    static constexpr std::size_t bulk_lookahead = 128;
+
     void collect_start(Bytes& bytes);
     void begin_fpdu(Bytes start, std::size_t size);
     void finish_fpdu();

@@ -27,8 +27,8 @@ void send_mpa_frame(Socket& socket, const MpaFrame& frame) {
 }
 
 Initiator::Initiator(Context& context, const Address& peer, const std::optional<Address>& source,
-                     const LinkSettings& settings, Prepare prepare)
-    : context_(context), peer_(peer), source_(source), prepare_(std::move(prepare)) {
+                     const LinkSettings& settings, Prepare prepare, MakeData make_data)
+    : context_(context), peer_(peer), source_(source), prepare_(std::move(prepare)), make_data_(std::move(make_data)) {
     const bool needs_peer_to_peer = context.peer_to_peer_responders.contains(peer.to_string());
     request_ = make_request(2, settings.asks_for_crc, settings.options.peer_to_peer || needs_peer_to_peer, {});
 }
@@ -37,9 +37,12 @@ Initiator::~Initiator() {
     if (socket_) socket_.reset_on_close();
 }
 
-void Initiator::start(std::string private_data) {
-    request_.private_data = std::move(private_data);
-    start_connecting();
+void Initiator::await_reply_on(Socket socket) {
+    may_reconnect_ = false;
+    has_sent_request_ = true;
+    socket_ = std::move(socket);
+    watcher_ = prepare_(socket_);
+    watcher_->watch(UV_READABLE);
 }
 
 std::optional<Initiator::Opened> Initiator::advance() {
@@ -73,7 +76,10 @@ void Initiator::send_request() {
     const bool has_hung_up = error == ECONNRESET || error == EPIPE;
     if (has_hung_up && reconnect_if_request_was_late()) return;
     if (error != 0) throw system_error(error);
-    local_ = socket_.local_address();
+    const Address local = socket_.local_address();
+    // If the kernel gives a socket the very port that it calls, TCP connects it to itself.
+    if (describe_ends(local, peer_) == describe_ends(local, local)) throw system_error(ECONNREFUSED);
+    request_.private_data = make_data_(local);
     send_mpa_frame(socket_, request_);
     has_sent_request_ = true;
     watcher_->watch(UV_READABLE);
@@ -107,6 +113,7 @@ bool Initiator::reconnect_if_request_was_late() {
 // A responder of revision 1 hangs up on revision 2 (RFC 6581 section 10). Some adapters reset a request of
 // revision 2 unless it is in peer-to-peer mode, which is worth a try: revision 1 allows only one read at a time.
 void Initiator::reconnect_after_hang_up(bool was_reset) {
+    if (!may_reconnect_) throw disconnected_in_handshake_error();
     if (reconnect_if_request_was_late()) return;
     if (!received_.empty() || !request_.enhancement) {
         throw Error(std::errc::connection_reset, "the peer hung up without an iWARP reply: it is another kind of "
@@ -115,7 +122,7 @@ void Initiator::reconnect_after_hang_up(bool was_reset) {
     context_.peer_to_peer_responders.erase(peer_.to_string());
     tries_peer_to_peer_ = was_reset && !request_.enhancement->peer_to_peer;
     const std::uint8_t revision = tries_peer_to_peer_ ? 2 : 1;
-    request_ = make_request(revision, request_.crc, tries_peer_to_peer_, as_bytes(request_.private_data));
+    request_ = make_request(revision, request_.crc, tries_peer_to_peer_, {});
     start_connecting();
 }
 

@@ -16,6 +16,9 @@ public:
     /// Sets up the socket of each try. The handler of the watcher that it returns must call `advance`.
     using Prepare = Callback<std::unique_ptr<Watcher>(Socket&)>;
 
+    /// Gives the private data of a request that goes out from `local`.
+    using MakeData = Callback<std::string(const Address& local)>;
+
     /// A connection on which the reply has come.
     struct Opened {
         Socket socket;
@@ -26,22 +29,21 @@ public:
     };
 
     Initiator(Context& context, const Address& peer, const std::optional<Address>& source, const LinkSettings& settings,
-              Prepare prepare);
+              Prepare prepare, MakeData make_data);
     Initiator(const Initiator&) = delete;
     Initiator& operator=(const Initiator&) = delete;
     ~Initiator();
 
-    void start(std::string private_data);
+    void start_connecting();
+    /// In place of that: waits for a reply on a socket that has carried an earlier link.
+    void await_reply_on(Socket socket);
     /// Takes the next step. Once it has returned a connection or thrown an Error, it can only be destroyed.
     std::optional<Opened> advance();
     bool has_sent_request() const { return has_sent_request_; }
-    /// Where the latest request went out from.
-    const Address& local_address() const { return local_; }
     /// For an owner that stops waiting.
     void give_up() noexcept;
 
 private:
-    void start_connecting();
     void send_request();
     std::optional<Opened> read_reply();
     bool reconnect_if_request_was_late();
@@ -51,14 +53,15 @@ private:
     Address peer_;
     std::optional<Address> source_;
     Prepare prepare_;
+    MakeData make_data_;
     MpaFrame request_;
     int late_tries_ = 0;
+    bool may_reconnect_ = true;
     bool tries_peer_to_peer_ = false; ///< Whether it tries that mode although the user did not ask for it.
 
     // The latest try.
     Socket socket_;
     std::unique_ptr<Watcher> watcher_;
-    Address local_;
     std::string received_;
     std::chrono::milliseconds began_{};
     bool was_late_ = false; ///< Whether its request went out long after it began.

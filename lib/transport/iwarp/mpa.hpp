@@ -59,6 +59,9 @@ struct Agreement {
     bool is_negotiated = false; ///< Whether the two frames named the depths.
 };
 
+/// For a stream inside TLS. Nothing protects the MPA frames, so they settle nothing of it.
+constexpr Agreement sealed_agreement{.ord = max_read_depth, .is_negotiated = true};
+
 MpaFrame make_request(std::uint8_t revision, bool crc, bool peer_to_peer, Bytes private_data);
 MpaFrame make_reply(const MpaFrame& request, bool crc, Bytes private_data);
 Agreement responders_agreement(const MpaFrame& reply);

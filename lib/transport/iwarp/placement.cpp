@@ -139,7 +139,7 @@ MutableBytes Placement::begin_send(Bytes payload) {
 
 /// `payload` is what has arrived of a send in one segment. Returns where the rest goes, if the owner has a place.
 std::optional<MutableBytes> Placement::place_directly(Bytes payload) {
-    const MutableBytes target = events_.direct_target(payload, payload_size_);
+    const MutableBytes target = responder_.events().direct_target(payload, payload_size_);
     if (target.empty()) return std::nullopt;
     placed_ = target.size();
     message_ = payload.first(payload_size_ - placed_);
@@ -173,7 +173,7 @@ void Placement::end() {
     }
     if (is_ready_signal_ && header_.last) {
         settings.awaited = ReadySignal::none;
-        events_.on_established({});
+        responder_.events().on_established({});
     }
     quote_size_ = 0;
 }
@@ -189,7 +189,7 @@ void Placement::end_send() {
         responder_.invalidate(header_.stag, settings.stream);
     }
     if (!is_ready_signal_) {
-        const bool wants_to_run = events_.on_receive(message_, placed_);
+        const bool wants_to_run = responder_.events().on_receive(message_, placed_);
         if (wants_to_run) owner_wants_to_run_ = true;
     }
     assembly_.reset();

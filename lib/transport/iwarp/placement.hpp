@@ -17,8 +17,7 @@ public:
         ReadySignal awaited = ReadySignal::none;
     };
 
-    Placement(LinkEvents& events, Responder& responder, const Sender& sender)
-        : events_(events), responder_(responder), sender_(sender) {}
+    Placement(Responder& responder, const Sender& sender) : responder_(responder), sender_(sender) {}
 
     Settings settings;
 
@@ -60,7 +59,6 @@ private:
     void end_atomic_request();
     void end_atomic_response();
 
-    LinkEvents& events_;
     Responder& responder_;
     const Sender& sender_;
     SegmentHeader header_;

@@ -35,6 +35,10 @@ void Socket::start_connecting(const Address& peer) {
 #endif
     const int error = last_error();
     if (error == EINVAL) peer.check_scope();
+    if (error == EADDRNOTAVAIL) {
+        throw Error(std::errc::address_not_available,
+                    "this host has no free port, or no address, to call from (net.ipv4.ip_local_port_range)");
+    }
     if (error != EINPROGRESS) throw system_error(error);
 }
 

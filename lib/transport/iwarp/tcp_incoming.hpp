@@ -16,6 +16,7 @@ public:
     Transport transport() const override { return Transport::software; }
     Bytes private_data() const override { return as_bytes(request_.private_data); }
     Address peer() const override { return peer_; }
+    Address local() const override { return socket_.local_address(); }
 
     KeyHolder key_holder(Fabric& fabric) override;
     LinkPtr accept(Fabric& fabric, const LinkSettings& settings, LinkEvents& events) override;

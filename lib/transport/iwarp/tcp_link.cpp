@@ -3,6 +3,7 @@
 #include "base/errors.hpp"
 #include "loop/random_bytes.hpp"
 #include "loop/system_errors.hpp"
+#include "transport/iwarp/tcp_incoming.hpp"
 
 #include <algorithm>
 
@@ -11,8 +12,6 @@ namespace {
 
 // What one link may move before the rest of the loop gets a turn.
 constexpr std::size_t bytes_per_turn = 4 * mebibyte;
-// This is enough to see a segment's trailer, a small segment, and where the large one after it belongs.
-constexpr std::size_t bulk_lookahead = 128;
 constexpr std::size_t min_segment_size = 128;
 constexpr std::size_t max_work_size = std::size_t{1} << 31;
 
@@ -33,14 +32,16 @@ WorkKind work_for(ReadySignal signal) {
 
 TcpLink::TcpLink(Context& context, const Address& peer, std::uint64_t stream, const LinkSettings& settings,
                  LinkEvents& events)
-    : Pollable(context.loop), context_(context), events_(events), responder_(events, context.stags),
-      sender_(responder_), placement_(events, responder_, sender_), deframer_(placement_),
-      is_plain_(settings.options.protocol == Protocol::plain), is_isolated_(settings.is_isolated) {
+    : Pollable(context.loop), context_(context),
+      sealed_(settings.tls ? std::make_unique<SealedStream>(settings.tls, context.records) : nullptr),
+      responder_(events, settings.is_keyless ? context.no_stags : context.stags), sender_(responder_),
+      placement_(responder_, sender_), deframer_(placement_), is_plain_(settings.options.protocol == Protocol::plain) {
     facts_.peer = peer;
     facts_.serial = stream;
     facts_.max_transfer = max_work_size;
     facts_.max_head = max_work_size;
     facts_.has_atomics = true;
+    facts_.is_encrypted = sealed_ != nullptr;
     placement_.settings.receive_size = settings.receives.size;
     placement_.settings.stream = facts_.serial;
     sender_.settings.sink_stag = random_number<std::uint32_t>() | KeyTable::lowest_key;
@@ -50,17 +51,45 @@ LinkPtr TcpLink::connect(Context& context, const Address& peer, const std::optio
                          const LinkSettings& settings, LinkEvents& events) {
     auto* link = new TcpLink(context, peer, KeyTable::new_serial(), settings, events);
     LinkPtr owner(link);
-    link->facts_.may_move = true; // its own address is not known yet
-    const auto prepare = [link, traffic_class = settings.options.traffic_class](Socket& socket) {
-        return link->prepare_socket(socket, traffic_class);
-    };
-    link->initiator_ = std::make_unique<Initiator>(context, peer, source, settings, prepare);
-    if (settings.make_private_data) {
-        link->request(settings.make_private_data(link->facts_));
-    } else {
+    link->make_initiator(source, settings);
+    if (settings.awaits_request) {
         events.on_ready_to_request();
+    } else {
+        link->request();
     }
     return owner;
+}
+
+void TcpLink::make_initiator(const std::optional<Address>& source, const LinkSettings& settings) {
+    facts_.may_move = true; // the server, and then the move, find out whether it is on this host
+    const auto prepare = [this, traffic_class = settings.options.traffic_class](Socket& socket) {
+        return prepare_socket(socket, traffic_class);
+    };
+    auto make_data = [this, make = settings.make_private_data](const Address& local) {
+        facts_.local = local;
+        return make(facts_);
+    };
+    initiator_ = std::make_unique<Initiator>(context_, facts_.peer, source, settings, prepare, std::move(make_data));
+}
+
+LinkPtr TcpLink::ask_again(const LinkSettings& settings) {
+    auto* link = new TcpLink(context_, facts_.peer, facts_.serial, settings, events());
+    LinkPtr owner(link);
+    link->facts_.local = facts_.local;
+    link->make_initiator({}, settings);
+    link->initiator_->await_reply_on(give_up_socket());
+    return owner;
+}
+
+std::unique_ptr<Incoming> TcpLink::hear_again() {
+    return std::make_unique<TcpIncoming>(give_up_socket(), facts_.peer, make_request(2, false, false, {}));
+}
+
+Socket TcpLink::give_up_socket() {
+    if (state_ != State::open || failure_ || !sender_.is_drained()) throw disconnected_in_handshake_error();
+    state_ = State::ended;
+    watcher_.reset();
+    return std::move(socket_);
 }
 
 LinkPtr TcpLink::accept(Context& context, Socket& socket, const Address& peer, std::uint64_t stream,
@@ -69,10 +98,10 @@ LinkPtr TcpLink::accept(Context& context, Socket& socket, const Address& peer, s
     LinkPtr owner(link);
     link->facts_.local = socket.local_address();
     link->facts_.may_move = is_on_one_host(link->facts_.local, peer);
+    link->watcher_ = link->prepare_socket(socket, settings.options.traffic_class);
     const MpaFrame reply =
         make_reply(request, settings.asks_for_crc, as_bytes(settings.make_private_data(link->facts_)));
-    const Agreement agreed = responders_agreement(reply);
-    link->watcher_ = link->prepare_socket(socket, settings.options.traffic_class);
+    const Agreement agreed = settings.tls ? sealed_agreement : responders_agreement(reply);
     send_mpa_frame(socket, reply);
     link->socket_ = std::move(socket);
     link->start_stream(agreed);
@@ -102,42 +131,35 @@ std::unique_ptr<Watcher> TcpLink::prepare_socket(Socket& socket, std::optional<s
 void TcpLink::continue_opening() {
     if (state_ == State::accepted) {
         state_ = State::open;
-        events_.on_established({});
+        events().on_established({});
         return;
     }
     std::optional<Initiator::Opened> opened = initiator_->advance();
-    facts_.local = initiator_->local_address(); // a session that calls itself needs it before the reply
     if (!opened) return;
     initiator_.reset();
     socket_ = std::move(opened->socket);
     watcher_ = std::move(opened->watcher);
-    if (!opened->reply.rejected && !is_isolated_) {
+    if (!opened->reply.rejected) {
         on_acceptance(*opened);
         return;
     }
     state_ = State::ended; // whatever follows the reply is never read
     watcher_->watch(0);
-    if (opened->reply.rejected) {
-        events_.on_rejected(as_bytes(opened->reply.private_data));
-    } else {
-        events_.on_established(as_bytes(opened->reply.private_data));
-    }
+    events().on_rejected(as_bytes(opened->reply.private_data));
 }
 
 void TcpLink::on_acceptance(const Initiator::Opened& opened) {
     // A reply that cannot be agreed to is answered with a Terminate, which needs this setting already.
     sender_.settings.crc = opened.reply.crc || opened.request.crc;
-    const Agreement agreed = initiators_agreement(opened.request, opened.reply);
+    const Agreement agreed = sealed_ ? sealed_agreement : initiators_agreement(opened.request, opened.reply);
     start_stream(agreed);
     nudger_.expect_deaf_peer();
     if (agreed.ready != ReadySignal::none) responder_.post_signal(work_for(agreed.ready));
-    events_.on_established(as_bytes(opened.reply.private_data));
-    if (opened.request.revision == 1 && facts_.max_reads == 1) {
-        events_.on_trouble({std::errc::not_supported, "connection with " + facts_.peer.to_string() +
-                                                          ": the peer hung up on MPA revision 2, and revision 1 "
-                                                          "allows only one read at a time"});
+    events().on_established(as_bytes(opened.reply.private_data));
+    if (opened.request.revision == 1) {
+        facts_.shortcoming = "the peer hung up on MPA revision 2, and revision 1 allows only one read at a time";
     }
-    deframer_.feed(as_bytes(opened.after_reply));
+    feed(as_bytes(opened.after_reply));
 }
 
 void TcpLink::start_stream(const Agreement& agreed) {
@@ -166,6 +188,7 @@ void TcpLink::note_framed_peer(bool has_device) {
         // uvrdma's software transport serves this many, even if a failed first try has made it speak revision 1.
         responder_.max_own_reads = max_read_depth;
         facts_.max_reads = max_read_depth;
+        facts_.shortcoming = nullptr;
     }
 }
 
@@ -222,9 +245,9 @@ void TcpLink::poll() {
 void TcpLink::receive(bool until_empty) {
     std::size_t total = 0;
     while (until_empty || total < bytes_per_turn) {
-        if (is_plain_ && !until_empty && events_.is_backlogged()) return; // TCP then holds the peer back
-        const MutableBytes target = deframer_.target();
-        const std::size_t scratch_size = deframer_.is_in_bulk() ? bulk_lookahead : Context::scratch_size;
+        if (is_plain_ && !until_empty && events().is_backlogged()) return; // TCP then holds the peer back
+        const MutableBytes target = sealed_ ? MutableBytes() : deframer_.target();
+        const std::size_t scratch_size = sealed_ ? Context::scratch_size : deframer_.lookahead(Context::scratch_size);
         const MutableBytes scratch(context_.scratch.data(), scratch_size);
         const std::ptrdiff_t result = socket_.receive(target, scratch);
         if (result == -EAGAIN) return;
@@ -237,12 +260,24 @@ void TcpLink::receive(bool until_empty) {
         const std::size_t placed = std::min(size, target.size());
         context_.loop.note_activity(*this);
         if (placed != 0) deframer_.fill(placed);
-        deframer_.feed(scratch.first(size - placed));
+        feed(scratch.first(size - placed));
         total += size;
         const bool is_emptied = size < target.size() + scratch.size();
         const bool owner_wants_to_run = placement_.take_owner_wants_to_run();
         if (!until_empty && (owner_wants_to_run || is_emptied)) return;
     }
+}
+
+inline void TcpLink::feed(Bytes input) {
+    if (sealed_) {
+        sealed_->feed(input, deframer_);
+    } else {
+        deframer_.feed(input);
+    }
+}
+
+inline std::ptrdiff_t TcpLink::send(std::span<const Bytes> parts) {
+    return sealed_ ? sealed_->send(socket_, parts) : socket_.send(parts);
 }
 
 void TcpLink::on_input_end(std::ptrdiff_t result) {
@@ -293,7 +328,7 @@ std::byte* TcpLink::room_to_send(std::size_t size) {
 
 void TcpLink::send_at_once(std::size_t size) {
     const Bytes fpdu = sender_.frame_lone_send(context_.scratch.data(), size);
-    const std::ptrdiff_t sent = socket_.send(fpdu);
+    const std::ptrdiff_t sent = sealed_ ? sealed_->send(socket_, {&fpdu, 1}) : socket_.send(fpdu);
     may_have_backlog_ = true;
     context_.loop.note_activity(*this);
     if (sent == std::ssize(fpdu)) return;
@@ -310,7 +345,7 @@ void TcpLink::transmit() {
     std::size_t total = 0;
     while (state_ < State::flushing && sender_.has_output() && !is_blocked_) {
         const auto parts = std::span(context_.parts).first(sender_.gather(context_.parts));
-        const std::ptrdiff_t result = socket_.send(parts);
+        const std::ptrdiff_t result = send(parts);
         if (result < 0 && result != -EAGAIN) {
             fail_later(socket_error(result));
             return;
@@ -360,9 +395,10 @@ void TcpLink::fail_later(const Error& error) {
 
 void TcpLink::terminate(Fault fault) try {
     if (state_ >= State::shut_down || failure_) return;
+    if (sealed_ && sealed_->has_unsent()) return; // what is sealed cannot be taken back
     if (!sender_.terminate(fault, placement_.headers_to_quote())) return;
     // The Terminate gets one try. A peer that does not read gets a reset instead.
-    const std::ptrdiff_t sent = socket_.send(std::span(context_.parts).first(sender_.gather(context_.parts)));
+    const std::ptrdiff_t sent = send(std::span(context_.parts).first(sender_.gather(context_.parts)));
     if (sent > 0) sender_.consume(static_cast<std::size_t>(sent));
     resets_on_close_ = !sender_.is_drained();
     state_ = std::max(state_, State::shut_down);
@@ -374,7 +410,7 @@ void TcpLink::end(const Error& error) {
     state_ = State::ended;
     initiator_.reset();
     if (watcher_) watcher_->watch(0);
-    events_.on_end(error);
+    events().on_end(error);
 }
 
 } // namespace uvrdma::detail::iwarp

@@ -6,6 +6,7 @@
 #include "transport/iwarp/context.hpp"
 #include "transport/iwarp/deframer.hpp"
 #include "transport/iwarp/initiator.hpp"
+#include "transport/iwarp/sealed_stream.hpp"
 #include "transport/nudger.hpp"
 
 namespace uvrdma::detail::iwarp {
@@ -24,10 +25,13 @@ public:
     void destroy() noexcept override;
     const LinkFacts& facts() const override { return facts_; }
     Domain& domain() override { return context_.stags; }
-    void request(std::string private_data) override { initiator_->start(std::move(private_data)); }
+    void hand_to(LinkEvents& events) override { responder_.hand_to(events); }
+    void request() override { initiator_->start_connecting(); }
     bool has_reached_peer() const override {
         return initiator_ ? initiator_->has_sent_request() : state_ != State::ended;
     }
+    LinkPtr ask_again(const LinkSettings& settings) override;
+    std::unique_ptr<Incoming> hear_again() override;
     bool try_make_fence(Work& read) override { return fences_.try_make(read); }
     void post(WorkPtr work) override;
     void push() override;
@@ -58,6 +62,9 @@ private:
             LinkEvents& events);
     ~TcpLink() = default;
 
+    LinkEvents& events() const { return responder_.events(); }
+    void make_initiator(const std::optional<Address>& source, const LinkSettings& settings);
+    Socket give_up_socket();
     std::unique_ptr<Watcher> prepare_socket(Socket& socket, std::optional<std::uint8_t> traffic_class);
     void continue_opening();
     void on_acceptance(const Initiator::Opened& opened);
@@ -67,6 +74,8 @@ private:
     void on_writable();
     template <class Step> void end_on_failure(Step&& step);
     void receive(bool until_empty);
+    void feed(Bytes input);
+    std::ptrdiff_t send(std::span<const Bytes> parts);
     void on_input_end(std::ptrdiff_t result);
     void transmit();
     void nudge();
@@ -75,11 +84,11 @@ private:
     void end(const Error& error);
 
     Context& context_;
-    LinkEvents& events_;
     LinkFacts facts_;
     Socket socket_;
     std::unique_ptr<Watcher> watcher_;
     std::unique_ptr<Initiator> initiator_; ///< On the connecting side, it has the socket until the reply is there.
+    std::unique_ptr<SealedStream> sealed_; ///< Null unless it is encrypted.
     Responder responder_;
     Sender sender_;
     Placement placement_;
@@ -89,7 +98,6 @@ private:
     Error failure_; ///< It was found inside a call from the owner, who must not be told during that call.
     State state_ = State::opening;
     bool is_plain_;
-    bool is_isolated_;
     bool has_negotiated_reads_ = false;
     bool is_blocked_ = false;       ///< Output waits until the socket is reported writable.
     bool may_have_backlog_ = false; ///< The socket may hold data that the peer has not acknowledged.

@@ -22,8 +22,7 @@ bool is_lack_of_resources(int error) {
 
 TcpPort::TcpPort(Loop& loop, const PortSettings& settings, PortEvents& events)
     : loop_(loop), events_(events), address_(settings.address), timeout_(settings.options.timeout),
-      traffic_class_(settings.options.traffic_class), expiry_timer_(loop, [this] { drop_expired_clients(); }),
-      pause_timer_(loop, [this] { resume_accepting(); }) {
+      traffic_class_(settings.options.traffic_class), pause_timer_(loop, [this] { resume_accepting(); }) {
     address_ = listen_on(address_);
 }
 
@@ -60,14 +59,15 @@ void TcpPort::move_to(const std::vector<Address>& addresses) {
 }
 
 void TcpPort::accept_clients(ListeningSocket& listening) {
-    if (!make_room()) {
+    if (!events_.has_room(true)) {
         pause_accepting();
         return;
     }
     for (int accepted = 0; accepted < accepts_per_turn; ++accepted) {
-        if (!events_.has_room(clients_.size(), false)) return;
-        Client client;
-        const int error = listening.socket.accept(client.socket, client.peer);
+        if (!events_.has_room(false)) return;
+        Socket socket;
+        Address peer;
+        const int error = listening.socket.accept(socket, peer);
         if (is_lack_of_resources(error)) {
             const bool is_first_time = !is_short_of_resources_;
             is_short_of_resources_ = true;
@@ -77,16 +77,12 @@ void TcpPort::accept_clients(ListeningSocket& listening) {
         }
         if (error != 0) return;
         is_short_of_resources_ = false;
-        client.accepted_at = loop_.now();
-        read_request(clients_.insert(clients_.end(), std::move(client)));
+        Client& client = clients_.emplace_back(*this);
+        client.place = std::prev(clients_.end());
+        client.socket = std::move(socket);
+        client.peer = peer;
+        read_request(client);
     }
-}
-
-bool TcpPort::make_room() {
-    if (events_.has_room(clients_.size(), true)) return true;
-    if (clients_.empty() || loop_.now() - clients_.front().accepted_at < stalled_handshake_age) return false;
-    drop_oldest_if_silent({std::errc::timed_out, "sent no MPA request while others waited"});
-    return events_.has_room(clients_.size(), false);
 }
 
 // New connections wait in the kernel's queue meanwhile.
@@ -99,16 +95,16 @@ void TcpPort::resume_accepting() {
     for (auto& [host, listening] : listening_sockets_) listening.watcher->watch(UV_READABLE);
 }
 
-void TcpPort::read_request(ClientRef client) try {
+void TcpPort::read_request(Client& client) try {
     std::array<std::byte, mpa_header_size + max_mpa_private_data + 1> room;
-    const std::ptrdiff_t size = client->socket.receive({}, room);
+    const std::ptrdiff_t size = client.socket.receive({}, room);
     if (size <= 0 && size != -EAGAIN) throw Error(std::errc::connection_reset, "hung up before its MPA request");
-    if (size > 0) client->received += as_string(Bytes(room).first(static_cast<std::size_t>(size)));
+    if (size > 0) client.received += as_string(Bytes(room).first(static_cast<std::size_t>(size)));
 
-    Bytes rest = as_bytes(client->received);
+    Bytes rest = as_bytes(client.received);
     auto request = take_mpa_frame(MpaFrame::Kind::request, rest);
     if (!request) {
-        if (!client->watcher) wait_for_request(client);
+        if (!client.watcher) wait_for_request(client);
         return;
     }
     if (!rest.empty()) throw protocol_error("sent data before the MPA reply");
@@ -120,47 +116,38 @@ void TcpPort::read_request(ClientRef client) try {
     drop(client, no_memory());
 }
 
-void TcpPort::wait_for_request(ClientRef client) {
-    client->watcher = std::make_unique<Watcher>(loop_, client->socket.descriptor(),
-                                                [this, client](int, int) { read_request(client); });
-    client->watcher->watch(UV_READABLE);
-    if (!expiry_timer_.is_running()) expiry_timer_.start(timeout_);
+void TcpPort::wait_for_request(Client& client) {
+    client.watcher = std::make_unique<Watcher>(loop_, client.socket.descriptor(),
+                                               [this, &client](int, int) { read_request(client); });
+    client.watcher->watch(UV_READABLE);
+    events_.waiting_room().enter(client);
 }
 
 /// Hands the client to the port's owner. Throws an Error if it cannot be served.
-void TcpPort::announce(ClientRef client, MpaFrame request) {
-    client->watcher.reset();
+void TcpPort::announce(Client& client, MpaFrame request) {
+    client.watcher.reset();
     const bool wants_markers = request.markers;
-    auto incoming = std::make_unique<TcpIncoming>(std::move(client->socket), client->peer, std::move(request));
+    auto incoming = std::make_unique<TcpIncoming>(std::move(client.socket), client.peer, std::move(request));
     if (wants_markers) {
         incoming->reject({});
         throw Error(std::errc::not_supported, "the peer needs MPA markers, which uvrdma does not send");
     }
-    clients_.erase(client);
+    clients_.erase(client.place);
     events_.on_incoming(std::move(incoming));
 }
 
-/// Ends the wait for the oldest client. It reads once more first, in case this loop was the slow one.
-void TcpPort::drop_oldest_if_silent(const Error& why) {
-    const std::size_t waiting = clients_.size();
-    read_request(clients_.begin());
-    if (clients_.size() == waiting) drop(clients_.begin(), why);
+void TcpPort::drop(Client& client, const Error& why) {
+    events_.on_client_lost(client.peer, why);
+    clients_.erase(client.place);
 }
 
-void TcpPort::drop(ClientRef client, const Error& why) {
-    events_.on_client_lost(client->peer, why);
-    clients_.erase(client);
-}
-
-void TcpPort::drop_expired_clients() {
-    while (!clients_.empty()) {
-        const auto time_left = clients_.front().accepted_at + timeout_ - loop_.now();
-        if (time_left > 0ms) {
-            expiry_timer_.start(time_left);
-            return;
-        }
-        drop_oldest_if_silent({std::errc::timed_out, "sent no MPA request within " + describe_time(timeout_)});
-    }
+void TcpPort::Client::on_sent_away(WaitingRoom::Cause cause) noexcept {
+    const auto describe = [&] {
+        const bool is_timeout = cause == WaitingRoom::Cause::timeout;
+        const std::string when = is_timeout ? "within " + describe_time(port.timeout_) : "while others waited";
+        return Error(std::errc::timed_out, "sent no MPA request " + when);
+    };
+    port.drop(*this, or_no_memory(describe));
 }
 
 } // namespace uvrdma::detail::iwarp

@@ -25,27 +25,27 @@ private:
     };
 
     /// An accepted connection whose MPA request has not all arrived.
-    struct Client {
+    struct Client final : WaitingRoom::Guest {
+        explicit Client(TcpPort& its_port) : port(its_port) {}
+        void on_sent_away(WaitingRoom::Cause cause) noexcept override;
+
+        TcpPort& port;
+        std::list<Client>::iterator place;
         Socket socket;
         Address peer;
-        std::chrono::milliseconds accepted_at{};
         std::string received;
         std::unique_ptr<Watcher> watcher;
     };
-    using ClientRef = std::list<Client>::iterator;
 
     /// Returns the address that it is bound to.
     Address listen_on(const Address& address);
     void accept_clients(ListeningSocket& listening);
-    bool make_room();
     void pause_accepting();
     void resume_accepting();
-    void read_request(ClientRef client);
-    void wait_for_request(ClientRef client);
-    void announce(ClientRef client, MpaFrame request);
-    void drop_oldest_if_silent(const Error& why);
-    void drop(ClientRef client, const Error& why);
-    void drop_expired_clients();
+    void read_request(Client& client);
+    void wait_for_request(Client& client);
+    void announce(Client& client, MpaFrame request);
+    void drop(Client& client, const Error& why);
 
     Loop& loop_;
     PortEvents& events_;
@@ -53,8 +53,7 @@ private:
     std::chrono::milliseconds timeout_;
     std::optional<std::uint8_t> traffic_class_;
     std::map<std::string, ListeningSocket> listening_sockets_; ///< By host.
-    std::list<Client> clients_;                                ///< Oldest first.
-    Timer expiry_timer_;
+    std::list<Client> clients_;
     Timer pause_timer_;
     bool is_short_of_resources_ = false;
 };

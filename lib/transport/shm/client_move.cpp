@@ -28,7 +28,9 @@ bool ClientMove::take_steps() {
     if (step_ == Step::starting) {
         request();
     } else if (const std::optional<std::string> invitation = take_heard()) {
-        try_or_stay([&] { call(*invitation); });
+        try_or_stay([&] {
+            if (try_take_turn()) call(*invitation);
+        });
     } else if (step_ == Step::awaiting_file) {
         await_file();
     } else if (step_ == Step::awaiting_server) {
@@ -39,16 +41,17 @@ bool ClientMove::take_steps() {
 
 void ClientMove::request() {
     const LinkFacts& link = first_link();
-    const bool may_ask = try_or_stay([&] {
+    bool may_ask = false;
+    try_or_stay([&] {
         if (!is_on_one_host(link.local, link.peer)) {
             throw Error(std::errc::not_supported, "the server's address is not local");
         }
+        if (!try_take_turn()) return;
         borrow_for_ring();
+        may_ask = true;
     });
     if (!may_ask) return;
-    // Linux takes the wildcard address for the caller's own.
-    const Address server = link.peer.is_any() ? link.local.with_port(link.peer.port()) : link.peer;
-    ask(MessageType::request, describe_ends(link.local, server), MessageType::invitation);
+    ask(MessageType::request, describe_ends(link.local, link.peer), MessageType::invitation);
     step_ = Step::awaiting_invitation;
 }
 
@@ -65,7 +68,7 @@ void ClientMove::call(const std::string& invitation) {
 
 void ClientMove::await_file() {
     bool is_mapped = false;
-    try_or_stay([&] { is_mapped = try_map_file(); });
+    try_or_stay([&] { is_mapped = try_take_turn() && try_map_file(); });
     if (!is_mapped) return;
     say(MessageType::commit);
     step_ = Step::awaiting_server;

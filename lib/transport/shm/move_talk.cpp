@@ -5,17 +5,7 @@
 namespace uvrdma::detail::shm {
 
 bool begins_with_token(std::string_view packet, const Invitation::Token& token) {
-    if (packet.size() < token.size()) return false;
-    std::byte difference{};
-    for (std::size_t index = 0; index < token.size(); ++index) difference |= as_bytes(packet)[index] ^ token[index];
-    return difference == std::byte{};
-}
-
-std::string describe_ends(const Address& client, const Address& server) {
-    const auto describe = [](const Address& end) {
-        return end.host_without_scope() + " " + std::to_string(end.port());
-    };
-    return describe(client) + " " + describe(server);
+    return is_same_in_constant_time(slice_of(as_bytes(packet), 0, token.size()), token);
 }
 
 std::unique_ptr<Move> start_move(Move::Parts parts) {
@@ -60,6 +50,11 @@ void MoveTalk::ask(MessageType type, std::string_view body, MessageType answer) 
 void MoveTalk::stay(const std::string& obstacle) {
     say(MessageType::stay, obstacle.substr(0, max_reason_size));
     obstacle_ = obstacle;
+}
+
+bool MoveTalk::try_take_turn() {
+    if (turn_.is_over()) throw Error(std::errc::timed_out, "the move was slow, or too many were under way");
+    return turn_.try_take();
 }
 
 void MoveTalk::borrow_for_ring() {

@@ -27,8 +27,6 @@ struct Invitation {
 
 /// Compares in constant time, so that a guesser learns nothing of the token.
 bool begins_with_token(std::string_view packet, const Invitation::Token& token);
-/// The body of a request.
-std::string describe_ends(const Address& client, const Address& server);
 
 /// What the two sides of a move have in common.
 class MoveTalk : public Move {
@@ -38,7 +36,8 @@ public:
     std::optional<Result> advance() final;
 
 protected:
-    explicit MoveTalk(Parts parts) : parts_(std::move(parts)), resources_(parts_.budget) {}
+    explicit MoveTalk(Parts parts)
+        : parts_(std::move(parts)), turn_(parts_.turns, [this] { parts_.wake(); }), resources_(parts_.budget) {}
 
     /// Sends a message, which the peer must answer with `answer` or with `stay`.
     void ask(MessageType type, std::string_view body, MessageType answer);
@@ -53,6 +52,8 @@ protected:
         return !error;
     }
 
+    /// Returns whether this move may open descriptors now. Throws an Error once it has waited or run for too long.
+    bool try_take_turn();
     /// Throws an Error if the budget has no room for this side's ring.
     void borrow_for_ring();
     std::unique_ptr<Watcher> watch(const LocalSocket& socket);
@@ -66,6 +67,7 @@ private:
     void stay(const std::string& obstacle);
 
     Parts parts_;
+    MoveTurns::Turn turn_;
     LinkResources resources_;
     std::optional<MessageType> expected_; ///< Set while it is the peer's turn.
     std::optional<std::string> heard_;

@@ -41,7 +41,7 @@ bool RecordReceiver::begin_message(const Record& record) {
     if (record.body.size() < start_.size() || record.body.size() > size) throw protocol_error("sent a malformed frame");
 
     copy_out(start_.data(), record.body.first(start_.size()));
-    MutableBytes target = events_.direct_target(start_, size);
+    MutableBytes target = responder_.events().direct_target(start_, size);
     placed_ = target.size();
     if (placed_ == 0) {
         assembly_ = make_block(size);
@@ -61,7 +61,7 @@ bool RecordReceiver::continue_message(Bytes bytes) {
     missing_ = missing_.subspan(bytes.size());
     if (!missing_.empty()) return false;
     const BlockPtr assembly = std::move(assembly_);
-    return events_.on_receive(unplaced_, placed_);
+    return responder_.events().on_receive(unplaced_, placed_);
 }
 
 void RecordReceiver::take_write(const Record& record) {

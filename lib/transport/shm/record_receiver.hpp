@@ -12,14 +12,14 @@ class RecordReceiver {
 public:
     using Record = RingReader::Record;
 
-    RecordReceiver(LinkEvents& events, Responder& responder) : events_(events), responder_(responder) {}
+    explicit RecordReceiver(Responder& responder) : responder_(responder) {}
 
     /// Returns whether the link's owner would like to run. Throws Denied, or another Error.
     bool take(const Record& record) {
         if (!is_small_message(record) || !is_between_messages()) return take_other(record);
         std::array<std::byte, max_small_size> copy;
         copy_out(copy.data(), record.body);
-        return events_.on_receive(Bytes(copy).first(record.body.size()), 0);
+        return responder_.events().on_receive(Bytes(copy).first(record.body.size()), 0);
     }
 
     bool is_between_messages() const { return missing_.empty(); }
@@ -39,7 +39,6 @@ private:
     void take_atomic(const Record& record);
     void take_answer(Bytes bytes);
 
-    LinkEvents& events_;
     Responder& responder_;
 
     // The message that is arriving.

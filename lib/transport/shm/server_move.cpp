@@ -17,7 +17,7 @@ public:
     bool has_left_first_link() const override { return false; }
 
 private:
-    enum class Step { awaiting_request, awaiting_call, awaiting_verdict };
+    enum class Step { awaiting_request, awaiting_turn, awaiting_call, awaiting_verdict };
 
     struct WatchedSocket {
         LocalSocket socket;
@@ -25,13 +25,14 @@ private:
     };
 
     bool take_steps() override;
-    void invite(const std::string& request);
+    void invite();
     void listen();
     void await_call();
     std::optional<LocalSocket> find_client();
     void hand_over_file(LocalSocket client);
 
     Step step_ = Step::awaiting_request;
+    std::string request_;
     Invitation invitation_{};
     std::optional<WatchedSocket> listener_;
     std::list<WatchedSocket> callers_;
@@ -39,27 +40,31 @@ private:
 };
 
 bool ServerMove::take_steps() {
-    const std::optional<std::string> heard = take_heard();
-    if (!heard) {
-        if (step_ == Step::awaiting_call) await_call();
-        return false;
+    std::optional<std::string> heard = take_heard();
+    if (heard && step_ != Step::awaiting_request) {
+        if (!has_handed_over_) throw protocol_error("committed to shared memory that it does not have");
+        return true;
     }
-    if (step_ == Step::awaiting_request) {
-        invite(*heard);
-        return false;
+    if (heard) {
+        request_ = std::move(*heard);
+        step_ = Step::awaiting_turn;
     }
-    if (!has_handed_over_) throw protocol_error("committed to shared memory that it does not have");
-    return true;
+    if (step_ == Step::awaiting_turn) {
+        invite();
+    } else if (step_ == Step::awaiting_call) {
+        await_call();
+    }
+    return false;
 }
 
-void ServerMove::invite(const std::string& request) {
-    const bool is_listening = try_or_stay([&] {
-        if (request != describe_ends(first_link().peer, first_link().local)) {
+void ServerMove::invite() {
+    const bool goes_on = try_or_stay([&] {
+        if (request_ != describe_ends(first_link().peer, first_link().local)) {
             throw Error(std::errc::not_supported, "the two sides see different addresses, so a proxy is between them");
         }
-        listen();
+        if (try_take_turn()) listen();
     });
-    if (!is_listening) return;
+    if (!goes_on || !listener_) return;
     std::array<std::byte, sizeof(std::uint16_t)> port{};
     store<std::uint16_t>(port.data(), clients_port());
     const std::string body = as_string(std::as_bytes(std::span(&invitation_, 1))) + as_string(port);
@@ -77,7 +82,9 @@ void ServerMove::listen() {
 // It is the client's turn on the first link. After a failure here, it finds its socket closed, and says that it stays.
 void ServerMove::await_call() {
     std::optional<LocalSocket> client;
-    const Error error = failure_of([&] { client = find_client(); });
+    const Error error = failure_of([&] {
+        if (try_take_turn()) client = find_client();
+    });
     if (!client && !error) return;
     step_ = Step::awaiting_verdict;
     listener_.reset();

@@ -49,12 +49,12 @@ LinkFacts facts_after_move(const Move::Parts& parts) {
 } // namespace
 
 ShmLink::ShmLink(const Move::Parts& parts, LinkResources resources)
-    : Pollable(parts.loop), loop_(parts.loop), events_(parts.events),
-      keys_(static_cast<KeyTable&>(parts.first_link.domain())), memory_(std::move(resources.memory)),
-      reader_(ring_of_writer(memory_, !parts.is_client)), writer_(ring_of_writer(memory_, parts.is_client)),
+    : Pollable(parts.loop), loop_(parts.loop), keys_(static_cast<KeyTable&>(parts.first_link.domain())),
+      memory_(std::move(resources.memory)), reader_(ring_of_writer(memory_, !parts.is_client)),
+      writer_(ring_of_writer(memory_, parts.is_client)),
       growth_(loop_, ring_of_writer(memory_, parts.is_client), writer_, std::move(resources.loan),
               [this] { wake_reader(); }),
-      responder_(events_, keys_), sender_(responder_, writer_, growth_), receiver_(events_, responder_),
+      responder_(parts.events, keys_), sender_(responder_, writer_, growth_), receiver_(responder_),
       socket_(std::move(resources.socket)),
       watcher_(loop_, socket_.descriptor(), [this](int status, int) { on_bell(status); }),
       facts_(facts_after_move(parts)) {
@@ -229,7 +229,7 @@ void ShmLink::fail(const Error& error) {
 void ShmLink::end(const Error& error) {
     state_ = State::ended;
     watcher_.watch(0);
-    events_.on_end(error);
+    responder_.events().on_end(error);
 }
 
 } // namespace uvrdma::detail::shm

@@ -26,7 +26,7 @@ public:
     void destroy() noexcept override { delete this; }
     const LinkFacts& facts() const override { return facts_; }
     Domain& domain() override { return keys_; }
-    void request(std::string /*private_data*/) override {}
+    void hand_to(LinkEvents& events) override { responder_.hand_to(events); }
     void post(WorkPtr work) override { responder_.post(std::move(work)); }
     void push() override;
     void read_now() override;
@@ -69,7 +69,6 @@ private:
     void end(const Error& error);
 
     Loop& loop_;
-    LinkEvents& events_;
     KeyTable& keys_;
     Mapping memory_;
     RingReader reader_;

@@ -42,7 +42,7 @@ std::shared_ptr<Device> Context::device_of(const CmId& id) {
 }
 
 void Context::add_locked_memory(LockedMemory& total) const {
-    for (const auto& device : devices_) device->domain().add_locked_memory(total);
+    for (const auto& device : devices_) device->add_locked_memory(total);
 }
 
 void Context::forget_device(const Device* device) {

@@ -21,8 +21,8 @@ int choose_completion_vector(const ibv_context& context, unsigned session_number
 
 } // namespace
 
-Device::TrimmedPool::TrimmedPool(Device& device, std::size_t chunk_size, Rights rights)
-    : ChunkPool(device.domain_, chunk_size, rights, chunk_size == large_chunk_size ? large_chunks_per_link : 0),
+Device::TrimmedPool::TrimmedPool(Device& device, ProtectionDomain& domain, std::size_t chunk_size, Rights rights)
+    : ChunkPool(domain, chunk_size, rights, chunk_size == large_chunk_size ? large_chunks_per_link : 0),
       device_(device), place_(device.pools_.insert(device.pools_.end(), this)) {
     on_unused = [&device] { device.start_trim_timer(); };
 }
@@ -45,7 +45,7 @@ Device::Device(Loop& loop, const std::shared_ptr<CmChannel>& channel, const CmId
                Callback<void(const Device*)> on_lost)
     : anchor_(channel, this, on_device), handle_(anchor_.get()->verbs), name_(ibv_get_device_name(context()->device)),
       completion_vector_(choose_completion_vector(*context(), session_number)), domain_(context()),
-      staging_(*this, {.local_write = true}), on_lost_(std::move(on_lost)) {
+      staging_(*this, domain_, {.local_write = true}), on_lost_(std::move(on_lost)) {
     if (const int error = ibv_query_device(context(), &limits_)) throw system_error(error, "ibv_query_device");
     domain_.has_atomics = limits_.atomic_cap != IBV_ATOMIC_NONE;
     domain_.needs_real_addresses = is_siw();
@@ -80,9 +80,15 @@ void Device::remove(DeviceUser& user) {
     users_.erase(&user);
 }
 
-ProtectionDomain& Device::empty_domain() {
-    if (!empty_domain_) empty_domain_.emplace(context());
-    return *empty_domain_;
+Device::Staging& Device::keyless_staging() {
+    if (!keyless_domain_) keyless_domain_.emplace(context());
+    if (!keyless_staging_) keyless_staging_.emplace(*this, *keyless_domain_, Rights{.local_write = true});
+    return *keyless_staging_;
+}
+
+void Device::add_locked_memory(LockedMemory& total) const {
+    domain_.add_locked_memory(total);
+    if (keyless_domain_) keyless_domain_->add_locked_memory(total);
 }
 
 Landmark Device::landmark() {
@@ -95,6 +101,7 @@ Landmark Device::landmark() {
 void Device::trim_staging() {
     staging_.small.trim();
     staging_.large.trim();
+    if (keyless_staging_) keyless_staging_->small.trim();
 }
 
 void Device::start_trim_timer() {
@@ -185,6 +192,7 @@ void Device::shut_down() {
     waker_.reset();
     trim_timer_.reset();
     domain_.revoke_all();
+    if (keyless_domain_) keyless_domain_->revoke_all();
 }
 
 } // namespace uvrdma::detail::verbs

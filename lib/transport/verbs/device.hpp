@@ -50,7 +50,7 @@ public:
     /// A pool whose unused memory the device unlocks when it is idle, or needed elsewhere.
     class TrimmedPool : public ChunkPool {
     public:
-        TrimmedPool(Device& device, std::size_t chunk_size, Rights rights);
+        TrimmedPool(Device& device, ProtectionDomain& domain, std::size_t chunk_size, Rights rights);
         ~TrimmedPool() { device_.pools_.erase(place_); }
 
     private:
@@ -60,9 +60,11 @@ public:
 
     /// Chunks for copying through.
     struct Staging {
-        Staging(Device& device, Rights rights)
-            : small(device, small_chunk_size, rights), large(device, large_chunk_size, rights) {}
+        Staging(Device& device, ProtectionDomain& its_domain, Rights rights)
+            : domain(its_domain), small(device, domain, small_chunk_size, rights),
+              large(device, domain, large_chunk_size, rights) {}
 
+        ProtectionDomain& domain;
         TrimmedPool small;
         TrimmedPool large;
     };
@@ -86,12 +88,13 @@ public:
     int completion_vector() const { return completion_vector_; }
 
     ProtectionDomain& domain() { return domain_; }
-    /// A domain in which nothing is ever registered. It is made on the first call. Throws an Error.
-    ProtectionDomain& empty_domain();
     /// All links share it, so no peer can reach it. Its small chunks are also the receives.
     Staging& staging() { return staging_; }
-    /// Unlocks the part of it that no link uses now.
+    /// The same in a domain where no memory is open to peers. It is made on the first call. Throws an Error.
+    Staging& keyless_staging();
+    /// Unlocks the part of them that no link uses now.
     void trim_staging();
+    void add_locked_memory(LockedMemory& total) const;
     /// Returns the byte that peers read to probe this side, and registers it on the first call. Throws an Error.
     Landmark landmark();
 
@@ -140,10 +143,11 @@ private:
     int completion_vector_;
     ibv_device_attr limits_{};
     ProtectionDomain domain_;
-    std::optional<ProtectionDomain> empty_domain_;
+    std::optional<ProtectionDomain> keyless_domain_;
     RegistrationPtr landmark_;
     std::list<ChunkPool*> pools_; ///< Its own, and those of its links.
     Staging staging_;
+    std::optional<Staging> keyless_staging_;
     std::unique_ptr<ibv_comp_channel, DestroyChannel> completions_;
     Descriptor async_descriptor_;
     std::unique_ptr<Watcher> completion_watcher_;

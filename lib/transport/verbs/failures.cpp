@@ -3,6 +3,7 @@
 #include "base/errors.hpp"
 #include "loop/system_errors.hpp"
 #include "transport/verbs/device_faults.hpp"
+#include "transport/verbs/repeats.hpp"
 
 #include <cerrno>
 
@@ -22,9 +23,7 @@ Error describe_refusal(int reason) {
     const auto refused = [](const std::string& why) { return Error(std::errc::connection_refused, why); };
     switch (reason) {
     case no_such_service: return system_error(ECONNREFUSED);
-    case stale_connection:
-        return {std::errc::resource_unavailable_try_again,
-                "the peer's host still knows this queue pair's number from an earlier connection"};
+    case stale_connection: return refused(std::string(stale_connection_text));
     case invalid_path_mtu: return refused("the peer's host refuses our MTU: give both interfaces the same one");
     case consumer_reject:
         return refused("the request was dropped: the listener on that port is for another address, cannot use that "

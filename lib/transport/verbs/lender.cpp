@@ -30,7 +30,8 @@ void copy_first_bytes(const Unsent& unsent, MutableBytes target) {
 
 } // namespace
 
-Lender::Lender(Device& device) : device_(device), pool_(device, large_chunk_size, rights_of_lent_chunks) {}
+Lender::Lender(Device& device)
+    : device_(device), pool_(device, device.domain(), large_chunk_size, rights_of_lent_chunks) {}
 
 Loan Lender::lend(const Unsent& unsent) {
     const std::size_t size = size_to_copy(unsent);

@@ -35,8 +35,8 @@ std::size_t max_message_size(const rdma_cm_id& id) {
 Opening::Opening(Context& context, const LinkSettings& settings, Owner& owner, CmId& id, LinkFacts& facts)
     : context_(context), loop_(context.loop()), owner_(owner), id_(id), facts_(facts),
       make_private_data_(settings.make_private_data), timeout_(settings.options.timeout),
-      is_framed_(settings.options.protocol == Protocol::framed), is_isolated_(settings.is_isolated),
-      may_fall_back_(settings.options.transport == Transport::automatic) {
+      is_framed_(settings.options.protocol == Protocol::framed), is_keyless_(settings.is_keyless),
+      awaits_request_(settings.awaits_request), may_fall_back_(settings.options.transport == Transport::automatic) {
     facts_.max_head = small_chunk_size;
 }
 
@@ -75,14 +75,20 @@ void Opening::prepare_device(const CmId& id) {
     facts_.host_may_reject = !is_iwarp;
     facts_.sends_immediates = !is_iwarp; // a few iWARP devices do too, but verbs has no way to ask
     facts_.has_atomics = device->domain().has_atomics;
-    if (is_iwarp && is_framed_) facts_.landmark = device->landmark();
+    if (is_iwarp && is_framed_ && !is_keyless_) facts_.landmark = device->landmark();
     facts_.max_transfer = max_message_size(*id.get());
-    queues_ = &owner_.create_queues(device, id, is_isolated_);
+    queues_ = &owner_.create_queues(device, id, is_keyless_);
     device_ = device.get();
 }
 
-void Opening::request(std::string private_data) {
-    private_data_ = std::move(private_data);
+// An iWARP driver whose socket was given the very port that it calls would connect to itself.
+void Opening::refuse_own_port() const {
+    const bool is_own = describe_ends(facts_.local, id_.peer_address()) == describe_ends(facts_.local, facts_.local);
+    if (is_own) throw Error(std::errc::address_in_use, "the port to call from is the one that is called");
+}
+
+void Opening::request() {
+    private_data_ = make_private_data_(facts_);
     rdma_conn_param parameters = request_parameters(*device_, private_data_);
     read_depth_ = parameters.initiator_depth;
     if (device_->is_iwarp()) {
@@ -152,8 +158,9 @@ Opening::Progress Opening::advance(const CmEvent& event) {
         return Progress::under_way;
     case RDMA_CM_EVENT_ROUTE_RESOLVED:
         prepare_device(id_);
-        if (!make_private_data_) return Progress::awaits_request;
-        request(make_private_data_(facts_));
+        refuse_own_port();
+        if (awaits_request_) return Progress::awaits_request;
+        request();
         return Progress::under_way;
     case RDMA_CM_EVENT_ESTABLISHED: return Progress::established;
     case RDMA_CM_EVENT_TIMEWAIT_EXIT: return Progress::under_way;

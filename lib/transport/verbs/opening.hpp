@@ -12,7 +12,7 @@ public:
     /// The link. It owns the id and gets its events, of which it asks `holds_back` first.
     class Owner : public CmHandler {
     public:
-        virtual const QueuePair& create_queues(std::shared_ptr<Device> device, const CmId& id, bool is_isolated) = 0;
+        virtual const QueuePair& create_queues(std::shared_ptr<Device> device, const CmId& id, bool is_keyless) = 0;
         virtual bool has_ended() const = 0;
         virtual void end(const Error& error) = 0;
         /// Follows `abandon`, once the id and its queues can be destroyed. It may destroy the opening.
@@ -30,7 +30,7 @@ public:
     /// Takes `request_id` only if it succeeds.
     void accept(CmId& request_id, const CmEvent& request, const Options& options);
     /// See `Link::request`.
-    void request(std::string private_data);
+    void request();
     bool has_reached_peer() const;
 
     /// Keeps an event that comes while a thread of the pool is at work. The owner is given it again afterwards.
@@ -44,6 +44,7 @@ public:
 private:
     bool is_connector() const { return path_.has_value(); }
     void prepare_device(const CmId& id);
+    void refuse_own_port() const;
     void watch_for_silence();
     void hand_to_pool(int (*call)(rdma_cm_id*, rdma_conn_param*), rdma_conn_param parameters);
     void on_return_from_pool(int error);
@@ -54,10 +55,11 @@ private:
     Owner& owner_;
     CmId& id_;
     LinkFacts& facts_;
-    std::function<std::string(const LinkFacts&)> make_private_data_;
+    MakeLinksData make_private_data_;
     std::chrono::milliseconds timeout_;
     bool is_framed_;
-    bool is_isolated_;
+    bool is_keyless_;
+    bool awaits_request_;
     bool may_fall_back_;
 
     // These are the owner's.

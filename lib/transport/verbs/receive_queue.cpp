@@ -8,16 +8,16 @@ namespace uvrdma::detail::verbs {
 namespace {
 
 /// Returns null if the device's small chunks are large enough.
-std::unique_ptr<ChunkPool> make_own_pool(Device& device, std::size_t size) {
+std::unique_ptr<ChunkPool> make_own_pool(Device::Staging& staging, std::size_t size) {
     if (size <= small_chunk_size) return nullptr;
-    return std::make_unique<ChunkPool>(device.domain(), size, Rights{.local_write = true});
+    return std::make_unique<ChunkPool>(staging.domain, size, Rights{.local_write = true});
 }
 
 } // namespace
 
-ReceiveQueue::ReceiveQueue(Device& device, std::size_t size)
-    : size_(size), own_pool_(make_own_pool(device, size)), pool_(own_pool_ ? *own_pool_ : device.staging().small),
-      extra_pool_(device.domain(), pool_.chunk_size(), Rights{.local_write = true}) {}
+ReceiveQueue::ReceiveQueue(Device::Staging& staging, std::size_t size)
+    : size_(size), own_pool_(make_own_pool(staging, size)), pool_(own_pool_ ? *own_pool_ : staging.small),
+      extra_pool_(staging.domain, pool_.chunk_size(), Rights{.local_write = true}) {}
 
 void ReceiveQueue::post_first(ibv_qp* qp, std::size_t count) {
     pool_.reserve(count, Need::essential);

@@ -8,7 +8,7 @@ namespace uvrdma::detail::verbs {
 class ReceiveQueue {
 public:
     /// The queue pair must be destroyed before this.
-    ReceiveQueue(Device& device, std::size_t size);
+    ReceiveQueue(Device::Staging& staging, std::size_t size);
 
     /// The ids of receives are odd, and those of the send queue's requests are even.
     static bool is_receive(std::uint64_t id) { return (id & 1) != 0; }

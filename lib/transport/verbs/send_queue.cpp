@@ -45,20 +45,22 @@ ibv_sge piece_at(Bytes bytes, std::uint32_t lkey) {
     return piece_at(reinterpret_cast<std::uintptr_t>(bytes.data()), bytes.size(), lkey);
 }
 
-std::unique_ptr<Device::Staging> make_own_sinks(Device& device) {
-    if (!device.is_iwarp()) return nullptr;
-    return std::make_unique<Device::Staging>(device, Rights{.local_write = true, .remote_write = true});
+std::unique_ptr<Device::Staging> make_own_sinks(Device& device, const Device::Staging& shared) {
+    const bool is_keyless = &shared.domain != &device.domain(); // such a link makes no reads
+    if (!device.is_iwarp() || is_keyless) return nullptr;
+    return std::make_unique<Device::Staging>(device, device.domain(),
+                                             Rights{.local_write = true, .remote_write = true});
 }
 
 } // namespace
 
-SendQueue::SendQueue(Device& device, const QueuePair& queues, LinkEvents& events, bool confirms_all)
-    : device_(device), qp_(queues.get()), events_(events),
+SendQueue::SendQueue(Device& device, Device::Staging& staging, const QueuePair& queues, LinkEvents& events,
+                     bool confirms_all)
+    : device_(device), qp_(queues.get()), events_(&events),
       depth_(std::min<std::size_t>(queues.capacity().max_send_wr, ring_size)),
       inline_size_(std::min(queues.capacity().max_inline_data, max_inline_size)), confirms_all_(confirms_all),
       is_iwarp_(device.is_iwarp()), can_read_in_place_(most_pieces(device) > 1 && queues.capacity().max_send_sge > 1),
-      own_sinks_(make_own_sinks(device)), outgoing_(device.staging()),
-      read_sinks_(own_sinks_ ? *own_sinks_ : device.staging()) {
+      own_sinks_(make_own_sinks(device, staging)), outgoing_(staging), read_sinks_(own_sinks_ ? *own_sinks_ : staging) {
     lone_send_.sg_list = &lone_piece_;
     lone_send_.num_sge = 1;
     lone_send_.opcode = IBV_WR_SEND;
@@ -348,7 +350,7 @@ void SendQueue::retire(std::uint64_t number) {
 
 void SendQueue::complete(WorkPtr work) {
     if (work->owner != this) {
-        events_.on_complete(std::move(work));
+        events_->on_complete(std::move(work));
     } else if (is_answered(work->kind)) {
         is_probing_ = false;
     }

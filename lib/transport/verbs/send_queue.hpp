@@ -15,7 +15,9 @@ class SendQueue {
 public:
     /// With `confirms_all`, every request is followed by a completion, so that `is_drained` can become true.
     /// The queue pair must be destroyed before this. Throws an Error.
-    SendQueue(Device& device, const QueuePair& queues, LinkEvents& events, bool confirms_all);
+    SendQueue(Device& device, Device::Staging& staging, const QueuePair& queues, LinkEvents& events, bool confirms_all);
+
+    void hand_to(LinkEvents& events) { events_ = &events; }
 
     /// How many scatter entries its own requests can use on `device`.
     static std::size_t most_pieces(const Device& device);
@@ -130,7 +132,7 @@ private:
 
     Device& device_;
     ibv_qp* qp_;
-    LinkEvents& events_;
+    LinkEvents* events_;
     std::size_t depth_;
     std::size_t inline_size_;
     bool confirms_all_;

@@ -15,7 +15,7 @@ constexpr int effort_of_teardown = 32;
 } // namespace
 
 VerbsLink::VerbsLink(Context& context, const LinkSettings& settings, LinkEvents& events)
-    : Pollable(context.loop()), loop_(context.loop()), events_(events), plan_(settings.receives),
+    : Pollable(context.loop()), loop_(context.loop()), events_(&events), plan_(settings.receives),
       is_framed_(settings.options.protocol == Protocol::framed) {
     opening_ = std::make_unique<Opening>(context, settings, static_cast<Opening::Owner&>(*this), id_, facts_);
 }
@@ -61,20 +61,25 @@ VerbsLink::~VerbsLink() {
     if (device_) device_->trim_staging();
 }
 
-const QueuePair& VerbsLink::create_queues(std::shared_ptr<Device> device, const CmId& id, bool is_isolated) {
+const QueuePair& VerbsLink::create_queues(std::shared_ptr<Device> device, const CmId& id, bool is_keyless) {
     device_ = std::move(device);
     device_->add(*this);
     is_iwarp_ = device_->is_iwarp();
     const std::size_t send_pieces = is_framed_ ? SendQueue::most_pieces(*device_) : max_foreign_pieces;
-    const ProtectionDomain& domain = is_isolated ? device_->empty_domain() : device_->domain();
-    queues_.emplace(*device_, domain, id.get(), static_cast<DeviceUser&>(*this), plan_.count, plan_.max_count,
+    Device::Staging& staging = is_keyless ? device_->keyless_staging() : device_->staging();
+    queues_.emplace(*device_, staging.domain, id.get(), static_cast<DeviceUser&>(*this), plan_.count, plan_.max_count,
                     send_pieces);
     // The receives are posted before the handshake, since on iWARP a message that finds no receive is fatal.
-    receives_.emplace(*device_, plan_.size);
+    receives_.emplace(staging, plan_.size);
     receives_->post_first(queues_->get(), plan_.count);
-    sends_.emplace(*device_, *queues_, events_, !is_framed_);
+    sends_.emplace(*device_, staging, *queues_, *events_, !is_framed_);
     if (const int error = queues_->arm()) throw system_error(error, "ibv_req_notify_cq");
     return *queues_;
+}
+
+void VerbsLink::hand_to(LinkEvents& events) {
+    events_ = &events;
+    sends_->hand_to(events);
 }
 
 void VerbsLink::on_cm_event(const CmEvent& event) try {
@@ -99,12 +104,12 @@ void VerbsLink::on_cm_event(const CmEvent& event) try {
 void VerbsLink::advance_opening(const CmEvent& event) {
     switch (opening_->advance(event)) {
     case Opening::Progress::under_way: break;
-    case Opening::Progress::awaits_request: events_.on_ready_to_request(); break;
+    case Opening::Progress::awaits_request: events_->on_ready_to_request(); break;
     case Opening::Progress::established: establish(event); break;
     case Opening::Progress::disconnected: end({}); break;
     case Opening::Progress::rejected:
         state_ = State::ended;
-        events_.on_rejected(as_bytes(event.private_data));
+        events_->on_rejected(as_bytes(event.private_data));
         break;
     }
 }
@@ -115,7 +120,7 @@ void VerbsLink::establish(const CmEvent& event) {
     const bool is_connector = state_ == State::connecting;
     if (is_connector && is_iwarp_) nudger_.expect_deaf_peer();
     state_ = State::open;
-    events_.on_established(is_connector ? as_bytes(event.private_data) : Bytes());
+    events_->on_established(is_connector ? as_bytes(event.private_data) : Bytes());
     loop_.poll_again(*this); // completions can come before this event
 }
 
@@ -279,7 +284,7 @@ void VerbsLink::on_device_lost(const Error& why) {
                                 receives_->has_message(completion) && (completion.wc_flags & IBV_WC_WITH_IMM) == 0;
         if (is_message) {
             has_sign_of_life_ = true;
-            events_.on_receive(receives_->take(completion), 0);
+            events_->on_receive(receives_->take(completion), 0);
         } else {
             on_other_completion(completion);
         }
@@ -312,7 +317,7 @@ void VerbsLink::on_send_completion(const ibv_wc& completion) {
     const bool was_answered = sends_->on_completion(completion.wr_id);
     // On iWARP a send completes when TCP has taken it, which says nothing of the peer.
     if (was_answered || !is_iwarp_) has_sign_of_life_ = true;
-    if (!is_framed_ && sends_->is_drained()) events_.on_device_drained();
+    if (!is_framed_ && sends_->is_drained()) events_->on_device_drained();
 }
 
 /// Takes a message or a write with immediate data, and ends the link for anything else.
@@ -325,11 +330,11 @@ void VerbsLink::on_unusual_receive(const ibv_wc& completion) {
         return;
     }
     has_sign_of_life_ = true;
-    events_.on_immediate({ntohl(completion.imm_data), is_write, completion.byte_len});
+    events_->on_immediate({ntohl(completion.imm_data), is_write, completion.byte_len});
     if (is_write) {
         receives_->skip(completion);
     } else {
-        events_.on_receive(receives_->take(completion), 0);
+        events_->on_receive(receives_->take(completion), 0);
     }
 }
 
@@ -421,7 +426,7 @@ void VerbsLink::drain_and_end() {
 void VerbsLink::end(const Error& error) {
     if (state_ == State::ended) return;
     state_ = State::ended;
-    events_.on_end(error);
+    events_->on_end(error);
 }
 
 } // namespace uvrdma::detail::verbs

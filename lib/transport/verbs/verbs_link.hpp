@@ -24,7 +24,8 @@ public:
     void destroy() noexcept override;
     const LinkFacts& facts() const override { return facts_; }
     Domain& domain() override { return device_->domain(); }
-    void request(std::string private_data) override { opening_->request(std::move(private_data)); }
+    void hand_to(LinkEvents& events) override;
+    void request() override { opening_->request(); }
     bool has_reached_peer() const override { return !opening_ || opening_->has_reached_peer(); }
     Error check_foreign(Bytes request) const override;
     bool try_make_fence(Work& read) override { return fences_.try_make(read); }
@@ -54,7 +55,7 @@ private:
     VerbsLink(Context& context, const LinkSettings& settings, LinkEvents& events);
     ~VerbsLink();
 
-    const QueuePair& create_queues(std::shared_ptr<Device> device, const CmId& id, bool is_isolated) override;
+    const QueuePair& create_queues(std::shared_ptr<Device> device, const CmId& id, bool is_keyless) override;
     bool has_ended() const override { return state_ == State::ended; }
     void on_id_released() override { delete this; }
     void on_cm_event(const CmEvent& event) override;
@@ -84,7 +85,7 @@ private:
     void end(const Error& error) override;
 
     Loop& loop_;
-    LinkEvents& events_;
+    LinkEvents* events_;
     LinkFacts facts_;
     ReceivePlan plan_;
     std::unique_ptr<Opening> opening_; ///< Null once it is established.

@@ -13,6 +13,7 @@ public:
     Transport transport() const override { return Transport::verbs; }
     Bytes private_data() const override { return as_bytes(request_.private_data); }
     Address peer() const override { return peer_; }
+    Address local() const override { return id_.local_address(); }
 
     Error obstacle() const override;
 

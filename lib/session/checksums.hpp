@@ -1,7 +1,7 @@
 #pragma once
 
-// Whether a connection on TCP has checksums. Linux's siw can fail a correct one, so they are never asked of an adapter
-// unless the user says so. Only the server knows in time what its peer is, so it decides.
+// Whether a connection on TCP has checksums. An adapter may get them wrong, so none is asked for them unless the user
+// says so. Only the server knows in time what its peer is, so it decides.
 
 #include "net/address.hpp"
 #include "protocol/hello.hpp"

@@ -1,0 +1,44 @@
+#include "endpoint/leftovers.hpp"
+
+namespace uvrdma::detail {
+namespace {
+
+// What an ended connection takes of the budget beside its unread bytes, so that their number is bounded too.
+constexpr std::size_t cost_of_ended_connection = kibibyte;
+
+} // namespace
+
+void Leftovers::shrink_share() {
+    share_.keep_only(inbox_.is_empty() ? 0 : cost_of_ended_connection + inbox_.unread_bytes());
+}
+
+void Leftovers::limit_wait(std::chrono::milliseconds timeout, Callback<void()> drop) {
+    const bool may_go_unread = calls_.outcome().error() || receiver_.depends_on_reader();
+    if (timer_ || !may_go_unread) return;
+    timer_ = std::make_unique<Timer>(calls_.loop(), [this, timeout, drop = std::move(drop)]() mutable {
+        if (receiver_.has_reader()) {
+            timer_->start(timeout);
+        } else {
+            log_loss(timeout);
+            drop();
+        }
+        calls_.wake();
+    });
+    timer_->start(timeout);
+}
+
+void Leftovers::log_loss(std::chrono::milliseconds timeout) {
+    Outcome& outcome = calls_.outcome();
+    const Error cause = outcome.error() ? outcome.error() : calls_.about({Errc::closed, "the peer has closed"});
+    calls_.log_loss({cause.code(), cause.message() +
+                                       "; its last messages were dropped, because nothing received them within " +
+                                       describe_time(timeout) + " (close_timeout)"});
+    outcome.mark_reported();
+}
+
+void Leftovers::release() {
+    timer_.reset();
+    share_.keep_only(0);
+}
+
+} // namespace uvrdma::detail

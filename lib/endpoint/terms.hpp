@@ -1,0 +1,20 @@
+#pragma once
+
+#include "endpoint/description.hpp"
+#include "memory/budget_share.hpp"
+#include "protocol/hello.hpp"
+#include "transport/fabric.hpp"
+
+namespace uvrdma::detail {
+
+/// What a handshake has settled, and its connection is made of.
+struct Terms {
+    std::shared_ptr<const Options> options;
+    BudgetShare budget_share; ///< Covers what the peer may fill from the start.
+    Description description{};
+    ReceivePlan frame_receives{}; ///< What this side's hello grants, without the reserved ones.
+    protocol::Hello peers_hello{};
+    std::shared_ptr<const Address> peers_name{}; ///< Only a server has one.
+};
+
+} // namespace uvrdma::detail

@@ -1,0 +1,353 @@
+#include "session/handshake.hpp"
+
+#include "loop/random_bytes.hpp"
+#include "session/checksums.hpp"
+
+namespace uvrdma::detail {
+namespace {
+
+using protocol::Hello;
+using protocol::Proof;
+
+// A frame needs credit, of which a hello grants far less. A plain peer is held back only by its link.
+constexpr std::size_t max_early_frames = 512;
+constexpr std::size_t max_early_plain_messages = 65'536;
+
+constexpr ReceivePlan receives_for_proof{protocol::max_proof_message, protocol::min_receives, protocol::min_receives};
+
+Error other_ends_error() {
+    return {std::errc::permission_denied,
+            "permission denied: the two sides see different addresses, so a relay or address translation is between "
+            "them, and an adapter's traffic cannot be encrypted"};
+}
+
+} // namespace
+
+Handshake::Handshake(SessionCore& session, std::shared_ptr<const Options> options, Callback<void()> wake)
+    : session_(session), terms_{std::move(options), BudgetShare(session.budget())},
+      link_(std::move(wake), is_framed() ? max_early_frames : max_early_plain_messages) {}
+
+Handshake::~Handshake() {
+    if (!nonce_.empty()) session_.secret()->forget_request(nonce_);
+}
+
+void Handshake::connect(const Route& route, const std::optional<Address>& source,
+                        std::optional<std::string> user_data) {
+    terms_.description.transport = route.transport;
+    terms_.description.link.peer = route.address;
+    user_data_ = std::move(user_data);
+    source_ = source;
+    fabric_ = &session_.fabrics().get(route.transport);
+    reserve_budget();
+
+    const bool has_secret = session_.secret() != nullptr;
+    const auto make_request = [this, has_secret](const LinkFacts& link) {
+        link_.wake(); // the owner may want to know that it has reached the peer
+        return has_secret ? make_first_request(link) : make_hello(link);
+    };
+    LinkSettings settings = has_secret ? make_keyless_settings(make_request) : make_settings(make_request);
+    settings.awaits_request = !user_data_;
+    if (user_data_) step_ = has_secret ? Step::asking_for_proof : Step::asking;
+    // On a device, the user's port is for the second link.
+    const bool saves_port = source && has_secret && route.transport != fallback_transport();
+    link_.link = fabric_->connect(route.address, saves_port ? source->with_port(0) : source, settings, link_);
+}
+
+void Handshake::accept(Incoming& incoming, std::shared_ptr<const Address> name, std::string_view user_data) {
+    terms_.description.was_accepted = true;
+    terms_.description.transport = incoming.transport();
+    terms_.peers_name = std::move(name);
+    user_data_ = user_data;
+    fabric_ = &session_.fabrics().get(incoming.transport());
+    reserve_budget();
+
+    LinkSettings settings = make_settings([this](const LinkFacts& link) { return make_hello(link); });
+    settings.asks_for_crc = server_asks_for_crc(options_, incoming.peer(), incoming.private_data());
+    request_ = as_string(incoming.private_data());
+    step_ = Step::accepting;
+    link_.link = incoming.accept(*fabric_, settings, link_);
+}
+
+void Handshake::ask_for_proof(Incoming& incoming) {
+    terms_.description.was_accepted = true;
+    request_ = as_string(incoming.private_data());
+    const auto make_acceptance = [](const LinkFacts& link) { return protocol::make_first_acceptance(link.has_device); };
+    step_ = Step::proving;
+    link_.link =
+        incoming.accept(session_.fabrics().get(incoming.transport()), make_keyless_settings(make_acceptance), link_);
+}
+
+void Handshake::reserve_budget() {
+    terms_.frame_receives = fabric_->frame_receives();
+    terms_.budget_share.reserve(is_framed() ? protocol::min_window : options_.receive_size * options_.receive_count);
+}
+
+LinkSettings Handshake::make_settings(MakeLinksData make_private_data) const {
+    const auto [size, count, max_count] = terms_.frame_receives;
+    const ReceivePlan framed{size, count + protocol::reserved_receives, max_count + protocol::reserved_receives};
+    const ReceivePlan plain{options_.receive_size, options_.receive_count, options_.receive_count};
+    return {.options = options_,
+            .receives = is_framed() ? framed : plain,
+            .make_private_data = std::move(make_private_data),
+            .asks_for_crc = options_.crc.value_or(false)};
+}
+
+LinkSettings Handshake::make_keyless_settings(MakeLinksData make_private_data) const {
+    return {.options = options_,
+            .receives = receives_for_proof,
+            .make_private_data = std::move(make_private_data),
+            .is_keyless = true};
+}
+
+/// On the plain protocol, the user's data goes alone.
+std::string Handshake::make_hello(const LinkFacts& link) const {
+    if (!is_framed()) return user_data_.value_or("");
+    return protocol::encode({.lacks_device = !link.has_device,
+                             .lacks_atomics = !link.has_atomics,
+                             .refunds_credit = true,
+                             .offers_move = offers_move(options_, fabric_->transport(), link),
+                             .wants_crc = !link.has_device && wants_crc(options_, link.peer),
+                             .declines_crc = options_.crc == false,
+                             .receives = static_cast<std::uint16_t>(terms_.frame_receives.count),
+                             .frame_size = static_cast<std::uint16_t>(terms_.frame_receives.size),
+                             .window = protocol::min_window,
+                             .max_message_size = options_.max_message_size,
+                             .data = user_data_.value_or("")});
+}
+
+std::string Handshake::make_first_request(const LinkFacts& link) {
+    Secret& secret = *session_.secret();
+    if (nonce_.empty()) nonce_ = as_string(random_number<std::array<std::byte, protocol::mark_size>>());
+    secret.note_request(nonce_, link.local);
+    request_ = protocol::make_first_request(secret.key(), nonce_, link.has_device);
+    return request_;
+}
+
+std::string Handshake::own_ends() const {
+    const LinkFacts& link = link_->facts();
+    return is_client() ? describe_ends(link.local, terms_.description.link.peer) : describe_ends(link.peer, link.local);
+}
+
+Handshake::Progress Handshake::advance() {
+    while (take_step()) ++step_count_;
+    const EarlyLink::Notes& notes = link_.notes;
+    // What has arrived whole is delivered, and so is a plain peer's hang-up.
+    if (step_ == Step::agreed && (!notes.end || !notes.arrivals.empty() || !is_framed())) return Progress::has_agreed;
+    if (step_ == Step::proven) return Progress::has_proof;
+    if (notes.end && step_ == Step::leaving) {
+        if (!proof_->sees_same_ends()) throw other_ends_error();
+        return Progress::has_ended;
+    }
+    if (notes.end && !(move_ && move_->has_left_first_link())) {
+        throw *notes.end ? Error(*notes.end) : disconnected_in_handshake_error();
+    }
+    return step_ == Step::preparing && notes.is_ready_to_request ? Progress::needs_user_data : Progress::under_way;
+}
+
+/// Returns whether it has taken one.
+bool Handshake::take_step() {
+    switch (step_) {
+    case Step::preparing: return try_request();
+    case Step::asking_for_proof: return try_start_proof();
+    case Step::proving:
+    case Step::leaving: return try_advance_proof();
+    case Step::asking:
+    case Step::accepting: return try_take_answer();
+    case Step::moving: return try_advance_move();
+    case Step::awaiting_frame:
+        if (link_.notes.arrivals.empty()) return false;
+        step_ = Step::agreed;
+        return true;
+    default: return false;
+    }
+}
+
+bool Handshake::try_request() {
+    if (!user_data_ || link_.notes.end) return false;
+    step_ = session_.secret() ? Step::asking_for_proof : Step::asking;
+    link_->request();
+    return true;
+}
+
+bool Handshake::try_start_proof() {
+    if (const auto& rejection = link_.notes.rejection) {
+        Rejection unproven = explain_rejection(as_bytes(*rejection), link_->facts());
+        unproven.private_data.clear(); // anyone could have sent it
+        refuse(unproven);
+    }
+    const std::optional<std::string>& acceptance = link_.notes.acceptance;
+    if (!acceptance) return false;
+    has_reached_peer_ = true;
+    const std::optional<Hello> hello = protocol::decode_hello(as_bytes(*acceptance));
+    if (!hello || !hello->speaks_tls) refuse(denial("the client has a secret, and the listener has none"));
+    if (lacks_promised_encryption(options_, !hello->lacks_device)) refuse({unencrypted_peer_error("the listener")});
+
+    terms_.description.link.peer = link_->facts().peer;
+    proof_ = std::make_shared<Proof>(session_.secret()->key(), Role::client, as_bytes(request_), as_bytes(*acceptance),
+                                     own_ends());
+    const std::string first_message = proof_->start(make_hello(link_->facts()));
+    link_->note_framed_peer(!hello->lacks_device);
+    send(first_message);
+    step_ = Step::proving;
+    return true;
+}
+
+bool Handshake::try_advance_proof() {
+    const std::optional<std::string> message = take_message();
+    if (!message) return false;
+    if (!proof_) {
+        const std::string acceptance = protocol::make_first_acceptance(link_->facts().has_device);
+        proof_ = std::make_shared<Proof>(session_.secret()->key(), Role::server, as_bytes(request_),
+                                         as_bytes(acceptance), own_ends());
+    }
+    std::string answer;
+    if (const Error error = failure_of([&] { answer = proof_->answer(as_bytes(*message)); })) refuse({error});
+    if (!answer.empty()) send(answer);
+    if (!proof_->is_done()) return true;
+    if (is_client()) {
+        ask_for_second_link();
+    } else {
+        step_ = proof_->encrypts() || proof_->sees_same_ends() ? Step::proven : Step::leaving;
+    }
+    return true;
+}
+
+void Handshake::ask_for_second_link() {
+    step_ = Step::asking;
+    if (proof_->encrypts()) {
+        LinkSettings settings = make_settings({});
+        settings.tls = proof_->tls();
+        link_.replace(link_->ask_again(settings));
+        return;
+    }
+    // A queue pair serves keys before its owner has seen the answer, so the address must be known to be the server's.
+    if (!proof_->sees_same_ends()) throw other_ends_error();
+    const Address source = link_->facts().local.with_port(source_ ? source_->port() : 0);
+    const auto make_request = [this](const LinkFacts&) { return proof_->make_second_request(own_ends()); };
+    link_.replace(nullptr);
+    link_.link = fabric_->connect(terms_.description.link.peer, source, make_settings(make_request), link_);
+}
+
+Handshake::Proven Handshake::take_proof() {
+    step_ = Step::leaving;
+    link_.wake(); // the client may have hung up already
+    return {proof_, proof_->encrypts() ? link_->hear_again() : nullptr};
+}
+
+bool Handshake::try_take_answer() {
+    const EarlyLink::Notes& notes = link_.notes;
+    if (notes.rejection) {
+        const Bytes data = as_bytes(*notes.rejection);
+        const bool is_sealed = proof_ && protocol::is_sealed(data);
+        const std::string opened = is_sealed ? proof_->open_answer(data, own_ends()) : *notes.rejection;
+        Rejection rejection = explain_rejection(as_bytes(opened), link_->facts());
+        if (proof_ && !is_sealed) rejection.private_data.clear(); // anyone could have sent it
+        refuse(rejection);
+    }
+    if (!notes.acceptance) return false;
+    if (!is_client()) {
+        apply_peers_hello(as_bytes(request_));
+    } else if (proof_) {
+        apply_peers_hello(as_bytes(proof_->open_answer(as_bytes(*notes.acceptance), own_ends())));
+    } else {
+        apply_peers_hello(as_bytes(*notes.acceptance));
+    }
+    return true;
+}
+
+void Handshake::apply_peers_hello(Bytes private_data) {
+    Description& description = terms_.description;
+    if (!is_framed()) {
+        description.private_data = as_string(private_data);
+        description.max_message_size = link_->facts().max_transfer;
+        description.message_limit_name = "the device's limit";
+        step_ = Step::agreed;
+        return;
+    }
+    const std::optional<Hello> hello = protocol::decode_hello(private_data);
+    if (!hello || hello->verdict != protocol::Verdict::proceed) refuse(by_plain_listener());
+    terms_.peers_hello = *hello;
+    description.private_data = hello->data;
+    description.peer_lacks_atomics = hello->lacks_atomics;
+    description.max_message_size = hello->max_message_size;
+    description.message_limit_name = "the peer's max_message_size";
+    link_->note_framed_peer(!hello->lacks_device);
+    if (link_->facts().max_reads == 0) throw protocol_error("allows no reads"); // offers and fences are reads
+    start_move();
+    step_ = Step::moving;
+}
+
+void Handshake::start_move() {
+    const LinkFacts& link = link_->facts();
+    if (!offers_move(options_, fabric_->transport(), link)) return;
+    if (!terms_.peers_hello.offers_move) {
+        if (is_client() && is_on_one_host(link.local, link.peer)) note_unshared("the server does not offer it");
+        return;
+    }
+    move_ = find_transport(fabric_->transport())
+                ->start_move({.loop = *session_.loop(),
+                              .first_link = *link_.link,
+                              .events = link_,
+                              .budget = session_.budget(),
+                              .turns = session_.move_turns(is_client() ? Role::client : Role::server),
+                              .wake = [this] { link_.wake(); },
+                              .is_client = is_client(),
+                              .clients_port = is_client() ? link.local.port() : terms_.peers_name->port()});
+}
+
+bool Handshake::try_advance_move() {
+    if (move_) {
+        const std::optional<std::string> message = move_->takes_messages() ? take_message() : std::nullopt;
+        if (message) {
+            move_->on_message(as_bytes(*message));
+            return true;
+        }
+        std::optional<Move::Result> result = move_->advance();
+        if (!result) return false;
+        move_.reset();
+        if (result->link) {
+            link_.replace(std::move(result->link));
+        } else {
+            note_unshared(result->obstacle);
+        }
+    }
+    step_ = is_client() ? Step::agreed : Step::awaiting_frame;
+    return true;
+}
+
+void Handshake::note_unshared(const std::string& obstacle) {
+    std::string& reason = terms_.description.fallback_reason;
+    reason += (reason.empty() ? "memory is not shared: " : "; memory is not shared: ") + obstacle;
+}
+
+std::shared_ptr<Connection> Handshake::open() {
+    LinkFacts& link = terms_.description.link;
+    link = link_->facts();
+    if (terms_.peers_name) link.peer = link.peer.with_port(terms_.peers_name->port());
+    return Connection::open(session_.parts(), std::move(terms_), link_);
+}
+
+std::optional<std::string> Handshake::take_message() {
+    auto& arrivals = link_.notes.arrivals;
+    if (arrivals.empty()) return std::nullopt;
+    std::string message = std::move(arrivals.front().bytes);
+    arrivals.pop_front();
+    return message;
+}
+
+void Handshake::send(std::string_view message) {
+    if (link_.notes.end) return;
+    WorkPtr work = make_work(WorkKind::send, message.size());
+    work->head_size = work->head_capacity;
+    copy_bytes(work->head_data(), as_bytes(message));
+    link_->post(std::move(work));
+    link_->push();
+}
+
+void Handshake::refuse(const Rejection& rejection) {
+    is_refused_for_good_ = rejection.is_final;
+    terms_.description.private_data = rejection.private_data;
+    throw Error(rejection.error);
+}
+
+} // namespace uvrdma::detail
