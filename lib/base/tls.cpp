@@ -75,14 +75,17 @@ void configure(SSL_CTX* context) {
 struct Wire {
     Bytes input{};
     std::string* output = nullptr; ///< Without one, what is written is an alert, which nobody waits for.
+    bool has_run_dry = false;      ///< A call that fails without this has failed for good.
     bool lacked_memory = false;
 };
 
 int read_from_wire(BIO* bio, char* room, std::size_t room_size, std::size_t* size) {
-    Bytes& input = static_cast<Wire*>(BIO_get_data(bio))->input;
+    Wire& wire = *static_cast<Wire*>(BIO_get_data(bio));
+    Bytes& input = wire.input;
     BIO_clear_retry_flags(bio);
     *size = std::min(room_size, input.size());
     if (*size == 0) {
+        wire.has_run_dry = true;
         BIO_set_retry_read(bio);
         return 0;
     }
@@ -217,7 +220,7 @@ bool Tls::shake_hands(Bytes& input, std::string& output) {
     const bool is_done = SSL_do_handshake(connection) == 1;
     input = state_->wire.input;
     state_->check_memory();
-    if (!is_done && !SSL_want_read(connection)) throw unproven(take_cause());
+    if (!is_done && !state_->wire.has_run_dry) throw unproven(take_cause());
     // A server may decline the key, and show a certificate of its own making.
     if (is_done && SSL_session_reused(connection) != 1) throw unproven("it showed a certificate instead");
     return is_done;
@@ -246,7 +249,7 @@ std::size_t Tls::open(Bytes& input, MutableBytes room) {
     const bool has_data = SSL_read_ex(connection, room.data(), room.size(), &size) == 1;
     input = state_->wire.input;
     if (has_data) return size;
-    if (SSL_want_read(connection)) return 0;
+    if (state_->wire.has_run_dry) return 0;
     throw Error(std::errc::protocol_error,
                 "what arrived is not what the peer has encrypted: it was changed on the way (" + take_cause() + ")");
 }

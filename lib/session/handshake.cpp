@@ -123,8 +123,7 @@ std::string Handshake::make_first_request(const LinkFacts& link) {
     return request_;
 }
 
-std::string Handshake::own_ends() const {
-    const LinkFacts& link = link_->facts();
+std::string Handshake::ends_of(const LinkFacts& link) const {
     return is_client() ? describe_ends(link.local, terms_.description.link.peer) : describe_ends(link.peer, link.local);
 }
 
@@ -184,7 +183,7 @@ bool Handshake::try_start_proof() {
 
     terms_.description.link.peer = link_->facts().peer;
     proof_ = std::make_shared<Proof>(session_.secret()->key(), Role::client, as_bytes(request_), as_bytes(*acceptance),
-                                     own_ends());
+                                     ends_of(link_->facts()));
     const std::string first_message = proof_->start(make_hello(link_->facts()));
     link_->note_framed_peer(!hello->lacks_device);
     send(first_message);
@@ -198,7 +197,7 @@ bool Handshake::try_advance_proof() {
     if (!proof_) {
         const std::string acceptance = protocol::make_first_acceptance(link_->facts().has_device);
         proof_ = std::make_shared<Proof>(session_.secret()->key(), Role::server, as_bytes(request_),
-                                         as_bytes(acceptance), own_ends());
+                                         as_bytes(acceptance), ends_of(link_->facts()));
     }
     std::string answer;
     if (const Error error = failure_of([&] { answer = proof_->answer(as_bytes(*message)); })) refuse({error});
@@ -223,7 +222,7 @@ void Handshake::ask_for_second_link() {
     // A queue pair serves keys before its owner has seen the answer, so the address must be known to be the server's.
     if (!proof_->sees_same_ends()) throw other_ends_error();
     const Address source = link_->facts().local.with_port(source_ ? source_->port() : 0);
-    const auto make_request = [this](const LinkFacts&) { return proof_->make_second_request(own_ends()); };
+    const auto make_request = [this](const LinkFacts& link) { return proof_->make_second_request(ends_of(link)); };
     link_.replace(nullptr);
     link_.link = fabric_->connect(terms_.description.link.peer, source, make_settings(make_request), link_);
 }
@@ -239,7 +238,7 @@ bool Handshake::try_take_answer() {
     if (notes.rejection) {
         const Bytes data = as_bytes(*notes.rejection);
         const bool is_sealed = proof_ && protocol::is_sealed(data);
-        const std::string opened = is_sealed ? proof_->open_answer(data, own_ends()) : *notes.rejection;
+        const std::string opened = is_sealed ? proof_->open_answer(data, ends_of(link_->facts())) : *notes.rejection;
         Rejection rejection = explain_rejection(as_bytes(opened), link_->facts());
         if (proof_ && !is_sealed) rejection.private_data.clear(); // anyone could have sent it
         refuse(rejection);
@@ -248,7 +247,7 @@ bool Handshake::try_take_answer() {
     if (!is_client()) {
         apply_peers_hello(as_bytes(request_));
     } else if (proof_) {
-        apply_peers_hello(as_bytes(proof_->open_answer(as_bytes(*notes.acceptance), own_ends())));
+        apply_peers_hello(as_bytes(proof_->open_answer(as_bytes(*notes.acceptance), ends_of(link_->facts()))));
     } else {
         apply_peers_hello(as_bytes(*notes.acceptance));
     }

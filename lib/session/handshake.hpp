@@ -83,7 +83,7 @@ private:
     LinkSettings make_keyless_settings(MakeLinksData make_private_data) const;
     std::string make_hello(const LinkFacts& link) const;
     std::string make_first_request(const LinkFacts& link);
-    std::string own_ends() const;
+    std::string ends_of(const LinkFacts& link) const;
 
     bool take_step();
     bool try_request();

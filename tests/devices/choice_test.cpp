@@ -78,6 +78,54 @@ TEST_CASE("with a secret, connect still falls back when verbs finds no listener"
     rig.check_works(pair);
 }
 
+TEST_CASE("with a secret, a side that asks for software gets encryption, or refuses an iWARP adapter") {
+    LabRig rig({.secret = the_secret});
+    rig.host = iwarp.host;
+    SUBCASE("the client") {
+        rig.client_options.transport = Transport::software;
+        check_error(rig.dial(rig.listen().address()).error, std::errc::protocol_not_supported, {"cannot be encrypted"});
+    }
+    SUBCASE("the listener") {
+        rig.server_options.transport = Transport::software;
+        const Listener listener = rig.listen();
+        check_error(rig.dial(listener.address()).error, Errc::rejected, {"cannot be encrypted"});
+        rig.client_options.transport = Transport::automatic;
+        const Pair pair = rig.connect(listener);
+        CHECK(pair.server.is_encrypted());
+        CHECK(contains(pair.client.fallback_reason(), "cannot be encrypted"));
+        rig.check_works(pair);
+    }
+}
+
+TEST_CASE("with a secret, a host that has no adapter and is free to choose talks to an iWARP adapter") {
+    LabRig rig({.secret = the_secret});
+    rig.host = iwarp.host;
+    const auto peer_without_adapter = [](const char* side, const std::string& address) {
+        const std::string hide_devices = "mount -t tmpfs none /dev/infiniband && exec \"$@\"";
+        return std::vector<std::string>{"unshare",           "--mount", "sh",    "-c",
+                                        hide_devices,        "sh",      "env",   "TEST_SECRET=" + the_secret,
+                                        built("tests/peer"), side,      address, "echo"};
+    };
+    std::optional<Child> peer;
+    SUBCASE("as the client") {
+        peer.emplace(peer_without_adapter("call", rig.listen().address()));
+        rig.run_until([&] { return !rig.accepted.empty(); });
+    }
+    SUBCASE("as the listener") {
+        peer.emplace(peer_without_adapter("serve", iwarp.host + ":0"));
+        const Dialled dialled = rig.dial(rig.await_line(*peer, "listening on "));
+        REQUIRE_MESSAGE(!dialled.error, dialled.error);
+        rig.accepted.emplace_back(dialled.endpoint);
+    }
+    Side& side = rig.accepted.front();
+    CHECK(side.device() == iwarp.name);
+    CHECK_FALSE(side.is_encrypted());
+    side.collect();
+    side.send(pattern(MiB));
+    rig.await_messages(side, 1);
+    CHECK((side.messages.front() == pattern(MiB)));
+}
+
 TEST_CASE("connect does not fall back after it was denied") {
     LabRig rig({.secret = the_secret});
     rig.on_each_device();

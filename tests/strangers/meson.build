@@ -1,6 +1,8 @@
 strangers = executable(
   'stranger_tests',
+  'certificate_test.cpp',
   'impostor_test.cpp',
+  'second_link_test.cpp',
   'stalling_test.cpp',
   dependencies: [test_support, internals],
   override_options: quick_to_compile,

@@ -45,7 +45,7 @@ struct StallingRig : SecretRig {
             const auto wave = std::prev(crowd.end(), wave_size);
             run_until([&] { return std::all_of(wave, crowd.end(), std::mem_fn(&BareLink::is_answered)); }, 300s);
             for (auto link = wave; link != crowd.end(); ++link) {
-                REQUIRE((link->is_accepted || link->rejection));
+                REQUIRE((link->acceptance || link->rejection));
                 if (link->rejection) link->hang_up();
             }
         }
@@ -74,8 +74,7 @@ struct StallingRig : SecretRig {
 TEST_CASE_FIXTURE(StallingRig, "strangers who stall after a replayed first request keep no good client out") {
     start_server(true);
     send_crowd(overhear_first_request());
-    CHECK(
-        std::ranges::all_of(crowd, [](const BareLink& link) { return verdict_of(link.rejection.value()) == proven; }));
+    CHECK(std::ranges::count_if(crowd, &BareLink::is_accepted) >= 100);
     check_good_client_gets_in();
 }
 
@@ -100,17 +99,24 @@ TEST_CASE_FIXTURE(StallingRig, "strangers who say nothing on TCP do not either" 
     check_good_client_gets_in();
 }
 
-TEST_CASE_FIXTURE(SecretRig, "a client that comes right behind a crowd waits until one of them has stalled") {
-    give_secrets(std::nullopt, std::nullopt);
+TEST_CASE_FIXTURE(ImpostorRig, "a client that comes right behind a crowd waits until one of them has stalled") {
+    std::string request = hello();
     SUBCASE("for a place") {
+        give_secrets(std::nullopt, std::nullopt);
+        server_options.max_handshakes = 4;
+    }
+    SUBCASE("for a place to prove the secret in") {
+        lure(*client_session);
+        request = overhear();
         server_options.max_handshakes = 4;
     }
     SUBCASE("for memory") {
+        give_secrets(std::nullopt, std::nullopt);
         server_session = std::make_unique<Session>(&loop, SessionOptions{.receive_budget = 4 * (32 * KiB)});
     }
     const Listener listener = listen();
     std::list<BareLink> crowd;
-    while (crowd.size() < 16) crowd.emplace_back(*client_session, listener.address(), hello());
+    while (crowd.size() < 16) crowd.emplace_back(stranger, listener.address(), request);
     run_until([&] { return std::ranges::count_if(crowd, &BareLink::is_accepted) >= 4; });
     check_works(connect(listener));
     CHECK(server_session->counters().connections_failed > 0);

@@ -8,33 +8,43 @@ using namespace test;
 using namespace uvrdma::detail;
 using namespace uvrdma::detail::protocol;
 
-namespace {
-
-Nonce nonce_from(const std::string& hex) {
-    Nonce nonce;
-    copy_bytes(nonce.data(), as_bytes(from_hex(hex)));
-    return nonce;
+// The check and the key were computed with Python's hmac module.
+TEST_CASE("the hellos of a first link and its key have the bytes that the manual gives") {
+    const TlsKey key(as_bytes(the_secret));
+    const std::string nonce = from_hex("000102030405060708090a0b0c0d0e0f");
+    const std::string request = make_first_request(key, nonce, false);
+    const std::string acceptance = make_first_acceptance(false);
+    CHECK(request == from_hex("75767264 01 18 20 00 0121 0002 1000 0020 0000000000000000") + nonce +
+                         from_hex("fcb302d6282136ff5cb425ca78166515"));
+    CHECK(acceptance == from_hex("75767264 01 18 00 00 0121 0002 1000 0020 0000000000000000"));
+    CHECK(key.derive("key" + request + acceptance, 32) ==
+          from_hex("d8d2acd0ce3b362c9880eb6c1f428f04ff2111b9088986f2c53bcd53ba85f4f6"));
 }
 
-} // namespace
-
-// The digests were computed with Python's hmac module.
-TEST_CASE("a challenge and its two proofs have the bytes that the manual gives") {
-    const std::string clients_nonce = "000102030405060708090a0b0c0d0e0f";
-    const std::string servers_nonce = "f0f1f2f3f4f5f6f7f8f9fafbfcfdfeff";
-    const Challenge challenge{nonce_from(clients_nonce), "red"};
-    const Bytes secret = as_bytes(the_secret);
-    const std::string request = "uvs" + from_hex("03 8bf2f2d1" + clients_nonce) + "red";
-    CHECK(encode(challenge, secret) == request);
-    CHECK(make_proof(secret, Role::server, challenge, nonce_from(servers_nonce)) ==
-          from_hex(servers_nonce + "c80787240f68ae22aba5733391a8b1d8"));
-    CHECK(make_proof(secret, Role::client, challenge, nonce_from(servers_nonce)) ==
-          from_hex(servers_nonce + "15da2f775d5ab6608ebad63c52d43481"));
-
-    const std::string padded = request + std::string(29, '\0');
-    CHECK(decode_challenge(as_bytes(padded)).value_or(Challenge()).user_data == "red");
-    for (std::size_t size = 0; size < request.size(); ++size)
-        CHECK_FALSE(decode_challenge(as_bytes(request).first(size)));
+TEST_CASE("a proof holds with padding behind the hellos, and fails if either hello was changed") {
+    const TlsKey key(as_bytes(the_secret));
+    const std::string request = make_first_request(key, pattern(16), true);
+    const std::string acceptance = make_first_acceptance(true);
+    std::string servers_request = request + std::string(9, '\0');
+    std::string servers_acceptance = acceptance;
+    bool is_changed = true;
+    SUBCASE("padding") {
+        is_changed = false;
+    }
+    SUBCASE("the request") {
+        servers_request = make_first_request(key, pattern(16), false);
+    }
+    SUBCASE("the acceptance") {
+        servers_acceptance = make_first_acceptance(false);
+    }
+    Proof client(key, Role::client, as_bytes(request), as_bytes(acceptance), "ends");
+    Proof server(key, Role::server, as_bytes(servers_request), as_bytes(servers_acceptance), "ends");
+    const Error error = thrown_by([&] {
+        std::string message = client.start(acceptance);
+        while (!client.is_done()) message = client.answer(as_bytes(server.answer(as_bytes(message))));
+    });
+    CHECK_MESSAGE((error == std::errc::permission_denied) == is_changed, error);
+    CHECK(server.is_done() != is_changed);
 }
 
 TEST_CASE("a call's trailer has the bytes that the manual gives") {
