@@ -9,26 +9,9 @@
 #include <algorithm>
 #include <bit>
 #include <cerrno>
-#include <csignal>
 
 namespace uvrdma::detail::verbs {
 namespace {
-
-/// Keeps signals from this thread. An interrupted rdma_connect or rdma_accept fails, and cannot be repeated.
-class SignalBlock {
-public:
-    SignalBlock() {
-        sigset_t all;
-        sigfillset(&all);
-        pthread_sigmask(SIG_BLOCK, &all, &before_);
-    }
-    SignalBlock(const SignalBlock&) = delete;
-    SignalBlock& operator=(const SignalBlock&) = delete;
-    ~SignalBlock() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
-private:
-    sigset_t before_{};
-};
 
 template <class Value> void set_option(rdma_cm_id* id, int option, Value value, const char* name) {
     if (rdma_set_option(id, RDMA_OPTION_ID, option, &value, sizeof value) != 0) throw system_error(errno, name);
@@ -133,7 +116,6 @@ void CmId::reject(Bytes private_data) {
 void CmId::call_in_pool(Loop& loop, Callback<int(rdma_cm_id*)> call, Callback<void(int)> done) {
     const auto error = std::make_shared<int>(0);
     auto blocking = [this, error, call = std::move(call)]() mutable {
-        const SignalBlock no_interruption;
         *error = move_to_own_thread();
         if (*error == 0 && call(id_) != 0) *error = errno;
     };

@@ -33,8 +33,8 @@ public:
     void set_flag(int option);
     void reject(Bytes private_data);
 
-    /// Runs `call`, which may sleep, on libuv's thread pool. Then `done` gets its errno value, or 0, on the loop.
-    /// The id must stay where it is until then.
+    /// Runs `call`, which may sleep, on another thread. Then `done` gets its errno value, or 0, on the loop.
+    /// The id must stay where it is until then. If there is no thread, this throws an Error and calls neither.
     void call_in_pool(Loop& loop, Callback<int(rdma_cm_id*)> call, Callback<void(int)> done);
 
     Address local_address() const { return Address(rdma_get_local_addr(get())); }
