@@ -5,11 +5,13 @@
 
 #include <uvrdma/error.hpp>
 
+#include <chrono>
 #include <vector>
 
 namespace uvrdma::detail {
 
 /// Looks up a host name on another thread. Destroying it cancels the lookup, and does not wait for that thread.
+/// It never waits for the lookup of another name. Lookups of one name that begin at about the same time share a thread.
 class Lookup {
 public:
     using Handler = Callback<void(const Error&, std::vector<Address>)>;
@@ -21,11 +23,18 @@ public:
     ~Lookup();
 
 private:
-    struct Job;
-    class Workers;
+    using Clock = std::chrono::steady_clock;
+    struct Query;
+    class Queries;
 
-    std::shared_ptr<Job> job_;
+    void await_query_begun_since(Clock::time_point earliest);
+    void report(Handler& handler) const;
+
+    HostAndPort name_;
+    Clock::time_point began_ = Clock::now();
+    std::shared_ptr<Query> query_;
     Waker on_finished_;
+    Timer patience_; ///< Runs while it relies on a query that is older than itself.
 };
 
 } // namespace uvrdma::detail
