@@ -1,16 +1,42 @@
 #include "net/resolver.hpp"
 
 #include "base/errors.hpp"
+#include "loop/descriptor.hpp"
+#include "loop/error_numbers.hpp"
 #include "loop/system_errors.hpp"
 
+#include <fcntl.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <memory>
 
 namespace uvrdma::detail {
 namespace {
 
-Error lookup_error(int status, const std::string& host) {
-    if (status == UV_EMFILE || status == UV_ENFILE) return libuv_error(status, "getaddrinfo");
+bool is_shortage(int number) {
+    return number == EMFILE || number == ENFILE || number == ENOMEM || number == ENOBUFS;
+}
+
+/// Returns the errno value of an attempt to open something, or 0.
+int try_descriptor() {
+#ifndef _WIN32
+    const Descriptor trial(open("/", O_RDONLY | O_CLOEXEC));
+    if (!trial) return errno;
+#endif
+    return 0;
+}
+
+/// glibc calls a name unknown if it lacks the descriptors or the memory to look for it. It leaves the cause in errno,
+/// unless a module of nsswitch.conf overwrites that.
+Error lookup_error(int status, int errno_left, const std::string& host) {
+    const std::string failure = "this process cannot look up \"" + printable(host) + "\"";
+    const int reported = status == UV_EAI_MEMORY ? ENOMEM : errno_of(status);
+    for (const int number : {reported, errno_left, try_descriptor()}) {
+        if (is_shortage(number)) return system_error(number, failure);
+    }
+    const bool is_malformed = status == UV_EINVAL || status == UV_E2BIG;
+    if (is_negative_errno(status) && !is_malformed) return {std::errc::io_error, failure + ": " + uv_strerror(status)};
     return {Errc::unknown_host, "unknown host \"" + printable(host) + "\" (" + uv_strerror(status) + ")"};
 }
 
@@ -33,8 +59,10 @@ std::vector<Address> resolve(uv_loop_t* loop, const HostAndPort& name) {
     uv_getaddrinfo_t request{};
     addrinfo hints{};
     hints.ai_socktype = SOCK_STREAM;
+    errno = 0;
     const int status = uv_getaddrinfo(loop, &request, nullptr, name.host.c_str(), nullptr, &hints);
-    if (status != 0) throw lookup_error(status, name.host);
+    // For EAI_SYSTEM, libuv returns whatever errno holds, even 0.
+    if (!request.addrinfo) throw lookup_error(status != 0 ? status : UV_EIO, errno, name.host);
     return take_addresses(request.addrinfo, name.port);
 }
 
