@@ -1,6 +1,7 @@
 #include "channel.hpp"
 #include "system.hpp"
 
+#include <system_error>
 #include <thread>
 
 namespace tool {
@@ -13,25 +14,17 @@ public:
     explicit StandardChannel(int descriptor)
         : file_(descriptor == 0 ? "standard input" : "standard output", descriptor),
           is_terminal_(uv_guess_handle(descriptor) == UV_TTY) {
-        const auto on_result = [](uv_async_t* handle) { static_cast<StandardChannel*>(handle->data)->finish_call(); };
-        int status = uv_sem_init(&call_is_ready_, 0);
-        if (status == 0) status = uv_async_init(Program::loop(), &result_is_ready_, on_result);
-        if (status != 0) throw uv_error(status, file_.path());
-        result_is_ready_.data = this;
-        set_reset_on_close(uv_get_osfhandle(descriptor), true);
+        if (const int status = uv_sem_init(&call_is_ready_, 0)) throw uv_error(status, file_.path());
     }
 
-    /// This is the whole life of the channel's thread.
-    [[noreturn]] void make_calls() {
-        while (true) {
-            uv_sem_wait(&call_is_ready_);
-            try {
-                call_();
-            } catch (const Error& error) {
-                result_ = error;
-            }
-            uv_async_send(&result_is_ready_);
-        }
+    /// The thread comes first. It keeps the channel for good, as the handle needs once the loop knows it.
+    void start() {
+        start_thread();
+        const auto on_result = [](uv_async_t* handle) { static_cast<StandardChannel*>(handle->data)->finish_call(); };
+        const int status = uv_async_init(Program::loop(), &result_is_ready_, on_result);
+        if (status != 0) throw uv_error(status, file_.path());
+        result_is_ready_.data = this;
+        set_reset_on_close(uv_get_osfhandle(file_.descriptor()), true);
     }
 
     void read(OnRead done) override {
@@ -67,6 +60,26 @@ public:
     void close(bool failed) override { set_reset_on_close(uv_get_osfhandle(file_.descriptor()), failed); }
 
 private:
+    void start_thread() try {
+        std::thread([this, owner = shared_from_this()] { make_calls(); }).detach();
+    } catch (const std::system_error&) {
+        throw Error(std::errc::resource_unavailable_try_again,
+                    "this process cannot start a thread for " + file_.path());
+    }
+
+    /// This is the whole life of the channel's thread.
+    [[noreturn]] void make_calls() {
+        while (true) {
+            uv_sem_wait(&call_is_ready_);
+            try {
+                call_();
+            } catch (const Error& error) {
+                result_ = error;
+            }
+            uv_async_send(&result_is_ready_);
+        }
+    }
+
     void start_call(Callback<void()> call, Completion done) {
         call_ = std::move(call);
         done_ = std::move(done);
@@ -96,7 +109,7 @@ private:
 
 ChannelPtr open_standard_channel(int descriptor) {
     auto channel = std::make_shared<StandardChannel>(descriptor);
-    std::thread([channel] { channel->make_calls(); }).detach();
+    channel->start();
     return channel;
 }
 
