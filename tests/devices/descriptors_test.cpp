@@ -1,5 +1,6 @@
 // This is not among the deployments, because UBSan needs descriptors of its own to check a virtual call.
 
+#include "connecting/thread_ban.hpp"
 #include "deployment/server_rig.hpp"
 #include "support/descriptor_hog.hpp"
 
@@ -21,4 +22,32 @@ TEST_CASE("a shortage of descriptors is named as the cause, and verbs works once
     hog.reset();
     rig.await_listening(roce.name, address);
     rig.check_on_verbs(address);
+}
+
+TEST_CASE("a client on iWARP that cannot start a thread says so, and verbs works once it can") {
+    if (!in_own_process()) return;
+    ServerRig rig;
+    const std::string address = rig.listen_at(iwarp.host + ":0").address();
+    std::optional<ThreadBan> ban(std::in_place);
+    rig.client_options.transport = Transport::verbs;
+    const Error error = rig.dial(address).error;
+    CHECK_MESSAGE(contains(error.message(), "this process cannot start a thread"), error);
+    rig.check_loop_sleeps();
+
+    ban.reset();
+    rig.check_on_verbs(address);
+}
+
+TEST_CASE_FIXTURE(LabRig, "more iWARP handshakes than there are threads for them all succeed") {
+    host = iwarp.host;
+    client_options.timeout = server_options.timeout = 120s;
+    const Listener listener = listen();
+    const std::vector<Outcome> outcomes(150);
+    for (const Outcome& outcome : outcomes) {
+        client_session->connect(
+            listener.address(),
+            [done = outcome.completion()](const Error& error, const Endpoint&) mutable { done(error); },
+            client_options);
+    }
+    for (const Outcome& outcome : outcomes) CHECK_SUCCESS(await(outcome));
 }
