@@ -91,8 +91,8 @@ private:
     ForkDetector forks_;
 };
 
-Lookup::Lookup(Loop& loop, const HostAndPort& name, Handler handler)
-    : name_(name), on_finished_(loop, [this, handler = std::move(handler)]() mutable { report(handler); }),
+Lookup::Lookup(Loop& loop, HostAndPort name, Handler handler)
+    : name_(std::move(name)), on_finished_(loop, [this, handler = std::move(handler)]() mutable { report(handler); }),
       // If no newer query can start, the older one is still a chance.
       patience_(loop, [this] { failure_of([this] { await_query_begun_since(began_); }); }) {
     await_query_begun_since(began_ - query_sharing_time);

@@ -17,7 +17,7 @@ public:
     using Handler = Callback<void(const Error&, std::vector<Address>)>;
 
     /// Throws an Error if there is no thread to do it.
-    Lookup(Loop& loop, const HostAndPort& name, Handler handler);
+    Lookup(Loop& loop, HostAndPort name, Handler handler);
     Lookup(const Lookup&) = delete;
     Lookup& operator=(const Lookup&) = delete;
     ~Lookup();

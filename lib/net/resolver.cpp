@@ -14,6 +14,12 @@
 namespace uvrdma::detail {
 namespace {
 
+/// glibc 2.36 crashes if it runs out of memory early in its first lookup. This throws `std::bad_alloc` in that case.
+void check_room_to_look_up() {
+    constexpr std::size_t room = std::size_t{64} << 10;
+    ::operator delete(::operator new(room));
+}
+
 bool is_shortage(int number) {
     return number == EMFILE || number == ENFILE || number == ENOMEM || number == ENOBUFS;
 }
@@ -56,6 +62,7 @@ std::vector<Address> take_addresses(addrinfo* found, std::uint16_t port) {
 
 std::vector<Address> resolve(uv_loop_t* loop, const HostAndPort& name) {
     if (const auto address = Address::numeric(name.host, name.port)) return {*address};
+    check_room_to_look_up();
     uv_getaddrinfo_t request{};
     addrinfo hints{};
     hints.ai_socktype = SOCK_STREAM;

@@ -193,14 +193,20 @@ TEST_CASE("a lookup without descriptors says so, and works once there are some")
     if (!variant) return;
     LookupRig rig;
     const std::string address = rig.address_of("localhost");
-    const auto listen_by_name = [&] { rig.server_session->listen("localhost:0", [](const Endpoint&) {}).close(); };
-    // UBSan needs descriptors when it first checks a virtual call.
-    resolver_fault = {EAI_NONAME, 0};
-    check_error(rig.dial("faulty.invalid:1").error, Errc::unknown_host);
+    const auto listen_at = [&](const char* name) {
+        return thrown_by([&] { rig.server_session->listen(name, [](const Endpoint&) {}); });
+    };
+    // UBSan needs descriptors when it first checks a virtual call, so the failures are rehearsed.
+    resolver_fault = {EAI_NONAME, EMFILE};
+    check_error(rig.dial("faulty.invalid:1").error, std::errc::too_many_files_open);
+    check_error(listen_at("faulty.invalid:0"), std::errc::too_many_files_open);
     if (*variant == "after another") rig.connect(address);
+    resolver_fault = {EAI_NONAME, 0};
+    rig.poll_until([] { return status_of("Threads") == 1; });
+
     std::optional<DescriptorHog> hog(std::in_place);
     const Error of_connect = rig.dial(address).error;
-    const Error of_listen = thrown_by(listen_by_name);
+    const Error of_listen = listen_at("localhost:0");
     const Error with_errno_lost = rig.dial("faulty.invalid:1").error;
     hog.reset();
     for (const Error& error : {of_connect, of_listen, with_errno_lost}) {

@@ -2,6 +2,7 @@ connecting = executable(
   'connecting_tests',
   'lookups_test.cpp',
   'threads_test.cpp',
+  cpp_args: get_option('b_sanitize') == 'none' ? [] : '-DTEST_HAS_SANITIZER',
   dependencies: [test_support, internals],
   override_options: quick_to_compile,
 )

@@ -81,6 +81,31 @@ TEST_CASE("a process at its limit of threads is told so for a name, and still co
     rig.check_works(rig.connect(by_name));
 }
 
+// A sanitizer ends the process when it cannot map memory for itself.
+#ifndef TEST_HAS_SANITIZER
+TEST_CASE("a lookup with barely enough address space for its thread fails for a local cause, and never crashes") {
+    if (!in_own_process()) return; // the C library must not have looked anything up
+    pthread_attr_t defaults;
+    REQUIRE(pthread_getattr_default_np(&defaults) == 0);
+    std::size_t stack_size = 0;
+    pthread_attr_getstacksize(&defaults, &stack_size);
+    pthread_attr_destroy(&defaults);
+    for (std::size_t spare = stack_size; spare < stack_size + 256 * KiB; spare += 4 * KiB) {
+        const auto dial_with_little_room = [&] {
+            Rig rig;
+            const rlim_t size = status_of("VmSize") * KiB + spare;
+            const rlimit limit{size, size};
+            if (setrlimit(RLIMIT_AS, &limit) != 0) std::abort();
+            const Error error = rig.dial("localhost:1").error;
+            const bool is_local =
+                error == std::errc::not_enough_memory || error == std::errc::resource_unavailable_try_again;
+            if (!is_local && error != std::errc::connection_refused) std::abort();
+        };
+        CHECK_MESSAGE(signal_that_ends(dial_with_little_room) == 0, spare);
+    }
+}
+#endif
+
 TEST_CASE_FIXTURE(PoolRig, "without a thread, a blocking call is refused and leaves nothing in the loop") {
     std::optional<ThreadBan> ban(std::in_place);
     check_error(thrown_by([&] { add_jobs(1); }), std::errc::resource_unavailable_try_again, {"cannot start a thread"});
