@@ -223,6 +223,7 @@ test(
 
 subdir('shared_memory')
 subdir('strangers')
+subdir('connecting')
 
 wire = executable(
   'wire_tests',

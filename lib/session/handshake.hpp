@@ -40,6 +40,10 @@ public:
 
     /// Takes the steps that can be taken now.
     Progress advance();
+    /// Time is up, so the next `advance` leaves out what is only for speed.
+    void hurry() {
+        if (move_) move_->give_way();
+    }
     /// Grows with each step.
     unsigned step_count() const { return step_count_; }
 

@@ -33,6 +33,7 @@ Race::News Race::advance() {
     keep_only_leader();
     for (Runner& runner : runners_) {
         if (!runner.handshake) continue;
+        if (loop_.now() >= settings_.deadline) runner.handshake->hurry();
         News news{.handshake = runner.handshake};
         const Error error = failure_of([&] { news.progress = runner.handshake->advance(); });
         if (news.progress != Handshake::Progress::under_way) return news;

@@ -35,6 +35,8 @@ public:
     virtual void on_message(Bytes message) = 0;
     /// Whether the peer is expected to end the first link.
     virtual bool has_left_first_link() const = 0;
+    /// Has it stay at the next chance, because time is up.
+    virtual void give_way() = 0;
     /// Does what can be done without waiting. After a result, the move can only be destroyed.
     virtual std::optional<Result> advance() = 0;
 };

@@ -26,6 +26,7 @@ public:
         }
         /// Whether it has waited or run for too long, so that the connection should stay where it is.
         bool is_over() const { return is_over_; }
+        void end() { is_over_ = true; }
 
     private:
         friend class MoveTurns;

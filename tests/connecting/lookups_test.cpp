@@ -9,6 +9,7 @@
 #include <netdb.h>
 
 #include <atomic>
+#include <sstream>
 
 using namespace test;
 
@@ -53,6 +54,15 @@ struct ResolverFault {
     int errno_left;
 };
 ResolverFault resolver_fault;
+
+/// The name "3-1.pool" stands for 127.0.0.3 and 127.0.0.1.
+int look_up_pool(std::string_view name, decltype(&getaddrinfo) look_up, const addrinfo* hints, addrinfo** found) {
+    std::istringstream numbers{std::string(name.substr(0, name.find('.')))};
+    for (std::string number; std::getline(numbers, number, '-'); found = &(*found)->ai_next) {
+        if (const int status = look_up(("127.0.0." + number).c_str(), nullptr, hints, found)) return status;
+    }
+    return 0;
+}
 
 struct LookupRig : Rig {
     LookupRig() { client_options.timeout = 120s; }
@@ -102,6 +112,7 @@ extern "C" int getaddrinfo(const char* host, const char* service, const addrinfo
         errno = resolver_fault.errno_left;
         return resolver_fault.status;
     }
+    if (name.ends_with(".pool")) return look_up_pool(name, original, hints, found);
     if (!name.ends_with(".test")) return original(host, service, hints, found);
     SlowNames::wait_for_answer();
     return original("127.0.0.1", service, hints, found);

@@ -1,5 +1,7 @@
 connecting = executable(
   'connecting_tests',
+  'addresses_test.cpp',
+  'crowds_test.cpp',
   'lookups_test.cpp',
   'threads_test.cpp',
   cpp_args: get_option('b_sanitize') == 'none' ? [] : '-DTEST_HAS_SANITIZER',

@@ -134,7 +134,7 @@ TEST_CASE("a storm of signals makes no connect or accept fail") {
     ServerRig rig;
     const std::string address = rig.listen_at(device_of_type(*variant).host + ":0").address();
     rig.check_on_verbs(address);
-    // With the loop's thread deaf to it, each signal goes to one of libuv's pool, if there is one.
+    // With the loop's thread deaf to it, each signal would go to one of the library's, if they took any.
     sigset_t alarm_only;
     sigemptyset(&alarm_only);
     sigaddset(&alarm_only, SIGALRM);

@@ -30,11 +30,25 @@ TEST_CASE("a client on iWARP that cannot start a thread says so, and verbs works
     const std::string address = rig.listen_at(iwarp.host + ":0").address();
     std::optional<ThreadBan> ban(std::in_place);
     rig.client_options.transport = Transport::verbs;
-    const Error error = rig.dial(address).error;
-    CHECK_MESSAGE(contains(error.message(), "this process cannot start a thread"), error);
+    check_error(rig.dial(address).error, std::errc::resource_unavailable_try_again, {"cannot start a thread"});
     rig.check_loop_sleeps();
 
     ban.reset();
+    rig.check_on_verbs(address);
+}
+
+TEST_CASE("a listener on iWARP that cannot start a thread turns the client away, and serves once it can") {
+    if (!in_own_process()) return;
+    ServerRig rig;
+    rig.server_options.transport = Transport::verbs;
+    const std::string address = rig.listen_at(iwarp.host + ":0").address();
+    std::optional<ThreadBan> ban(std::in_place);
+    rig.client_options.transport = Transport::software; // it needs no thread
+    check_error(rig.dial(address).error, Errc::rejected, {"cannot start a thread"});
+    CHECK_MESSAGE(contains(rig.log, "this process cannot start a thread"), rig.log);
+
+    ban.reset();
+    rig.client_options.transport = Transport::verbs;
     rig.check_on_verbs(address);
 }
 

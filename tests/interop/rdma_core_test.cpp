@@ -10,25 +10,20 @@ using namespace test;
 namespace {
 
 /// siw overlooks a message that arrives while it is still accepting, and these clients send nothing more that would
-/// wake it. So they share one core with the server, which has priority. It accepts on libuv's pool.
+/// wake it. So they share one core with the server, which has priority. Its threads inherit that.
 /// siw_faults_test.cpp shows the fault on bare verbs.
 class ServerFirst {
 public:
-    ServerFirst() {
-        Rig starter;
-        uv_work_t start_the_pool{};
-        uv_queue_work(
-            &starter.loop, &start_the_pool, [](uv_work_t*) {}, nullptr);
-        uv_run(&starter.loop, UV_RUN_DEFAULT);
-        shell("taskset --all-tasks --pid 1 " + self_ + " && chrt --all-tasks --reset-on-fork --fifo --pid 1 " + self_);
-    }
+    ServerFirst() { shell("taskset --all-tasks --pid 1 " + self_ + " && chrt --all-tasks --fifo --pid 1 " + self_); }
     ServerFirst(const ServerFirst&) = delete;
     ~ServerFirst() {
         shell("chrt --all-tasks --other --pid 0 " + self_ + " && taskset --all-tasks --pid ffff " + self_);
     }
 
-    static void give_priority(std::vector<std::string>& command) {
-        command.insert(command.begin(), {"chrt", "--fifo", "1"});
+    /// A client's command, which must not inherit the priority.
+    static std::vector<std::string> behind_server(std::vector<std::string> command) {
+        command.insert(command.begin(), {"chrt", "--other", "0"});
+        return command;
     }
 
 private:
@@ -76,12 +71,12 @@ struct InteropRig : LabRig {
 
 TEST_CASE_FIXTURE(InteropRig, "rping -V is the client of the sample") {
     const auto order = order_if_on_siw();
-    std::vector<std::string> command = on_transport(transport, "sample_app/rping_peer", {"server", host + ":0"});
-    if (order) ServerFirst::give_priority(command);
+    const auto command = on_transport(transport, "sample_app/rping_peer", {"server", host + ":0"});
     for (const char* size : {"64", "65535"}) {
         Child server(command);
         const std::string chosen = await_line(server, "listening on " + host + ":");
-        Child client({"rping", "-c", "-V", "-v", "-C", "20", "-S", size, "-a", host, "-p", chosen});
+        Child client(
+            ServerFirst::behind_server({"rping", "-c", "-V", "-v", "-C", "20", "-S", size, "-a", host, "-p", chosen}));
         check_succeeds(client);
         CHECK(contains(client.output(), "rdma-ping-19: "));
         check_succeeds(server);
@@ -101,7 +96,7 @@ TEST_CASE_FIXTURE(InteropRig, "rping -V is the server of the sample") {
 TEST_CASE_FIXTURE(InteropRig, "rdma_client exchanges a message") {
     const auto order = order_if_on_siw();
     const Listener listener = listen();
-    Child client({"rdma_client", "-s", host, "-p", std::to_string(listener.port())});
+    Child client(ServerFirst::behind_server({"rdma_client", "-s", host, "-p", std::to_string(listener.port())}));
     run_until([&] { return !accepted.empty(); });
     Side& server = accepted.back();
     server.collect();

@@ -284,6 +284,14 @@ TEST_CASE_FIXTURE(InvitedClient, "a client that has the file may still stay, and
     await_no_traces();
 }
 
+TEST_CASE_FIXTURE(InvitedClient, "a client that does not call in time loses the socket, and may still stay") {
+    CHECK(named_sockets() == 1);
+    poll_until([] { return named_sockets() == 0; });
+    talk.say(4, "too late");
+    talk.say(0, std::string(7, '\0')); // its first frame
+    CHECK_FALSE(await_client().shares_memory());
+}
+
 TEST_CASE_FIXTURE(InvitedClient, "a move that is broken off leaves nothing behind") {
     SUBCASE("a commit without the file") {
         talk.say(3);

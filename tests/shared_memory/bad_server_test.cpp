@@ -136,10 +136,19 @@ TEST_CASE_FIXTURE(AskedServer, "a client stays on TCP if it cannot get the file"
     }
 }
 
-TEST_CASE("a move counts towards the timeout of connect") {
-    AskedServer server(2s);
+TEST_CASE("a move that stalls gives way, and the connect succeeds on TCP") {
+    std::chrono::milliseconds timeout = 60s;
+    SUBCASE("after a second") {}
+    SUBCASE("or at the timeout of connect, if that comes first") {
+        timeout = 800ms;
+    }
+    AskedServer server(timeout);
     server.invite();
+    server.check_stays("slow");
+}
+
+TEST_CASE("a server that stops answering on TCP during a move is a timeout") {
+    AskedServer server(2s);
     check_error(server.await_result().error, std::errc::timed_out);
-    server.socket = File();
     server.await_no_traces();
 }

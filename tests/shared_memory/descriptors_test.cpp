@@ -3,6 +3,7 @@
 #include "shared_memory/local_rig.hpp"
 #include "support/descriptor_hog.hpp"
 
+#include <algorithm>
 #include <filesystem>
 
 using namespace test;
@@ -53,4 +54,39 @@ TEST_CASE_FIXTURE(LocalRig, "a server that is short of descriptors stays on TCP"
         check_whole_life(side, server, spare == 3);
         await_no_traces(server.id());
     }
+}
+
+TEST_CASE_FIXTURE(LocalRig, "moves make no connect fail that has the descriptor which it needs on TCP") {
+    constexpr std::size_t count = 200;
+    Child server(peer_command("serve", host + ":0", "echo"));
+    const std::string address = await_line(server, "listening on ");
+    check_whole_life(call(address), server, true); // opens whatever a session opens once
+    await_no_traces(server.id());
+    std::vector<Error> results;
+    {
+        const DescriptorHog hog(count);
+        for (std::size_t started = 1; started <= count; ++started) {
+            client_session->connect(address, [&](const Error& error, const Endpoint&) { results.push_back(error); });
+            if (started % 20 == 0) run_for(1ms);
+        }
+        run_until([&] { return results.size() == count; });
+    }
+    for (const Error& error : results) CHECK_SUCCESS(error);
+}
+
+TEST_CASE_FIXTURE(LocalRig, "only a few moves run at once, and the others get their turns") {
+    constexpr std::size_t count = 100;
+    const Listener listener = listen();
+    const std::size_t before = open_descriptors().size();
+    for (std::size_t index = 0; index < count; ++index) {
+        client_session->connect(listener.address(), [](const Error&, const Endpoint&) {});
+    }
+    std::size_t most = 0;
+    run_until([&] {
+        most = std::max(most, open_descriptors().size() - before);
+        return accepted.size() == count;
+    });
+    constexpr std::size_t for_turns = 32 * std::size_t{3}; // a listening socket, and the two ends of a call to it
+    CHECK(most <= 2 * count + for_turns);
+    CHECK(std::ranges::count_if(accepted, &Endpoint::shares_memory) > 32);
 }

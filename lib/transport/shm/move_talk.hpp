@@ -33,6 +33,7 @@ class MoveTalk : public Move {
 public:
     bool takes_messages() const final { return !obstacle_; }
     void on_message(Bytes message) final;
+    void give_way() final { turn_.end(); }
     std::optional<Result> advance() final;
 
 protected:

@@ -63,7 +63,13 @@ void Opening::accept(CmId& request_id, const CmEvent& request, const Options& op
     if (!device_->is_iwarp()) accept_request(request_id.get(), parameters, options.traffic_class);
     id_ = std::move(request_id);
     id_.set_handler(&owner_);
-    if (device_->is_iwarp()) hand_to_pool(rdma_accept, parameters);
+    if (!device_->is_iwarp()) return;
+    const Error error = failure_of([&] { hand_to_pool(rdma_accept, parameters); });
+    if (!error) return;
+    // The caller needs the id to turn the client away.
+    id_.set_handler(nullptr);
+    request_id = std::move(id_);
+    throw Error(error);
 }
 
 void Opening::prepare_device(const CmId& id) {

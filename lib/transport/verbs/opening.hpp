@@ -72,7 +72,7 @@ private:
     std::unique_ptr<Timer> probe_timer_;
     std::vector<CmEvent> early_events_;
     bool has_reached_peer_ = false;
-    bool is_in_pool_ = false; ///< A thread of libuv's pool is inside the handshake.
+    bool is_in_pool_ = false; ///< A thread of the pool is inside the handshake.
     bool awaits_iwarp_reply_ = false;
     bool is_abandoned_ = false;
 };
