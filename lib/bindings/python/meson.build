@@ -37,8 +37,8 @@ message(setup.stdout() + setup.stderr())
 if setup.returncode() != 0
   error(
     'uvrdma cannot be built here, for the reason above. On Debian and Ubuntu, it needs these packages:',
-    'g++ pkg-config libuv1-dev libibverbs-dev librdmacm-dev libisal-dev libsodium-dev.',
-    'To go without rdma-core or libsodium, give pip --config-settings=setup-args=-Dverbs=disabled or',
+    'g++ pkg-config libuv1-dev libibverbs-dev librdmacm-dev libisal-dev libssl-dev.',
+    'To go without rdma-core or OpenSSL, give pip --config-settings=setup-args=-Dverbs=disabled or',
     '--config-settings=setup-args=-Dsecret=disabled.',
   )
 endif
