@@ -84,6 +84,26 @@ internal static class OptionsTests
         Check(Throws<RdmaException>(() => new Session(tooShort)).Message.Contains("16"), "the limit is named");
     }
 
+    public static void OnlyASecretOnTcpEncrypts()
+    {
+        foreach (byte[] secret in new[] { null, Encoding.UTF8.GetBytes("sixteen bytes...") })
+        {
+            foreach (bool isOnTcp in new[] { false, true })
+            {
+                var listening = new Options { DisableSharedMemory = isOnTcp };
+                using (var pair = new Pair(listening, options: new SessionOptions { Secret = secret }))
+                {
+                    pair.CheckWorks();
+                    foreach (Endpoint side in new[] { pair.Client, pair.Server })
+                    {
+                        Check(side.SharesMemory == !isOnTcp, "it tells whether it shares memory");
+                        Check(side.IsEncrypted == (isOnTcp && secret != null), "it tells whether it is encrypted");
+                    }
+                }
+            }
+        }
+    }
+
     public static void LimitsAndTheProtocolTakeEffect()
     {
         using (var pair = new Pair(new Options { MaxMessageSize = 100 }, new Options { Crc = true }))

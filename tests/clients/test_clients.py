@@ -152,12 +152,13 @@ def windows() -> None:
         assert (folder / "uvrdma.exe").read_bytes() == tool[1].read_bytes()
     check_private_files_stay_private(tool, (SAMPLES / "tool/uvrdma",), folder / "from-windows")
     check_private_files_stay_private((SAMPLES / "tool/uvrdma",), tool, folder / "to-windows")
-    # Each system has an HMAC of its own, and its own line ending.
+    # Each system has an OpenSSL of its own, and its own line ending.
     (folder / "lf").write_bytes(b"sixteen bytes...\n")
     (folder / "crlf").write_bytes(b"sixteen bytes...\r\n")
     with running("sh", "-c", 'exec "$@" 2>&1', "-", SAMPLES / "tool/uvrdma", "ping", "--listen", "127.0.0.1:0",
                  "--secret-file", folder / "lf") as words:
-        assert "round trip" in run(*tool, "ping", "--count", 1, next(words), "--secret-file", folder / "crlf")
+        output = run(*tool, "ping", "--count", 1, next(words), "--secret-file", folder / "crlf")
+        assert "(encrypted)" in output and "round trip" in output, output
     with running(SAMPLES / "cache_server", "127.0.0.1:0") as words:
         assert "the peer says: no such key" in run("wine", samples / "cache_client.exe", next(words), "colour")
 

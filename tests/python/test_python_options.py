@@ -1,13 +1,15 @@
 """The keyword arguments that stand for the options of the C++ library."""
 
+import ctypes
 import errno
 import inspect
+import ssl
 import unittest
 from collections.abc import Callable
 from typing import Any
 
 import uvrdma
-from python_rig import HOST, Rig, Test, echo, with_rig
+from python_rig import HOST, IS_LAB, SHARES_MEMORY, Rig, Test, echo, with_rig
 
 
 def keywords_of(function: Callable[..., object]) -> list[str]:
@@ -84,6 +86,36 @@ class OptionsTest(Test):
                 await strangers.connect(listener)
         finally:
             rig.abort()
+
+    @with_rig
+    async def test_only_a_secret_on_tcp_encrypts(self, without_secret: Rig) -> None:
+        self.assertEqual([side.is_encrypted for side in await without_secret.pair()], [False, False])
+        rig = Rig(secret=b"sixteen bytes or more")
+        try:
+            is_on_tcp = not IS_LAB and not SHARES_MEMORY
+            self.assertEqual([side.is_encrypted for side in await rig.pair()], [is_on_tcp, is_on_tcp])
+        finally:
+            rig.abort()
+
+    @with_rig
+    async def test_a_secret_and_the_ssl_module_share_a_thread(self, _: Rig) -> None:
+        """Both use OpenSSL's queue of errors, in which an old entry makes the next read or write look failed."""
+        libcrypto = ctypes.CDLL("libcrypto.so.3")
+        bystander = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).wrap_bio(ssl.MemoryBIO(), ssl.MemoryBIO(), False, "host")
+        rig = Rig(secret=b"sixteen bytes or more")
+        strangers = Rig(secret=b"sixteen other bytes")
+        try:
+            listener = rig.listen(echo)
+            client = await rig.connect(listener)
+            with self.assert_fails(errno.EACCES, kind=PermissionError):
+                await strangers.connect(listener)
+            self.assertEqual(libcrypto.ERR_peek_error(), 0)
+            self.assertRaises(ssl.SSLWantReadError, bystander.do_handshake)
+            await client.send(b"hello")
+            self.assertEqual(await client.recv(), b"hello")
+        finally:
+            rig.abort()
+            strangers.abort()
 
 
 if __name__ == "__main__":

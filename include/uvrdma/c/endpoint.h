@@ -132,6 +132,9 @@ UVRDMA_API int uvrdma_is_plain(const uvrdma_endpoint_t* endpoint);
 UVRDMA_API uvrdma_transport_t uvrdma_transport(const uvrdma_endpoint_t* endpoint);
 /// Whether the software transport reaches the peer through shared memory in place of TCP.
 UVRDMA_API int uvrdma_shares_memory(const uvrdma_endpoint_t* endpoint);
+/// Whether TLS encrypts the connection, as it does on TCP with a secret. It never does in shared memory, or where
+/// either side is on an RDMA device.
+UVRDMA_API int uvrdma_is_encrypted(const uvrdma_endpoint_t* endpoint);
 /// The name of the RDMA device. It is empty on the software transport.
 UVRDMA_API const char* uvrdma_device(const uvrdma_endpoint_t* endpoint);
 /// Why the connection did not use verbs or shared memory. It is empty if it did, or was not free to choose.

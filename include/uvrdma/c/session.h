@@ -41,6 +41,7 @@ typedef int (*uvrdma_private_data_cb)(const uvrdma_key_source_t* source, void* d
 UVRDMA_API int uvrdma_session_open(uv_loop_t* loop, const uvrdma_session_options_t* options,
                                    uvrdma_session_t** session);
 /// Makes a session that connects and accepts only where the peer has the same secret, of 16 to 4,096 bytes.
+/// Its connections on TCP are encrypted, which `uvrdma_is_encrypted` tells.
 UVRDMA_API int uvrdma_session_open_with_secret(uv_loop_t* loop, const uvrdma_session_options_t* options,
                                                const void* secret, size_t size, uvrdma_session_t** session);
 /// Closes everything gracefully, calls `closed` (if not NULL), and frees the session and all its handles.

@@ -146,6 +146,10 @@ int uvrdma_shares_memory(const uvrdma_endpoint_t* endpoint) {
     return endpoint && endpoint->endpoint.shares_memory();
 }
 
+int uvrdma_is_encrypted(const uvrdma_endpoint_t* endpoint) {
+    return endpoint && endpoint->endpoint.is_encrypted();
+}
+
 const char* uvrdma_device(const uvrdma_endpoint_t* endpoint) {
     return endpoint ? endpoint->device.c_str() : "";
 }

@@ -47,6 +47,8 @@ namespace Uvrdma
             room = new QueueRoom((long)Native.uvrdma_max_queued_bytes(handle), lostWork.NoteRefusal);
             session.Loop.Roots.Add(onMessage);
             Transport = Native.uvrdma_transport(handle);
+            SharesMemory = Native.uvrdma_shares_memory(handle) != 0;
+            IsEncrypted = Native.uvrdma_is_encrypted(handle) != 0;
             PeerAddress = Marshal.PtrToStringAnsi(Native.uvrdma_peer_address(handle));
             IntPtr privateData = Native.uvrdma_private_data(handle, out UIntPtr size);
             PrivateData = Native.Copy(privateData, size);
@@ -56,6 +58,10 @@ namespace Uvrdma
 
         /// <summary>What carries this connection.</summary>
         public Transport Transport { get; }
+        /// <summary>Whether the peer is on this host, and is reached through shared memory in place of TCP.</summary>
+        public bool SharesMemory { get; }
+        /// <summary>Whether TLS encrypts this connection, as it does on TCP with a secret.</summary>
+        public bool IsEncrypted { get; }
         /// <summary>The peer's address, as "host:port".</summary>
         public string PeerAddress { get; }
         /// <summary>The private data that the peer sent when it connected or accepted. It is never null.</summary>

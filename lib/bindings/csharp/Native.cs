@@ -115,6 +115,10 @@ namespace Uvrdma
         [DllImport(Library)]
         public static extern Transport uvrdma_transport(IntPtr endpoint);
         [DllImport(Library)]
+        public static extern int uvrdma_shares_memory(IntPtr endpoint);
+        [DllImport(Library)]
+        public static extern int uvrdma_is_encrypted(IntPtr endpoint);
+        [DllImport(Library)]
         public static extern IntPtr uvrdma_peer_address(IntPtr endpoint);
         [DllImport(Library)]
         public static extern IntPtr uvrdma_private_data(IntPtr endpoint, out UIntPtr size);

@@ -46,8 +46,8 @@ namespace Uvrdma
 
         /// <summary>
         /// Unless it is null, the session connects and accepts only where the peer has the same secret. Give it 16 to
-        /// 4,096 bytes that nobody can guess. It rules out the plain protocol. It encrypts nothing, and does not stop
-        /// an attacker who can relay or change the traffic.
+        /// 4,096 bytes that nobody can guess. It rules out the plain protocol. Connections on TCP are then encrypted,
+        /// but not those in shared memory or on an RDMA device. <see cref="Endpoint.IsEncrypted"/> tells.
         /// </summary>
         public byte[] Secret
         {

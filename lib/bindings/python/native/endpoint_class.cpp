@@ -123,6 +123,7 @@ py::dict facts(const Peer& peer) {
     all["protocol"] = name_of(endpoint.protocol());
     all["transport"] = to_string(endpoint.transport());
     all["shares_memory"] = endpoint.shares_memory();
+    all["is_encrypted"] = endpoint.is_encrypted();
     all["device"] = to_str(endpoint.device());
     all["fallback_reason"] = to_str(endpoint.fallback_reason());
     all["local_address"] = to_str(endpoint.local_address());

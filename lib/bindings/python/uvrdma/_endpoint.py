@@ -41,6 +41,8 @@ class Endpoint:
         """What carries this connection: `Transport.verbs` or `Transport.software`."""
         self.shares_memory: Final[bool] = facts["shares_memory"]
         """Whether the peer is on this host, and is reached through shared memory in place of TCP."""
+        self.is_encrypted: Final[bool] = facts["is_encrypted"]
+        """Whether TLS encrypts this connection: on TCP with a secret, and never in shared memory or on a device."""
         self.device: Final[str] = facts["device"]
         """The name of the RDMA device. It is empty on the software transport."""
         self.fallback_reason: Final[str] = facts["fallback_reason"]

@@ -69,7 +69,8 @@ class Session:
             session's descriptors, and does not poll a device or shared memory directly, as C++ does.
         keep_alive_timeout: The time within which a peer's dead host or link is noticed: at least 4, or 0 for never.
         receive_budget: How many bytes of unread messages all peers together may have waiting.
-        secret: 16 to 4,096 bytes that a peer must have too. It encrypts nothing.
+        secret: 16 to 4,096 bytes that a peer must have too. Connections on TCP are then encrypted, but not those in
+            shared memory or on an RDMA device. `Endpoint.is_encrypted` tells.
         """
         self._loop = asyncio.get_running_loop()
         self._handlers = Handlers(self._loop)
