@@ -15,7 +15,7 @@ constexpr double min_rate_without_decimals = 10;
 /// All rows of a table share what its first line says.
 void print_table_heading(const BenchResult& first) {
     const BenchCase& bench_case = first.bench_case;
-    std::cout << "over " << first.transport << describe_sharing(first.shares_memory);
+    std::cout << "over " << first.transport << describe_path(first.shares_memory, first.is_encrypted);
     if (bench_case.is_batch()) std::cout << ", in batches of " << bench_case.segment_count;
     if (bench_case.is_gathered()) {
         std::cout << ", with a header of " << format_size(static_cast<double>(bench_case.header_size));

@@ -268,6 +268,7 @@ void BenchRun::end_phase() {
     const Endpoint& server = connections_.front().server;
     result_.transport = server.device().empty() ? to_string(server.transport()) : server.device();
     result_.shares_memory = server.shares_memory();
+    result_.is_encrypted = server.is_encrypted();
     std::ranges::sort(result_.round_trips_ns);
 
     is_closing_ = true;

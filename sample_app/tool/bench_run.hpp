@@ -18,6 +18,7 @@ struct BenchResult {
     BenchCase bench_case;
     std::string transport;
     bool shares_memory = false;
+    bool is_encrypted = false;
     std::uint64_t operations = 0;
     double seconds = 0;
     /// These are sorted. There are none unless latency was measured.

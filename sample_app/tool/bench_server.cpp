@@ -118,6 +118,7 @@ void serve_bench(Program& program, const std::string& address, const Options& op
     const auto memory_left = std::make_shared<std::uint64_t>(find_memory_limit());
     // Several clients may have been accepted for the same memory. The handler of a late one throws, which ends it.
     const auto on_client = [&program, memory_left](const Endpoint& client) {
+        announce_encryption(client);
         const BenchRequest request = *BenchRequest::decode(client.private_data());
         std::make_shared<ClientHandler>(client, request, memory_left)->start(program.session);
     };

@@ -40,6 +40,7 @@ int run_cat(std::span<char*> words) {
     };
     Listener listener;
     const auto on_first_client = [&](const Endpoint& peer) {
+        announce_encryption(peer);
         start_relay(peer);
         listener.close();
     };
@@ -47,7 +48,10 @@ int run_cat(std::span<char*> words) {
         if (error) {
             program.finish(error);
         } else {
-            if (!is_standard_error_a_connection()) warn_of_fallback(peer);
+            if (!is_standard_error_a_connection()) {
+                warn_of_fallback(peer);
+                announce_encryption(peer);
+            }
             ends.peer_is_stream = !offers(peer, cat_service);
             start_relay(peer);
         }

@@ -81,7 +81,8 @@ int run_check(std::span<char*> words) {
     bool passed = true;
     Program program(options.session);
     if (listens) {
-        program.announce_server(checking::serve(program.session, address, options).address());
+        const Listener listener = checking::serve(program.session, address, options, announce_encryption);
+        program.announce_server(listener.address());
         return program.run();
     }
     program.session.on_log(warn);

@@ -40,7 +40,9 @@ struct Order {
     std::string text() const;
 };
 
-/// Serves the clients of `uvrdma check` at `address`.
-Listener serve(Session& session, const std::string& address, Options options);
+using NoteClient = void (*)(const Endpoint&);
+
+/// Serves the clients of `uvrdma check` at `address`, and shows each to `note_client`.
+Listener serve(Session& session, const std::string& address, Options options, NoteClient note_client = nullptr);
 
 } // namespace tool::checking

@@ -127,6 +127,7 @@ coro::Task<> TargetCheck::connect_again() {
 coro::Task<> TargetCheck::print_adapters() {
     const std::string fallback = describe_fallback(*server_);
     if (!fallback.empty()) std::cout << "  The connection uses the software transport. " << fallback << '\n';
+    if (server_->is_encrypted()) std::cout << "  The connection is encrypted.\n";
     print_adapter(target_.is_local ? "" : "this side's ", describe_adapter(*server_));
     if (target_.is_local) co_return;
     start_watchdog();

@@ -92,15 +92,16 @@ private:
 
 } // namespace
 
-Listener serve(Session& session, const std::string& address, Options options) {
+Listener serve(Session& session, const std::string& address, Options options, NoteClient note_client) {
     options.max_message_size = max_total_size;
     const auto client_count = std::make_shared<std::size_t>(0);
-    const auto on_client = [&session, client_count](const Endpoint& client) {
+    const auto on_client = [&session, client_count, note_client](const Endpoint& client) {
         if (*client_count == max_clients) {
             // Other clients took the last places during this one's handshake.
             client.abort();
             return;
         }
+        if (note_client) note_client(client);
         ++*client_count;
         client.on_close([client_count](const Error&) { --*client_count; });
         auto handler = std::make_unique<ClientHandler>(session, client);

@@ -1,6 +1,7 @@
 #include "copy.hpp"
 
 #include "new_file.hpp"
+#include "program.hpp"
 #include "quantities.hpp"
 #include "text.hpp"
 
@@ -159,8 +160,9 @@ coro::Task<> store_file(coro::Endpoint sender, CopyTarget target, Buffer first_m
         throw Error(std::errc::bad_message, offer.name + " has arrived with a wrong checksum");
     }
     file.commit();
-    std::cout << "received " << printable(offer.name) << ": " << offer.size << " bytes, CRC32C "
-              << format_checksum(checksum) << ", " << describe_time_and_rate(offer.size, began_ns) << std::endl;
+    std::cout << "received " << printable(offer.name) << ": " << offer.size << " bytes over "
+              << to_string(sender.transport()) << describe_path(sender) << ", CRC32C " << format_checksum(checksum)
+              << ", " << describe_time_and_rate(offer.size, began_ns) << std::endl;
 }
 
 /// If the send fails, so does the next `recv` or `closed`, and that reports the failure.
@@ -211,7 +213,8 @@ coro::Task<> send_file(Session& session, coro::Endpoint receiver, SourceFile& fi
     send_without_waiting(receiver, checksum);
     throw_unless_ok(co_await receiver.recv());
     std::cout << "sent " << printable(name) << ": " << file.size() << " bytes over " << to_string(receiver.transport())
-              << ", CRC32C " << checksum << ", " << describe_time_and_rate(file.size(), began_ns) << std::endl;
+              << describe_path(receiver) << ", CRC32C " << checksum << ", "
+              << describe_time_and_rate(file.size(), began_ns) << std::endl;
 }
 
 coro::Task<> receive_file(coro::Endpoint sender, CopyTarget target) {

@@ -90,6 +90,7 @@ private:
                 socket->close(true);
             } else {
                 warn_of_fallback(peer);
+                announce_encryption(peer);
                 relay_tcp_connection(peer, socket);
             }
         };
@@ -112,7 +113,10 @@ int forward_from_tcp(const std::string& tcp_address, const std::string& peer_add
 int forward_to_tcp(const std::string& own_address, const std::string& tcp_address, const CommandOptions& options) {
     Program program(options.session);
     const TcpTarget target{tcp_address, look_up(tcp_address)};
-    const auto on_peer = [&target](const Endpoint& peer) { target.connect_for(peer); };
+    const auto on_peer = [&target](const Endpoint& peer) {
+        announce_encryption(peer);
+        target.connect_for(peer);
+    };
     const Listener listener = listen_for(forward_service, program.session, own_address, on_peer, options);
     program.announce_server(listener.address());
     return program.run();

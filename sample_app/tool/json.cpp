@@ -61,6 +61,7 @@ std::string as_json(const BenchResult& result) {
     Json json;
     json["transport"] = printable(result.transport);
     json["shares_memory"] = result.shares_memory;
+    json["is_encrypted"] = result.is_encrypted;
     json["op"] = name_of(bench_case.operation);
     json["size"] = bench_case.size;
     if (bench_case.is_batch()) json["batch"] = bench_case.segment_count;

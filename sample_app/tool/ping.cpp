@@ -21,7 +21,7 @@ trips. It sends no message.)";
 void print_connection(const Endpoint& peer) {
     std::cout << "connected to " << peer.peer_address() << " over " << to_string(peer.transport());
     if (!peer.device().empty()) std::cout << " (" << peer.device() << ")";
-    std::cout << describe_sharing(peer.shares_memory());
+    std::cout << describe_path(peer);
     const std::string fallback = describe_fallback(peer);
     if (!fallback.empty()) std::cout << ". " << fallback;
     std::cout << std::endl;
@@ -72,13 +72,14 @@ private:
 
 int serve_pings(const std::string& address, const CommandOptions& options) {
     Program program(options.session);
-    const auto refuse_messages = [](const Endpoint& peer) {
+    const auto on_client = [](const Endpoint& peer) {
+        announce_encryption(peer);
         // An Error that a callback throws is logged, and aborts the connection.
         peer.recv([address = peer.peer_address()](Buffer) {
             throw Error(std::errc::protocol_error, address + " has sent a message, so it is no uvrdma ping");
         });
     };
-    const Listener listener = listen_for(ping_service, program.session, address, refuse_messages, options);
+    const Listener listener = listen_for(ping_service, program.session, address, on_client, options);
     program.announce_server(listener.address());
     return program.run();
 }

@@ -86,8 +86,21 @@ Transport transport_from_environment() {
     }
 }
 
-std::string describe_sharing(bool shares_memory) {
-    return shares_memory ? " (shared memory)" : "";
+std::string describe_path(const Endpoint& endpoint) {
+    return describe_path(endpoint.shares_memory(), endpoint.is_encrypted());
+}
+
+std::string describe_path(bool shares_memory, bool is_encrypted) {
+    if (shares_memory) return " (shared memory)";
+    return is_encrypted ? " (encrypted)" : "";
+}
+
+void announce_encryption(const Endpoint& endpoint) {
+    static bool previous_was_encrypted = false;
+    const bool is_encrypted = endpoint.is_encrypted();
+    if (is_encrypted == previous_was_encrypted) return;
+    previous_was_encrypted = is_encrypted;
+    warn("The connection with " + endpoint.peer_address() + (is_encrypted ? " is encrypted." : " is not encrypted."));
 }
 
 std::string describe_fallback(const Endpoint& endpoint) {

@@ -51,8 +51,12 @@ std::vector<Flag> with_connection_flags(CommandOptions& options, std::vector<Fla
 /// Returns what `UVRDMA_TRANSPORT` asks for, which is automatic if it is not set. Throws an Error.
 Transport transport_from_environment();
 
-/// Returns what a line adds to the name of a transport that shares memory, and else an empty text.
-std::string describe_sharing(bool shares_memory);
+/// Returns what a line adds to the name of the transport: " (shared memory)", " (encrypted)" or an empty text.
+std::string describe_path(const Endpoint& endpoint);
+std::string describe_path(bool shares_memory, bool is_encrypted);
+/// Says on standard error that `endpoint` is encrypted, or that it is not although the previous one was. It is silent
+/// while nothing changes.
+void announce_encryption(const Endpoint& endpoint);
 
 /// Says in a sentence why `endpoint` does not use verbs. Returns an empty text unless it fell back.
 std::string describe_fallback(const Endpoint& endpoint);

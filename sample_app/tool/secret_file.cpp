@@ -84,7 +84,7 @@ std::string read_secret(const std::string& path) {
 } // namespace
 
 Flag secret_file_flag(std::optional<std::string>& secret) {
-    return {"secret-file", "FILE", "talk only to peers that have the same secret as this file",
+    return {"secret-file", "FILE", "talk only to peers that have this file's secret, and encrypt TCP connections",
             [&secret](const std::string& path) {
                 try {
                     secret = read_secret(path);

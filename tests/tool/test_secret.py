@@ -1,18 +1,24 @@
 import hashlib
+import json
+import os
 import socket
 import subprocess
+from collections.abc import Iterator
 
-from harness import HOST, PATIENCE, ToolTest, await_complaint, tool
+from harness import HOST, IN_LAB, PATIENCE, ToolTest, await_complaint, tool
 
 SECRET = b"0123456789abcdef"
+NOTICE = r"uvrdma: The connection with \S+ is encrypted\."
 
 
-class SecretTest(ToolTest):
+class SecretRig(ToolTest):
     def flag(self, contents: bytes = SECRET) -> list[str]:
         path = self.folder / hashlib.sha256(contents).hexdigest()
         path.write_bytes(contents)
         return ["--secret-file", str(path)]
 
+
+class SecretTest(SecretRig):
     def check_needs_secret(self, *words: str) -> None:
         without = tool(*words)
         self.assertEqual(without.returncode, 1, words)
@@ -25,6 +31,8 @@ class SecretTest(ToolTest):
         ping = ["ping", address, "--count", "1"]
         for contents in same:
             self.assertEqual(tool(*ping, *self.flag(contents)).returncode, 0, contents)
+        if not IN_LAB:
+            self.assertIn("is encrypted", await_complaint(server))
         for contents in others:
             result = tool(*ping, *self.flag(contents))
             self.assertEqual(result.returncode, 1, contents)
@@ -91,3 +99,88 @@ class SecretTest(ToolTest):
             client.sendall(b"!")
             target.settimeout(PATIENCE)
             self.assertEqual(self.enterContext(target.accept()[0]).recv(1), b"!")
+
+
+class EncryptionTest(SecretRig):
+    """Each side says that a connection is encrypted if it is, and else never uses the word."""
+
+    def cases(self) -> Iterator[tuple[list[str], bool]]:
+        """Gives the flags of both sides, and whether they encrypt."""
+        yield self.flag(), not IN_LAB
+        yield [], False
+
+    def check_says(self, output: str, words: str, is_encrypted: bool) -> None:
+        if is_encrypted:
+            self.assertRegex(output, words)
+        else:
+            self.assertNotIn("encrypted", output)
+
+    def check_said_once(self, process: "subprocess.Popen[bytes]", is_encrypted: bool) -> None:
+        process.terminate()
+        errors = self.check_ends(process)
+        self.check_says(errors, NOTICE, is_encrypted)
+        self.assertEqual(errors.count("encrypted"), int(is_encrypted), errors)
+
+    def report_of(self, *words: str) -> str:
+        result = tool(*words)
+        self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
+        self.assertNotIn("encrypted", result.stderr)
+        return result.stdout
+
+    def test_ping_says_so(self) -> None:
+        for flags, is_encrypted in self.cases():
+            server, address = self.serve("ping", "--listen", f"{HOST}:0", *flags)
+            for _ in range(2):
+                self.check_says(self.report_of("ping", address, *flags), r"over software \(encrypted\)\n", is_encrypted)
+            self.check_said_once(server, is_encrypted)
+
+    def test_check_says_so(self) -> None:
+        for flags, is_encrypted in self.cases():
+            server, address = self.serve("check", "--listen", f"{HOST}:0", *flags)
+            self.check_says(self.report_of("check", address, *flags), "The connection is encrypted", is_encrypted)
+            self.check_said_once(server, is_encrypted)
+
+    def test_bench_says_so(self) -> None:
+        for flags, is_encrypted in self.cases():
+            server, address = self.serve("bench", "--listen", f"{HOST}:0", *flags)
+            bench = ["bench", address, "--verify", "--time", "1ms", "--size", "64,100k", *flags]
+            self.check_says(self.report_of(*bench), r"over software \(encrypted\)\n", is_encrypted)
+            rows = json.loads(self.report_of(*bench, "--json"))
+            self.assertEqual([row["is_encrypted"] for row in rows], [is_encrypted] * 12)
+            self.check_said_once(server, is_encrypted)
+
+    def test_cp_says_so(self) -> None:
+        for flags, is_encrypted in self.cases():
+            server, address = self.serve("cp", "--listen", f"{HOST}:0", str(self.folder), "--overwrite", *flags,
+                                         stdout=subprocess.PIPE)
+            assert server.stdout
+            for line in (self.report_of("cp", __file__, address, *flags), server.stdout.readline().decode()):
+                self.check_says(line, r"bytes over software \(encrypted\), CRC32C", is_encrypted)
+
+    def test_cat_says_so(self) -> None:
+        for flags, is_encrypted in self.cases():
+            server, address = self.serve("cat", "--listen", f"{HOST}:0", *flags, stdin=subprocess.DEVNULL)
+            client = self.start("cat", address, *flags, stdin=subprocess.DEVNULL)
+            for side in (client, server):
+                self.check_says(self.check_ends(side), NOTICE, is_encrypted)
+
+    def test_forward_says_so(self) -> None:
+        target = self.enterContext(socket.create_server(("127.0.0.1", 0)))
+        target.settimeout(PATIENCE)
+        for flags, is_encrypted in self.cases():
+            far, address = self.serve("forward", "--to-tcp", f"{HOST}:0", f"127.0.0.1:{target.getsockname()[1]}",
+                                      *flags)
+            near, door = self.serve("forward", "--from-tcp", "127.0.0.1:0", address, *flags)
+            with socket.create_connection(("127.0.0.1", int(door.rsplit(":", 1)[1])), PATIENCE) as client:
+                client.sendall(b"!")
+                self.assertEqual(self.enterContext(target.accept()[0]).recv(1), b"!")
+                self.check_said_once(near, is_encrypted)
+                self.check_said_once(far, is_encrypted)
+
+    def test_a_listener_says_when_a_later_connection_is_not_encrypted(self) -> None:
+        del os.environ["UVRDMA_TRANSPORT"]
+        server, address = self.serve("ping", "--listen", "127.0.0.1:0", *self.flag())
+        self.assertIn("(encrypted)", self.report_of("ping", address, "--transport", "software", *self.flag()))
+        self.assertRegex(await_complaint(server), NOTICE)
+        self.assertIn("(shared memory)", self.report_of("ping", address, *self.flag()))
+        self.assertIn("is not encrypted", await_complaint(server))
