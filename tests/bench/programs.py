@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 BUILD = "build-release"
+SECRET_FILE = f"{BUILD}/bench-secret"
 MIB = 1 << 20
 IN_LAB = "RDMA_LAB_ROCE" in os.environ
 LAB_DEVICES = {"rxe0": "192.0.2.1", "siw0": "198.51.100.1"}
@@ -61,17 +62,21 @@ def column(output: str, index: int) -> float:
     return float(rows[-1][index])
 
 
-def our_commands(flags: str, polls: bool = True, host: str = "127.0.0.1", shares: bool = False) -> tuple[str, str]:
+def our_commands(flags: str, polls: bool = True, host: str = "127.0.0.1", shares: bool = False,
+                 encrypts: bool = False) -> tuple[str, str]:
     forced = "software" if host == "127.0.0.1" else "verbs"
     transport = "automatic" if shares else forced
     command = f"{BUILD}/sample_app/tool/uvrdma bench {host}:PORT --transport {transport} {'--poll' * polls}"
+    if encrypts:
+        command += f" --secret-file {SECRET_FILE}"
     return f"{command} --listen", f"{command} --json {flags}"
 
 
-def ours(flags: str, field: str, polls: bool = True, host: str = "127.0.0.1", shares: bool = False) -> Measure:
+def ours(flags: str, field: str, polls: bool = True, host: str = "127.0.0.1", shares: bool = False,
+         encrypts: bool = False) -> Measure:
     def measure() -> float:
-        row = json.loads(run_pair(*our_commands(flags, polls, host, shares))[1])[0]
-        if row["shares_memory"] != shares:
+        row = json.loads(run_pair(*our_commands(flags, polls, host, shares, encrypts))[1])[0]
+        if (row["shares_memory"], row["is_encrypted"]) != (shares, encrypts):
             sys.exit(f"uvrdma bench {flags} took the wrong path: {row}")
         return float(row[field])
 

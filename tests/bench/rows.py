@@ -83,6 +83,20 @@ def call_work() -> list[Work]:
     ]
 
 
+def encrypted_work() -> list[Work]:
+    with_buffers = [own_peer("tls_peer", f"{MIB} 1 {size}", 0) for size in (0, MIB // 16, MIB // 4)]
+    works = [
+        *(Work(f"64 B round trip, {way}, median", "us", ours(ROUND_TRIP, "median_us", polls, encrypts=True),
+               [Target("no secret", [ours(ROUND_TRIP, "median_us", polls)], 1.25)])
+          for way, polls in (("polling", True), ("sleeping", False))),
+        Work("64 B messages", "/s", ours(RATE, "per_second", encrypts=True),
+             [Target("no secret", [ours(RATE, "per_second")], 0.5)]),
+        Work("1 MiB send", "MB/s", ours("--mode bandwidth --op send --size 1M", "megabytes_per_second", encrypts=True),
+             [Target("OpenSSL on a bare socket", with_buffers, 0.9)]),
+    ]
+    return [replace(work, name=f"encrypted: {work.name}") for work in works]
+
+
 def shared_memory_work(on_tcp: Ucx) -> list[Work]:
     ucx = replace(on_tcp, transports="")
     polling = ours(ROUND_TRIP, "median_us", shares=True)

@@ -6,46 +6,22 @@
 //   pipe-latency  the same with a uv_pipe_t on a Unix socket
 //   stream        one way on bare TCP sockets that spin; the server prints megabytes per second
 
+#include "bare_socket.hpp"
+
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <cstdlib>
+#include <functional>
 #include <iostream>
-#include <netinet/tcp.h>
 #include <string>
 #include <sys/un.h>
 #include <unistd.h>
 #include <uv.h>
 #include <vector>
 
+using namespace bench;
+
 namespace {
-
-void check(bool holds, const char* call) {
-    if (holds) return;
-    std::perror(call);
-    std::exit(1);
-}
-
-int join_peer(bool serves, const sockaddr* name, socklen_t size) {
-    const int own = socket(name->sa_family, SOCK_STREAM, 0);
-    if (!serves) {
-        check(connect(own, name, size) == 0, "connect");
-        return own;
-    }
-    const int yes = 1;
-    setsockopt(own, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
-    check(bind(own, name, size) == 0 && listen(own, 1) == 0, "listen");
-    return accept(own, nullptr, nullptr);
-}
-
-int open_tcp_socket(bool serves, int port) {
-    sockaddr_in address{};
-    uv_ip4_addr("127.0.0.1", port, &address);
-    const int own = join_peer(serves, reinterpret_cast<const sockaddr*>(&address), sizeof address);
-    const int yes = 1;
-    setsockopt(own, IPPROTO_TCP, TCP_NODELAY, &yes, sizeof yes);
-    return own;
-}
 
 int open_unix_socket(bool serves, int port) {
     sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
@@ -117,27 +93,17 @@ void ping_pong(int own, bool is_pipe, PingPong state) {
     std::cout << static_cast<double>(state.round_trips[state.round_trips.size() / 2]) / 1e3 << '\n';
 }
 
-void pour(int own, const std::vector<char>& block, std::uint64_t deadline_ns) {
-    while (uv_hrtime() < deadline_ns) {
-        for (std::size_t sent = 0; sent < block.size();) {
-            const ssize_t size = send(own, block.data() + sent, block.size() - sent, MSG_DONTWAIT);
-            check(size > 0 || errno == EAGAIN, "send");
-            sent += static_cast<std::size_t>(std::max<ssize_t>(size, 0));
-        }
-    }
+std::size_t send_some(int own, std::span<const char> bytes) {
+    const ssize_t size = send(own, bytes.data(), bytes.size(), MSG_DONTWAIT);
+    check(size > 0 || errno == EAGAIN, "send");
+    return static_cast<std::size_t>(std::max<ssize_t>(size, 0));
 }
 
-void drain(int own, std::vector<char>& block, std::uint64_t warm_ns) {
-    std::size_t total = 0;
-    for (std::size_t offset = 0;;) {
-        const ssize_t size = recv(own, block.data() + offset, block.size() - offset, MSG_DONTWAIT);
-        check(size >= 0 || errno == EAGAIN, "recv");
-        if (size == 0) break;
-        if (size < 0) continue;
-        offset = (offset + static_cast<std::size_t>(size)) % block.size();
-        if (uv_hrtime() > warm_ns) total += static_cast<std::size_t>(size);
-    }
-    std::cout << static_cast<double>(total) * 1e3 / static_cast<double>(uv_hrtime() - warm_ns) << '\n';
+std::optional<std::size_t> receive_some(int own, std::span<char> room) {
+    const ssize_t size = recv(own, room.data(), room.size(), MSG_DONTWAIT);
+    check(size >= 0 || errno == EAGAIN, "recv");
+    if (size == 0) return std::nullopt;
+    return static_cast<std::size_t>(std::max<ssize_t>(size, 0));
 }
 
 } // namespace
@@ -155,9 +121,9 @@ int main(int argc, char** argv) {
         ping_pong(own, is_pipe, {serves, block, warm_ns + time_ns});
     } else {
         if (serves) {
-            drain(own, block, warm_ns);
+            drain(std::bind_front(receive_some, own), block, warm_ns);
         } else {
-            pour(own, block, warm_ns + time_ns);
+            pour(std::bind_front(send_some, own), block, warm_ns + time_ns);
         }
     }
 }

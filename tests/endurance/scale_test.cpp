@@ -1,5 +1,6 @@
+#include "support/environment.hpp"
 #include "support/process.hpp"
-#include "support/rig.hpp"
+#include "support/secret_rig.hpp"
 
 #include <algorithm>
 
@@ -9,6 +10,30 @@ namespace {
 
 std::string rdma_resources() {
     return setting().is_lab() ? shell("rdma resource") : "";
+}
+
+/// Connects many times to a server in another process, and returns what each connection adds to that.
+std::size_t resident_bytes_of_idle_connection(Rig& rig) {
+    allow_most_descriptors();
+    const std::size_t count = setting().scaled(10'000, 1000);
+    Child server(on_transport(setting().server, "tests/peer", {"serve", rig.host + ":0", "echo"}));
+    const std::string address = rig.await_line(server, "listening on ");
+    const std::size_t before = status_of("VmRSS", server.id());
+    for (std::size_t index = 0; index < count; ++index) {
+        const Dialled dialled = rig.dial(address);
+        REQUIRE_MESSAGE(!dialled.error, dialled.error);
+        rig.connected.emplace_back(dialled.endpoint).collect();
+    }
+    // Each has been used, so whatever a connection keeps after traffic is counted.
+    for (Side& side : rig.connected) {
+        side.send(pattern(setting().scaled(100 * KiB, 100)));
+        rig.await_messages(side, 1);
+        side.messages.clear();
+    }
+    const std::size_t each = (status_of("VmRSS", server.id()) - before) * KiB / count;
+    MESSAGE("resident memory for each of ", count, " idle connections: ", each, " bytes");
+    CHECK(std::ranges::all_of(rig.connected, [](const Side& side) { return side.is_open(); }));
+    return each;
 }
 
 } // namespace
@@ -27,26 +52,17 @@ TEST_CASE_FIXTURE(Rig, "a paused receiver holds back a sender that waits for its
 }
 
 TEST_CASE_FIXTURE(Rig, "a server holds 10,000 connections, at no more than 16 KiB each on software") {
-    allow_most_descriptors();
-    const std::size_t count = setting().scaled(10'000, 1000);
-    Child server(on_transport(setting().server, "tests/peer", {"serve", host + ":0", "echo"}));
-    const std::string address = await_line(server, "listening on ");
-    const std::size_t before = status_of("VmRSS", server.id());
-    for (std::size_t index = 0; index < count; ++index) {
-        const Dialled dialled = dial(address);
-        REQUIRE_MESSAGE(!dialled.error, dialled.error);
-        connected.emplace_back(dialled.endpoint).collect();
-    }
-    // Each has been used, so whatever a connection keeps after traffic is counted.
-    for (Side& side : connected) {
-        side.send(pattern(setting().scaled(100 * KiB, 100)));
-        await_messages(side, 1);
-        side.messages.clear();
-    }
-    const std::size_t each = (status_of("VmRSS", server.id()) - before) * KiB / count;
-    MESSAGE("resident memory for each of ", count, " idle connections: ", each, " bytes");
+    const std::size_t each = resident_bytes_of_idle_connection(*this);
     if (!setting().is_lab()) CHECK(each <= 16 * KiB);
-    CHECK(std::ranges::all_of(connected, [](const Side& side) { return side.is_open(); }));
+}
+
+TEST_CASE_FIXTURE(SecretRig,
+                  "a server with a secret holds 10,000 connections, at no more than 32 KiB each on software") {
+    const ScopedVariable servers_secret("TEST_SECRET", the_secret.c_str());
+    const std::size_t each = resident_bytes_of_idle_connection(*this);
+    if (!setting().is_lab()) CHECK(each <= 32 * KiB);
+    const bool is_on_tcp = !setting().is_lab() && !setting().shares_memory;
+    CHECK(std::ranges::all_of(connected, [&](const Side& side) { return side.is_encrypted() == is_on_tcp; }));
 }
 
 TEST_CASE_FIXTURE(Rig, "after 100,000 cycles of connect and close, descriptors, memory and RDMA resources are back") {
