@@ -53,8 +53,8 @@ struct SessionOptions {
     std::size_t receive_budget = std::size_t{1} << 30;
     /// If it is set, the session connects and accepts only where the peer has the same secret. Anywhere else,
     /// `connect` fails with `std::errc::permission_denied`. Give it 16 to 4,096 bytes that nobody can guess.
-    /// It rules out the plain protocol and `Session::join`. It encrypts nothing, and does not stop an attacker who can
-    /// relay or change the traffic.
+    /// It encrypts connections on TCP, but not the traffic of an RDMA device. With `Transport::software`, a peer that
+    /// is on a device is therefore refused. It rules out the plain protocol and `Session::join`.
     std::optional<std::string> secret{};
 };
 
@@ -86,6 +86,7 @@ struct Options {
     std::optional<std::chrono::microseconds> ack_timeout{};
     /// On TCP, forces CRC32C checksums on all data on or off. If one side forces them on, they are on. If neither side
     /// sets this, two uvrdma programs on the framed protocol use them, unless both see a loopback address.
+    /// An encrypted connection has none, since TLS notices any change.
     std::optional<bool> crc{};
     /// For `listen` only: how many connections may be in their handshake at once.
     std::size_t max_handshakes = 1024;

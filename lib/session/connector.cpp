@@ -34,7 +34,8 @@ void Connector::look_up(const Options& options) {
         return;
     }
     lookup_timer_ = std::make_unique<Timer>(loop, [this] {
-        fail({std::errc::timed_out, "the name lookup timed out after " + describe_time(options_->timeout)});
+        const Error timeout = explain_timeout(options_->timeout, session_->loop()->now() - deadline_);
+        fail({timeout.code(), "the name lookup " + timeout.message()});
     });
     lookup_timer_->start(options_->timeout);
     lookup_ = std::make_unique<Lookup>(loop, name, [this](const Error& error, const std::vector<Address>& addresses) {

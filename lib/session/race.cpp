@@ -21,6 +21,11 @@ bool is_final(const Error& error, const Handshake& handshake) {
 
 } // namespace
 
+Error explain_timeout(std::chrono::milliseconds timeout, std::chrono::milliseconds lateness) {
+    const char* own_part = lateness > usual_lateness ? ", while this program kept its own loop from running" : "";
+    return {std::errc::timed_out, "timed out after " + describe_time(timeout) + own_part};
+}
+
 Race::Race(SessionCore& session, Settings settings, const std::vector<Address>& peers, Callback<void()> wake)
     : session_(session), loop_(*session.loop()), settings_(std::move(settings)), wake_(std::move(wake)),
       timer_(loop_, [this] { wake_(); }) {
@@ -77,7 +82,8 @@ void Race::check_time() {
     const auto now = loop_.now();
     const bool is_over = now >= settings_.deadline;
     if (!is_over && (now < heat_end_ || keep_only_leader())) return;
-    const Error timeout = is_over ? explain_timeout() : Error(std::errc::timed_out, "timed out");
+    const Error timeout = is_over ? explain_timeout(settings_.options->timeout, now - settings_.deadline)
+                                  : Error(std::errc::timed_out, "timed out");
     const std::size_t failures_before = failures_.size();
     for (Runner& runner : heat) {
         if (runner.handshake) note_failure(runner, timeout);
@@ -85,13 +91,6 @@ void Race::check_time() {
     }
     if (failures_.size() == failures_before) failures_.emplace_back(heat.front().route, timeout);
     if (is_over) throw describe_failures();
-}
-
-Error Race::explain_timeout() const {
-    std::string text = "timed out after " + describe_time(settings_.options->timeout);
-    if (loop_.now() - settings_.deadline > usual_lateness)
-        text += ", while this program kept its own loop from running";
-    return {std::errc::timed_out, text};
 }
 
 void Race::start_due_routes() {

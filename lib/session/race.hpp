@@ -4,6 +4,9 @@
 
 namespace uvrdma::detail {
 
+/// For a `connect` whose time was found to be up `lateness` after its deadline.
+Error explain_timeout(std::chrono::milliseconds timeout, std::chrono::milliseconds lateness);
+
 /// Tries the routes of one `connect` until a handshake agrees. The transports take turns, because a faster one must
 /// not lose to one that only answers sooner. The addresses of each are tried with overlap (RFC 8305).
 class Race {
@@ -46,7 +49,6 @@ private:
     void start_due_routes();
     void start_route(Runner& runner);
     void note_failure(Runner& runner, const Error& error);
-    Error explain_timeout() const;
     Error describe_failures() const;
 
     SessionCore& session_;

@@ -33,7 +33,7 @@ PYTHON_BINDING = "bindings/python/native/"
 MAY_NAME_TRANSPORTS = {"transport/table.cpp", "api/verbs.cpp", PYTHON_BINDING + "convert.cpp"}
 TRANSPORT_NAME = re.compile(r"verbs|software|iwarp|shm|ibv_|rdma_cm", re.I)
 # The second file of Socket is that of its system.
-CLASSES_WITH_TWO_SOURCE_FILES = {"Connection", "Acceptor", "Socket"}
+CLASSES_WITH_TWO_SOURCE_FILES = {"Socket"}
 
 Sources = dict[str, str]
 
@@ -105,7 +105,8 @@ def scattered_classes(sources: Sources) -> list[str]:
     for path, text in sources.items():
         for name in re.findall(r"^(?=[\w\[]).*?\b([A-Z]\w+)::~?\w+\(", text, re.M):
             if path.endswith(".cpp"):
-                files_of_class[name].add(path.replace("_windows", "_linux"))  # a build has only one of the two
+                # A build has only one file of each pair.
+                files_of_class[name].add(path.replace("_windows", "_linux").replace("_disabled", ""))
     return [name for name, paths in files_of_class.items() if len(paths) > 1 + (name in CLASSES_WITH_TWO_SOURCE_FILES)]
 
 
@@ -153,7 +154,7 @@ class CheckTest(unittest.TestCase):
                 self.assertEqual(len(named_transports({"session/a.cpp": code})), 1)
 
     def test_a_class_in_one_file_too_many_is_noticed(self) -> None:
-        for name, files in [("Wide", "ab"), ("Connection", "abc")]:
+        for name, files in [("Connection", "ab"), ("Socket", "abc")]:
             sources = {f"endpoint/{file}.cpp": f"void {name}::{file}() {{}}\n" for file in files}
             self.assertEqual(scattered_classes(sources), [name])
 
