@@ -114,10 +114,43 @@ behaviour_needs = [samples, peer]
 test('behaviour', behaviour, suite: 'software', depends: behaviour_needs, timeout: 600)
 test('behaviour with CRC', behaviour, env: {'TEST_CRC': '1'}, suite: 'software', depends: behaviour_needs, timeout: 600)
 test('threads', behaviour, args: '--test-case=*thread*', suite: 'threads', timeout: 600)
+test_secret = 'a-secret-for-the-tests'
+with_secret = {'env': {'TEST_SECRET': test_secret}, 'timeout': 600}
+test('behaviour with a secret', behaviour, suite: 'software', depends: behaviour_needs, kwargs: with_secret)
+test('threads with a secret', behaviour, args: '--test-case=*thread*', suite: 'threads', kwargs: with_secret)
+# What the way of opening a connection can affect, and a little data.
+opening_files = []
+foreach name : [
+  'c_connecting',
+  'closing',
+  'connecting',
+  'early_keys',
+  'failure',
+  'forks',
+  'limits',
+  'messages',
+  'names',
+  'one_sided',
+  'secret',
+  'sharing',
+  'tenants',
+  'threads',
+]
+  opening_files += f'*/@name@_test.cpp'
+endforeach
 on_shared_memory = {'env': {'TEST_SHARED_MEMORY': '1'}, 'timeout': 600}
 if not is_windows
   test('behaviour on shared memory', behaviour, suite: 'software', depends: behaviour_needs, kwargs: on_shared_memory)
   test('threads on shared memory', behaviour, args: '--test-case=*thread*', suite: 'threads', kwargs: on_shared_memory)
+  test(
+    'opening with a secret on shared memory',
+    behaviour,
+    args: '--source-file=' + ','.join(opening_files),
+    env: on_shared_memory['env'] + with_secret['env'],
+    suite: 'software',
+    depends: behaviour_needs,
+    timeout: 600,
+  )
 endif
 
 clients = find_program('clients/test_clients.py')

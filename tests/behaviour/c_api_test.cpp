@@ -59,6 +59,7 @@ TEST_CASE_FIXTURE(CRig, "C: a region serves its peer until it is closed, and ato
 }
 
 TEST_CASE_FIXTURE(CRig, "C: a group sends and receives") {
+    drop_all_secrets();
     uvrdma_group_options_t options{};
     options.struct_size = sizeof options;
     options.network_interface = host.c_str();

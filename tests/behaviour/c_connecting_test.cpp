@@ -41,7 +41,7 @@ struct RequestsRig : CRig {
 
 /// A second session on the rig's loop.
 struct Tenant {
-    explicit Tenant(uv_loop_t& loop) { REQUIRE(uvrdma_session_open(&loop, nullptr, &session) == 0); }
+    explicit Tenant(uv_loop_t& loop) { REQUIRE(open_with_test_secret(&loop, &session) == 0); }
     Tenant(const Tenant&) = delete;
     ~Tenant() { uvrdma_session_destroy(session); }
 
@@ -191,7 +191,9 @@ TEST_CASE_FIXTURE(RequestsRig, "C: a share for handed clients gets those, and no
     CHECK(log.statuses.empty());
 }
 
-TEST_CASE_FIXTURE(CRig, "C: a secret lets in only those who have it, and the log tells of the others") {
+TEST_CASE_FIXTURE(CRig, "C: a secret lets in only those who have it, and the log tells of the others" *
+                            doctest::test_suite(connects_with_secret)) {
+    drop_clients_secret();
     uvrdma_session_destroy(std::exchange(session, nullptr));
     check_refused(uvrdma_session_open_with_secret(&loop, nullptr, nullptr, 0, &session), "secret is NULL");
     check_refused(uvrdma_session_open_with_secret(&loop, nullptr, "", 0, &session), "16 to 4096 bytes");
@@ -209,6 +211,16 @@ TEST_CASE_FIXTURE(CRig, "C: a secret lets in only those who have it, and the log
     auto counters = sized<uvrdma_session_counters_t>();
     uvrdma_session_counters(session, &counters);
     CHECK(counters.connections_refused == 1);
+}
+
+TEST_CASE_FIXTURE(CRig, "C: a client without a secret gets in unless TEST_SECRET is set") {
+    drop_clients_secret();
+    const Error error = dial(uvrdma_listener_address(listen_in_c())).error;
+    if (setting().secret) {
+        check_error(error, std::errc::permission_denied);
+    } else {
+        CHECK_SUCCESS(error);
+    }
 }
 
 TEST_CASE_FIXTURE(CRig, "C: an endpoint that keeps to TCP says why") {

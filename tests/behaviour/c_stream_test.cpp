@@ -223,6 +223,7 @@ TEST_CASE_FIXTURE(CStreamRig, "C: a stream owns its endpoint's messages") {
 }
 
 TEST_CASE_FIXTURE(CStreamRig, "C: the plain protocol carries neither a stream nor calls") {
+    drop_all_secrets();
     c_client_options.plain = 1;
     server_options.protocol = Protocol::plain;
     uvrdma_connect(session, listen().address().c_str(), &c_client_options, Log::on_endpoint, &log);

@@ -74,6 +74,7 @@ TEST_CASE_FIXTURE(Rig, "any callback may destroy its session") {
         for (int index = 0; index < 3; ++index) dial_again(listener.address(), [](const Error&, const Endpoint&) {});
     }
     SUBCASE("on_log") {
+        drop_clients_secret();
         server_session->on_log(destroyer(server_session));
         client_options.protocol = Protocol::plain;
         dial_again(listener.address(), [](const Error&, const Endpoint&) {});

@@ -147,7 +147,7 @@ TEST_CASE_FIXTURE(Rig, "a closed listener leaves its endpoints alone, and its po
 
 TEST_CASE("a connection that does not fit the receive budget is rejected with the cause") {
     Rig rig;
-    rig.server_session = std::make_unique<Session>(&rig.loop, SessionOptions{.receive_budget = 64 * KiB});
+    rig.server_session = std::make_unique<Session>(&rig.loop, with_test_secret({.receive_budget = 64 * KiB}));
     const Listener listener = rig.listen();
     const Pair first = rig.connect(listener);
     rig.connect(listener);
@@ -193,7 +193,7 @@ TEST_CASE_FIXTURE(Rig, "an endpoint can key a map") {
 
 TEST_CASE_FIXTURE(Rig, "a client that is accepted with a callback goes there, and not to the listener or a share") {
     const Listener listener = listen();
-    Session other(&loop);
+    Session other(&loop, with_test_secret());
     other.share(listener, [](const Endpoint&) { FAIL_CHECK("a share got a client"); });
     std::vector<std::string> arrived;
     listener.on_request([&](const Request& request) {

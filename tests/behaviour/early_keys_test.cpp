@@ -54,6 +54,9 @@ coro::Task<> connect_with_key(EarlyKeysRig& rig, std::string address) {
 TEST_CASE_FIXTURE(EarlyKeysRig, "keys in the private data work both ways") {
     SUBCASE("framed") {}
     SUBCASE("plain") {
+        drop_secret();
+        servers = server_session->expose(servers_memory, Access::read);
+        clients = client_session->expose(clients_memory, Access::read);
         server_options.protocol = client_options.protocol = Protocol::plain;
     }
     client_options.private_data = "replaced";
@@ -77,7 +80,7 @@ TEST_CASE_FIXTURE(EarlyKeysRig, "keys in the private data work both ways") {
 
 TEST_CASE_FIXTURE(EarlyKeysRig, "a client that was given a key stays with the listener's own session") {
     const Listener listener = listen();
-    Session other(&loop);
+    Session other(&loop, with_test_secret());
     other.share(listener, [](const Endpoint&) { FAIL_CHECK("a share got a client"); });
     listener.on_request([&](const Request& request) { request.accept(as_private_data(servers.key(request))); });
     for (int count = 0; count < 3; ++count)

@@ -98,6 +98,7 @@ TEST_CASE_FIXTURE(Rig, "a request that is not answered in time is rejected") {
 }
 
 TEST_CASE_FIXTURE(Rig, "a peer of the other protocol is refused with a message that says so") {
+    drop_secret();
     std::string spoken = "framed";
     SUBCASE("plain client") {
         client_options.protocol = Protocol::plain;

@@ -66,6 +66,7 @@ TEST_CASE_FIXTURE(Rig, "a backlog of messages does not keep a send's callback wa
 }
 
 TEST_CASE_FIXTURE(Rig, "a group member that starts each send from the callback of the last still receives") {
+    drop_secret();
     const Group group = server_session->join(own_group(), {.network_interface = host});
     Chain chain{[&](Completion done) { group.send("to itself", std::move(done)); }};
     group.recv([&](Buffer, const std::string&) { chain.is_stopped = true; });

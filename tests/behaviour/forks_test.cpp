@@ -222,7 +222,7 @@ TEST_CASE_FIXTURE(ForkRig, "a child's own session cannot share its parent's list
     Fork child([&] {
         uv_loop_t own_loop{};
         uv_loop_init(&own_loop);
-        Session own(&own_loop);
+        Session own(&own_loop, with_test_secret());
         const auto share = [&] { own.share(listener, [](const Endpoint&) {}); };
         if (!is_refused_in_child(share)) return 1;
         uv_loop_fork(&loop);
@@ -310,6 +310,7 @@ TEST_CASE_FIXTURE(Rig, "a child that is forked in a callback, and returns from i
 }
 
 TEST_CASE_FIXTURE(Rig, "a child that is forked in a group's callback, and returns from it, takes no datagram") {
+    drop_secret();
     const GroupOptions options{.transport = setting().is_roce() ? Transport::verbs : Transport::software,
                                .network_interface = host};
     const Subscriber member(*this, server_session->join(own_group(), options));
@@ -358,6 +359,7 @@ TEST_CASE_FIXTURE(ForkRig, "while a child idles, the parent's endings take effec
 }
 
 TEST_CASE_FIXTURE(Rig, "while a child idles, a closed listener's port is free, and an abort is no clean end") {
+    drop_secret();
     if (setting().is_lab()) host = "127.0.0.1"; // an adapter has no reset, and may keep a port for a while
     server_options.transport = client_options.transport = Transport::software;
     server_options.protocol = client_options.protocol = Protocol::plain;

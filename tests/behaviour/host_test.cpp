@@ -56,8 +56,11 @@ private:
 
 /// A session that talks to itself without end, and has one of everything.
 struct Guest {
-    explicit Guest(uv_loop_t* loop) : session(std::make_unique<Session>(loop)) {
+    explicit Guest(uv_loop_t* loop)
+        : session(std::make_unique<Session>(loop, with_test_secret())),
+          without_secret(setting().secret ? std::make_unique<Session>(loop) : nullptr) {
         session->on_log([](std::string_view) {});
+        groups_session().on_log([](std::string_view) {});
         region = session->expose(memory, Access::read);
         const Options listening{.transport = setting().request_for(setting().server)};
         listener = session->listen(
@@ -75,10 +78,12 @@ struct Guest {
             ->connect(
                 listener.address(), [this](const Error&, const Endpoint&) { note_callback(); }, connecting)
             .cancel();
-        group = session->join(own_group(), {.network_interface = setting().host});
+        group = groups_session().join(own_group(), {.network_interface = setting().host});
         group.recv([this](Buffer, const std::string&) { note_callback(); });
         start_timer(*session, 1h, [this](const Error&) { note_callback(); });
     }
+
+    Session& groups_session() const { return without_secret ? *without_secret : *session; }
 
     void serve(const Endpoint& peer) {
         note_callback();
@@ -126,6 +131,7 @@ struct Guest {
 
     std::string memory = pattern(64 * KiB);
     std::unique_ptr<Session> session;
+    std::unique_ptr<Session> without_secret; ///< For the group, if `session` has a secret.
     Region region;
     Listener listener;
     Endpoint server;
@@ -196,7 +202,7 @@ TEST_CASE("once a host has closed the handles, nothing new starts, and close fin
     };
     check_refused([&] { session.listen(":0", [](const Endpoint&) {}); });
     check_refused([&] { session.connect("localhost:1", [](const Error&, const Endpoint&) {}); });
-    check_refused([&] { session.join(own_group()); });
+    check_refused([&] { guest.groups_session().join(own_group()); });
     session.close([&] { guest.session.reset(); });
     CHECK_FALSE(guest.session);
     CHECK(host.is_loop_untouched());
@@ -205,7 +211,7 @@ TEST_CASE("once a host has closed the handles, nothing new starts, and close fin
 TEST_CASE_FIXTURE(CRig, "C: once a host has closed the handles, close frees the session, and its peers see the end") {
     Host other;
     uvrdma_session_t* guest = nullptr;
-    REQUIRE(uvrdma_session_open(other.loop(), nullptr, &guest) == 0);
+    REQUIRE(open_with_test_secret(other.loop(), &guest) == 0);
     Log opened;
     REQUIRE(uvrdma_connect(guest, listen().address().c_str(), &c_client_options, Log::on_endpoint, &opened) == 0);
     poll_until([&] {
@@ -228,7 +234,7 @@ TEST_CASE_FIXTURE(CRig, "C: once a host has closed the handles, close frees the 
 TEST_CASE_FIXTURE(Rig, "a share whose host has closed its handles gets no more clients") {
     const Listener listener = listen();
     Host other;
-    Session guest(other.loop());
+    Session guest(other.loop(), with_test_secret());
     const Listener share = guest.share(listener, [](const Endpoint&) {});
     other.close_all_handles();
     other.end();

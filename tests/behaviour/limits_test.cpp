@@ -106,6 +106,7 @@ TEST_CASE_FIXTURE(Rig, "flushes have a limit, which a full queue does not use up
 }
 
 TEST_CASE_FIXTURE(Rig, "a group's sends count against max_queued_bytes until their callbacks have run") {
+    drop_secret();
     const Group group =
         client_session->join(own_group(), {.network_interface = host, .send_only = true, .max_queued_bytes = 32 * KiB});
     const Outcome joined;

@@ -11,7 +11,9 @@ using namespace test;
 namespace {
 
 struct LogRig : Rig {
-    LogRig() {
+    LogRig() { keep_logs(); }
+
+    void keep_logs() {
         for (Session* session : {server_session.get(), client_session.get()}) {
             session->on_log([log = log](std::string_view line) { log->emplace_back(line); });
         }
@@ -96,6 +98,8 @@ TEST_CASE_FIXTURE(LogRig, "a send with no callback is logged if it comes too lat
         pair.client.send("too late");
     }
     SUBCASE("on a group") {
+        drop_secret();
+        keep_logs();
         const Subscriber member(*this, server_session->join(own_group(), {.network_interface = host}));
         member.leave();
         CHECK_SUCCESS(await(member.closed));

@@ -156,7 +156,7 @@ TEST_CASE("once close has finished, no call touches the loop, and callbacks run 
     Rig rig;
     auto loop = std::make_unique<uv_loop_t>();
     uv_loop_init(loop.get());
-    Session session(loop.get());
+    Session session(loop.get()); // a secret would rule out the group
     const Listener listener = session.listen(
         rig.host + ":0", [](const Endpoint&) {}, rig.server_options);
     const Group group = session.join(own_group(), {.network_interface = rig.host});

@@ -5,6 +5,8 @@ using namespace test;
 namespace {
 
 struct GroupRig : Rig {
+    GroupRig() { drop_secret(); }
+
     Group join() { return server_session->join(own_group(), options); }
     Group join_to_send() {
         GroupOptions own = options;

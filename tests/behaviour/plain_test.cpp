@@ -36,6 +36,7 @@ TEST_CASE_FIXTURE(Rig, "plain: private data has 56 bytes, and no hello before th
 }
 
 TEST_CASE_FIXTURE(Rig, "plain: a rejection is told from a missing listener, even with no data") {
+    drop_secret();
     server_options.protocol = client_options.protocol = Protocol::plain;
     const Listener listener = listen();
     listener.on_request([](const Request& request) { request.reject(); });

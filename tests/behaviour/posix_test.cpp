@@ -110,6 +110,7 @@ TEST_CASE_FIXTURE(Rig, "uv_spawn in mid-transfer harms neither parent nor child"
 }
 
 TEST_CASE_FIXTURE(Rig, "out of descriptors, connect says so, and a listener neither spins nor dies") {
+    drop_secret(); // the sample takes none
     std::string log;
     server_session->on_log([&](std::string_view line) { log += line; });
     const Listener listener = listen();

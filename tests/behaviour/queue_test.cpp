@@ -220,6 +220,7 @@ TEST_CASE_FIXTURE(QueueRig, "drains have a limit, and go with their session") {
 }
 
 TEST_CASE_FIXTURE(Rig, "a group's sender that waits for drain is never refused") {
+    drop_secret();
     const Group group =
         client_session->join(own_group(), {.network_interface = host, .send_only = true, .max_queued_bytes = 4 * KiB});
     int started = 0;

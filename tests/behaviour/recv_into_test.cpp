@@ -46,6 +46,7 @@ struct LendingRig : Rig {
             size = MiB;
         }
         SUBCASE("plain") {
+            drop_secret();
             server_options.protocol = client_options.protocol = Protocol::plain;
         }
         return size;

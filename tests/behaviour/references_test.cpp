@@ -237,6 +237,8 @@ TEST_CASE_FIXTURE(Rig, "two unreferenced endpoints that answer each other for ev
 
 TEST_CASE_FIXTURE(Rig, "what an unreferenced plain endpoint has sent outlives its session, although the peer is busy") {
     Rig other;
+    drop_secret();
+    other.drop_secret();
     constexpr std::size_t count = 200;
     other.server_options.protocol = client_options.protocol = Protocol::plain;
     other.server_options.receive_count = count;
@@ -264,7 +266,7 @@ TEST_CASE_FIXTURE(Rig, "a thread that never stops sending does not keep an unref
     std::thread flooder([address = listener.address(), options = client_options] {
         uv_loop_t own{};
         uv_loop_init(&own);
-        Session session(&own);
+        Session session(&own, with_test_secret());
         const auto flood = [](const Error& error, const Endpoint& peer) {
             peer.on_close([](const Error&) {});
             if (!error) send_for_ever(peer);
@@ -328,6 +330,7 @@ TEST_CASE_FIXTURE(Rig, "a call holds the loop of an unreferenced endpoint until 
 }
 
 TEST_CASE_FIXTURE(Rig, "an unreferenced group holds the loop only for its join, its sends and its leave") {
+    drop_secret();
     const GroupOptions options{.transport = setting().is_roce() ? Transport::verbs : Transport::software,
                                .network_interface = host};
     Subscriber subscriber(*this, server_session->join(own_group(), options));
@@ -371,6 +374,7 @@ TEST_CASE_FIXTURE(Rig, "an unreferenced timer lets uv_run return, and still fire
 
 TEST_CASE("unref and ref do nothing to a handle to nothing, or to one that has outlived its session") {
     Rig rig;
+    rig.drop_secret();
     const Listener listener = rig.listen();
     const Endpoint endpoint = rig.connect(listener).server;
     const Group group = rig.server_session->join(own_group(), {.network_interface = rig.host});
@@ -387,6 +391,7 @@ TEST_CASE("unref and ref do nothing to a handle to nothing, or to one that has o
 }
 
 TEST_CASE_FIXTURE(CRig, "C: each handle can be unreferenced") {
+    drop_all_secrets();
     be_called().unref();
     uvrdma_endpoint_t* endpoint = log.endpoint;
     uvrdma_listener_t* listener = listen_in_c();

@@ -19,6 +19,7 @@ Child start_client(const std::string& name, const std::vector<std::string>& argu
 } // namespace
 
 TEST_CASE_FIXTURE(Rig, "the echo pair echoes, and the server ends cleanly on Ctrl-C") {
+    drop_secret(); // the sample takes none
     Child server = start_server("echo_server");
     const std::string address = await_line(server, "listening on ");
     Child client = start_client("echo_client", {address, "one two"});
@@ -91,6 +92,7 @@ TEST_CASE_FIXTURE(Rig, "the multicast sample publishes and subscribes") {
 }
 
 TEST_CASE_FIXTURE(Rig, "the key-value sample gets what was put, and reads a torn value again") {
+    drop_secret(); // the sample takes none
     Child server = start_server("key_value");
     const std::string address = await_line(server, "listening on ");
     const auto call = [&](const std::vector<std::string>& arguments) {
@@ -137,6 +139,7 @@ TEST_CASE_FIXTURE(Rig, "the cache sample answers each of its client's calls by i
 }
 
 TEST_CASE_FIXTURE(Rig, "the echo server that was ported from TCP returns a stream whole") {
+    drop_secret(); // the sample takes none
     Child server(on_transport(setting().server, "sample_app/stream_echo", {host}));
     const Stream stream(dial(host + ":" + await_line(server, "listening on port ")).endpoint);
     const std::string data = pattern(setting().scaled(5 * MiB, MiB));

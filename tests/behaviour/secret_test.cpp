@@ -4,6 +4,36 @@
 
 using namespace test;
 
+TEST_CASE_FIXTURE(Rig, "a client without a secret gets in unless TEST_SECRET is set") {
+    drop_clients_secret();
+    const Error error = dial(listen().address()).error;
+    if (setting().secret) {
+        check_error(error, std::errc::permission_denied);
+    } else {
+        CHECK_SUCCESS(error);
+    }
+}
+
+TEST_CASE_FIXTURE(SecretRig, "a secret encrypts TCP, so a side that is forced to software refuses an iWARP adapter") {
+    if (!setting().is_mixed()) {
+        const Pair pair = connect();
+        check_encryption(pair.client);
+        check_encryption(pair.server);
+        return;
+    }
+    const Listener listener = listen();
+    listener.on_request([](const Request&) { FAIL_CHECK("the application was asked"); });
+    const Error error = dial(listener.address()).error;
+    if (setting().client == Transport::software) {
+        check_error(error, std::errc::protocol_not_supported, {"cannot be encrypted"});
+    } else {
+        check_error(error, Errc::rejected, {"cannot be encrypted"});
+    }
+    CHECK(accepted.empty());
+}
+
+TEST_SUITE_BEGIN(connects_with_secret);
+
 TEST_CASE_FIXTURE(SecretRig, "two sides with the same secret talk, and keep all of their private data") {
     client_options.private_data = pattern(32, 1);
     SUBCASE("32 bytes") {}
@@ -101,6 +131,8 @@ TEST_CASE_FIXTURE(SecretRig, "a connect with a secret can be cancelled at any st
     }
     CHECK_SUCCESS(dial(listener.address()).error);
 }
+
+TEST_SUITE_END();
 
 TEST_CASE_FIXTURE(SecretRig, "what cannot be covered by a secret is refused") {
     for (const std::size_t size : {0U, 15U, 4097U}) {

@@ -26,7 +26,7 @@ struct SharingRig : Rig {
 
     std::vector<Error> results;
     Listener listener = listen();
-    std::optional<Session> other{&loop};
+    std::optional<Session> other{std::in_place, &loop, with_test_secret()};
     Listener share = other->share(listener, [](const Endpoint&) {});
 };
 

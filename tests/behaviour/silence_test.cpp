@@ -230,6 +230,7 @@ TEST_CASE_FIXTURE(SilenceRig, "nothing is printed when no work is lost, or when 
         CHECK(fail_at_once().error());
     }
     SUBCASE("a failed handshake") {
+        drop_clients_secret();
         server_session->on_log({});
         client_options.protocol = Protocol::plain;
         CHECK(dial(listen().address()).error);
@@ -262,7 +263,7 @@ TEST_CASE_FIXTURE(SilenceRig, "a line raises no SIGPIPE") {
 TEST_CASE_FIXTURE(SilenceRig, "UVRDMA_LOG chooses the lines") {
     const auto choose = [this](const char* word) {
         const ScopedVariable variable("UVRDMA_LOG", word);
-        client_session = std::make_unique<Session>(&loop);
+        client_session = std::make_unique<Session>(&loop, with_test_secret());
     };
     SUBCASE("off") {
         choose(" Off\r");

@@ -63,6 +63,8 @@ struct TenantsRig : SecretRig {
 
 } // namespace
 
+TEST_SUITE_BEGIN(connects_with_secret);
+
 TEST_CASE_FIXTURE(TenantsRig, "one tenant's key is worthless to another on the same port") {
     const Side& red = connect_as("red");
     Tenant& owner = tenants.at("red");
@@ -180,3 +182,5 @@ TEST_CASE_FIXTURE(SecretRig, "a handed client is accepted on its tenant's thread
     worker.join();
     CHECK(served_on == std::vector(5, workers_id));
 }
+
+TEST_SUITE_END();

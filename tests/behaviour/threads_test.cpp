@@ -25,7 +25,7 @@ TEST_CASE_FIXTURE(Rig, "two sessions on two threads share one port") {
         uv_loop_t own{};
         uv_loop_init(&own);
         {
-            Session session(&own);
+            Session session(&own, with_test_secret());
             session.share(shared, answer_as("worker"));
             seated.set_value();
             uv_run(&own, UV_RUN_DEFAULT); // until the listener and this share's endpoints have closed
@@ -65,7 +65,7 @@ TEST_CASE_FIXTURE(Rig, "two sessions on two threads share one port") {
 
 TEST_CASE_FIXTURE(Rig, "a share that closes leaves the port to the others, and a closed listener cannot be shared") {
     const Listener listener = listen();
-    Session other(&loop);
+    Session other(&loop, with_test_secret());
     const Listener share = other.share(listener, answer_as("other"));
     CHECK(share.address() == listener.address());
     share.close();

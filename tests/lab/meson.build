@@ -15,6 +15,9 @@ foreach name : 'atomics calls closing connecting messages one_sided plain protec
   core_files += f'*/@name@_test.cpp'
 endforeach
 core_only = '--source-file="' + ','.join(core_files) + '"'
+opening_with_secret = f'TEST_SECRET=@test_secret@ @behave@ --source-file="' + ','.join(opening_files) + '"'
+# With a secret, a side that is forced to software refuses an iWARP adapter.
+no_secrets = '--test-suite-exclude=secret'
 
 boots = {
   'lab-core': {
@@ -41,11 +44,11 @@ boots = {
       f'@as_user@ @on_siw@ @on_verbs@ @strangers_tests@ --source-file="*/impostor_test.cpp"',
     ],
     'software to siw': [
-      f'@as_user@ @on_siw@ TEST_SERVER=verbs @behave@',
+      f'@as_user@ @on_siw@ TEST_SERVER=verbs @behave@ @no_secrets@',
       f'@as_user@ @on_siw@ TEST_SERVER=verbs TEST_CRC=1 @behave@ @data_only@',
     ],
     'siw to software': [
-      f'@as_user@ @on_siw@ TEST_CLIENT=verbs @behave@',
+      f'@as_user@ @on_siw@ TEST_CLIENT=verbs @behave@ @no_secrets@',
       f'@as_user@ @on_siw@ TEST_CLIENT=verbs TEST_CRC=1 @behave@ @data_only@',
     ],
     # The tool sees no difference between the devices, so each of its commands gets one.
@@ -60,16 +63,22 @@ boots = {
       'tests/deployment_tests --source-file="*/last_device_test.cpp"',
       'tests/deployment_tests --source-file-exclude="*/last_device_test.cpp"',
     ],
-    'behaviour on rxe': [f'@as_user@ @on_rxe@ @on_verbs@ @behave@'],
-    'behaviour on siw': [f'@as_user@ @on_siw@ @on_verbs@ @behave@'],
+    'behaviour on rxe': [
+      f'@as_user@ @on_rxe@ @on_verbs@ @behave@',
+      f'@as_user@ @on_rxe@ @on_verbs@ @opening_with_secret@',
+    ],
+    'behaviour on siw': [
+      f'@as_user@ @on_siw@ @on_verbs@ @behave@',
+      f'@as_user@ @on_siw@ @on_verbs@ @opening_with_secret@',
+    ],
   },
   'long': {
     'endurance on rxe': [f'@on_rxe@ @on_verbs@ @endure@ --source-file-exclude="*huge*"'],
     'endurance on siw': [f'@on_siw@ @on_verbs@ @endure@ --source-file-exclude="*huge*"'],
     'tool on rxe': [f'@as_user@ @on_rxe@ @test_tool@'],
     'tool on siw': [f'@as_user@ @on_siw@ @test_tool@'],
-    'software to siw with CRC': [f'@as_user@ @on_siw@ TEST_CRC=1 TEST_SERVER=verbs @behave@'],
-    'siw to software with CRC': [f'@as_user@ @on_siw@ TEST_CRC=1 TEST_CLIENT=verbs @behave@'],
+    'software to siw with CRC': [f'@as_user@ @on_siw@ TEST_CRC=1 TEST_SERVER=verbs @behave@ @no_secrets@'],
+    'siw to software with CRC': [f'@as_user@ @on_siw@ TEST_CRC=1 TEST_CLIENT=verbs @behave@ @no_secrets@'],
   },
   'lossy': {'3% packet loss on rxe': ['tests/lossy_tests']},
 }

@@ -73,11 +73,26 @@ inline void check_refused(int status, const char* cause, int expected = UV_EINVA
     CHECK_MESSAGE(contains(uvrdma_error_message(), cause), std::string(uvrdma_error_message()));
 }
 
+/// Opens a session with the secret of TEST_SECRET, if there is one.
+inline int open_with_test_secret(uv_loop_t* loop, uvrdma_session_t** session) {
+    const std::optional<std::string>& secret = setting().secret;
+    if (!secret) return uvrdma_session_open(loop, nullptr, session);
+    return uvrdma_session_open_with_secret(loop, nullptr, secret->data(), secret->size(), session);
+}
+
 /// A C session, whose peers are the rig's C++ sessions.
 struct CRig : Rig {
-    CRig() { REQUIRE(uvrdma_session_open(&loop, nullptr, &session) == 0); }
+    CRig() { REQUIRE(open_with_test_secret(&loop, &session) == 0); }
     // Not a close, whose callbacks would use the test's locals.
     ~CRig() { uvrdma_session_destroy(session); }
+
+    /// As `drop_secret`, and for the C session too.
+    void drop_all_secrets() {
+        if (!setting().secret) return;
+        drop_secret();
+        uvrdma_session_destroy(std::exchange(session, nullptr));
+        REQUIRE(uvrdma_session_open(&loop, nullptr, &session) == 0);
+    }
 
     int next(Log& from) {
         run_until([&] { return !from.statuses.empty(); });

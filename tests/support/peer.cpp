@@ -32,7 +32,7 @@ std::size_t size_of_message(std::size_t number) {
 
 std::optional<std::string> secret_from_environment() {
     const char* secret = std::getenv("TEST_SECRET");
-    return secret ? std::optional<std::string>(secret) : std::nullopt;
+    return secret && *secret != '\0' ? std::optional<std::string>(secret) : std::nullopt;
 }
 
 class Peer {

@@ -1,6 +1,7 @@
 #include "support/rig.hpp"
 
 #include <cstdlib>
+#include <utility>
 
 namespace test {
 namespace {
@@ -12,6 +13,11 @@ std::string variable(const char* name, const char* fallback) {
 
 Transport transport_in(const char* name) {
     return variable(name, "") == "verbs" ? Transport::verbs : Transport::software;
+}
+
+std::optional<std::string> secret_in(const char* name) {
+    const std::string secret = variable(name, "");
+    return secret.empty() ? std::nullopt : std::optional(secret);
 }
 
 /// Keeps a run from passing on another path than the one that it is named after.
@@ -32,8 +38,19 @@ const Setting& setting() {
                                variable("TEST_HOST6", "::1"),
                                variable("TEST_CRC", "").empty() ? std::nullopt : std::optional(true),
                                !variable("TEST_NO_ATOMICS", "").empty(),
-                               !variable("TEST_SHARED_MEMORY", "").empty()};
+                               !variable("TEST_SHARED_MEMORY", "").empty(),
+                               secret_in("TEST_SECRET")};
     return found;
+}
+
+SessionOptions with_test_secret(SessionOptions options) {
+    if (!options.secret) options.secret = setting().secret;
+    return options;
+}
+
+void check_encryption(const Endpoint& endpoint) {
+    const bool is_on_tcp = endpoint.transport() == Transport::software && !endpoint.shares_memory();
+    CHECK(endpoint.is_encrypted() == is_on_tcp);
 }
 
 Completion Outcome::completion() const {
@@ -59,10 +76,11 @@ void Side::collect() {
 
 Rig::Rig(const SessionOptions& options)
     : server_options{.transport = setting().request_for(setting().server), .crc = setting().crc},
-      client_options{.transport = setting().request_for(setting().client), .crc = setting().crc} {
+      client_options{.transport = setting().request_for(setting().client), .crc = setting().crc},
+      session_options_(options) {
     uv_loop_init(&loop);
-    server_session = std::make_unique<Session>(&loop, options);
-    client_session = std::make_unique<Session>(&loop, options);
+    server_session = std::make_unique<Session>(&loop, with_test_secret(options));
+    client_session = std::make_unique<Session>(&loop, with_test_secret(options));
 }
 
 Rig::~Rig() {
@@ -145,6 +163,17 @@ void Rig::await_messages(const Side& side, std::size_t count) {
     REQUIRE_MESSAGE(side.messages.size() == count, side.closed.error());
 }
 
+void Rig::drop_secret() {
+    drop_clients_secret();
+    if (!std::exchange(server_has_test_secret_, false)) return;
+    server_session = std::make_unique<Session>(&loop, session_options_);
+}
+
+void Rig::drop_clients_secret() {
+    if (!std::exchange(client_has_test_secret_, false)) return;
+    client_session = std::make_unique<Session>(&loop, session_options_);
+}
+
 Listener Rig::listen() {
     return server_session->listen(
         host + ":0", [this](const Endpoint& peer) { accepted.emplace_back(peer); }, server_options);
@@ -160,7 +189,9 @@ Dialled Rig::dial(const std::string& address) {
         client_options);
     CHECK_FALSE(result->has_value());
     run_until([&] { return result->has_value(); });
-    if (!(*result)->error) check_sharing((*result)->endpoint, client_options);
+    if ((*result)->error) return **result;
+    check_sharing((*result)->endpoint, client_options);
+    if (client_has_test_secret_) check_encryption((*result)->endpoint);
     return **result;
 }
 
@@ -170,10 +201,12 @@ Pair Rig::connect(const std::string& address) {
     REQUIRE_MESSAGE(!dialled.error, dialled.error);
     connected.emplace_back(dialled.endpoint);
     run_until([&] { return accepted.size() > before; });
+    if (server_has_test_secret_) check_encryption(accepted.back());
     return {accepted.back(), connected.back()};
 }
 
 Pair Rig::connect_plain() {
+    drop_secret();
     server_options.protocol = client_options.protocol = Protocol::plain;
     return connect();
 }

@@ -20,6 +20,7 @@ using namespace std::chrono_literals;
 ///   TEST_HOST, TEST_HOST6     the addresses to use; loopback by default
 ///   TEST_CRC                  if set, software asks for CRCs
 ///   TEST_SHARED_MEMORY        if set, software is left to the automatic choice, and so shares memory
+///   TEST_SECRET               if set, the secret of every session that can have one
 ///   TEST_NO_ATOMICS           if set, rxe is under an adapter profile that has no atomics
 struct Setting {
     Transport server;
@@ -29,18 +30,27 @@ struct Setting {
     std::optional<bool> crc;
     bool lacks_atomics;
     bool shares_memory;
+    std::optional<std::string> secret;
 
     /// What a program asks for in order to get `transport`.
     Transport request_for(Transport transport) const { return shares_memory ? Transport::automatic : transport; }
     /// Emulated devices get less work.
     std::size_t scaled(std::size_t on_software, std::size_t in_lab) const { return is_lab() ? in_lab : on_software; }
     bool is_lab() const { return server == Transport::verbs || client == Transport::verbs; }
+    /// One side is an iWARP adapter, and the other is forced to software.
+    bool is_mixed() const { return server != client; }
     /// Of the lab's devices, only rxe has atomics and multicast.
     bool is_roce() const { return is_lab() && host == "192.0.2.1"; }
     bool has_atomics() const { return !is_lab() || (is_roce() && !lacks_atomics); }
 };
 
 const Setting& setting();
+
+/// `options` for a session that a test makes itself. Unless they have a secret, they get that of TEST_SECRET.
+SessionOptions with_test_secret(SessionOptions options = {});
+
+/// Checks that an endpoint of a session with a secret is encrypted exactly if it is on TCP.
+void check_encryption(const Endpoint& endpoint);
 
 /// What an operation's callback was told, and how often.
 class Outcome {
@@ -105,12 +115,18 @@ public:
     /// What follows `prefix` on a line that the child must write.
     std::string await_line(Child& child, const std::string& prefix);
 
+    /// For what a secret rules out. Under TEST_SECRET, it replaces both sessions by ones that have no secret.
+    void drop_secret();
+    /// The same for the client alone.
+    void drop_clients_secret();
+
     /// A listener on a free port, whose endpoints go to `accepted`.
     Listener listen();
     Dialled dial(const std::string& address);
     Pair connect(const std::string& address);
     Pair connect(const Listener& listener) { return connect(listener.address()); }
     Pair connect() { return connect(listen()); }
+    /// Calls `drop_secret` first.
     Pair connect_plain();
     /// Checks that a message still goes each way.
     void check_works(const Pair& pair);
@@ -123,6 +139,11 @@ public:
     Options client_options;
     std::deque<Side> accepted;
     std::deque<Side> connected;
+
+private:
+    SessionOptions session_options_;
+    bool server_has_test_secret_ = setting().secret.has_value();
+    bool client_has_test_secret_ = setting().secret.has_value();
 };
 
 /// A command that runs `program` of this build, on `transport`.

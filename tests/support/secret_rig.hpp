@@ -7,6 +7,9 @@ namespace test {
 inline const std::string the_secret = "sixteen bytes...";
 inline const std::string another_secret = "sixteen bytes..!";
 
+/// The test suite of those that connect with a secret of their own. It is left out where `Setting::is_mixed`.
+constexpr const char* connects_with_secret = "secret";
+
 /// A rig whose two sessions have the same secret, and whose server keeps its log.
 struct SecretRig : Rig {
     SecretRig() { give_secrets(the_secret, the_secret); }
