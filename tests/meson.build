@@ -255,6 +255,7 @@ test(
 )
 
 subdir('shared_memory')
+subdir('encryption')
 subdir('strangers')
 
 wire = executable(
