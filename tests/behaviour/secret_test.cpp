@@ -32,6 +32,36 @@ TEST_CASE_FIXTURE(SecretRig, "a secret encrypts TCP, so a side that is forced to
     CHECK(accepted.empty());
 }
 
+TEST_CASE_FIXTURE(SecretRig, "a wrong or missing secret is denied and logged, and no application hears of it") {
+    std::string cause = "the client's secret is not the listener's";
+    SUBCASE("another secret") {
+        give_secrets(the_secret, another_secret);
+    }
+    SUBCASE("a secret that is only longer") {
+        give_secrets(the_secret, the_secret + "\n");
+    }
+    SUBCASE("the client has none") {
+        give_secrets(the_secret, std::nullopt);
+        cause = "the listener needs a secret";
+        SUBCASE("framed") {}
+        SUBCASE("plain") {
+            client_options.protocol = Protocol::plain;
+        }
+    }
+    SUBCASE("the listener has none") {
+        give_secrets(std::nullopt, the_secret);
+        cause = "the listener has none";
+    }
+    const Listener listener = listen();
+    listener.on_request([](const Request&) { FAIL("the application was asked"); });
+    check_error(dial(listener.address()).error, std::errc::permission_denied, {cause});
+    run_until([&] { return !log.empty(); });
+    CHECK(log.size() == 1);
+    CHECK_MESSAGE((contains(log[0], cause) && contains(log[0], "client " + host)), log[0]);
+    CHECK(server_session->counters().connections_refused == 1);
+    CHECK(client_session->counters().connections_failed == 1);
+}
+
 TEST_SUITE_BEGIN(connects_with_secret);
 
 TEST_CASE_FIXTURE(SecretRig, "two sides with the same secret talk, and keep all of their private data") {
@@ -61,36 +91,6 @@ TEST_CASE_FIXTURE(SecretRig, "two sides with the same secret talk, and keep all 
     const Dialled rejected = dial(listener.address());
     check_error(rejected.error, Errc::rejected);
     CHECK(rejected.endpoint.private_data() == "not today");
-}
-
-TEST_CASE_FIXTURE(SecretRig, "a wrong or missing secret is denied and logged, and no application hears of it") {
-    std::string cause = "the client's secret is not the listener's";
-    SUBCASE("another secret") {
-        give_secrets(the_secret, another_secret);
-    }
-    SUBCASE("a secret that is only longer") {
-        give_secrets(the_secret, the_secret + "\n");
-    }
-    SUBCASE("the client has none") {
-        give_secrets(the_secret, std::nullopt);
-        cause = "the listener needs a secret";
-        SUBCASE("framed") {}
-        SUBCASE("plain") {
-            client_options.protocol = Protocol::plain;
-        }
-    }
-    SUBCASE("the listener has none") {
-        give_secrets(std::nullopt, the_secret);
-        cause = "the listener has none";
-    }
-    const Listener listener = listen();
-    listener.on_request([](const Request&) { FAIL("the application was asked"); });
-    check_error(dial(listener.address()).error, std::errc::permission_denied, {cause});
-    run_until([&] { return !log.empty(); });
-    CHECK(log.size() == 1);
-    CHECK_MESSAGE((contains(log[0], cause) && contains(log[0], "client " + host)), log[0]);
-    CHECK(server_session->counters().connections_refused == 1);
-    CHECK(client_session->counters().connections_failed == 1);
 }
 
 TEST_CASE_FIXTURE(SecretRig, "with a secret, the private data can still hold keys") {

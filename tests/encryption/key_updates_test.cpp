@@ -13,14 +13,13 @@ bool is_key_update(const std::string& record) {
     return record.size() == record_header_size + 22;
 }
 
-/// Sends numbered messages, a few at a time, and checks each as it arrives.
+/// Sends a cycle of messages, a few at a time, and checks each as it arrives.
 class LongTransfer {
 public:
     LongTransfer(Endpoint sender, const Endpoint& receiver, std::size_t total_size)
         : sender_(std::move(sender)), total_(total_size / message_size) {
         receiver.recv([this](Buffer message) {
-            CHECK(message.size() == message_size);
-            CHECK(is_pattern(message, received_));
+            CHECK((message.text() == message_number(received_)));
             ++received_;
         });
         for (int depth = 0; depth < 4; ++depth) send_next();
@@ -32,9 +31,14 @@ public:
 private:
     static constexpr std::size_t message_size = MiB;
 
+    static const std::string& message_number(std::size_t number) {
+        static const std::array cycle{pattern(message_size, 0), pattern(message_size, 1), pattern(message_size, 2)};
+        return cycle[number % cycle.size()];
+    }
+
     void send_next() {
         if (sent_ == total_) return;
-        sender_.send(pattern(message_size, sent_), [this](const Error& error) {
+        sender_.send(borrow(message_number(sent_)), [this](const Error& error) {
             if (!error) send_next();
         });
         ++sent_;

@@ -312,7 +312,7 @@ TEST_CASE("no changed byte of the handshake gives a connection with wrong privat
             INFO(name_of(direction), ", byte ", offset, ", mask ", to_hex({&mask, 1}));
             if (rig.connect_with_changed_byte(direction, offset, mask)) ++connections;
         }
-        // Only iWARP's framing has bytes that nobody looks at.
+        // TLS covers all but iWARP's framing, in which some changes do no harm.
         CHECK(connections < size / 4);
         for (const Side& client : rig.accepted) {
             CHECK(client.is_encrypted());

@@ -42,6 +42,8 @@ boots = {
     'strangers on devices': [
       f'@on_rxe@ @on_verbs@ @strangers_tests@ --test-suite-exclude=tcp',
       f'@as_user@ @on_siw@ @on_verbs@ @strangers_tests@ --source-file="*/impostor_test.cpp"',
+      f'@as_user@ @on_rxe@ @on_verbs@ @opening_with_secret@',
+      f'@as_user@ @on_siw@ @on_verbs@ @opening_with_secret@',
     ],
     'software to siw': [
       f'@as_user@ @on_siw@ TEST_SERVER=verbs @behave@ @no_secrets@',
@@ -63,14 +65,8 @@ boots = {
       'tests/deployment_tests --source-file="*/last_device_test.cpp"',
       'tests/deployment_tests --source-file-exclude="*/last_device_test.cpp"',
     ],
-    'behaviour on rxe': [
-      f'@as_user@ @on_rxe@ @on_verbs@ @behave@',
-      f'@as_user@ @on_rxe@ @on_verbs@ @opening_with_secret@',
-    ],
-    'behaviour on siw': [
-      f'@as_user@ @on_siw@ @on_verbs@ @behave@',
-      f'@as_user@ @on_siw@ @on_verbs@ @opening_with_secret@',
-    ],
+    'behaviour on rxe': [f'@as_user@ @on_rxe@ @on_verbs@ @behave@'],
+    'behaviour on siw': [f'@as_user@ @on_siw@ @on_verbs@ @behave@'],
   },
   'long': {
     'endurance on rxe': [f'@on_rxe@ @on_verbs@ @endure@ --source-file-exclude="*huge*"'],
