@@ -257,6 +257,7 @@ test(
 subdir('shared_memory')
 subdir('encryption')
 subdir('strangers')
+subdir('connecting')
 
 wire = executable(
   'wire_tests',

@@ -40,6 +40,10 @@ public:
 
     /// Takes the steps that can be taken now.
     Progress advance();
+    /// Time is up, so the next `advance` leaves out what is only for speed.
+    void hurry() {
+        if (move_) move_->give_way();
+    }
     /// Grows with each step.
     unsigned step_count() const { return step_count_; }
 
@@ -83,7 +87,7 @@ private:
     LinkSettings make_keyless_settings(MakeLinksData make_private_data) const;
     std::string make_hello(const LinkFacts& link) const;
     std::string make_first_request(const LinkFacts& link);
-    std::string own_ends() const;
+    std::string ends_of(const LinkFacts& link) const;
 
     bool take_step();
     bool try_request();
