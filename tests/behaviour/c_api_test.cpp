@@ -103,6 +103,7 @@ TEST_CASE_FIXTURE(CRig, "C: an endpoint tells its facts and its counters") {
     CHECK(uvrdma_max_message_size(server) == 1000);
     CHECK(std::string(uvrdma_transport_name(uvrdma_transport(server))) == to_string(setting().server));
     CHECK((uvrdma_shares_memory(server) != 0) == setting().shares_memory);
+    CHECK((uvrdma_is_encrypted(server) != 0) == (setting().secret && setting().is_on_tcp()));
     CHECK((*uvrdma_device(server) != '\0') == (setting().server == Transport::verbs));
     CHECK(uvrdma_local_address(server) == client.peer_address());
     CHECK(bytes_from(uvrdma_private_data, server) == client_options.private_data);

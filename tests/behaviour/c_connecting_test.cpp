@@ -208,6 +208,7 @@ TEST_CASE_FIXTURE(CRig, "C: a secret lets in only those who have it, and the log
     client_session = std::make_unique<Session>(&loop, SessionOptions{.secret = the_secret});
     CHECK_SUCCESS(dial(address).error);
     CHECK(next() == 0);
+    CHECK((uvrdma_is_encrypted(log.endpoint) != 0) == setting().is_on_tcp());
     auto counters = sized<uvrdma_session_counters_t>();
     uvrdma_session_counters(session, &counters);
     CHECK(counters.connections_refused == 1);

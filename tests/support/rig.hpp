@@ -37,6 +37,7 @@ struct Setting {
     /// Emulated devices get less work.
     std::size_t scaled(std::size_t on_software, std::size_t in_lab) const { return is_lab() ? in_lab : on_software; }
     bool is_lab() const { return server == Transport::verbs || client == Transport::verbs; }
+    bool is_on_tcp() const { return !is_lab() && !shares_memory; }
     /// One side is an iWARP adapter, and the other is forced to software.
     bool is_mixed() const { return server != client; }
     /// Of the lab's devices, only rxe has atomics and multicast.
