@@ -4,33 +4,32 @@
 
 using namespace test;
 
-TEST_CASE_FIXTURE(SecretRig, "two sides with the same secret talk, and keep all of their private data") {
-    client_options.private_data = pattern(32, 1);
-    SUBCASE("32 bytes") {}
-    SUBCASE("none") {
-        client_options.private_data.clear();
+TEST_CASE_FIXTURE(Rig, "a client without a secret gets in unless TEST_SECRET is set") {
+    drop_clients_secret();
+    const Error error = dial(listen().address()).error;
+    if (setting().secret) {
+        check_error(error, std::errc::permission_denied);
+    } else {
+        CHECK_SUCCESS(error);
     }
-    SUBCASE("the longest secret") {
-        give_secrets(pattern(4096), pattern(4096));
+}
+
+TEST_CASE_FIXTURE(SecretRig, "a secret encrypts TCP, so a side that is forced to software refuses an iWARP adapter") {
+    if (!setting().is_mixed()) {
+        const Pair pair = connect();
+        check_encryption(pair.client);
+        check_encryption(pair.server);
+        return;
     }
     const Listener listener = listen();
-    std::vector<std::string> asked;
-    listener.on_request([&](const Request& request) {
-        asked.push_back(request.private_data());
-        request.accept(pattern(32, 2));
-    });
-    const Pair pair = connect(listener);
-    CHECK(asked == std::vector{client_options.private_data});
-    CHECK(pair.server.private_data() == client_options.private_data);
-    CHECK(pair.client.private_data() == pattern(32, 2));
-    check_works(pair);
-    CHECK(log.empty());
-    CHECK(server_session->counters().connections_refused == 0);
-
-    listener.on_request([](const Request& request) { request.reject("not today"); });
-    const Dialled rejected = dial(listener.address());
-    check_error(rejected.error, Errc::rejected);
-    CHECK(rejected.endpoint.private_data() == "not today");
+    listener.on_request([](const Request&) { FAIL_CHECK("the application was asked"); });
+    const Error error = dial(listener.address()).error;
+    if (setting().client == Transport::software) {
+        check_error(error, std::errc::protocol_not_supported, {"cannot be encrypted"});
+    } else {
+        check_error(error, Errc::rejected, {"cannot be encrypted"});
+    }
+    CHECK(accepted.empty());
 }
 
 TEST_CASE_FIXTURE(SecretRig, "a wrong or missing secret is denied and logged, and no application hears of it") {
@@ -61,6 +60,37 @@ TEST_CASE_FIXTURE(SecretRig, "a wrong or missing secret is denied and logged, an
     CHECK_MESSAGE((contains(log[0], cause) && contains(log[0], "client " + host)), log[0]);
     CHECK(server_session->counters().connections_refused == 1);
     CHECK(client_session->counters().connections_failed == 1);
+}
+
+TEST_SUITE_BEGIN(connects_with_secret);
+
+TEST_CASE_FIXTURE(SecretRig, "two sides with the same secret talk, and keep all of their private data") {
+    client_options.private_data = pattern(32, 1);
+    SUBCASE("32 bytes") {}
+    SUBCASE("none") {
+        client_options.private_data.clear();
+    }
+    SUBCASE("the longest secret") {
+        give_secrets(pattern(4096), pattern(4096));
+    }
+    const Listener listener = listen();
+    std::vector<std::string> asked;
+    listener.on_request([&](const Request& request) {
+        asked.push_back(request.private_data());
+        request.accept(pattern(32, 2));
+    });
+    const Pair pair = connect(listener);
+    CHECK(asked == std::vector{client_options.private_data});
+    CHECK(pair.server.private_data() == client_options.private_data);
+    CHECK(pair.client.private_data() == pattern(32, 2));
+    check_works(pair);
+    CHECK(log.empty());
+    CHECK(server_session->counters().connections_refused == 0);
+
+    listener.on_request([](const Request& request) { request.reject("not today"); });
+    const Dialled rejected = dial(listener.address());
+    check_error(rejected.error, Errc::rejected);
+    CHECK(rejected.endpoint.private_data() == "not today");
 }
 
 TEST_CASE_FIXTURE(SecretRig, "with a secret, the private data can still hold keys") {
@@ -101,6 +131,8 @@ TEST_CASE_FIXTURE(SecretRig, "a connect with a secret can be cancelled at any st
     }
     CHECK_SUCCESS(dial(listener.address()).error);
 }
+
+TEST_SUITE_END();
 
 TEST_CASE_FIXTURE(SecretRig, "what cannot be covered by a secret is refused") {
     for (const std::size_t size : {0U, 15U, 4097U}) {
