@@ -5,12 +5,6 @@
 #include <cerrno>
 
 namespace uvrdma::detail::iwarp {
-namespace {
-
-// A record costs about as much as copying this many bytes, so shorter parts are joined first.
-constexpr std::size_t min_unjoined_size = 12 * kibibyte;
-
-} // namespace
 
 std::ptrdiff_t SealedStream::send(Socket& socket, std::span<const Bytes> parts) {
     if (has_unsent()) return send_rest(socket);
@@ -32,27 +26,27 @@ std::ptrdiff_t SealedStream::send_rest(Socket& socket) {
     return static_cast<std::ptrdiff_t>(sealed_size_);
 }
 
-/// Returns the size of all parts.
+/// Returns the size of all parts. A record costs more than a copy of its bytes, so all but the last are full.
 std::size_t SealedStream::seal(std::span<const Bytes> parts) {
+    records_.clear();
     std::array<std::byte, Tls::max_record_data> joined;
     std::size_t joined_size = 0;
-    const auto seal_joined = [&] {
-        if (joined_size != 0) tls_->seal(Bytes(joined).first(std::exchange(joined_size, 0)), records_);
-    };
-    records_.clear();
     std::size_t total = 0;
-    for (const Bytes part : parts) {
+    for (Bytes part : parts) {
         total += part.size();
-        const bool is_long = part.size() >= min_unjoined_size;
-        if (is_long || part.size() > joined.size() - joined_size) seal_joined();
-        if (is_long) {
-            tls_->seal(part, records_);
-        } else {
-            copy_bytes(joined.data() + joined_size, part);
-            joined_size += part.size();
+        while (!part.empty()) {
+            const Bytes piece = slice_of(part, 0, joined.size() - joined_size);
+            part = part.subspan(piece.size());
+            if (piece.size() == joined.size()) {
+                tls_->seal(piece, records_);
+                continue;
+            }
+            copy_bytes(joined.data() + joined_size, piece);
+            joined_size = (joined_size + piece.size()) % joined.size();
+            if (joined_size == 0) tls_->seal(joined, records_);
         }
     }
-    seal_joined();
+    if (joined_size != 0) tls_->seal(Bytes(joined).first(joined_size), records_);
     return total;
 }
 
