@@ -323,6 +323,8 @@ simulation = executable(
   link_args: '-Wl,--wrap=malloc,--wrap=free',
 )
 test('simulation', simulation, args: ['1', '3000'], suite: 'software', timeout: 600)
+test('simulation of a call that finds no memory', simulation, args: ['9220', '1'], suite: 'software')
+test('simulation of a callback behind an unreferenced abort', simulation, args: ['37884', '1'], suite: 'software')
 test('simulation notices a missing receive', simulation, args: ['1', '3000', '--steal-receive'], suite: 'software')
 
 subdir('python')

@@ -17,9 +17,11 @@ void Members::leave(Member& member) {
 }
 
 void Members::set_holding(Member& member, bool holds_loop) {
-    if (!member.place_ || member.holds_loop_ == holds_loop) return;
-    member.holds_loop_ = holds_loop;
-    if (holds_loop) {
+    if (!member.place_) return;
+    if (std::exchange(member.holds_loop_, holds_loop) == holds_loop) {
+        // Its task may have left the background while it waited. The end of a dispatch looks at that anyway.
+        if (loop_.is_dispatching()) return;
+    } else if (holds_loop) {
         ++loop_.holding_members_;
     } else {
         --loop_.holding_members_;

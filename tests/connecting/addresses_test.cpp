@@ -81,7 +81,8 @@ TEST_CASE_FIXTURE(AddressesRig, "when no address works, the error has each one's
                  "to 127.0.0.99: connection refused"});
 }
 
-TEST_CASE_FIXTURE(AddressesRig, "a listener that is slow to decide is asked once, although it has all of the addresses") {
+TEST_CASE_FIXTURE(AddressesRig,
+                  "a listener that is slow to decide is asked once, although it has all of the addresses") {
     SUBCASE("with a secret") {}
     SUBCASE("without one") {
         give_secrets(std::nullopt, std::nullopt);

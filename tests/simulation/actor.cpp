@@ -16,9 +16,12 @@ void Actor::start(const Endpoint& endpoint) {
     endpoint.on_close([this, endpoint, token = side_.stage.token](const Error& error) { on_close(error); });
     if (!side_.stage.dice.one_in(4)) messages_.receive();
     if (is_turning_to_calls_) messages_.finish();
-    {
+    try {
         const heap::Exposed exposed;
-        side_.key = region_.key(endpoint); // an exception aborts the endpoint
+        side_.key = region_.key(endpoint);
+    } catch (const Error&) {
+        side_.has_closed = true; // it escapes, and so aborts the endpoint
+        throw;
     }
     side_.improvise();
 }

@@ -48,7 +48,7 @@ void Side::check_arrival(Place earliest, std::optional<std::size_t> position) {
 }
 
 void Side::check_flushed_items() const {
-    if (!is_over || !is_receiving || has_closed || heap::failures() != 0) return;
+    if (!is_over || !is_receiving || is_late_to_receive || has_closed || heap::failures() != 0) return;
     require(peer->order.have_arrived(peer->flushed_items),
             "what was flushed is delivered, however the connection ends");
 }

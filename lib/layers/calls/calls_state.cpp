@@ -28,21 +28,21 @@ void CallsState::on_message(Buffer message) {
     if (trailer->kind == Trailer::Kind::cancel) {
         callee_.on_cancel(*trailer);
     } else if (trailer->kind == Trailer::Kind::request) {
-        std::optional<Call> call = callee_.open(*trailer, message, {shared_from_this(), &callee_});
-        if (call) add_arrival(std::move(call), *trailer, {});
+        // The arrival comes first, because a call that is destroyed tells its caller that the handler has dropped it.
+        auto arrival = std::make_unique<Arrival>();
+        arrival->call = callee_.open(*trailer, message, {shared_from_this(), &callee_});
+        if (arrival->call) add_arrival(std::move(arrival), *trailer, {});
     } else {
         caller_.note_answer(*trailer);
         if (arrivals_.empty()) {
             caller_.deliver_answer(*trailer, message);
         } else {
-            add_arrival(std::nullopt, *trailer, std::move(message));
+            add_arrival(std::make_unique<Arrival>(), *trailer, std::move(message));
         }
     }
 }
 
-void CallsState::add_arrival(std::optional<Call> call, const Trailer& trailer, Buffer answer) {
-    auto arrival = std::make_unique<Arrival>();
-    arrival->call = std::move(call);
+void CallsState::add_arrival(std::unique_ptr<Arrival> arrival, const Trailer& trailer, Buffer answer) {
     arrival->trailer = trailer;
     arrival->answer = std::move(answer);
     arrival->is_over_limit = arrival->call ? callee_.is_over_limit() : arrival->answer.size() > line_.limits().max_size;

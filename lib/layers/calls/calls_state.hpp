@@ -37,7 +37,7 @@ private:
     };
 
     void on_message(Buffer message);
-    void add_arrival(std::optional<Call> call, const Trailer& trailer, Buffer answer);
+    void add_arrival(std::unique_ptr<Arrival> arrival, const Trailer& trailer, Buffer answer);
     bool end_all_calls(const Error& why) noexcept;
 
     Line line_;

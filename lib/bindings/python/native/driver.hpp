@@ -80,7 +80,7 @@ public:
     void run();
     /// Destroys the session, releases all memory, and fails what is awaited. libuv's loop ends once it is empty.
     void abort();
-    /// Ends everything and tells no task, for when the asyncio loop has gone. It waits for libuv's thread pool.
+    /// Ends everything and tells no task, for when the asyncio loop has gone. It waits for iWARP's handshakes.
     void destroy() noexcept;
     /// Shows the garbage collector the objects that this holds.
     int traverse(visitproc visit, void* arg) const;
