@@ -2,6 +2,8 @@
 
 #include "base/errors.hpp"
 
+#include <utility>
+
 namespace uvrdma::detail::protocol {
 namespace {
 

@@ -3,6 +3,7 @@
 #include "base/tls.hpp"
 #include "net/address.hpp"
 
+#include <uvrdma/error.hpp>
 #include <uvrdma/options.hpp>
 
 #include <map>

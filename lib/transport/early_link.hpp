@@ -35,22 +35,6 @@ public:
         notes = {};
     }
 
-    Notes notes;
-    LinkPtr link;
-
-private:
-    template <class Note> void take_note(const Note& note) {
-        if (notes.end) return;
-        if (const Error error = failure_of(note)) notes.end = error;
-        wake_();
-    }
-
-    void add(Arrival arrival) {
-        if (notes.arrivals.size() == max_arrivals_)
-            throw protocol_error("sent too much before the connection was open");
-        notes.arrivals.push_back(std::move(arrival));
-    }
-
     void on_ready_to_request() override {
         take_note([this] { notes.is_ready_to_request = true; });
     }
@@ -72,6 +56,23 @@ private:
     void on_complete(WorkPtr /*work*/) override {}
     void on_end(const Error& error) override {
         take_note([&] { notes.end = error; });
+    }
+
+    Notes notes;
+    LinkPtr link;
+
+private:
+    template <class Note> void take_note(const Note& note) {
+        if (notes.end) return;
+        if (const Error error = failure_of(note)) notes.end = error;
+        wake_();
+    }
+
+    void add(Arrival arrival) {
+        if (notes.arrivals.size() == max_arrivals_) {
+            throw protocol_error("sent too much before the connection was open");
+        }
+        notes.arrivals.push_back(std::move(arrival));
     }
 
     Callback<void()> wake_;

@@ -121,7 +121,7 @@ TEST_CASE_FIXTURE(Rig, "an attempt can be cancelled at any stage") {
             CHECK(outcome.calls() == 0);
             check_error(await(outcome), std::errc::operation_canceled, {address});
             attempt.cancel();
-            // On iWARP, a cancelled client holds a thread of libuv's pool until it is answered, and this server needs
+            // On iWARP, a cancelled client holds a thread of the pool until it is answered, and this server needs
             // the same pool to answer.
             run_for(20ms);
             for (const Request& request : requests) request.accept();

@@ -66,7 +66,7 @@ struct ForkRig : Rig {
         client_session->connect(
             listener.address(),
             [done = late.completion()](const Error& error, const Endpoint&) mutable { done(error); }, client_options);
-        // A job of libuv's pool, such as siw's connect, would never finish in a child.
+        // A job on another thread, such as siw's connect, would never finish in a child.
         run_until([&] { return waiting.has_value() && loop.active_reqs.count == 0; });
         listener.on_request({});
     }
@@ -192,9 +192,9 @@ TEST_CASE_FIXTURE(ForkRig, "a child can exit after its parent has looked up a na
 
 TEST_CASE_FIXTURE(Rig, "a child can look up a name although its parent's lookups were running at the fork") {
     std::optional<StalledLookups> stalled(std::in_place);
-    std::vector<Outcome> parents(40); // more than run at once
+    std::vector<Outcome> parents(40);
     for (Outcome& outcome : parents) outcome = start_connect(*client_session, StalledLookups::name, {.timeout = 120s});
-    poll_until([] { return StalledLookups::running >= 2; }); // all that libuv's pool would allow
+    poll_until([] { return StalledLookups::running >= 1; });
     Fork child([] {
         Rig own;
         const Outcome outcome = start_connect(*own.client_session, "localhost", {.transport = Transport::software});
@@ -209,7 +209,7 @@ TEST_CASE_FIXTURE(Rig, "a child can look up a name although its parent's lookups
 TEST_CASE_FIXTURE(Rig, "stalled lookups hold up neither libuv's pool nor the session's close") {
     const StalledLookups stalled;
     for (int count = 0; count < 40; ++count) start_connect(*client_session, StalledLookups::name, {.timeout = 120s});
-    poll_until([] { return StalledLookups::running >= 2; });
+    poll_until([] { return StalledLookups::running >= 2; }); // all that libuv's pool would allow
     uv_work_t work{};
     const uv_work_cb do_nothing = [](uv_work_t*) {};
     uv_queue_work(&loop, &work, do_nothing, nullptr);

@@ -64,7 +64,7 @@ struct Side {
     RoundClock clock;
     std::size_t flushed_items = 0; ///< So many of `order` have been confirmed.
 
-    std::uint64_t began = virtual_loop::now();
+    std::uint64_t made_at = virtual_loop::now();
     bool is_started = false;
     bool is_receiving = false;
     bool is_late_to_receive = false; ///< It began only once the library could have dropped what nobody received.

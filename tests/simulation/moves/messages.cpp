@@ -50,7 +50,7 @@ void Messages::check_finished() {
 
 void Messages::receive() {
     const bool is_timeout_over =
-        std::chrono::milliseconds(virtual_loop::now() - side_.began) >= Options().close_timeout;
+        std::chrono::milliseconds(virtual_loop::now() - side_.made_at) >= Options().close_timeout;
     if (!side_.is_receiving) side_.is_late_to_receive = is_timeout_over && !side_.is_open();
     side_.is_receiving = true;
     const Endpoint& endpoint = side_.endpoint;
