@@ -336,8 +336,8 @@ void Acceptor::stop() noexcept {
             pass_on(std::move(applicant.arrival));
             reception_->forget(applicant);
         } else {
-            reception_->give_up(applicant,
-                                listener_closed()); // its client has been answered, so nobody else can take it
+            // Its client has been answered, so nobody else can take it.
+            reception_->give_up(applicant, listener_closed());
         }
     }
     while (!arrivals_.empty()) pass_on(arrivals_.pop());
