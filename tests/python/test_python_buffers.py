@@ -58,7 +58,11 @@ class BuffersTest(Test):
                 with rig.server_session.expose(memory, uvrdma.Access.read_write) as region:
                     await give_up(OPERATIONS[name](client, region.key(server), buffer))
                     reuse(buffer)
-                    self.assertEqual(client.is_open, size == SMALL)
+                    # An adapter works by itself, and may have finished in the one turn that `started` takes.
+                    counters = client.counters()
+                    has_finished = counters.bytes_read + counters.bytes_written == size
+                    if size == SMALL or not has_finished:
+                        self.assertEqual(client.is_open, size == SMALL)
                     if client.is_open:
                         await client.flush()
                         client.abort()

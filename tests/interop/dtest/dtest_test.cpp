@@ -44,8 +44,8 @@ struct DtestRig : LabRig {
 
     /// dtest exits with 0 after a failure too, so only its output counts.
     void check_passes(Child& program) {
-        await(program);
-        INFO(program.output());
+        const int status = await(program);
+        INFO(program.output(), "It ended with the status ", status);
         CHECK(program.line_after("RDMA write buffer contains: ") == "written by uvrdma");
         CHECK(program.line_after("RDMA read buffer contains: ") == "read from uvrdma");
         CHECK(program.line_after("DAPL Test Complete. ") == "PASSED");
