@@ -41,7 +41,7 @@ boots = {
     ],
     'strangers on devices': [
       f'@on_rxe@ @on_verbs@ @strangers_tests@ --test-suite-exclude=tcp',
-      f'@as_user@ @on_siw@ @on_verbs@ @strangers_tests@ --source-file="*/impostor_test.cpp"',
+      f'@as_user@ @on_siw@ @on_verbs@ @strangers_tests@ --source-file-exclude="*/stalling_test.cpp"',
       f'@as_user@ @on_rxe@ @on_verbs@ @opening_with_secret@',
       f'@as_user@ @on_siw@ @on_verbs@ @opening_with_secret@',
     ],
