@@ -210,6 +210,11 @@ std::string describe_ends(const Address& client, const Address& server) {
            " " + std::to_string(server.port());
 }
 
+bool calls_itself(const Address& local, const Address& peer) {
+    const bool is_own_address = peer.is_any() || local.host_without_scope() == peer.host_without_scope();
+    return is_own_address && local.port() == peer.port();
+}
+
 bool is_on_one_host(const Address& local, const Address& peer) {
     return peer.is_loopback() || peer.is_any() || local.host_without_scope() == peer.host_without_scope();
 }

@@ -68,6 +68,8 @@ private:
 
 /// Whether the two ends of a connection are on one host, as far as their addresses show.
 bool is_on_one_host(const Address& local, const Address& peer);
+/// Whether a connection from `local` to `peer` would end where it begins.
+bool calls_itself(const Address& local, const Address& peer);
 /// The two ends as text, which is the same on both sides unless something between them changes addresses.
 std::string describe_ends(const Address& client, const Address& server);
 

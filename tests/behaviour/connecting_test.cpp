@@ -61,6 +61,19 @@ TEST_CASE_FIXTURE(Rig, "the source address, traffic class and ACK timeout are ac
     check_works(pair);
 }
 
+TEST_CASE_FIXTURE(Rig, "a client whose source address is the one that it calls does not connect to itself") {
+    const Listener taken = listen(); // only to find a free port
+    taken.close();
+    client_options.source_address = taken.address();
+    const Error error = dial(taken.address()).error;
+    // With a secret, an adapter first calls from another port, and finds nobody there.
+    if (client_options.transport == Transport::verbs && !setting().secret) {
+        check_error(error, std::errc::address_in_use, {"the port to call from is the one that is called"});
+    } else {
+        check_error(error, std::errc::connection_refused, {"nobody listens"});
+    }
+}
+
 TEST_CASE_FIXTURE(Rig, "private data travels both ways, whole") {
     client_options.private_data = pattern(31) + '\0';
     server_options.private_data = "welcome";

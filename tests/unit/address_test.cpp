@@ -58,3 +58,12 @@ TEST_CASE("an address prints as it is parsed") {
     CHECK(Address::parse_source("::1").to_string() == "[::1]:0");
     CHECK(Address::parse_source("127.0.0.1:9").to_string() == "127.0.0.1:9");
 }
+
+TEST_CASE("a socket calls itself only at its own port, on its own address or the wildcard") {
+    const auto at = [](const char* host, std::uint16_t port) { return *Address::numeric(host, port); };
+    CHECK(calls_itself(at("192.0.2.1", 7), at("192.0.2.1", 7)));
+    CHECK(calls_itself(at("127.0.0.1", 7), at("0.0.0.0", 7)));
+    CHECK(calls_itself(at("fe80::1%lo", 7), at("fe80::1", 7)));
+    CHECK_FALSE(calls_itself(at("192.0.2.1", 7), at("192.0.2.1", 8)));
+    CHECK_FALSE(calls_itself(at("127.0.0.1", 7), at("127.0.0.2", 7)));
+}

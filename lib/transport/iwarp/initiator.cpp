@@ -78,7 +78,7 @@ void Initiator::send_request() {
     if (error != 0) throw system_error(error);
     const Address local = socket_.local_address();
     // If the kernel gives a socket the very port that it calls, TCP connects it to itself.
-    if (describe_ends(local, peer_) == describe_ends(local, local)) throw system_error(ECONNREFUSED);
+    if (calls_itself(local, peer_)) throw system_error(ECONNREFUSED);
     request_.private_data = make_data_(local);
     send_mpa_frame(socket_, request_);
     has_sent_request_ = true;

@@ -89,8 +89,8 @@ void Opening::prepare_device(const CmId& id) {
 
 // An iWARP driver whose socket was given the very port that it calls would connect to itself.
 void Opening::refuse_own_port() const {
-    const bool is_own = describe_ends(facts_.local, id_.peer_address()) == describe_ends(facts_.local, facts_.local);
-    if (is_own) throw Error(std::errc::address_in_use, "the port to call from is the one that is called");
+    if (!calls_itself(facts_.local, id_.peer_address())) return;
+    throw Error(std::errc::address_in_use, "the port to call from is the one that is called");
 }
 
 void Opening::request() {
