@@ -30,20 +30,20 @@ Race::Race(SessionCore& session, Settings settings, const std::vector<Address>& 
     : session_(session), loop_(*session.loop()), settings_(std::move(settings)), wake_(std::move(wake)),
       timer_(loop_, [this] { wake_(); }) {
     RoutePlan plan = plan_routes(settings_.options->transport, peers);
-    for (const Route& route : plan.routes) runners_.push_back({route});
+    for (const Route& route : plan.routes) candidates_.push_back({route});
     fallback_reason_ = std::move(plan.fallback_reason);
 }
 
 Race::News Race::advance() {
-    keep_only_leader();
-    for (Runner& runner : runners_) {
-        if (!runner.handshake) continue;
-        if (loop_.now() >= settings_.deadline) runner.handshake->hurry();
-        News news{.handshake = runner.handshake};
-        const Error error = failure_of([&] { news.progress = runner.handshake->advance(); });
+    keep_only_route_at_peer();
+    for (Candidate& candidate : candidates_) {
+        if (!candidate.handshake) continue;
+        if (loop_.now() >= settings_.deadline) candidate.handshake->hurry();
+        News news{.handshake = candidate.handshake};
+        const Error error = failure_of([&] { news.progress = candidate.handshake->advance(); });
         if (news.progress != Handshake::Progress::under_way) return news;
         news.handshake.reset(); // a repeat may need what it holds
-        if (error) note_failure(runner, error);
+        if (error) note_failure(candidate, error);
     }
     check_time();
     start_due_routes();
@@ -51,97 +51,101 @@ Race::News Race::advance() {
 }
 
 /// Returns the routes of the first transport that has not failed on all. Throws an Error if there is none.
-std::span<Race::Runner> Race::current_heat() {
-    const auto first = std::ranges::find(runners_, false, &Runner::has_failed);
-    if (first == runners_.end()) throw describe_failures();
+std::span<Race::Candidate> Race::routes_in_turn() {
+    const auto first = std::ranges::find(candidates_, false, &Candidate::has_failed);
+    if (first == candidates_.end()) throw describe_failures();
     const Transport transport = first->route.transport;
     const auto end =
-        std::find_if(first, runners_.end(), [&](const Runner& one) { return one.route.transport != transport; });
-    if (heat_ != transport) {
+        std::find_if(first, candidates_.end(), [&](const Candidate& one) { return one.route.transport != transport; });
+    if (transport_in_turn_ != transport) {
         // A transport that never answers must leave time for the others.
         const auto now = loop_.now();
-        heat_ = transport;
-        heat_end_ = end == runners_.end() ? settings_.deadline : now + (settings_.deadline - now) / 2;
+        transport_in_turn_ = transport;
+        turn_end_ = end == candidates_.end() ? settings_.deadline : now + (settings_.deadline - now) / 2;
     }
     return {first, end};
 }
 
 /// Once a listener has the request, other routes would only ask it a second time. They wait until that one fails.
-Race::Runner* Race::keep_only_leader() {
-    const auto leader = std::ranges::find_if(
-        runners_, [](const Runner& runner) { return runner.handshake && runner.handshake->has_reached_peer(); });
-    if (leader == runners_.end()) return nullptr;
-    for (Runner& runner : runners_) {
-        if (&runner != &*leader) runner.handshake.reset();
+Race::Candidate* Race::keep_only_route_at_peer() {
+    const auto at_peer = std::ranges::find_if(candidates_, [](const Candidate& candidate) {
+        return candidate.handshake && candidate.handshake->has_reached_peer();
+    });
+    if (at_peer == candidates_.end()) return nullptr;
+    for (Candidate& candidate : candidates_) {
+        if (&candidate != &*at_peer) candidate.handshake.reset();
     }
-    return &*leader;
+    return &*at_peer;
 }
 
 void Race::check_time() {
-    const std::span<Runner> heat = current_heat();
+    const std::span<Candidate> in_turn = routes_in_turn();
     const auto now = loop_.now();
     const bool is_over = now >= settings_.deadline;
-    if (!is_over && (now < heat_end_ || keep_only_leader())) return;
+    if (!is_over && (now < turn_end_ || keep_only_route_at_peer())) return;
     const Error timeout = is_over ? explain_timeout(settings_.options->timeout, now - settings_.deadline)
                                   : Error(std::errc::timed_out, "timed out");
     const std::size_t failures_before = failures_.size();
-    for (Runner& runner : heat) {
-        if (runner.handshake) note_failure(runner, timeout);
-        runner.has_failed = true;
+    for (Candidate& candidate : in_turn) {
+        if (candidate.handshake) note_failure(candidate, timeout);
+        candidate.has_failed = true;
     }
-    if (failures_.size() == failures_before) failures_.emplace_back(heat.front().route, timeout);
+    if (failures_.size() == failures_before) failures_.emplace_back(in_turn.front().route, timeout);
     if (is_over) throw describe_failures();
 }
 
 void Race::start_due_routes() {
     while (true) {
-        const std::span<Runner> heat = current_heat();
+        const std::span<Candidate> in_turn = routes_in_turn();
         const auto now = loop_.now();
-        if (keep_only_leader()) {
+        if (keep_only_route_at_peer()) {
             timer_.start(settings_.deadline - now);
             return;
         }
-        const auto is_waiting = [](const Runner& runner) { return !runner.handshake && !runner.has_failed; };
-        const auto waiting = std::ranges::count_if(heat, is_waiting);
-        const auto due = waiting == 0 ? heat_end_ : std::min(std::max(next_start_, paused_until_), heat_end_);
+        const auto is_waiting = [](const Candidate& candidate) {
+            return !candidate.handshake && !candidate.has_failed;
+        };
+        const auto waiting = std::ranges::count_if(in_turn, is_waiting);
+        const auto due = waiting == 0 ? turn_end_ : std::min(std::max(next_start_, paused_until_), turn_end_);
         if (due > now || waiting == 0) {
             timer_.start(due - now);
             return;
         }
         // The last address must have time to answer too.
-        next_start_ = now + std::clamp((heat_end_ - now) / (waiting + 1), shortest_stagger, usual_stagger);
-        start_route(*std::ranges::find_if(heat, is_waiting));
+        next_start_ = now + std::clamp((turn_end_ - now) / (waiting + 1), shortest_stagger, usual_stagger);
+        start_route(*std::ranges::find_if(in_turn, is_waiting));
     }
 }
 
-void Race::start_route(Runner& runner) {
-    runner.handshake = std::make_shared<Handshake>(session_, settings_.options, [this] { wake_(); });
+void Race::start_route(Candidate& candidate) {
+    candidate.handshake = std::make_shared<Handshake>(session_, settings_.options, [this] { wake_(); });
     const Error error = failure_of([&] {
         std::optional<std::string> user_data;
         if (!settings_.makes_user_data) user_data = settings_.options->private_data;
-        if (runner.route.transport == fallback_transport()) {
-            runner.handshake->description().fallback_reason = fallback_reason_;
+        if (candidate.route.transport == fallback_transport()) {
+            candidate.handshake->description().fallback_reason = fallback_reason_;
         }
-        runner.handshake->connect(runner.route, settings_.source, std::move(user_data));
+        candidate.handshake->connect(candidate.route, settings_.source, std::move(user_data));
     });
-    if (error) note_failure(runner, error);
+    if (error) note_failure(candidate, error);
 }
 
-void Race::note_failure(Runner& runner, const Error& error) {
-    const std::shared_ptr<Handshake> handshake = std::move(runner.handshake);
+void Race::note_failure(Candidate& candidate, const Error& error) {
+    const std::shared_ptr<Handshake> handshake = std::move(candidate.handshake);
     next_start_ = {};
     // A move is only for speed, so a connect waits for the descriptors that moves hold.
-    if (error == std::errc::too_many_files_open && session_.has_moves() && loop_.now() < heat_end_) {
+    if (error == std::errc::too_many_files_open && session_.has_moves() && loop_.now() < turn_end_) {
         paused_until_ = loop_.now() + wait_for_descriptors;
         return;
     }
     const bool kernel_chooses_port = !settings_.source || settings_.source->port() == 0;
-    if (runner.repeats++ < find_transport(runner.route.transport)->max_repeats(error, kernel_chooses_port)) return;
+    const int max_repeats = find_transport(candidate.route.transport)->max_repeats(error, kernel_chooses_port);
+    if (candidate.repeats++ < max_repeats) return;
 
-    runner.has_failed = true;
+    candidate.has_failed = true;
     last_description_ = std::move(handshake->description());
-    if (can_fall_back(settings_.options->transport, runner.route.transport)) fallback_reason_ = error.message();
-    failures_.emplace_back(runner.route, error);
+    if (can_fall_back(settings_.options->transport, candidate.route.transport)) fallback_reason_ = error.message();
+    failures_.emplace_back(candidate.route, error);
     if (is_final(error, *handshake)) throw describe_failures();
 }
 

@@ -35,20 +35,20 @@ public:
     Description take_last_description() { return std::move(last_description_); }
 
 private:
-    /// It waits until it has a handshake, or has failed.
-    struct Runner {
+    /// One route, and how far it has come. With neither a handshake nor a failure, it waits to be started.
+    struct Candidate {
         Route route;
         std::shared_ptr<Handshake> handshake{};
         int repeats = 0;
         bool has_failed = false;
     };
 
-    std::span<Runner> current_heat();
-    Runner* keep_only_leader();
+    std::span<Candidate> routes_in_turn();
+    Candidate* keep_only_route_at_peer();
     void check_time();
     void start_due_routes();
-    void start_route(Runner& runner);
-    void note_failure(Runner& runner, const Error& error);
+    void start_route(Candidate& candidate);
+    void note_failure(Candidate& candidate, const Error& error);
     Error describe_failures() const;
 
     SessionCore& session_;
@@ -56,11 +56,11 @@ private:
     Settings settings_;
     Callback<void()> wake_;
     Timer timer_;
-    std::vector<Runner> runners_;
-    std::optional<Transport> heat_;            ///< The transport whose turn it is.
-    std::chrono::milliseconds heat_end_{};     ///< When its turn is over, unless a handshake has reached the peer.
-    std::chrono::milliseconds next_start_{};   ///< When another address joins, although none has failed.
-    std::chrono::milliseconds paused_until_{}; ///< No route starts before this.
+    std::vector<Candidate> candidates_;
+    std::optional<Transport> transport_in_turn_; ///< The transport whose turn it is.
+    std::chrono::milliseconds turn_end_{};       ///< When its turn is over, unless a handshake has reached the peer.
+    std::chrono::milliseconds next_start_{};     ///< When another address joins, although none has failed.
+    std::chrono::milliseconds paused_until_{};   ///< No route starts before this.
     std::string fallback_reason_;
     std::vector<std::pair<Route, Error>> failures_; ///< In the order in which they happened.
     Description last_description_;
