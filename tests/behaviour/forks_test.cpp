@@ -177,6 +177,31 @@ TEST_CASE_FIXTURE(ForkRig, "a child that destroys its copies leaves the parent a
     check_parent_is_unharmed();
 }
 
+TEST_CASE_FIXTURE(ForkRig, "a child that destroys its copies at each step of a handshake does not spoil it") {
+    const std::size_t before = accepted.size();
+    const Outcome opened;
+    Endpoint client;
+    client_session->connect(
+        listener.address(),
+        [&, done = opened.completion()](const Error& error, const Endpoint& endpoint) mutable {
+            client = endpoint;
+            done(error);
+        },
+        client_options);
+    constexpr int most_steps = 12;
+    for (int step = 0; step < most_steps && accepted.size() == before; ++step) {
+        Fork child([&] { return destroy_everything(); });
+        CHECK(child.status() == 0);
+        uv_run(&loop, UV_RUN_NOWAIT);
+    }
+    CHECK_SUCCESS(await(opened));
+    run_until([&] { return accepted.size() > before; });
+    const Outcome sent;
+    client.send("still whole", sent.completion());
+    CHECK_SUCCESS(await(sent));
+    check_parent_is_unharmed();
+}
+
 TEST_CASE_FIXTURE(ForkRig, "a child can exit after its parent has looked up a name") {
     const Outcome looked_up;
     client_session->connect(
