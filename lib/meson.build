@@ -182,6 +182,7 @@ if has_verbs
     'transport/verbs/failures.cpp',
     'transport/verbs/handshake.cpp',
     'transport/verbs/host_probes.cpp',
+    'transport/verbs/immediates.cpp',
     'transport/verbs/lender.cpp',
     'transport/verbs/locked_memory.cpp',
     'transport/verbs/opening.cpp',

@@ -408,6 +408,7 @@ deployments = executable(
 )
 adapters = executable(
   'adapter_tests',
+  'adapters/cures_test.cpp',
   'adapters/faults_test.cpp',
   'adapters/habits_test.cpp',
   'adapters/reads_test.cpp',

@@ -34,6 +34,8 @@ struct LinkSettings {
     bool asks_for_crc = false;
     /// A connecting link tells `LinkEvents::on_ready_to_request`, and waits.
     bool awaits_request = false;
+    /// The connection can do without it, so an attempt that is given up must not keep the loop running for minutes.
+    bool is_for_move = false;
     /// Encrypts all that follows the private data. Only `Link::ask_again` and what `hear_again` gives may have it.
     std::shared_ptr<Tls> tls{};
 };
@@ -58,6 +60,8 @@ public:
     virtual Address local() const = 0;
     /// Why this transport cannot serve the client, if that is known before accepting it.
     virtual Error obstacle() const { return {}; }
+    /// That in which the client has proven the secret, if it has.
+    virtual std::shared_ptr<Tls> tls() const { return nullptr; }
 
     /// Cuts all ties to the session that heard it, so that another thread may answer. Throws an Error.
     virtual void detach() {}
@@ -91,6 +95,8 @@ public:
     virtual std::uint16_t number() const = 0;
     /// False while its device is away.
     virtual bool is_listening() const { return true; }
+    /// Listens anew if another device has its address now, as after a bond's failover, or another interface.
+    virtual void follow_address(bool /*has_other_interface*/) {}
     /// Moves a TCP port to exactly these addresses. It tries them all, and then throws the first Error.
     virtual void move_to(const std::vector<Address>& /*addresses*/) {}
 };

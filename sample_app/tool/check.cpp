@@ -19,8 +19,9 @@ each device of this machine and on the software transport; with one, against "uv
 The output is made to be pasted into a bug report. The exit status is 1 if anything fails.
 
 It tries messages, writes and reads from 1 byte to 1.5 MiB, both atomic operations, and that a right key is refused
-with a wrong address. With no ADDRESS and no secret, it also tries multicast. In the table, "absent" is an operation
-that the device does not have, which is no failure, and "not run" means that the connection was lost for good.)";
+with a wrong address. With no ADDRESS and no secret, it also tries immediate data and multicast. In the table,
+"absent" is an operation that the device does not have, which is no failure, and "not run" means that the connection
+was lost for good.)";
 
 constexpr std::chrono::milliseconds time_for_all = 50s;
 

@@ -19,6 +19,7 @@ constexpr std::array<std::size_t, 6> sizes{1, 64, 1024, 10 << 10, 256 << 10, 153
 // Small pieces go in bursts of up to this many bytes, to fill the adapter's queues.
 constexpr std::size_t burst_size = 256 << 10;
 constexpr std::size_t max_multicast_size = 1024;
+constexpr std::size_t max_immediates_size = 1024;
 constexpr std::chrono::milliseconds time_per_step = 10s;
 // A key's address is random up to bit 62, which helps only if the adapter compares more than 32 or 48 bits.
 constexpr std::array wrong_addresses{
@@ -176,6 +177,27 @@ coro::Task<std::string> TargetCheck::run_wrong_addresses() {
     co_return has_passed ? "pass" : "FAIL";
 }
 
+coro::Task<> TargetCheck::print_immediates_row() {
+    print_row_name("immediate data");
+    for (const std::size_t size : sizes) {
+        if (size > max_immediates_size) break;
+        std::string cell = "pass";
+        try {
+            if (target_.options.transport != Transport::verbs) throw Error(std::errc::not_supported, "no device");
+            start_watchdog();
+            co_await try_immediates(session_, target_.address, server_, make_load(size));
+        } catch (const Error& error) {
+            const bool is_absent = error == std::errc::not_supported;
+            if (!is_absent) note_failure("immediate data with " + format_size(static_cast<double>(size)), error);
+            cell = is_absent ? "absent" : "FAIL";
+        }
+        server_.reset();
+        print_cell(cell);
+        if (cell != "pass") break;
+    }
+    std::cout << '\n';
+}
+
 coro::Task<> TargetCheck::print_multicast_row() {
     print_row_name("multicast");
     const GroupOptions options{.transport = target_.options.transport,
@@ -223,7 +245,9 @@ coro::Task<> TargetCheck::print_table() {
     const std::string cell = co_await run_wrong_addresses();
     print_cell(cell);
     std::cout << '\n';
-    if (target_.is_local && !target_.has_secret) co_await print_multicast_row();
+    if (!target_.is_local || target_.has_secret) co_return;
+    co_await print_immediates_row();
+    co_await print_multicast_row();
 }
 
 coro::Task<bool> TargetCheck::run_trials() {

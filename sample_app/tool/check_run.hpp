@@ -9,9 +9,9 @@ struct Target {
     std::string title;
     std::string address;
     Options options;
-    /// A local target gets a server of its own at `address`, and multicast is tried on it too.
+    /// A local target gets a server of its own at `address`, and immediate data and multicast are tried on it too.
     bool is_local = false;
-    /// A session with a secret has no multicast.
+    /// A session with a secret has neither.
     bool has_secret = false;
 };
 
@@ -35,6 +35,7 @@ private:
     coro::Task<> print_trial_row(const Trial& trial);
     coro::Task<std::string> run_trial(const Trial& trial, Load load);
     coro::Task<std::string> run_wrong_addresses();
+    coro::Task<> print_immediates_row();
     coro::Task<> print_multicast_row();
     void note_failure(const std::string& subject, const Error& error);
     Load make_load(std::size_t size);

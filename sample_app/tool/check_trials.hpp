@@ -28,6 +28,10 @@ coro::Task<> try_wrong_address(coro::Endpoint server, Load load, WrongAddress wr
 /// Returns the server's description of its adapter, which is not yet safe to print.
 coro::Task<std::string> ask_for_description(coro::Endpoint server);
 
+/// Sends and writes the load's first piece with immediate data, to a listener of its own at `address`. Aborting
+/// `server` ends the trial. It throws `not_supported` if the device has no immediate data.
+coro::Task<> try_immediates(Session& session, std::string address, std::optional<coro::Endpoint>& server, Load load);
+
 /// Sends the load's first piece to a group that this process has joined, and verifies it when it comes back.
 coro::Task<> try_multicast(Group group, Load load);
 

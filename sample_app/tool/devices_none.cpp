@@ -1,5 +1,6 @@
-// This file takes the place of devices.cpp and adapter.cpp in a build without rdma-core.
+// This file takes the place of devices.cpp, adapter.cpp and check_immediates.cpp in a build without rdma-core.
 
+#include "check_trials.hpp"
 #include "devices.hpp"
 
 namespace tool {
@@ -28,6 +29,11 @@ LocalPorts find_local_ports() {
 
 std::string describe_adapter(const uvrdma::Endpoint& /*endpoint*/) {
     return software_adapter;
+}
+
+coro::Task<> checking::try_immediates(Session& /*session*/, std::string /*address*/, // NOLINT(performance-*)
+                                      std::optional<coro::Endpoint>& /*server*/, Load /*load*/) {
+    throw Error(std::errc::not_supported, why_no_device);
 }
 
 } // namespace tool

@@ -52,7 +52,7 @@ tool = executable(
   'uvrdma',
   tool_sources,
   man_page_for_tests,
-  has_verbs ? ['adapter.cpp', 'devices.cpp'] : 'devices_none.cpp',
+  has_verbs ? ['adapter.cpp', 'check_immediates.cpp', 'devices.cpp'] : 'devices_none.cpp',
   objects: objects_of_unit['shared_with_tool'],
   include_directories: private_include,
   cpp_args: '-DFMT_HEADER_ONLY',

@@ -41,10 +41,16 @@ const Expected& expected() {
         {"erdma", {true, 96, -1, EINVAL, 6, 128, 128, false, 3, {128, 128}, {0, 0}, -EIO, 84}},
         {"hns", {false, 32, 32, 0, 64, 128, 128, true, 5, {5, 3}, {3, 5}, 0, 84}},
         {"hfi1", {false, 0, 0, 0, 96, 16, 255, true, 5, {5, 3}, {3, 5}, 0, 0}},
+        {"mana", {false, 256, 128, 0, 0, 128, 128, false, 5, {5, 3}, {3, 5}, 0, 84}},
     };
     const char* name = std::getenv("TEST_ADAPTER");
     REQUIRE(name);
     return by_name.at(name);
+}
+
+bool is_profile(std::string_view name) {
+    const char* chosen = std::getenv("TEST_ADAPTER");
+    return chosen && chosen == name;
 }
 
 const std::string& host() {
@@ -80,7 +86,8 @@ TEST_CASE_FIXTURE(Resolved, "habit: the inline size is granted, cut or refused")
     CHECK(grant_of(expected().most_inline) == most);
     const int past_the_limit = grant_of(expected().most_inline + 1);
     const int error = errno;
-    CHECK(past_the_limit == (expected().refusal_errno == 0 ? most : -1));
+    const int granted = is_profile("mana") ? most + 1 : most;
+    CHECK(past_the_limit == (expected().refusal_errno == 0 ? granted : -1));
     if (past_the_limit < 0) CHECK(error == expected().refusal_errno);
 }
 
@@ -94,6 +101,11 @@ TEST_CASE("habit: inline data goes up to the grant, and no further") {
         request.sg_list->lkey = 0;
         return pair.client.post(request);
     };
+    if (is_profile("mana")) {
+        REQUIRE(post_inline(8) == 0);
+        CHECK(pair.client.next_completion().status == IBV_WC_LOC_PROT_ERR);
+        return;
+    }
     CHECK(post_inline(data.size()) == EINVAL);
     REQUIRE(post_inline(data.size() - 1) == 0);
     CHECK(pair.server.next_completion().byte_len == data.size() - 1);
@@ -150,7 +162,7 @@ TEST_CASE("habit: the query and the events give the read depths in the driver's 
 
 TEST_CASE("habit: peers name memory by the address that it was registered under, and so do local requests or not") {
     constexpr std::uint64_t shift = 0x1234'5678'0000'0000;
-    const bool wants_real_local_addresses = std::getenv("TEST_ADAPTER") == std::string_view("hfi1");
+    const bool wants_real_local_addresses = is_profile("hfi1");
     const auto can_copy = [&](std::uint64_t local_shift, std::uint64_t remote_shift) {
         BarePair pair({.host = host()});
         std::string memory = "from....";
@@ -200,4 +212,32 @@ TEST_CASE_FIXTURE(Resolved, "habit: the rings are locked, or not") {
     const std::size_t with_queues = status_of("VmPin");
     rdma_destroy_qp(id);
     CHECK(with_queues - status_of("VmPin") == expected().ring_kib);
+}
+
+TEST_CASE("habit: an inline write with no key works before a send of 16 bytes, or not") {
+    if (expected().most_inline == 0) return;
+    BarePair pair({.host = host(), .sizes = {16, 16, 1, 1, 16}});
+    ibv_send_wr send = pair.request(IBV_WR_SEND, 16);
+    ibv_sge sends_piece = *send.sg_list;
+    send.sg_list = &sends_piece;
+    ibv_send_wr write = pair.request(IBV_WR_RDMA_WRITE, 8);
+    write.send_flags |= IBV_SEND_INLINE;
+    write.sg_list->lkey = 0;
+    write.next = &send;
+    pair.client.post(write);
+    const bool has_worked = pair.client.next_completion().status == IBV_WC_SUCCESS;
+    CHECK(has_worked == !(is_profile("cxgb4") || is_profile("mana")));
+}
+
+TEST_CASE("habit: a read's completion has its length, or keeps the one that was there") {
+    BarePair pair({.host = host()});
+    REQUIRE(pair.client.post(pair.request(IBV_WR_RDMA_READ, 8)) == 0);
+    CHECK(pair.client.next_completion().byte_len == (is_profile("mana") ? 0 : 8));
+}
+
+TEST_CASE("habit: a write with immediate data is reported as a write, or as a message") {
+    if (expected().is_iwarp) return;
+    BarePair pair({.host = host()});
+    REQUIRE(pair.client.post(pair.request(IBV_WR_RDMA_WRITE_WITH_IMM, 8)) == 0);
+    CHECK(pair.server.next_completion().opcode == (is_profile("irdma-roce") ? IBV_WC_RECV : IBV_WC_RECV_RDMA_WITH_IMM));
 }

@@ -86,3 +86,17 @@ TEST_CASE_FIXTURE(ImmediateRig, "immediate data is refused where it cannot go, a
     CHECK(!thrown_by([&] { hear(pair.server); }) == can_hear);
     check_works(pair);
 }
+
+TEST_CASE_FIXTURE(ImmediateRig, "a short message with immediate data is never taken for a write, whatever it holds") {
+    const Pair pair = connect_plain();
+    hear(pair.server);
+    pair.server.collect();
+    std::vector<std::string> expected{"send 1 of 0", ""};
+    verbs::send_with_immediate(pair.client, "", 1);
+    for (int byte = 0; byte < 256; ++byte) {
+        expected.insert(expected.end(), {"send 1 of 1", std::string(1, static_cast<char>(byte))});
+        verbs::send_with_immediate(pair.client, expected.back(), 1);
+        await_messages(pair.server, expected.size());
+    }
+    CHECK((pair.server.messages == expected));
+}

@@ -50,9 +50,8 @@ class CheckTest(ToolTest):
         self.assertEqual(rows(result.stdout, "wrong address"), [["pass"]] * (3 if IN_LAB else 1))
         self.assertEqual(result.stderr, "")
         self.assertEqual(rows(result.stdout, "multicast")[-1], ["pass"] * 3)
-        if IN_LAB:
-            for part in ("device: rxe0, RoCE", "driver: rxe, firmware", "device: siw0, iWARP", "80 bytes inline"):
-                self.assertIn(part, result.stdout)
+        immediates = [["pass"] * 3, ["absent"], ["absent"]] if IN_LAB else [["absent"]]
+        self.assertEqual(rows(result.stdout, "immediate data"), immediates)
 
     def test_against_a_listener(self) -> None:
         server, address = self.serve("check", "--listen", f"{HOST}:0")

@@ -91,7 +91,7 @@ void CmId::bind(Address address) {
         throw Error(std::errc::no_such_device, "no RDMA device has the address " + address.host());
     }
     if (error == EINVAL) address.check_scope();
-    throw system_error(error);
+    throw device_error(error);
 }
 
 void CmId::apply(const Options& options) {

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <fstream>
 
 namespace uvrdma::detail::verbs {
 namespace {
@@ -17,6 +18,14 @@ constexpr std::chrono::milliseconds trim_interval{500};
 int choose_completion_vector(const ibv_context& context, unsigned session_number) {
     const unsigned count = std::max(1U, static_cast<unsigned>(context.num_comp_vectors));
     return static_cast<int>(session_number % count);
+}
+
+/// Azure's adapter grants any inline size, and then fetches the bytes as if they were registered.
+bool is_mana(const ibv_device& device, const ibv_device_attr& limits) {
+    constexpr std::uint32_t microsofts_vendor_id = 0x1414;
+    std::uint32_t vendor_id = limits.vendor_id; // older kernels leave this 0
+    if (vendor_id == 0) std::ifstream(std::string(device.ibdev_path) + "/device/vendor") >> std::hex >> vendor_id;
+    return vendor_id == microsofts_vendor_id;
 }
 
 } // namespace
@@ -49,6 +58,7 @@ Device::Device(Loop& loop, const std::shared_ptr<CmChannel>& channel, const CmId
     if (const int error = ibv_query_device(context(), &limits_)) throw system_error(error, "ibv_query_device");
     domain_.has_atomics = limits_.atomic_cap != IBV_ATOMIC_NONE;
     domain_.needs_real_addresses = is_siw();
+    if (is_mana(*context()->device, limits_)) inline_size = 0;
     completions_.reset(ibv_create_comp_channel(context()));
     if (!completions_) throw system_error(errno, "ibv_create_comp_channel");
     // A loop allows one watcher for each descriptor number, and two sessions may share a loop.

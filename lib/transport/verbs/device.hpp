@@ -100,6 +100,8 @@ public:
 
     /// Devices do not tell how much they can inline: queue pairs are tried with less until one is made.
     std::uint32_t inline_size = max_inline_size;
+    /// This is found out when it first matters.
+    std::optional<bool> reports_writes_as_messages;
 
     void add(DeviceUser& user);
     void remove(DeviceUser& user);

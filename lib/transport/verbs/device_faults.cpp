@@ -1,5 +1,6 @@
 #include "transport/verbs/device_faults.hpp"
 
+#include "base/errors.hpp"
 #include "loop/descriptor.hpp"
 #include "loop/system_errors.hpp"
 #include "transport/fabric.hpp"
@@ -19,6 +20,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* device_folder = "/sys/class/infiniband";
+constexpr const char* control_groups_limit = "the limit of the process's control group is reached: raise rdma.max";
 
 std::string path_of(const std::string& node) {
     return fs::path(device_node_folder) / node;
@@ -52,11 +54,23 @@ std::string fault_of_node(const std::string& node, const std::string& module) {
     return "no permission to open " + path + ": install rdma-core's udev rules, or run \"chmod 666 " + path + "\"";
 }
 
+using DeviceList = std::unique_ptr<ibv_device*, void (*)(ibv_device**)>;
+
 bool has_provider(const std::string& name) {
     int count = 0;
-    const std::unique_ptr<ibv_device*, void (*)(ibv_device**)> list(ibv_get_device_list(&count), ibv_free_device_list);
+    const DeviceList list(ibv_get_device_list(&count), ibv_free_device_list);
     return std::any_of(list.get(), list.get() + count,
                        [&](ibv_device* device) { return name == ibv_get_device_name(device); });
+}
+
+bool is_kept_out_by_control_group() {
+    int count = 0;
+    const DeviceList list(ibv_get_device_list(&count), ibv_free_device_list);
+    return std::any_of(list.get(), list.get() + count, [](ibv_device* device) {
+        ibv_context* const context = ibv_open_device(device);
+        if (context) ibv_close_device(context);
+        return !context && errno == EAGAIN;
+    });
 }
 
 } // namespace
@@ -80,6 +94,12 @@ std::string fault_of_device(const std::string& name) {
     return name + ": " + fault;
 }
 
+Error device_error(int number, std::string_view call) {
+    if (number != EAGAIN) return system_error(number, call);
+    const Error error(std::errc::resource_unavailable_try_again, control_groups_limit);
+    return call.empty() ? error : in_context(call, error);
+}
+
 void require_spare_descriptors() {
     std::array<Descriptor, 4> spares;
     for (Descriptor& spare : spares) {
@@ -99,6 +119,7 @@ void explain_missing_device() {
     for (const std::string& name : devices) {
         if (fault.empty()) fault = fault_of_device(name);
     }
+    if (fault.empty() && is_kept_out_by_control_group()) fault = control_groups_limit;
     if (fault.empty()) fault = "its driver refuses to open it (see dmesg)";
     throw UnusableDevice("this process cannot use the RDMA device: " + fault);
 }

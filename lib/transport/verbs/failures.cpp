@@ -33,7 +33,7 @@ Error describe_refusal(int reason) {
 }
 
 Error describe_unresolved_address(const CmEvent& event) try {
-    if (event.status != -ENODEV) return system_error(-event.status, "resolving the address");
+    if (event.status != -ENODEV) return device_error(-event.status, "resolving the address");
     // librdmacm notes the local address once the kernel has found a device, and then opens that device.
     const Address local = event.id ? Address(rdma_get_local_addr(event.id)) : Address();
     if (local.family() != AF_UNSPEC && !event.id->verbs) explain_missing_device();
@@ -126,10 +126,17 @@ Error unfinished_read_error() {
                                  "network that loses packets"};
 }
 
-bool is_rejection(const CmEvent& event, bool is_framed) {
+Error dying_peer_error() {
+    return {std::errc::connection_reset,
+            "the peer has gone: its process has ended, or it has revoked a key that was in "
+            "use and disconnected at once"};
+}
+
+bool is_rejection(const CmEvent& event, std::string_view own_request, bool is_framed) {
     if (event.type != RDMA_CM_EVENT_REJECTED) return false;
     // iWARP gives an errno value, and the same one as for a lost socket; only the data tells them apart.
-    if (event.status < 0) return !event.private_data.empty();
+    // For a lost socket, irdma gives the request back.
+    if (event.status < 0) return !event.private_data.empty() && event.private_data != own_request;
     // Linux gives the application's reason for a request that it drops, too. A framed listener always says more.
     const bool has_data = event.private_data.find_first_not_of('\0') != std::string::npos;
     return event.status == consumer_reject && (has_data || !is_framed);

@@ -19,9 +19,11 @@ Error describe_failed_post(int result, const char* call);
 /// Describes a successful completion that fits nothing that was posted.
 Error describe_stray_completion(const ibv_wc& completion);
 Error unfinished_read_error();
+/// For a peer that has refused a key, and disconnected at once.
+Error dying_peer_error();
 
 /// Whether a failed connection attempt was turned down by the listening application.
-bool is_rejection(const CmEvent& event, bool is_framed);
+bool is_rejection(const CmEvent& event, std::string_view own_request, bool is_framed);
 
 /// Adds what the port and the path tell of a link that failed with no cause, or whose peer fell silent.
 /// `longest_unfinished` is the length of its longest request on the way.

@@ -2,7 +2,7 @@
 
 #include "base/errors.hpp"
 #include "loop/descriptor.hpp"
-#include "loop/system_errors.hpp"
+#include "transport/verbs/device_faults.hpp"
 
 #include <fcntl.h>
 #include <linux/capability.h>
@@ -83,7 +83,7 @@ Error limit_error(int number, std::size_t size, const char* bound) {
 
 Error provider_error(int number, const char* call, const char* scarce) {
     if (number == 0) return {std::errc::io_error, std::string(call) + ": the driver refused, and gave no cause"};
-    if (number != ENOMEM) return system_error(number, call);
+    if (number != ENOMEM) return device_error(number, call);
     return {std::errc::not_enough_memory,
             std::string(call) + ": the device has no " + scarce + " left, or the machine no memory"};
 }

@@ -36,7 +36,8 @@ Opening::Opening(Context& context, const LinkSettings& settings, Owner& owner, C
     : context_(context), loop_(context.loop()), owner_(owner), id_(id), facts_(facts),
       make_private_data_(settings.make_private_data), timeout_(settings.options.timeout),
       is_framed_(settings.options.protocol == Protocol::framed), is_keyless_(settings.is_keyless),
-      awaits_request_(settings.awaits_request), may_fall_back_(settings.options.transport == Transport::automatic) {
+      awaits_request_(settings.awaits_request), may_fall_back_(settings.options.transport == Transport::automatic),
+      is_for_move_(settings.is_for_move) {
     facts_.max_head = small_chunk_size;
 }
 
@@ -47,7 +48,14 @@ void Opening::connect(const Address& peer, const std::optional<Address>& source,
     id_ = CmId(context_.channel(), &owner_);
     id_.apply(options);
     if (source) id_.bind(*source);
-    if (rdma_resolve_addr(id_.get(), nullptr, Address(peer).get(), as_cm_timeout(timeout_)) != 0) {
+    resolve_address();
+}
+
+// Linux can overlook an ARP reply that comes at once, and then finds it only when the time is up. So each try is short.
+void Opening::resolve_address() {
+    const auto time = std::clamp<std::chrono::milliseconds>(resolving_time_, 10ms, 500ms);
+    resolving_time_ += time;
+    if (rdma_resolve_addr(id_.get(), nullptr, path_.value().peer.get(), as_cm_timeout(time)) != 0) {
         throw describe_failure(CmEvent{RDMA_CM_EVENT_ADDR_ERROR, -errno, nullptr, 0, 0, {}});
     }
 }
@@ -91,6 +99,14 @@ void Opening::prepare_device(const CmId& id) {
 void Opening::refuse_own_port() const {
     if (!calls_itself(facts_.local, id_.peer_address())) return;
     throw Error(std::errc::address_in_use, "the port to call from is the one that is called");
+}
+
+void Opening::knock_and_request() {
+    knock_ = std::make_unique<Knock>(loop_, facts_.local, id_.peer_address(), [this](int, int) {
+        knock_.reset();
+        if (owner_.has_ended()) return;
+        if (const Error error = failure_of([this] { request(); })) owner_.end(error);
+    });
 }
 
 void Opening::request() {
@@ -166,13 +182,21 @@ Opening::Progress Opening::advance(const CmEvent& event) {
         prepare_device(id_);
         refuse_own_port();
         if (awaits_request_) return Progress::awaits_request;
-        request();
+        if (is_for_move_ && device_->is_siw()) {
+            knock_and_request();
+        } else {
+            request();
+        }
+        return Progress::under_way;
+    case RDMA_CM_EVENT_ADDR_ERROR:
+        if (event.status != -ETIMEDOUT || resolving_time_ >= timeout_) throw describe_failure(event);
+        resolve_address();
         return Progress::under_way;
     case RDMA_CM_EVENT_ESTABLISHED: return Progress::established;
     case RDMA_CM_EVENT_TIMEWAIT_EXIT: return Progress::under_way;
     case RDMA_CM_EVENT_DISCONNECTED: return Progress::disconnected;
     default:
-        if (is_connector() && is_rejection(event, is_framed_)) return Progress::rejected;
+        if (is_connector() && is_rejection(event, private_data_, is_framed_)) return Progress::rejected;
         throw describe_failure(event);
     }
 }
@@ -187,6 +211,7 @@ void Opening::finish(const CmEvent& established) {
 }
 
 void Opening::abandon() noexcept {
+    knock_.reset();
     probe_timer_.reset();
     is_abandoned_ = true;
     // A thread that is inside the handshake needs the id. No work has been posted then.

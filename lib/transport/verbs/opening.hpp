@@ -2,6 +2,7 @@
 
 #include "transport/fabric.hpp"
 #include "transport/verbs/context.hpp"
+#include "transport/verbs/knock.hpp"
 #include "transport/verbs/queue_pair.hpp"
 
 namespace uvrdma::detail::verbs {
@@ -43,6 +44,8 @@ public:
 
 private:
     bool is_connector() const { return path_.has_value(); }
+    void resolve_address();
+    void knock_and_request();
     void prepare_device(const CmId& id);
     void refuse_own_port() const;
     void watch_for_silence();
@@ -61,14 +64,17 @@ private:
     bool is_keyless_;
     bool awaits_request_;
     bool may_fall_back_;
+    bool is_for_move_;
 
     // These are the owner's.
     const Device* device_ = nullptr;
     const QueuePair* queues_ = nullptr;
 
     std::string private_data_;
-    std::size_t read_depth_ = 0;           ///< What this side has asked for.
-    std::optional<HostProbes::Path> path_; ///< Only the connecting side has one.
+    std::size_t read_depth_ = 0;                 ///< What this side has asked for.
+    std::optional<HostProbes::Path> path_;       ///< Only the connecting side has one.
+    std::chrono::milliseconds resolving_time_{}; ///< What all tries at the address have been given.
+    std::unique_ptr<Knock> knock_;
     std::unique_ptr<Timer> probe_timer_;
     std::vector<CmEvent> early_events_;
     bool has_reached_peer_ = false;

@@ -3,6 +3,7 @@
 #include "loop/system_errors.hpp"
 #include "transport/random_address.hpp"
 #include "transport/spare_memory.hpp"
+#include "transport/verbs/device_faults.hpp"
 #include "transport/verbs/locked_memory.hpp"
 #include "transport/verbs/process.hpp"
 
@@ -62,7 +63,7 @@ private:
 };
 
 ProtectionDomain::ProtectionDomain(ibv_context* context) : pd_(ibv_alloc_pd(context)) {
-    if (!pd_) throw system_error(errno, "ibv_alloc_pd");
+    if (!pd_) throw device_error(errno, "ibv_alloc_pd");
 }
 
 ProtectionDomain::~ProtectionDomain() {

@@ -1,5 +1,6 @@
 #include "transport/verbs/receive_queue.hpp"
 
+#include "loop/random_bytes.hpp"
 #include "loop/system_errors.hpp"
 
 #include <algorithm>
@@ -15,9 +16,11 @@ std::unique_ptr<ChunkPool> make_own_pool(Device::Staging& staging, std::size_t s
 
 } // namespace
 
-ReceiveQueue::ReceiveQueue(Device::Staging& staging, std::size_t size)
+ReceiveQueue::ReceiveQueue(Device::Staging& staging, std::size_t size, bool is_marked)
     : size_(size), own_pool_(make_own_pool(staging, size)), pool_(own_pool_ ? *own_pool_ : staging.small),
-      extra_pool_(staging.domain, pool_.chunk_size(), Rights{.local_write = true}) {}
+      extra_pool_(staging.domain, pool_.chunk_size(), Rights{.local_write = true}), is_marked_(is_marked) {
+    if (is_marked) fill_with_random(mark_);
+}
 
 void ReceiveQueue::post_first(ibv_qp* qp, std::size_t count) {
     pool_.reserve(count, Need::essential);
@@ -50,6 +53,14 @@ void ReceiveQueue::post(ibv_qp* qp, ChunkPool& pool, std::size_t count) {
         --count;
     }
     if (const int error = repost(qp)) throw system_error(error, "ibv_post_recv");
+}
+
+void ReceiveQueue::prepare_unposted() {
+    if (retired_ != 0) free_retired();
+    needs_care_ = is_marked_ || retired_ != 0;
+    if (!is_marked_) return;
+    for (ibv_recv_wr* next = unposted_; next; next = next->next)
+        copy_bytes(receive_with(next->wr_id).chunk.data(), mark_);
 }
 
 void ReceiveQueue::free_retired() {

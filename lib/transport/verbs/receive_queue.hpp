@@ -7,8 +7,9 @@ namespace uvrdma::detail::verbs {
 /// A link's receives. Each is posted again as soon as its message has been passed on.
 class ReceiveQueue {
 public:
-    /// The queue pair must be destroyed before this.
-    ReceiveQueue(Device::Staging& staging, std::size_t size);
+    /// With `is_marked`, each receive begins with `mark` until a message comes. The queue pair must be destroyed before
+    /// this.
+    ReceiveQueue(Device::Staging& staging, std::size_t size, bool is_marked);
 
     /// The ids of receives are odd, and those of the send queue's requests are even.
     static bool is_receive(std::uint64_t id) { return (id & 1) != 0; }
@@ -22,17 +23,24 @@ public:
     /// Adds `count` extra ones, if there is locked memory to spare. Returns how many. Throws an Error.
     std::size_t add(ibv_qp* qp, std::size_t count);
     /// Has `count` extra ones freed when their messages have been taken, and not posted again.
-    void retire(std::size_t count) { retired_ += count; }
+    void retire(std::size_t count) {
+        retired_ += count;
+        needs_care_ = true;
+    }
     bool has_retired() const { return retired_ != 0; }
 
     /// Whether a successful completion is that of a message in one of these receives.
     bool has_message(const ibv_wc& completion) const {
         return completion.opcode == IBV_WC_RECV && completion.byte_len <= size_ && is_own(completion);
     }
-    /// Whether it is that of a write with immediate data, which uses up a receive and puts nothing in it.
-    bool was_used_by_write(const ibv_wc& completion) const {
-        return completion.opcode == IBV_WC_RECV_RDMA_WITH_IMM && is_own(completion);
+    /// Whether it is that of a message or a write with immediate data, either of which uses up a receive.
+    bool has_immediate(const ibv_wc& completion) const {
+        const bool is_receive = completion.opcode == IBV_WC_RECV_RDMA_WITH_IMM ||
+                                (completion.opcode == IBV_WC_RECV && (completion.wc_flags & IBV_WC_WITH_IMM) != 0);
+        return is_receive && is_own(completion);
     }
+    Bytes receive_of(const ibv_wc& completion) const { return {receive_with(completion.wr_id).chunk.data(), size_}; }
+    Bytes mark() const { return mark_; }
     /// Takes no later completion for its own. After one was lost, the next message would have a gap before it.
     void disown_completions() { id_limit_ = 0; }
     /// Gives a receive that a write has used to the next `repost`.
@@ -47,8 +55,8 @@ public:
 
     /// Posts all that were taken, as one chain. Returns an errno value.
     int repost(ibv_qp* qp) {
-        if (retired_ != 0) [[unlikely]] {
-            free_retired();
+        if (needs_care_) [[unlikely]] {
+            prepare_unposted();
         }
         if (!unposted_) return 0;
         ibv_recv_wr* first = std::exchange(unposted_, nullptr);
@@ -69,6 +77,7 @@ private:
         return completion.wr_id < id_limit_ && receive_with(completion.wr_id).chunk;
     }
     void post(ibv_qp* qp, ChunkPool& pool, std::size_t count);
+    void prepare_unposted();
     void free_retired();
     void queue_for_repost(Receive& receive) {
         receive.request.next = unposted_;
@@ -84,6 +93,9 @@ private:
     std::size_t retired_ = 0;
     std::uint64_t id_limit_ = 0; ///< Every receive has a lower id.
     ibv_recv_wr* unposted_ = nullptr;
+    std::array<std::byte, 8> mark_{};
+    bool is_marked_;
+    bool needs_care_ = is_marked_; ///< Receives may have to be freed or marked before they are posted again.
 };
 
 } // namespace uvrdma::detail::verbs

@@ -45,6 +45,19 @@ ibv_sge piece_at(Bytes bytes, std::uint32_t lkey) {
     return piece_at(reinterpret_cast<std::uintptr_t>(bytes.data()), bytes.size(), lkey);
 }
 
+/// cxgb4 makes one request of such a chain, and then fetches the write's bytes as if they were registered.
+bool would_be_fused(const ibv_send_wr& first, const ibv_send_wr& second) {
+    constexpr std::uint32_t fused_size = 16;
+    const bool is_inline_write = first.opcode == IBV_WR_RDMA_WRITE && (first.send_flags & IBV_SEND_INLINE) != 0;
+    const bool is_send = second.opcode == IBV_WR_SEND || second.opcode == IBV_WR_SEND_WITH_INV;
+    return is_inline_write && is_send && second.num_sge == 1 && second.sg_list->length == fused_size;
+}
+
+void post_requests(ibv_qp* qp, ibv_send_wr& first) {
+    ibv_send_wr* failed = nullptr;
+    if (const int error = ibv_post_send(qp, &first, &failed)) throw describe_failed_post(error, "ibv_post_send");
+}
+
 std::unique_ptr<Device::Staging> make_own_sinks(Device& device, const Device::Staging& shared) {
     const bool is_keyless = &shared.domain != &device.domain(); // such a link makes no reads
     if (!device.is_iwarp() || is_keyless) return nullptr;
@@ -264,11 +277,10 @@ void SendQueue::post_chain() {
         unsignalled_ = 0;
     }
     chain_holds_chunk_ = false;
-    chain_length_ = 0;
-    ibv_send_wr* failed = nullptr;
-    if (const int error = ibv_post_send(qp_, chain_.data(), &failed)) {
-        throw describe_failed_post(error, "ibv_post_send");
-    }
+    const bool must_split = std::exchange(chain_length_, 0) == 2 && is_iwarp_ && would_be_fused(chain_[0], chain_[1]);
+    if (must_split) chain_[0].next = nullptr;
+    post_requests(qp_, chain_[0]);
+    if (must_split) post_requests(qp_, chain_[1]);
     while (!copied_.empty()) complete(copied_.pop());
 }
 
@@ -283,9 +295,8 @@ bool SendQueue::expects(const ibv_wc& completion) const {
     if (!request) return false;
     const std::optional<ibv_wc_opcode> expected_opcode = completion_for(request->opcode);
     if (expected_opcode && completion.opcode != *expected_opcode) return false;
-    // Verbs defines a length only for what fills local memory. A driver that does not report it leaves it 0.
-    const bool has_length = request->opcode == IBV_WR_RDMA_READ || is_atomic(completion.wr_id);
-    return !has_length || completion.byte_len == request->size || completion.byte_len == 0;
+    // Verbs defines a length only for what fills local memory. The link has cleared it for drivers that report none.
+    return !request->is_read || completion.byte_len == request->size || completion.byte_len == 0;
 }
 
 bool SendQueue::lacks_answer(std::uint64_t id) const {

@@ -120,7 +120,7 @@ void VerbsGroup::open(const GroupSettings& settings) {
     const std::size_t count = options.send_only ? 1 : options.receive_count;
     queues_.emplace(*device_, device_->domain(), id_.get(), static_cast<DeviceUser&>(*this), count, count, 1);
     if (!options.send_only) {
-        receives_.emplace(device_->staging(), header_size + max_size_);
+        receives_.emplace(device_->staging(), header_size + max_size_, false);
         receives_->post_first(queues_->get(), count);
     }
     if (const int error = queues_->arm()) throw system_error(error, "ibv_req_notify_cq");

@@ -4,6 +4,7 @@
 #include "loop/system_errors.hpp"
 #include "transport/verbs/escape_hatch.hpp"
 #include "transport/verbs/failures.hpp"
+#include "transport/verbs/immediates.hpp"
 
 namespace uvrdma::detail::verbs {
 namespace {
@@ -11,6 +12,9 @@ namespace {
 constexpr int completions_per_batch = 32;
 // Destroying a queue pair takes several calls to the kernel, and on an adapter to its firmware.
 constexpr int effort_of_teardown = 32;
+// After a key was refused, the two sides wait so long for each other's disconnect.
+constexpr std::chrono::milliseconds wait_of_keys_user{250};
+constexpr std::chrono::milliseconds wait_of_keys_owner{2000};
 
 } // namespace
 
@@ -43,6 +47,7 @@ void VerbsLink::destroy() noexcept {
     if (device_) device_->remove(*this);
     if (id_) id_.set_handler(nullptr);
     nudger_.stop();
+    disconnect_timer_.reset();
     is_abandoned_ = true;
     if (opening_) {
         opening_->abandon();
@@ -70,7 +75,7 @@ const QueuePair& VerbsLink::create_queues(std::shared_ptr<Device> device, const 
     queues_.emplace(*device_, staging.domain, id.get(), static_cast<DeviceUser&>(*this), plan_.count, plan_.max_count,
                     send_pieces);
     // The receives are posted before the handshake, since on iWARP a message that finds no receive is fatal.
-    receives_.emplace(staging, plan_.size);
+    receives_.emplace(staging, plan_.size, !is_framed_);
     receives_->post_first(queues_->get(), plan_.count);
     sends_.emplace(*device_, staging, *queues_, *events_, !is_framed_);
     if (const int error = queues_->arm()) throw system_error(error, "ibv_req_notify_cq");
@@ -91,6 +96,8 @@ void VerbsLink::on_cm_event(const CmEvent& event) try {
     } else if (event.type == RDMA_CM_EVENT_DISCONNECTED) {
         was_disconnected_ = true;
         drain_and_end();
+    } else if (event.type == RDMA_CM_EVENT_UNREACHABLE || event.type == RDMA_CM_EVENT_ADDR_CHANGE) {
+        take_hint(event);
     } else if (event.type != RDMA_CM_EVENT_ESTABLISHED && event.type != RDMA_CM_EVENT_TIMEWAIT_EXIT) {
         note_failure(describe_failure(event));
         drain_and_end();
@@ -124,6 +131,22 @@ void VerbsLink::establish(const CmEvent& event) {
     loop_.poll_again(*this); // completions can come before this event
 }
 
+/// The kernel sends these events for changes in its own tables, which the device may well outlive.
+void VerbsLink::take_hint(const CmEvent& event) {
+    take_sign_of_life();
+    hint_ = event.type == RDMA_CM_EVENT_ADDR_CHANGE ? "the local address has moved to another device"
+                                                    : "the peer answers no ARP, or its hardware address has changed";
+    if (state_ == State::open && is_framed_ && !is_iwarp_) probe_peer();
+}
+
+void VerbsLink::probe_peer() {
+    if (sends_->awaits_answer()) return;
+    WorkPtr probe = make_work(WorkKind::read);
+    fences_.make(*probe);
+    sends_->post_own(std::move(probe));
+    push();
+}
+
 Error VerbsLink::check_foreign(Bytes request) const {
     return check_pieces(request, device_->limits(), queues_->capacity().max_send_sge);
 }
@@ -137,6 +160,7 @@ void VerbsLink::post(WorkPtr work) {
 bool VerbsLink::take_sign_of_life() {
     if (!std::exchange(has_sign_of_life_, false)) return false;
     silent_checks_ = 0;
+    hint_ = nullptr;
     nudger_.note_peer_heard();
     return true;
 }
@@ -228,11 +252,7 @@ void VerbsLink::check_alive() {
         stop_receiving();
         return;
     }
-    if (sends_->awaits_answer()) return;
-    WorkPtr probe = make_work(WorkKind::read);
-    fences_.make(*probe);
-    sends_->post_own(std::move(probe));
-    push();
+    probe_peer();
 }
 
 std::size_t VerbsLink::registered_bytes() const {
@@ -274,6 +294,9 @@ void VerbsLink::on_device_lost(const Error& why) {
         return false;
     }
     std::array<ibv_wc, completions_per_batch> batch;
+    if (sends_->awaits_answer()) {
+        for (ibv_wc& completion : batch) completion.byte_len = 0; // mana leaves that of a read as it is
+    }
     const int count = ibv_poll_cq(queues_->completions(), completions_per_batch, batch.data());
     if (count <= 0) {
         if (count < 0) fail_soon(system_error(EIO, "ibv_poll_cq"));
@@ -322,13 +345,15 @@ void VerbsLink::on_send_completion(const ibv_wc& completion) {
 
 /// Takes a message or a write with immediate data, and ends the link for anything else.
 void VerbsLink::on_unusual_receive(const ibv_wc& completion) {
-    const bool is_write = receives_->was_used_by_write(completion);
-    const bool is_allowed = is_write ? !is_framed_ : receives_->has_message(completion);
-    if (!is_allowed) {
+    const bool has_immediate = receives_->has_immediate(completion);
+    if (!has_immediate || is_framed_) {
         receives_->disown_completions();
-        fail_soon(is_write ? protocol_error("wrote with immediate data") : describe_stray_completion(completion));
+        fail_soon(has_immediate ? protocol_error("wrote or sent with immediate data")
+                                : describe_stray_completion(completion));
         return;
     }
+    const bool is_write =
+        is_of_write(completion, receives_->receive_of(completion), receives_->mark(), *device_, *id());
     has_sign_of_life_ = true;
     events_->on_immediate({ntohl(completion.imm_data), is_write, completion.byte_len});
     if (is_write) {
@@ -345,6 +370,7 @@ void VerbsLink::on_failed_completion(const ibv_wc& completion) {
         was_flushed_ = true;
     } else if (!failure_) {
         failure_ = describe_failure(completion.status, is_send && sends_->is_atomic(completion.wr_id));
+        was_refused_ = completion.status == IBV_WC_REM_ACCESS_ERR;
         if (failure_ == std::errc::timed_out || failure_ == std::errc::io_error) failure_ = with_diagnosis(failure_);
     }
     // Later completions would pass for those of the unsignalled requests before them.
@@ -391,6 +417,7 @@ void VerbsLink::note_failure(const Error& error) {
 }
 
 Error VerbsLink::with_diagnosis(const Error& error) const {
+    if (hint_ && !has_sign_of_life_) return {error.code(), error.message() + "; the kernel says that " + hint_};
     return with_likely_cause(error, *id(), sends_->longest_unfinished());
 }
 
@@ -420,7 +447,23 @@ void VerbsLink::drain_and_end() {
             with_diagnosis({std::errc::io_error, "the queue pair failed with no stated cause, as it does when the "
                                                  "link drops or the peer reaches for memory that is not open to it"});
     }
-    end(failure_);
+    if (has_unexplained_flush || failure_ == std::errc::permission_denied) may_have_refused_ = !was_refused_;
+    if (awaits_disconnect()) return;
+    const bool can_tell_death = is_framed_ && !is_iwarp_;
+    if (was_refused_ && !can_tell_death)
+        failure_ = {failure_.code(), failure_.message() + ", or its process is ending"};
+    end(was_refused_ && can_tell_death && was_disconnected_ ? dying_peer_error() : failure_);
+}
+
+/// A process that dies can lose its keys before its queue pair, and then disconnects at once. So an owner that lives
+/// leaves the disconnect to the side whose key it has refused, which can then tell the two apart.
+bool VerbsLink::awaits_disconnect() {
+    if (!is_framed_ || is_iwarp_ || was_disconnected_ || !(was_refused_ || may_have_refused_)) return false;
+    if (!disconnect_timer_) {
+        disconnect_timer_ = std::make_unique<Timer>(loop_, [this] { end(failure_); });
+        disconnect_timer_->start(was_refused_ ? wait_of_keys_user : wait_of_keys_owner);
+    }
+    return true;
 }
 
 void VerbsLink::end(const Error& error) {

@@ -62,6 +62,8 @@ private:
     void on_id_lost(const Error& why) override { on_device_lost(why); }
     void advance_opening(const CmEvent& event);
     void establish(const CmEvent& event);
+    void take_hint(const CmEvent& event);
+    void probe_peer();
 
     bool take_sign_of_life();
     void nudge();
@@ -82,6 +84,7 @@ private:
     void stop_soon();
     void end_if_done();
     void drain_and_end();
+    bool awaits_disconnect();
     void end(const Error& error) override;
 
     Loop& loop_;
@@ -104,12 +107,16 @@ private:
     std::optional<QueuePair> queues_;
 
     Error failure_;
+    const char* hint_ = nullptr; ///< What the kernel has warned of, if the peer has not been heard since.
+    std::unique_ptr<Timer> disconnect_timer_;
     State state_ = State::connecting;
     int silent_checks_ = 0;         ///< The keep-alive checks since the peer was last heard.
     bool has_sign_of_life_ = false; ///< The peer has been heard since `take_sign_of_life`.
     bool is_abandoned_ = false;     ///< The owner has let go, and the opening still needs the id.
     bool is_stopping_ = false;      ///< It will end once its completions have been read.
     bool has_failed_send_ = false;
+    bool was_refused_ = false;      ///< The peer's device has refused a key.
+    bool may_have_refused_ = false; ///< This side's device has, or has stopped without saying why.
     bool was_flushed_ = false;
     bool was_disconnected_ = false;
     bool peer_answers_from_loop_ = false; ///< The peer has no device, so a busy loop there delays its answers.

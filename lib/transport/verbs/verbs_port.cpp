@@ -73,6 +73,19 @@ void VerbsPort::check_listening() try {
     check_timer_.start(retry_time);
 }
 
+// The kernel tells nothing if the hardware address stays the same, so a trial shows where the address is.
+void VerbsPort::follow_address(bool has_other_interface) {
+    if (!id_ || !id_.get()->verbs) return;
+    bool has_moved = false;
+    failure_of([&] {
+        CmId trial(context_.channel(), static_cast<CmHandler*>(nullptr));
+        trial.bind(address_.with_port(0));
+        has_moved = id_ && (trial.get()->verbs != id_.get()->verbs || trial.get()->port_num != id_.get()->port_num);
+    });
+    if (has_moved || has_other_interface) id_.reset();
+    if (!id_) check_listening();
+}
+
 void VerbsPort::check_for_removed_device() {
     ibv_context* device = id_ ? id_.get()->verbs : nullptr;
     if (!device || has_device_node(device->device->dev_name)) return;

@@ -38,6 +38,7 @@ public:
 
     std::uint16_t number() const override { return address_.port(); }
     bool is_listening() const override { return static_cast<bool>(id_); }
+    void follow_address(bool has_other_interface) override;
 
 private:
     void listen();

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <string>
 #include <utility>
 
 namespace shim {
@@ -15,7 +16,8 @@ constexpr std::uint32_t siw_inline_size = 80;
 
 /// What each handshake has settled. rxe and siw round these up, and siw quietly raises an incoming one that is too low.
 std::map<const ibv_qp*, Depths> depths_by_qp;
-std::mutex depths_mutex;
+std::map<const ibv_qp*, std::string> requests_by_qp;
+std::mutex depths_mutex; ///< It guards both maps.
 rdma_cm_event staged_event;
 
 std::uint32_t inline_grant(const Profile& profile, std::uint32_t asked) {
@@ -24,6 +26,7 @@ std::uint32_t inline_grant(const Profile& profile, std::uint32_t asked) {
     switch (profile.inlining) {
     case Inlining::rounds_up:
         return (asked + request_overhead + request_unit - 1) / request_unit * request_unit - request_overhead;
+    case Inlining::pretends: return asked;
     case Inlining::grants_limit: return profile.max_inline;
     default: return std::min(asked, profile.max_inline);
     }
@@ -33,7 +36,8 @@ std::uint32_t inline_grant(const Profile& profile, std::uint32_t asked) {
 bool refuses(const Profile& profile, const ibv_qp_cap& asked) {
     const auto most_pieces = static_cast<std::uint32_t>(profile.max_send_pieces);
     const bool has_too_many_pieces = most_pieces != 0 && asked.max_send_sge > most_pieces;
-    const bool inlines_too_much = asked.max_inline_data > profile.max_inline && profile.inlining != Inlining::cuts;
+    const bool never_refuses = profile.inlining == Inlining::cuts || profile.inlining == Inlining::pretends;
+    const bool inlines_too_much = asked.max_inline_data > profile.max_inline && !never_refuses;
     if (!has_too_many_pieces && !inlines_too_much) return false;
     if (profile.inlining != Inlining::refuses_without_errno) errno = EINVAL;
     return true;
@@ -62,6 +66,16 @@ void rewrite_established(const Profile& profile, const ibv_qp* qp, rdma_conn_par
     event.responder_resources = depths.incoming;
     event.initiator_depth = depths.outgoing;
     if (profile.established == EstablishedDepths::swapped) std::swap(event.initiator_depth, event.responder_resources);
+}
+
+void echo_request(rdma_cm_event& event) {
+    if (event.status != -ECONNRESET && event.status != -ECONNREFUSED) return;
+    if (event.param.conn.private_data_len != 0) return;
+    const std::lock_guard lock(depths_mutex);
+    const std::string& request = requests_by_qp[event.id->qp];
+    event.status = -ECONNRESET;
+    event.param.conn.private_data = request.data();
+    event.param.conn.private_data_len = static_cast<std::uint8_t>(request.size());
 }
 
 } // namespace
@@ -108,6 +122,7 @@ void rdma_destroy_qp(rdma_cm_id* id) {
     {
         const std::lock_guard lock(depths_mutex);
         depths_by_qp.erase(id->qp);
+        requests_by_qp.erase(id->qp);
     }
     forget_queues(id->qp, [id] { destroy(id); });
 }
@@ -116,6 +131,15 @@ int rdma_listen(rdma_cm_id* id, int backlog) {
     static auto* const listen = real(rdma_listen, "rdma_listen", version);
     const bool is_iwarp = id->verbs && id->verbs->device->transport_type == IBV_TRANSPORT_IWARP;
     return is_iwarp && faults().maps_ports ? 0 : listen(id, backlog);
+}
+
+int rdma_connect(rdma_cm_id* id, rdma_conn_param* conn_param) {
+    static auto* const connect = real(rdma_connect, "rdma_connect", version);
+    if (id->qp && conn_param && conn_param->private_data) {
+        const std::lock_guard lock(depths_mutex);
+        requests_by_qp[id->qp].assign(static_cast<const char*>(conn_param->private_data), conn_param->private_data_len);
+    }
+    return connect(id, conn_param);
 }
 
 int rdma_accept(rdma_cm_id* id, rdma_conn_param* conn_param) {
@@ -139,6 +163,7 @@ int rdma_get_cm_event(rdma_event_channel* channel, rdma_cm_event** event) {
     if (profile && got.event == RDMA_CM_EVENT_ESTABLISHED && got.id->qp) {
         rewrite_established(*profile, got.id->qp, got.param.conn);
     }
+    if (profile && profile->echoes_request && got.event == RDMA_CM_EVENT_REJECTED) echo_request(got);
     if (faults().on_event) faults().on_event(got);
     return 0;
 }

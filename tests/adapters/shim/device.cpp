@@ -63,7 +63,7 @@ int ibv_query_device(ibv_context* context, ibv_device_attr* device_attr) {
     const int error = query(context, device_attr);
     const Profile* profile = profile_of(context);
     if (error != 0 || !profile) return error;
-    device_attr->vendor_id = 0; // it no longer passes for rxe or siw
+    device_attr->vendor_id = profile->vendor_id; // it no longer passes for rxe or siw
     impose(device_attr->max_sge, profile->max_send_pieces);
     impose(device_attr->max_sge_rd, profile->max_read_pieces);
     // librdmacm asks here too, and refuses a handshake that wants more.

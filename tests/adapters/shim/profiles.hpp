@@ -16,6 +16,7 @@ enum class Inlining {
     refuses_without_errno, ///< Past the limit, it fails and leaves errno alone.
     rounds_up,             ///< As `refuses`, and it grants all that fits its request size.
     grants_limit,          ///< As `refuses`, and it always grants the limit.
+    pretends,              ///< It grants any size, and then fetches the bytes through their lkey.
     cuts,                  ///< Past the limit, it succeeds and grants the limit.
 };
 
@@ -44,6 +45,15 @@ struct Profile {
     bool locks_rings = false;
     /// Peers name memory by the address that it was registered under. With this, local requests do not.
     bool wants_real_local_addresses = false;
+    /// A peer's write with immediate data gets the opcode of a message.
+    bool reports_writes_as_messages = false;
+    /// A connect that nobody has answered ends as a rejection, with its own request as the private data.
+    bool echoes_request = false;
+    /// In a chain of one write and one send of 16 bytes, the write is never inline.
+    bool fuses_write_and_send = false;
+    /// A completion of the send queue keeps the length that the caller's array had.
+    bool leaves_lengths_alone = false;
+    std::uint32_t vendor_id = 0;
 };
 
 /// What mlx5 locks for a connection of uvrdma's sizes. It stands in for the other drivers that lock their rings.
@@ -69,7 +79,8 @@ inline constexpr std::array profiles{
             .max_read_pieces = 13,
             .max_incoming_reads = 127,
             .max_outgoing_reads = 255,
-            .locks_rings = true},
+            .locks_rings = true,
+            .reports_writes_as_messages = true},
     Profile{.name = "irdma-iwarp",
             .is_iwarp = true,
             .max_inline = 48,
@@ -80,7 +91,8 @@ inline constexpr std::array profiles{
             .query = DepthQuery::zero,
             .request = RequestDepths::incoming_left_out,
             .established = EstablishedDepths::swapped,
-            .locks_rings = true},
+            .locks_rings = true,
+            .echoes_request = true},
     Profile{.name = "cxgb4",
             .is_iwarp = true,
             .max_inline = 280,
@@ -90,7 +102,8 @@ inline constexpr std::array profiles{
             .max_incoming_reads = 32,
             .max_outgoing_reads = 32,
             .query = DepthQuery::zero,
-            .post_after_close = -EINVAL},
+            .post_after_close = -EINVAL,
+            .fuses_write_and_send = true},
     Profile{.name = "erdma",
             .is_iwarp = true,
             .max_inline = 96,
@@ -118,6 +131,12 @@ inline constexpr std::array profiles{
             .max_outgoing_reads = 255,
             .has_atomics = true,
             .wants_real_local_addresses = true},
+    Profile{.name = "mana",
+            .max_inline = 256,
+            .inlining = Inlining::pretends,
+            .locks_rings = true,
+            .leaves_lengths_alone = true,
+            .vendor_id = 0x1414},
 };
 
 } // namespace shim

@@ -201,19 +201,37 @@ int refusal_after_close(ibv_qp* qp, const Queues& queues) {
     return refusal != 0 && has_closed(qp) ? refusal : 0;
 }
 
+/// Whether the driver takes no notice of IBV_SEND_INLINE on `request`, which is part of the chain at `first`.
+bool ignores_inline(const Profile* profile, const ibv_send_wr& first, const ibv_send_wr& request) {
+    if (!profile) return false;
+    const ibv_send_wr* second = first.next;
+    const bool is_fused = profile->fuses_write_and_send && first.opcode == IBV_WR_RDMA_WRITE && second &&
+                          !second->next && second->opcode == IBV_WR_SEND && size_of(*second) == 16;
+    return profile->inlining == Inlining::pretends || (is_fused && &request == &first);
+}
+
+/// A queue pair that librdmacm has not made is left to the device underneath.
+bool is_tracked(const ibv_qp* qp) {
+    return all_queues.contains(key_of(qp));
+}
+
 int post_send(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** failed) {
     const std::lock_guard lock(mutex);
+    if (!is_tracked(qp)) return real_operations.at(qp->context->device).post_send(qp, first, failed);
     Queues& queues = all_queues.at(key_of(qp));
     *failed = first;
     if (const int error = refusal_after_close(qp, queues)) return error;
     for (; *failed; *failed = (*failed)->next) {
-        if (const int error = post_one(qp, queues, **failed)) return error;
+        ibv_send_wr request = **failed;
+        if (ignores_inline(queues.profile, *first, **failed)) request.send_flags &= ~unsigned{IBV_SEND_INLINE};
+        if (const int error = post_one(qp, queues, request)) return error;
     }
     return 0;
 }
 
 int post_recv(ibv_qp* qp, ibv_recv_wr* first, ibv_recv_wr** failed) {
     const std::lock_guard lock(mutex);
+    if (!is_tracked(qp)) return real_operations.at(qp->context->device).post_recv(qp, first, failed);
     Queues& queues = all_queues.at(key_of(qp));
     *failed = first;
     if (const int error = refusal_after_close(qp, queues)) return error;
@@ -241,7 +259,8 @@ void report_as_whole(const Posted& request, ibv_wc& completion) {
 /// A request keeps its slot until its own completion, or a later one's, has been polled.
 void retire(Queues& queues, ibv_wc& completion) {
     if ((completion.opcode & IBV_WC_RECV) != 0) {
-        if (corrupts("recv")) spoil(queues.receives.front().first(completion.byte_len), completion.byte_len);
+        if (corrupts("recv") && completion.opcode == IBV_WC_RECV)
+            spoil(queues.receives.front().first(completion.byte_len), completion.byte_len);
         queues.receives.pop_front();
         return;
     }
@@ -252,14 +271,25 @@ void retire(Queues& queues, ibv_wc& completion) {
     queues.sends.erase(queues.sends.begin(), done + 1);
 }
 
+/// `before` is what the caller's array held in its place.
+void misreport(const Profile& profile, const ibv_wc& before, ibv_wc& completion) {
+    if (completion.status != IBV_WC_SUCCESS) return;
+    const bool is_receive = (completion.opcode & IBV_WC_RECV) != 0;
+    if (is_receive && profile.reports_writes_as_messages) completion.opcode = IBV_WC_RECV;
+    if (!is_receive && profile.leaves_lengths_alone) completion.byte_len = before.byte_len;
+}
+
 int poll_cq(ibv_cq* cq, int most, ibv_wc* completions) {
     const std::lock_guard lock(mutex);
-    const int count = real_operations.at(cq->context->device).poll_cq(cq, most, completions);
+    std::array<ibv_wc, 32> found{};
+    const int count = real_operations.at(cq->context->device).poll_cq(cq, std::min(most, 32), found.data());
     for (int index = 0; index < count; ++index) {
-        ibv_wc& completion = completions[index];
+        ibv_wc& completion = found.at(static_cast<std::size_t>(index));
         const auto queues = all_queues.find({cq->context->device, completion.qp_num});
         if (completion.status == IBV_WC_SUCCESS && queues != all_queues.end()) retire(queues->second, completion);
+        if (const Profile* profile = profile_of(cq->context)) misreport(*profile, completions[index], completion);
         if (faults().on_completion) faults().on_completion(completion);
+        completions[index] = completion;
     }
     return count;
 }
