@@ -51,6 +51,7 @@ session_sources = files(
   'session/ports.cpp',
   'session/race.cpp',
   'session/reception.cpp',
+  'session/redialer.cpp',
   'session/rejection.cpp',
   'session/secret.cpp',
   'session/session_core.cpp',

@@ -13,7 +13,8 @@ namespace uvrdma {
 
 /// What carries a connection.
 enum class Transport {
-    automatic, ///< What the variable `UVRDMA_TRANSPORT` says. If it is unset, verbs is tried first and then software.
+    automatic, ///< What the variable `UVRDMA_TRANSPORT` says. If it is unset, verbs where both sides can, else
+               ///< software.
     verbs,     ///< An RDMA device: InfiniBand, RoCE or iWARP.
     software,  ///< The library itself, which speaks iWARP on a TCP socket and needs no device.
 };
@@ -101,8 +102,8 @@ struct Options {
     /// plain protocol may send first.
     /// Beware of a server on Linux's siw: its kernel fails if such a client hangs up during the handshake.
     bool peer_to_peer = false;
-    /// Keeps a connection within one host on TCP, as `UVRDMA_SHARED_MEMORY=off` does. Otherwise it moves to shared
-    /// memory, if both sides leave the transport automatic and speak the framed protocol.
+    /// Keeps a connection within one host off shared memory, as `UVRDMA_SHARED_MEMORY=off` does. Otherwise it moves
+    /// there from TCP, if both sides leave the transport automatic and speak the framed protocol.
     bool disable_shared_memory = false;
 };
 

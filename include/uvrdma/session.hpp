@@ -15,22 +15,23 @@
 namespace uvrdma {
 
 namespace detail {
-class Connector;
+class Dialer;
 class SessionCore;
 } // namespace detail
 
-/// A handle to a `connect` in progress. Dropping it cancels nothing.
+/// A handle to a `connect` in progress, or to a `keep_connected`. Dropping it cancels nothing.
 class UVRDMA_API Attempt {
 public:
     /// A handle to nothing.
     Attempt() noexcept = default;
 
     /// Makes the callback of `connect` run with `std::errc::operation_canceled`, unless it has run already.
+    /// After it, `keep_connected` hands over no more endpoints, and the last one goes on.
     void cancel() const;
 
 private:
     friend struct detail::Internals;
-    std::weak_ptr<detail::Connector> connector_;
+    std::weak_ptr<detail::Dialer> dialer_;
 };
 
 /// What a session holds now, and what it has done so far.
@@ -86,6 +87,12 @@ public:
     Attempt connect(std::string_view address, Callback<void(const Error&, Endpoint)> done, const Options& options = {},
                     Callback<std::string(const KeySource&)> make_private_data = {});
 
+    /// Connects, gives the endpoint to `on_endpoint`, and does so again each time that the connection has ended, until
+    /// it is cancelled. Nothing is replayed, and keys from an earlier endpoint must be fetched anew.
+    /// Before each new try it waits for a random time, whose limit grows from 0.2 s to 2 s. Failures go to `on_log`.
+    /// Like a listener, it keeps the loop running. Throws `Error` for a bad address or option.
+    Attempt keep_connected(std::string_view address, Callback<void(Endpoint)> on_endpoint, const Options& options = {});
+
     /// Joins the multicast group at `address`, such as "239.1.2.3:7471" or "[ff15::1]:7471".
     /// Throws `Error` if it cannot.
     Group join(std::string_view address, const GroupOptions& options = {});
@@ -121,7 +128,7 @@ public:
     /// Lets a layer tell of lost work in the same way.
     void log(std::string_view line);
 
-    /// Closes all listeners, endpoints and groups gracefully, cancels each `connect` in progress, and runs every
+    /// Closes all listeners, endpoints and groups gracefully, cancels each `Attempt`, and runs every
     /// pending callback. When `closed` runs, the session has no libuv handle left on the loop. From then on it never
     /// touches the loop, and a call that is given a callback runs that at once.
     void close(Callback<void()> closed = {});

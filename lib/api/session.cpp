@@ -1,8 +1,8 @@
 #include "base/errors.hpp"
 #include "group/group_member.hpp"
 #include "session/acceptor.hpp"
-#include "session/connector.hpp"
 #include "session/options_check.hpp"
+#include "session/redialer.hpp"
 #include "transport/table.hpp"
 
 #include <cassert>
@@ -60,6 +60,13 @@ Attempt Session::connect(std::string_view address, Callback<void(const Error&, E
     const auto connector = std::make_shared<Connector>(core, address, std::move(done), std::move(make_private_data));
     connector->start(options);
     return Internals::attempt(connector);
+}
+
+Attempt Session::keep_connected(std::string_view address, Callback<void(Endpoint)> on_endpoint,
+                                const Options& options) {
+    const auto redialer = std::make_shared<Redialer>(ready_to_start(core_), address, std::move(on_endpoint), options);
+    redialer->start();
+    return Internals::attempt(redialer);
 }
 
 Group Session::join(std::string_view address, const GroupOptions& options) {
@@ -122,7 +129,7 @@ void Session::close(Callback<void()> closed) {
 }
 
 void Attempt::cancel() const {
-    if (const auto connector = connector_.lock()) connector->cancel_when_owned();
+    if (const auto dialer = dialer_.lock()) dialer->cancel_when_owned();
 }
 
 } // namespace uvrdma

@@ -36,9 +36,9 @@ struct Internals {
         return made;
     }
 
-    static Attempt attempt(const std::shared_ptr<Connector>& connector) noexcept {
+    static Attempt attempt(const std::shared_ptr<Dialer>& dialer) noexcept {
         Attempt made;
-        made.connector_ = connector;
+        made.dialer_ = dialer;
         return made;
     }
 

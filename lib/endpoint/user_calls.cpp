@@ -22,6 +22,7 @@ void UserCalls::finish(OperationPtr operation) {
 }
 
 void UserCalls::fail_all(OperationQueue unfinished, const Error& error) {
+    if (const auto note = std::move(on_link_gone_)) (*note)();
     while (!unfinished.empty()) {
         OperationPtr operation = unfinished.pop();
         if (!operation->is_from_user()) continue;

@@ -88,6 +88,9 @@ public:
     /// For an end that no callback passes on.
     void log_unheard_end() noexcept { outcome_.log_unless_reported(loop_); }
 
+    /// For the library itself: `note` runs inside `fail_all`, even if messages are still unread, so it only takes
+    /// notes.
+    void on_link_gone(Callback<void()> note) { on_link_gone_ = std::make_unique<Callback<void()>>(std::move(note)); }
     void on_close(Completion& closed);
     bool has_on_close() const { return static_cast<bool>(on_close_); }
     /// The owner has left its session.
@@ -118,6 +121,7 @@ private:
     Fifo<Notice> drains_;
     std::size_t drain_count_ = 0;
     Completion on_close_;
+    std::unique_ptr<Callback<void()>> on_link_gone_;
     Outcome outcome_;
     bool is_over_ = false;
 };

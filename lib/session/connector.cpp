@@ -1,7 +1,6 @@
 #include "session/connector.hpp"
 
 #include "base/errors.hpp"
-#include "session/options_check.hpp"
 
 namespace uvrdma::detail {
 
@@ -19,13 +18,10 @@ void Connector::start(const Options& options) {
 }
 
 void Connector::look_up(const Options& options) {
-    session_->members().require_open_session();
-    options_ = checked(options);
-    if (session_->secret()) Secret::check(options);
-    const HostAndPort name = parse_address(address_);
-    require_argument(!name.host.empty(), "bad address: the host is missing; write host:port");
-    require_argument(name.port != 0, "bad address: nothing listens on port 0");
-    if (!options.source_address.empty()) source_ = Address::parse_source(options.source_address).unmapped();
+    const Destination destination(*session_, address_, options);
+    const HostAndPort& name = destination.name;
+    options_ = destination.options;
+    source_ = destination.source;
 
     Loop& loop = *session_->loop();
     deadline_ = loop.now() + options_->timeout;

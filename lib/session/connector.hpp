@@ -1,12 +1,13 @@
 #pragma once
 
 #include "net/lookup.hpp"
+#include "session/dialer.hpp"
 #include "session/race.hpp"
 
 namespace uvrdma::detail {
 
 /// One call of `connect`: looks the name up, then has its routes race, within one timeout.
-class Connector final : public Task, public Member, public std::enable_shared_from_this<Connector> {
+class Connector final : public Dialer, public Task, public Member, public std::enable_shared_from_this<Connector> {
 public:
     using Done = Callback<void(const Error&, Endpoint)>;
     using MakePrivateData = Callback<std::string(const KeySource&)>;
@@ -16,7 +17,7 @@ public:
 
     /// Throws only `std::bad_alloc`, and has then started nothing.
     void start(const Options& options);
-    void cancel_when_owned();
+    void cancel_when_owned() override;
     void cancel() noexcept;
 
     void run() noexcept override;

@@ -1,3 +1,4 @@
+using System;
 using System.Threading;
 using Uvrdma;
 using static Suite;
@@ -20,6 +21,28 @@ internal static class ListenerTests
             Check(listener.AcceptAsync().Result.ReceiveAsync().Result[0] == 42, "a client that has waited works");
             session.ConnectAsync(address).Wait();
             CheckRejects(session, listener, address);
+        }
+    }
+
+    public static void KeepConnectedGivesANewEndpointAfterEachEnd()
+    {
+        using (var session = new Session())
+        {
+            Listener listener = session.Listen("127.0.0.1:0");
+            Throws<RdmaException>(() => session.KeepConnected("no port"));
+            Redialer redialer = session.KeepConnected("127.0.0.1:" + listener.Port);
+            for (byte round = 0; round < 3; ++round)
+            {
+                Endpoint client = redialer.NextAsync().Result;
+                Endpoint server = listener.AcceptAsync().Result;
+                if (round == 2) redialer.Dispose();
+                client.SendAsync(new[] { round }).Wait();
+                Check(server.ReceiveAsync().Result[0] == round, "each endpoint works, also after Dispose");
+                client.Dispose();
+                server.Dispose();
+            }
+            Fails<ObjectDisposedException>(redialer.NextAsync());
+            Check(!listener.AcceptAsync().Wait(1000), "no connect follows Dispose");
         }
     }
 

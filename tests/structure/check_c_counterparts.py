@@ -31,6 +31,7 @@ OTHER_NAMES = {
     "Session::listen": ["uvrdma_listen"],
     "Session::share": ["uvrdma_share"],
     "Session::connect": ["uvrdma_connect_ex"],
+    "Session::keep_connected": ["uvrdma_keep_connected"],
     "Session::join": ["uvrdma_join"],
     "Session::expose": ["uvrdma_expose"] * 2,
     "Session::allocate": ["uvrdma_allocate"],

@@ -55,6 +55,9 @@ class OptionsTest(unittest.TestCase):
     def test_session(self) -> None:
         self.assertEqual(keywords_of("Session", "__init__"), fields_of("SessionOptions"))
 
+    def test_keep_connected(self) -> None:
+        self.assertEqual(keywords_of("Session", "keep_connected"), keywords_of("Session", "connect"))
+
     def test_connect(self) -> None:
         self.assertEqual(keywords_of("Session", "connect"), fields_of("Options", without_those_only_for="listen"))
 

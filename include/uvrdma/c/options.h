@@ -50,7 +50,7 @@ typedef struct {
     size_t max_handshakes;        ///< How many of a listener's connections may be in their handshake at once.
     int crc;                      ///< On TCP, forces CRC32C checksums on. By default they are on, except on loopback.
     int peer_to_peer;             ///< On the software transport, makes a client ask for iWARP's peer-to-peer mode.
-    int disable_shared_memory;    ///< Keeps a connection within one host on TCP.
+    int disable_shared_memory;    ///< Keeps a connection within one host off shared memory.
     int has_traffic_class;        ///< Makes a `traffic_class` of 0 count, so that a listener ignores its clients'.
     int disable_crc;              ///< On TCP, forces the checksums off, unless the peer forces them on.
 } uvrdma_options_t;

@@ -71,7 +71,13 @@ UVRDMA_API int uvrdma_connect(uvrdma_session_t* session, const char* address, co
 UVRDMA_API int uvrdma_connect_ex(uvrdma_session_t* session, const char* address, const uvrdma_options_t* options,
                                  uvrdma_private_data_cb make_private_data, uvrdma_endpoint_cb done, void* user,
                                  uvrdma_attempt_t** attempt);
-/// Makes the attempt's callback run with `UV_ECANCELED`, unless it is running already.
+/// Connects, gives the endpoint to `on_endpoint`, and does so again each time that the connection has ended. Nothing is
+/// replayed, and failures go to the log. Unless `attempt` is NULL, it gets a handle, which is valid until it is
+/// cancelled.
+UVRDMA_API int uvrdma_keep_connected(uvrdma_session_t* session, const char* address, const uvrdma_options_t* options,
+                                     uvrdma_endpoint_cb on_endpoint, void* user, uvrdma_attempt_t** attempt);
+/// Makes the callback of a connect run with `UV_ECANCELED`, unless it is running already. For `uvrdma_keep_connected`,
+/// it ends the calls and frees the handle, and the last endpoint goes on.
 UVRDMA_API void uvrdma_attempt_cancel(uvrdma_attempt_t* attempt);
 /// In the attempt's callback, the private data with which the listener has rejected or accepted this side.
 UVRDMA_API const void* uvrdma_attempt_private_data(const uvrdma_attempt_t* attempt, size_t* size);

@@ -6,8 +6,8 @@
 using namespace uvrdma;
 using namespace uvrdma::c;
 
-/// Its callback owns it.
-struct uvrdma_attempt_s {
+/// That of a connect is owned by its callback, and not by the session.
+struct uvrdma_attempt_s : Handle {
     Attempt attempt;
     std::string private_data;
 };
@@ -57,8 +57,25 @@ int uvrdma_connect_ex(uvrdma_session_t* session, const char* address, const uvrd
     });
 }
 
+int uvrdma_keep_connected(uvrdma_session_t* session, const char* address, const uvrdma_options_t* options,
+                          uvrdma_endpoint_cb on_endpoint, void* user, uvrdma_attempt_t** attempt) {
+    return status_of_call([&] {
+        non_null(on_endpoint, "the callback");
+        non_null(address, "the address");
+        const Options settings = from_c(options);
+        const auto hand_over = [=](const Endpoint& server) { on_endpoint(adopt(*session, server), 0, user); };
+        auto* made = non_null(session, "the session")->make<uvrdma_attempt_t>([&](uvrdma_attempt_t& handle) {
+            handle.attempt = session->session->keep_connected(address, hand_over, settings);
+        });
+        if (attempt) *attempt = made;
+    });
+}
+
 void uvrdma_attempt_cancel(uvrdma_attempt_t* attempt) {
-    if (attempt) attempt->attempt.cancel();
+    if (!attempt) return;
+    const auto held = hold(attempt);
+    held->attempt.cancel();
+    if (!held->is_released()) held->release();
 }
 
 const void* uvrdma_attempt_private_data(const uvrdma_attempt_t* attempt, size_t* size) {

@@ -74,6 +74,9 @@ namespace Uvrdma
         public static extern int uvrdma_connect_ex(IntPtr session, string address, ref NativeOptions options,
             IntPtr makePrivateData, EndpointCallback done, IntPtr user, out IntPtr attempt);
         [DllImport(Library)]
+        public static extern int uvrdma_keep_connected(IntPtr session, string address, ref NativeOptions options,
+            EndpointCallback onEndpoint, IntPtr user, out IntPtr attempt);
+        [DllImport(Library)]
         public static extern void uvrdma_attempt_cancel(IntPtr attempt);
         [DllImport(Library)]
         public static extern IntPtr uvrdma_attempt_private_data(IntPtr attempt, out UIntPtr size);

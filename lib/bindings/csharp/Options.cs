@@ -154,7 +154,7 @@ namespace Uvrdma
         /// </summary>
         public bool PeerToPeer { get; set; }
 
-        /// <summary>Keeps a connection within one host on TCP, where it would otherwise share memory.</summary>
+        /// <summary>Keeps a connection within one host off shared memory.</summary>
         public bool DisableSharedMemory { get; set; }
 
         /// <summary>A copy that the caller's later changes do not reach. Null gives the defaults.</summary>

@@ -33,6 +33,8 @@ namespace Uvrdma
         internal long PlainRoom { get; set; }
         /// <summary>The listeners that are open. The set belongs to the loop's thread.</summary>
         internal HashSet<Listener> Listeners { get; } = new HashSet<Listener>();
+        /// <summary>The redialers that are open. The set belongs to the loop's thread.</summary>
+        internal HashSet<Redialer> Redialers { get; } = new HashSet<Redialer>();
         /// <summary>The regions that are open. The set belongs to the loop's thread.</summary>
         internal HashSet<Region> Regions { get; } = new HashSet<Region>();
 
@@ -50,6 +52,12 @@ namespace Uvrdma
         /// <summary>The same with the default options.</summary>
         public Task<Endpoint> ConnectAsync(string address, CancellationToken cancellationToken) =>
             ConnectAsync(address, null, cancellationToken);
+
+        /// <summary>
+        /// Connects to "host:port" now, and again each time that the connection has ended, with a copy of the options.
+        /// </summary>
+        public Redialer KeepConnected(string address, Options options = null) =>
+            Loop.Call(() => new Redialer(this, address, Options.CopyOf(options)));
 
         /// <summary>
         /// Listens on "host:port" or ":port", with a copy of the options. Null stands for the defaults. Port 0 picks a
@@ -86,6 +94,7 @@ namespace Uvrdma
                 regions.AddRange(Regions);
                 foreach (Region region in regions) region.Close();
                 foreach (Listener listener in new List<Listener>(Listeners)) listener.Close();
+                foreach (Redialer redialer in new List<Redialer>(Redialers)) redialer.Close();
                 Native.uvrdma_session_close(Handle, null, IntPtr.Zero);
             });
             foreach (Region region in regions) region.Unpin();

@@ -11,6 +11,7 @@ csharp_sources = files(
   'Pending.cs',
   'PinnedArray.cs',
   'QueueRoom.cs',
+  'Redialer.cs',
   'Region.cs',
   'Session.cs',
   'SessionLog.cs',

@@ -23,6 +23,19 @@ struct OpenListener {
     }
 };
 
+struct KeptConnection {
+    DriverPtr driver;
+    Attempt attempt;
+    PendingPtr subscription;
+
+    void cancel() {
+        const Driver::Entry entry(*driver);
+        attempt.cancel();
+        if (subscription && !driver->is_stopped()) driver->finish(subscription);
+        subscription.reset();
+    }
+};
+
 class DrivenSession : public std::enable_shared_from_this<DrivenSession> {
 public:
     DrivenSession(const py::object& loop, const SessionOptions& options)
@@ -38,12 +51,23 @@ public:
         log_.follow_logger();
         const PendingPtr subscription = driver_->add_callback(std::move(on_endpoint));
         try {
-            auto announce = [self = shared_from_this(), subscription](const Endpoint& endpoint) {
-                self->driver_->notify(subscription, [peer = self->adopt(endpoint)] { return py::cast(peer); });
-            };
-            const Listener listener = driver_->session().listen(text, std::move(announce), options);
+            const Listener listener = driver_->session().listen(text, announce_to(subscription), options);
             listener.on_close([driver = driver_, subscription] { driver->finish(subscription); });
             return {driver_, listener, listener.address(), listener.port()};
+        } catch (const Error&) {
+            driver_->discard(subscription);
+            throw;
+        }
+    }
+
+    KeptConnection keep_connected(py::handle address, py::object on_endpoint, const py::dict& keywords) {
+        const Driver::Entry entry(*driver_);
+        const std::string text = to_text(address, "address");
+        const Options options = to_options(keywords);
+        log_.follow_logger();
+        const PendingPtr subscription = driver_->add_callback(std::move(on_endpoint));
+        try {
+            return {driver_, driver_->session().keep_connected(text, announce_to(subscription), options), subscription};
         } catch (const Error&) {
             driver_->discard(subscription);
             throw;
@@ -116,6 +140,12 @@ public:
     }
 
 private:
+    Callback<void(Endpoint)> announce_to(const PendingPtr& subscription) {
+        return [self = shared_from_this(), subscription](const Endpoint& endpoint) {
+            self->driver_->notify(subscription, [peer = self->adopt(endpoint)] { return py::cast(peer); });
+        };
+    }
+
     PeerPtr adopt(const Endpoint& endpoint) {
         auto on_end = [weak_self = weak_from_this(), endpoint] {
             if (const auto self = weak_self.lock()) self->peers_.erase(endpoint);
@@ -139,12 +169,15 @@ void define_session(py::module_& module) {
         .def_readonly("port", &OpenListener::port)
         .def("close", &OpenListener::close);
 
+    py::class_<KeptConnection>(module, "Attempt").def("cancel", &KeptConnection::cancel);
+
     using Self = DrivenSession;
     py::class_<Self, std::shared_ptr<Self>>(module, "Session")
         .def(py::init([](const py::object& loop, const py::dict& keywords) {
             return std::make_shared<Self>(loop, to_session_options(keywords));
         }))
         .def("listen", &Self::listen)
+        .def("keep_connected", &Self::keep_connected)
         .def("connect", &Self::connect)
         .def("join", [](const Self& self, py::handle address,
                         const py::dict& keywords) { return join(self.driver(), address, keywords); })

@@ -8,11 +8,12 @@ from ._endpoint import Endpoint
 from ._group import Group
 from ._memory import Region, RemoteKey
 from ._native import ClosedError
-from ._session import Listener, Session
+from ._session import Attempt, Listener, Session
 from ._values import Access, Counters, Protocol, SessionCounters, Transport
 
 __all__ = [
     "Access",
+    "Attempt",
     "Call",
     "Calls",
     "ClosedError",

@@ -40,12 +40,31 @@ class Listener:
             self.close()
 
 
+class Attempt:
+    """A handle from `Session.keep_connected`. Dropping it cancels nothing, and `with` cancels it."""
+
+    def __init__(self, session: Session, native: _native.Attempt) -> None:
+        self._session = session
+        self._native = native
+
+    def cancel(self) -> None:
+        """Connects no more. The last endpoint and its handler go on."""
+        self._native.cancel()
+
+    def __enter__(self) -> Attempt:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if not self._session._is_inherited:
+            self.cancel()
+
+
 class Session:
     """The library's state on the running event loop. It and all that it makes belong to that loop and its thread.
     In a forked child, using them raises `RuntimeError`, so make a new session there.
 
     `async with` closes it at the end of the block, or aborts it after an exception or a cancel. If you drop a session
-    that has no listener, with all that it has made, it closes with a `ResourceWarning`.
+    that neither listens nor keeps connected, with all that it has made, it closes with a `ResourceWarning`.
 
     What no `await` reports, such as lost work or a client's failed handshake, goes to the logger "uvrdma". If that
     would emit no warning, only errors are printed, on standard error. A level on that logger itself, or UVRDMA_LOG, can
@@ -113,9 +132,39 @@ class Session:
         receive_size: On the plain protocol, the size of the largest message that may arrive.
         receive_count: On the plain protocol, the number of receive buffers.
         peer_to_peer: On the software transport, lets a server on the plain protocol send first.
-        disable_shared_memory: Keeps a connection within one host on TCP.
+        disable_shared_memory: Keeps a connection within one host off shared memory.
         """
         return Endpoint(self, await self._native.connect(address, locals()))
+
+    def keep_connected(
+        self,
+        address: str,
+        handler: Callable[[Endpoint], Awaitable[object]],
+        *,
+        transport: Transport = Transport.automatic,
+        protocol: Protocol = Protocol.framed,
+        timeout: float = 10.0,
+        close_timeout: float = 30.0,
+        private_data: bytes = b"",
+        max_message_size: int = 64 << 20,
+        max_queued_bytes: int = 64 << 20,
+        source_address: str = "",
+        traffic_class: int | None = None,
+        ack_timeout: float | None = None,
+        crc: bool | None = None,
+        receive_size: int = 4096,
+        receive_count: int = 16,
+        peer_to_peer: bool = False,
+        disable_shared_memory: bool = False,
+    ) -> Attempt:
+        """Connects, runs `handler(server)` in a task, and does so again each time that the connection has ended.
+
+        Nothing is replayed, so the handler is the place to fetch keys. As in `listen`, the endpoint is closed when its
+        handler returns, and the next one then follows. Failed connects are logged. `connect` explains the options.
+        """
+        require_callable(handler, "the handler")
+        start_handler = functools.partial(self._start_handler, handler)
+        return Attempt(self, self._native.keep_connected(address, start_handler, locals()))
 
     def listen(
         self,
