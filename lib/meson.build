@@ -42,6 +42,11 @@ layers_sources = files(
 session_sources = files(
   'group/group_member.cpp',
   'session/acceptor.cpp',
+  'session/adapter_move/adapter_move.cpp',
+  'session/adapter_move/client_move.cpp',
+  'session/adapter_move/invitation.cpp',
+  'session/adapter_move/server_move.cpp',
+  'session/adapter_move/switchboard.cpp',
   'session/connector.cpp',
   'session/distributor.cpp',
   'session/gate.cpp',
@@ -114,6 +119,7 @@ foundation_sources = files(
   'transport/choice.cpp',
   'transport/key_table.cpp',
   'transport/link.cpp',
+  'transport/move.cpp',
   'transport/nudger.cpp',
   'transport/responder.cpp',
   'transport/spare_memory.cpp',
@@ -145,13 +151,13 @@ else
     'transport/shm/client_move.cpp',
     'transport/shm/local_socket.cpp',
     'transport/shm/mapping.cpp',
-    'transport/shm/move_talk.cpp',
     'transport/shm/record_receiver.cpp',
     'transport/shm/record_sender.cpp',
     'transport/shm/ring_growth.cpp',
     'transport/shm/ring_writer.cpp',
     'transport/shm/server_move.cpp',
     'transport/shm/shm_link.cpp',
+    'transport/shm/shm_move.cpp',
   )
   units += {'shm': shm_sources}
   private_dependencies += dependency('libisal', include_type: 'system')

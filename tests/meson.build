@@ -215,6 +215,7 @@ unit = executable(
   'unit/address_test.cpp',
   'unit/c_options_test.cpp',
   'unit/formats_test.cpp',
+  'unit/invitation_test.cpp',
   'unit/mapping_test.cpp',
   'unit/no_device_test.cpp',
   'unit/proof_test.cpp',
@@ -260,6 +261,7 @@ subdir('shared_memory')
 subdir('encryption')
 subdir('strangers')
 subdir('connecting')
+subdir('paths')
 
 wire = executable(
   'wire_tests',
@@ -405,6 +407,7 @@ deployments = executable(
   'deployment/causes_test.cpp',
   'deployment/last_device_test.cpp',
   'deployment/process_test.cpp',
+  'deployment/upkeep_test.cpp',
   dependencies: [test_support, uvrdma_dep, ibverbs],
   override_options: quick_to_compile,
 )

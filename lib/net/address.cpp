@@ -163,8 +163,12 @@ bool Address::is_multicast() const {
     return IN6_IS_ADDR_MULTICAST(&storage_.v6.sin6_addr);
 }
 
+bool Address::is_link_local() const {
+    return family() == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&storage_.v6.sin6_addr);
+}
+
 bool Address::lacks_scope() const {
-    return family() == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&storage_.v6.sin6_addr) && storage_.v6.sin6_scope_id == 0;
+    return is_link_local() && storage_.v6.sin6_scope_id == 0;
 }
 
 Address Address::scoped_like(const Address& other) const {

@@ -44,6 +44,8 @@ public:
     bool is_any() const;
     bool is_loopback() const;
     bool is_multicast() const;
+    /// Whether it is an IPv6 address that holds only on one link.
+    bool is_link_local() const;
     /// Whether it is a link-local IPv6 address that does not say on which interface.
     bool lacks_scope() const;
     /// Returns this address, with the interface of `other` if it lacks a scope.

@@ -17,6 +17,8 @@ constexpr std::uint16_t feature_wants_crc = 0x40;
 constexpr std::uint16_t feature_declines_crc = 0x80;
 constexpr std::uint16_t feature_speaks_tls = 0x100;
 constexpr std::uint16_t feature_is_second_request = 0x200;
+constexpr std::uint16_t feature_offers_adapter = 0x400;
+constexpr std::uint16_t feature_is_invited = 0x800;
 
 std::uint16_t features_of(const Hello& hello) {
     std::uint16_t features = 0;
@@ -30,6 +32,8 @@ std::uint16_t features_of(const Hello& hello) {
     if (hello.declines_crc) features |= feature_declines_crc;
     if (hello.speaks_tls) features |= feature_speaks_tls;
     if (hello.is_second_request) features |= feature_is_second_request;
+    if (hello.offers_adapter) features |= feature_offers_adapter;
+    if (hello.is_invited) features |= feature_is_invited;
     return features;
 }
 
@@ -72,6 +76,8 @@ std::optional<Hello> decode_hello(Bytes bytes) {
                 .declines_crc = (features & feature_declines_crc) != 0,
                 .speaks_tls = (features & feature_speaks_tls) != 0,
                 .is_second_request = (features & feature_is_second_request) != 0,
+                .offers_adapter = (features & feature_offers_adapter) != 0,
+                .is_invited = (features & feature_is_invited) != 0,
                 .receives = load<std::uint16_t>(at + 10),
                 .frame_size = load<std::uint16_t>(at + 12),
                 .window = static_cast<std::uint32_t>(load<std::uint16_t>(at + 14) * kibibyte),

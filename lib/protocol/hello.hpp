@@ -36,11 +36,13 @@ struct Hello {
     bool suggests_fallback = false; ///< With `unable`: the listener may serve the client on its fallback transport.
     bool refunds_credit = false;    ///< It answers a recall.
     bool offers_move = false;       ///< If both sides set it, they talk of shared memory before any frame.
-    bool has_secret = false;        ///< The data is not the user's, but a part of proving the secret.
+    bool has_secret = false;        ///< The data is not the user's, but a part of a proof or of a move.
     bool wants_crc = false;         ///< It would have checksums, if the peer is a software transport too.
     bool declines_crc = false;      ///< Its user has turned them off.
     bool speaks_tls = false;        ///< It proves a secret with TLS, if it has one.
     bool is_second_request = false; ///< The secret has been proven on an earlier link.
+    bool offers_adapter = false;    ///< If both sides set it, they talk of a move to an adapter before any frame.
+    bool is_invited = false;        ///< Its link is the new one of such a move.
     std::uint16_t receives = 0;     ///< Not counting the reserved ones.
     std::uint16_t frame_size = 0;
     std::uint32_t window = 0; ///< In bytes, a multiple of 1024.

@@ -30,7 +30,8 @@ void Acceptor::check_startable() const {
 }
 
 void Acceptor::prepare_to_receive() {
-    reception_ = std::make_unique<Reception>(*session_, options_, address_, static_cast<Reception::Owner&>(*this));
+    Reception::Owner& owner = *this;
+    reception_ = std::make_unique<Reception>(*session_, options_, address_, switchboard_, owner);
     waker_ = std::make_unique<Waker>(*loop_, [this] { loop_->schedule(*this); });
     recipient_.waker = waker_.get();
 }
@@ -42,10 +43,11 @@ void Acceptor::listen(std::string_view address, const Options& options) try {
     if (secret_) Secret::check(options);
     PortEvents& events = *this;
     if (options.protocol == Protocol::framed) gate_ = std::make_unique<Gate>(*loop_, secret_, *options_, events);
+    switchboard_ = std::make_shared<Switchboard>();
     prepare_to_receive();
     distributor_ = std::make_shared<Distributor>(recipient_, options.max_handshakes);
     names_ = std::make_shared<PeerNames>();
-    ports_ = std::make_unique<Ports>(*session_, address, *options_, events);
+    ports_ = std::make_unique<Ports>(*session_, address, *options_, events, *switchboard_);
     address_ = ports_->address();
     port_ = ports_->number();
     session_->members().join(shared_from_this());
@@ -63,6 +65,7 @@ void Acceptor::share(const Acceptor& other, const ShareOptions& options) try {
     recipient_.handed_only = options.handed_only;
     options_ = other.options_;
     distributor_ = other.distributor_;
+    switchboard_ = other.switchboard_;
     address_ = other.address_;
     port_ = other.port_;
     is_share_ = true;
@@ -100,7 +103,12 @@ void Acceptor::set_on_close(Callback<void()> closed) {
 
 void Acceptor::on_incoming(std::unique_ptr<Incoming> incoming) {
     Gate::Standing standing = Gate::Standing::needs_no_proof;
-    const Error error = gate_ ? failure_of([&] { standing = gate_->admit(incoming); }) : Error();
+    bool is_for_move = false;
+    const Error error = failure_of([&] {
+        is_for_move = switchboard_->try_take(incoming, *loop_);
+        if (gate_ && !is_for_move) standing = gate_->admit(incoming);
+    });
+    if (is_for_move) return;
     if (!error) {
         take_in(std::move(incoming), standing);
     } else if (error == std::errc::permission_denied) {

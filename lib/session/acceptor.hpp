@@ -76,6 +76,7 @@ private:
     std::string address_;
     std::uint16_t port_ = 0;
     std::shared_ptr<Distributor> distributor_;
+    std::shared_ptr<Switchboard> switchboard_;
     std::shared_ptr<const Secret> secret_;
 
     std::unique_ptr<Reception> reception_;

@@ -41,7 +41,7 @@ struct Applicant final : Task, WaitingRoom::Guest, std::enable_shared_from_this<
     /// The listener holds the loop for it, or lets it end.
     bool is_in_background() const override { return true; }
     void on_sent_away(WaitingRoom::Cause cause) noexcept override;
-    bool has_news() const override { return is_due; }
+    bool has_news() const override { return is_due || (handshake && handshake->waits_for_turn()); }
     bool holds_memory() const override { return handshake != nullptr; }
 
     // These two are null once it is over.

@@ -28,6 +28,7 @@ public:
     Address peer() const override { return client_->peer(); }
     Address local() const override { return client_->local(); }
     Error obstacle() const override { return client_->obstacle(); }
+    std::shared_ptr<Tls> tls() const override { return proof_->tls(); }
     void detach() override { client_->detach(); }
     KeyHolder key_holder(Fabric& fabric) override { return client_->key_holder(fabric); }
 

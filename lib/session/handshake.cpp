@@ -1,7 +1,7 @@
 #include "session/handshake.hpp"
 
 #include "loop/random_bytes.hpp"
-#include "session/checksums.hpp"
+#include "session/greeting.hpp"
 
 namespace uvrdma::detail {
 namespace {
@@ -9,8 +9,7 @@ namespace {
 using protocol::Hello;
 using protocol::Proof;
 
-// A frame needs credit, of which a hello grants far less. A plain peer is held back only by its link.
-constexpr std::size_t max_early_frames = 512;
+// A plain peer is held back only by its link.
 constexpr std::size_t max_early_plain_messages = 65'536;
 
 constexpr ReceivePlan receives_for_proof{protocol::max_proof_message, protocol::min_receives, protocol::min_receives};
@@ -31,12 +30,13 @@ Handshake::~Handshake() {
     if (!nonce_.empty()) session_.secret()->forget_request(nonce_);
 }
 
-void Handshake::connect(const Route& route, const std::optional<Address>& source,
+void Handshake::connect(const Route& route, const AdapterMove::ClientsSetting& client,
                         std::optional<std::string> user_data) {
     terms_.description.transport = route.transport;
     terms_.description.link.peer = route.address;
     user_data_ = std::move(user_data);
-    source_ = source;
+    as_client_ = client;
+    decide_on_adapter(route);
     fabric_ = &session_.fabrics().get(route.transport);
     reserve_budget();
 
@@ -49,11 +49,17 @@ void Handshake::connect(const Route& route, const std::optional<Address>& source
     settings.awaits_request = !user_data_;
     if (user_data_) step_ = has_secret ? Step::asking_for_proof : Step::asking;
     // On a device, the user's port is for the second link.
+    const std::optional<Address>& source = client.source;
     const bool saves_port = source && has_secret && route.transport != fallback_transport();
     link_.link = fabric_->connect(route.address, saves_port ? source->with_port(0) : source, settings, link_);
 }
 
-void Handshake::accept(Incoming& incoming, std::shared_ptr<const Address> name, std::string_view user_data) {
+void Handshake::accept(Incoming& incoming, std::shared_ptr<const Address> name, std::string_view user_data,
+                       AdapterMove::ServersSetting server) {
+    const std::optional<Hello> hello = protocol::decode_hello(incoming.private_data());
+    offers_adapter_ = is_framed() && options_.transport == Transport::automatic && hello && hello->offers_adapter;
+    as_server_ = std::move(server);
+    tls_ = incoming.tls();
     terms_.description.was_accepted = true;
     terms_.description.transport = incoming.transport();
     terms_.peers_name = std::move(name);
@@ -82,14 +88,18 @@ void Handshake::reserve_budget() {
     terms_.budget_share.reserve(is_framed() ? protocol::min_window : options_.receive_size * options_.receive_count);
 }
 
+/// Its adapters have been tried for this address, if the session has any that it can use.
+void Handshake::decide_on_adapter(const Route& route) {
+    const bool is_free = is_framed() && options_.transport == Transport::automatic;
+    const bool is_worth_it = route.transport != adapters_transport() &&
+                             !find_transport(adapters_transport())->why_not_connect_to(route.address);
+    if (!is_free || !is_worth_it || !session_.fabrics().find(adapters_transport())) return;
+    offers_adapter_ = user_data_.has_value();
+    if (!offers_adapter_) note_obstacle("no move to an adapter: the private data may hold keys for this link");
+}
+
 LinkSettings Handshake::make_settings(MakeLinksData make_private_data) const {
-    const auto [size, count, max_count] = terms_.frame_receives;
-    const ReceivePlan framed{size, count + protocol::reserved_receives, max_count + protocol::reserved_receives};
-    const ReceivePlan plain{options_.receive_size, options_.receive_count, options_.receive_count};
-    return {.options = options_,
-            .receives = is_framed() ? framed : plain,
-            .make_private_data = std::move(make_private_data),
-            .asks_for_crc = options_.crc.value_or(false)};
+    return make_link_settings(options_, terms_.frame_receives, std::move(make_private_data));
 }
 
 LinkSettings Handshake::make_keyless_settings(MakeLinksData make_private_data) const {
@@ -102,17 +112,11 @@ LinkSettings Handshake::make_keyless_settings(MakeLinksData make_private_data) c
 /// On the plain protocol, the user's data goes alone.
 std::string Handshake::make_hello(const LinkFacts& link) const {
     if (!is_framed()) return user_data_.value_or("");
-    return protocol::encode({.lacks_device = !link.has_device,
-                             .lacks_atomics = !link.has_atomics,
-                             .refunds_credit = true,
-                             .offers_move = offers_move(options_, fabric_->transport(), link),
-                             .wants_crc = !link.has_device && wants_crc(options_, link.peer),
-                             .declines_crc = options_.crc == false,
-                             .receives = static_cast<std::uint16_t>(terms_.frame_receives.count),
-                             .frame_size = static_cast<std::uint16_t>(terms_.frame_receives.size),
-                             .window = protocol::min_window,
-                             .max_message_size = options_.max_message_size,
-                             .data = user_data_.value_or("")});
+    Hello hello = make_basic_hello(options_, terms_.frame_receives, link);
+    hello.offers_move = offers_move(options_, fabric_->transport(), link);
+    hello.offers_adapter = offers_adapter_;
+    hello.data = user_data_.value_or("");
+    return protocol::encode(hello);
 }
 
 std::string Handshake::make_first_request(const LinkFacts& link) {
@@ -131,7 +135,8 @@ Handshake::Progress Handshake::advance() {
     while (take_step()) ++step_count_;
     const EarlyLink::Notes& notes = link_.notes;
     // What has arrived whole is delivered, and so is a plain peer's hang-up.
-    if (step_ == Step::agreed && (!notes.end || !notes.arrivals.empty() || !is_framed())) return Progress::has_agreed;
+    const bool can_open = notes.end ? !notes.arrivals.empty() || !is_framed() : notes.unfinished_work == 0;
+    if (step_ == Step::agreed && can_open) return Progress::has_agreed;
     if (step_ == Step::proven) return Progress::has_proof;
     if (notes.end && step_ == Step::leaving) {
         if (!proof_->sees_same_ends()) throw other_ends_error();
@@ -152,7 +157,8 @@ bool Handshake::take_step() {
     case Step::leaving: return try_advance_proof();
     case Step::asking:
     case Step::accepting: return try_take_answer();
-    case Step::moving: return try_advance_move();
+    case Step::moving_to_adapter:
+    case Step::moving_to_memory: return try_advance_move();
     case Step::awaiting_frame:
         if (link_.notes.arrivals.empty()) return false;
         step_ = Step::agreed;
@@ -185,14 +191,15 @@ bool Handshake::try_start_proof() {
     proof_ = std::make_shared<Proof>(session_.secret()->key(), Role::client, as_bytes(request_), as_bytes(*acceptance),
                                      ends_of(link_->facts()));
     const std::string first_message = proof_->start(make_hello(link_->facts()));
+    tls_ = proof_->tls();
     link_->note_framed_peer(!hello->lacks_device);
-    send(first_message);
+    link_.send(first_message);
     step_ = Step::proving;
     return true;
 }
 
 bool Handshake::try_advance_proof() {
-    const std::optional<std::string> message = take_message();
+    const std::optional<std::string> message = link_.take_message();
     if (!message) return false;
     if (!proof_) {
         const std::string acceptance = protocol::make_first_acceptance(link_->facts().has_device);
@@ -201,7 +208,7 @@ bool Handshake::try_advance_proof() {
     }
     std::string answer;
     if (const Error error = failure_of([&] { answer = proof_->answer(as_bytes(*message)); })) refuse({error});
-    if (!answer.empty()) send(answer);
+    if (!answer.empty()) link_.send(answer);
     if (!proof_->is_done()) return true;
     if (is_client()) {
         ask_for_second_link();
@@ -216,14 +223,14 @@ void Handshake::ask_for_second_link() {
     if (proof_->encrypts()) {
         LinkSettings settings = make_settings({});
         settings.tls = proof_->tls();
-        link_.replace(link_->ask_again(settings));
+        link_.replace(link_->ask_again(settings), {});
         return;
     }
     // A queue pair serves keys before its owner has seen the answer, so the address must be known to be the server's.
     if (!proof_->sees_same_ends()) throw other_ends_error();
-    const Address source = link_->facts().local.with_port(source_ ? source_->port() : 0);
+    const Address source = link_->facts().local.with_port(as_client_.source ? as_client_.source->port() : 0);
     const auto make_request = [this](const LinkFacts& link) { return proof_->make_second_request(ends_of(link)); };
-    link_.replace(nullptr);
+    link_.replace(nullptr, {});
     link_.link = fabric_->connect(terms_.description.link.peer, source, make_settings(make_request), link_);
 }
 
@@ -265,82 +272,114 @@ void Handshake::apply_peers_hello(Bytes private_data) {
     }
     const std::optional<Hello> hello = protocol::decode_hello(private_data);
     if (!hello || hello->verdict != protocol::Verdict::proceed) refuse(by_plain_listener());
-    terms_.peers_hello = *hello;
     description.private_data = hello->data;
-    description.peer_lacks_atomics = hello->lacks_atomics;
-    description.max_message_size = hello->max_message_size;
-    description.message_limit_name = "the peer's max_message_size";
-    link_->note_framed_peer(!hello->lacks_device);
-    if (link_->facts().max_reads == 0) throw protocol_error("allows no reads"); // offers and fences are reads
-    start_move();
-    step_ = Step::moving;
+    apply_limits(*hello);
+    start_move_to_adapter();
 }
 
-void Handshake::start_move() {
-    const LinkFacts& link = link_->facts();
-    if (!offers_move(options_, fabric_->transport(), link)) return;
-    if (!terms_.peers_hello.offers_move) {
-        if (is_client() && is_on_one_host(link.local, link.peer)) note_unshared("the server does not offer it");
+void Handshake::apply_limits(const Hello& peers_hello) {
+    Description& description = terms_.description;
+    terms_.peers_hello = peers_hello;
+    description.peer_lacks_atomics = peers_hello.lacks_atomics;
+    description.max_message_size = peers_hello.max_message_size;
+    description.message_limit_name = "the peer's max_message_size";
+    link_->note_framed_peer(!peers_hello.lacks_device);
+    if (link_->facts().max_reads == 0) throw protocol_error("allows no reads"); // offers and fences are reads
+}
+
+void Handshake::start_move_to_adapter() {
+    step_ = Step::moving_to_adapter;
+    if (!offers_adapter_) return;
+    if (!terms_.peers_hello.offers_adapter) {
+        note_obstacle("no move to an adapter: the server is forced to one transport, or is older than uvrdma 0.3");
         return;
     }
-    move_ = find_transport(fabric_->transport())
-                ->start_move({.loop = *session_.loop(),
-                              .first_link = *link_.link,
-                              .events = link_,
-                              .budget = session_.budget(),
-                              .turns = session_.move_turns(is_client() ? Role::client : Role::server),
-                              .wake = [this] { link_.wake(); },
-                              .is_client = is_client(),
-                              .clients_port = is_client() ? link.local.port() : terms_.peers_name->port()});
+    const Move::Parts parts = make_move_parts(session_.adapter_move_turns());
+    const AdapterMove::Setting setting{session_, options_, tls_};
+    as_server_.may_share_memory =
+        terms_.peers_hello.offers_move && offers_move(options_, fabric_->transport(), link_->facts());
+    move_ =
+        is_client() ? start_adapter_move(parts, setting, as_client_) : start_adapter_move(parts, setting, as_server_);
+}
+
+void Handshake::start_move_to_memory() {
+    step_ = Step::moving_to_memory;
+    const LinkFacts& link = link_->facts();
+    if (!offers_move(options_, fabric_->transport(), link)) return;
+    if (terms_.peers_hello.offers_move) {
+        MoveTurns& turns = session_.move_turns(is_client() ? Role::client : Role::server);
+        move_ = find_transport(fabric_->transport())->start_move(make_move_parts(turns));
+    } else if (is_client() && is_on_one_host(link.local, link.peer)) {
+        note_obstacle("memory is not shared: the server does not offer it");
+    }
+}
+
+Move::Parts Handshake::make_move_parts(MoveTurns& turns) {
+    return {.loop = *session_.loop(),
+            .first_link = link_,
+            .budget = session_.budget(),
+            .turns = turns,
+            .is_client = is_client(),
+            .clients_port = is_client() ? link_->facts().local.port() : terms_.peers_name->port()};
 }
 
 bool Handshake::try_advance_move() {
     if (move_) {
-        const std::optional<std::string> message = move_->takes_messages() ? take_message() : std::nullopt;
+        if (is_hurried_) move_->give_way();
+        const std::optional<std::string> message = move_->takes_messages() ? link_.take_message() : std::nullopt;
         if (message) {
             move_->on_message(as_bytes(*message));
             return true;
         }
         std::optional<Move::Result> result = move_->advance();
         if (!result) return false;
-        move_.reset();
-        if (result->link) {
-            link_.replace(std::move(result->link));
-        } else {
-            note_unshared(result->obstacle);
-        }
+        finish_move(std::move(*result));
     }
-    step_ = is_client() ? Step::agreed : Step::awaiting_frame;
+    if (step_ == Step::moving_to_adapter && !has_moved_) {
+        start_move_to_memory();
+    } else {
+        step_ = is_client() ? Step::agreed : Step::awaiting_frame;
+    }
     return true;
 }
 
-void Handshake::note_unshared(const std::string& obstacle) {
-    std::string& reason = terms_.description.fallback_reason;
-    reason += (reason.empty() ? "memory is not shared: " : "; memory is not shared: ") + obstacle;
+void Handshake::finish_move(Move::Result moved) {
+    const std::uint16_t clients_port = std::exchange(move_, nullptr)->clients_port();
+    const bool is_to_adapter = step_ == Step::moving_to_adapter;
+    if (!moved.link) {
+        note_obstacle((is_to_adapter ? "no move to an adapter: " : "memory is not shared: ") + moved.obstacle);
+        return;
+    }
+    Description& description = terms_.description;
+    description.link = link_->facts();
+    if (is_client()) description.link.local = description.link.local.with_port(clients_port);
+    has_moved_ = true;
+    link_.replace(std::move(moved.link), std::move(moved.notes));
+    link_->hand_to(link_);
+    if (!is_to_adapter) return;
+
+    fabric_ = &session_.fabrics().get(adapters_transport());
+    terms_.frame_receives = fabric_->frame_receives();
+    description.transport = fabric_->transport();
+    description.fallback_reason.clear();
+    apply_limits(protocol::decode_hello(as_bytes(link_.notes.acceptance.value_or(""))).value_or(Hello()));
 }
 
+void Handshake::note_obstacle(const std::string& obstacle) {
+    std::string& reason = terms_.description.fallback_reason;
+    reason += (reason.empty() ? "" : "; ") + obstacle;
+}
+
+/// The user knows a connection by the addresses of its first link, wherever it has moved.
 std::shared_ptr<Connection> Handshake::open() {
     LinkFacts& link = terms_.description.link;
-    link = link_->facts();
+    const LinkFacts before_move = std::exchange(link, link_->facts());
+    if (has_moved_) {
+        link.local = before_move.local;
+        link.peer = before_move.peer;
+    }
     if (terms_.peers_name) link.peer = link.peer.with_port(terms_.peers_name->port());
     return Connection::open(session_.parts(), std::move(terms_), link_);
-}
-
-std::optional<std::string> Handshake::take_message() {
-    auto& arrivals = link_.notes.arrivals;
-    if (arrivals.empty()) return std::nullopt;
-    std::string message = std::move(arrivals.front().bytes);
-    arrivals.pop_front();
-    return message;
-}
-
-void Handshake::send(std::string_view message) {
-    if (link_.notes.end) return;
-    WorkPtr work = make_work(WorkKind::send, message.size());
-    work->head_size = work->head_capacity;
-    copy_bytes(work->head_data(), as_bytes(message));
-    link_->post(std::move(work));
-    link_->push();
 }
 
 void Handshake::refuse(const Rejection& rejection) {

@@ -2,8 +2,8 @@
 
 #include "endpoint/connection.hpp"
 #include "protocol/proof.hpp"
+#include "session/adapter_move/adapter_move.hpp"
 #include "session/rejection.hpp"
-#include "session/session_core.hpp"
 #include "transport/choice.hpp"
 
 namespace uvrdma::detail {
@@ -32,18 +32,20 @@ public:
     ~Handshake();
 
     // One of these three starts it. After an Error, the server can still reject `incoming`.
-    void connect(const Route& route, const std::optional<Address>& source, std::optional<std::string> user_data);
+    /// Without `user_data`, that is made for this link, and may hold keys.
+    void connect(const Route& route, const AdapterMove::ClientsSetting& client, std::optional<std::string> user_data);
     /// `name` is the client's address for the user.
-    void accept(Incoming& incoming, std::shared_ptr<const Address> name, std::string_view user_data);
+    void accept(Incoming& incoming, std::shared_ptr<const Address> name, std::string_view user_data,
+                AdapterMove::ServersSetting server);
     /// For the first request of a client with a secret.
     void ask_for_proof(Incoming& incoming);
 
     /// Takes the steps that can be taken now.
     Progress advance();
     /// Time is up, so the next `advance` leaves out what is only for speed.
-    void hurry() {
-        if (move_) move_->give_way();
-    }
+    void hurry() { is_hurried_ = true; }
+    /// Whether it waits for other handshakes of this side, and not for its peer.
+    bool waits_for_turn() const { return move_ && move_->waits_for_turn(); }
     /// Grows with each step.
     unsigned step_count() const { return step_count_; }
 
@@ -75,7 +77,8 @@ private:
         leaving, ///< It stays until the client has heard all, and hangs up.
         asking,  ///< A client waits for the answer that has the server's hello.
         accepting,
-        moving,
+        moving_to_adapter,
+        moving_to_memory,
         awaiting_frame, ///< The client's first frame shows a server that it is really there.
         agreed,
     };
@@ -83,6 +86,7 @@ private:
     bool is_client() const { return !terms_.description.was_accepted; }
     bool is_framed() const { return options_.protocol == Protocol::framed; }
     void reserve_budget();
+    void decide_on_adapter(const Route& route);
     LinkSettings make_settings(MakeLinksData make_private_data) const;
     LinkSettings make_keyless_settings(MakeLinksData make_private_data) const;
     std::string make_hello(const LinkFacts& link) const;
@@ -97,10 +101,12 @@ private:
     bool try_take_answer();
     bool try_advance_move();
     void apply_peers_hello(Bytes private_data);
-    void start_move();
-    void note_unshared(const std::string& obstacle);
-    std::optional<std::string> take_message();
-    void send(std::string_view message);
+    void apply_limits(const protocol::Hello& peers_hello);
+    void start_move_to_adapter();
+    void start_move_to_memory();
+    Move::Parts make_move_parts(MoveTurns& turns);
+    void finish_move(Move::Result moved);
+    void note_obstacle(const std::string& obstacle);
     [[noreturn]] void refuse(const Rejection& rejection);
 
     SessionCore& session_;
@@ -108,18 +114,23 @@ private:
     const Options& options_ = *terms_.options;
     Fabric* fabric_ = nullptr;
     std::optional<std::string> user_data_;
-    std::optional<Address> source_;
+    AdapterMove::ClientsSetting as_client_;
+    AdapterMove::ServersSetting as_server_;
     std::string request_; ///< The private data that the client has asked with.
     EarlyLink link_;
     std::unique_ptr<Move> move_;
     Step step_ = Step::preparing;
     unsigned step_count_ = 0;
+    bool offers_adapter_ = false;
+    bool has_moved_ = false;
+    bool is_hurried_ = false;
     bool has_reached_peer_ = false;
     bool is_refused_for_good_ = false;
 
     // Only with a secret.
     std::string nonce_;
     std::shared_ptr<protocol::Proof> proof_;
+    std::shared_ptr<Tls> tls_; ///< That of the proof, which a server has from its first handshake.
 };
 
 } // namespace uvrdma::detail

@@ -125,7 +125,7 @@ void Race::start_route(Candidate& candidate) {
         if (candidate.route.transport == fallback_transport()) {
             candidate.handshake->description().fallback_reason = fallback_reason_;
         }
-        candidate.handshake->connect(candidate.route, settings_.source, std::move(user_data));
+        candidate.handshake->connect(candidate.route, {settings_.source, settings_.deadline}, std::move(user_data));
     });
     if (error) note_failure(candidate, error);
 }

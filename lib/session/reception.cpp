@@ -22,8 +22,9 @@ void Applicant::on_sent_away(WaitingRoom::Cause cause) noexcept {
 }
 
 Reception::Reception(SessionCore& session, std::shared_ptr<const Options> options, const std::string& address,
-                     Owner& owner)
-    : session_(session), loop_(session.loop()), options_(std::move(options)), address_(address), owner_(owner),
+                     std::shared_ptr<Switchboard> switchboard, Owner& owner)
+    : session_(session), loop_(session.loop()), options_(std::move(options)), address_(address),
+      switchboard_(std::move(switchboard)), owner_(owner),
       room_(*loop_, options_->timeout, [&owner] { owner.on_room(); }) {}
 
 bool Reception::has_room(std::size_t waiting, bool insist) {
@@ -76,7 +77,7 @@ Error Reception::try_to_open(Applicant& applicant, std::string_view private_data
         if (arrival.must_prove) {
             handshake->ask_for_proof(*arrival.incoming);
         } else {
-            handshake->accept(*arrival.incoming, arrival.name, private_data);
+            handshake->accept(*arrival.incoming, arrival.name, private_data, {switchboard_, applicant.has_keys});
         }
         applicant.handshake = std::move(handshake);
     });

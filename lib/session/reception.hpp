@@ -22,7 +22,8 @@ public:
     };
 
     /// `address` is the listener's, for the log. It must outlive this.
-    Reception(SessionCore& session, std::shared_ptr<const Options> options, const std::string& address, Owner& owner);
+    Reception(SessionCore& session, std::shared_ptr<const Options> options, const std::string& address,
+              std::shared_ptr<Switchboard> switchboard, Owner& owner);
 
     WaitingRoom& room() { return room_; }
     /// Returns whether there is a place for one more, beside `waiting` others. If `insist`, a stalled one gives way.
@@ -57,6 +58,7 @@ private:
     std::shared_ptr<Loop> loop_;
     std::shared_ptr<const Options> options_;
     const std::string& address_;
+    std::shared_ptr<Switchboard> switchboard_;
     Owner& owner_;
     WaitingRoom room_;
     std::list<std::shared_ptr<Applicant>> applicants_; ///< Oldest first.

@@ -2,6 +2,7 @@
 
 #include "endpoint/session_parts.hpp"
 #include "net/host_watch.hpp"
+#include "session/adapter_move/dead_ends.hpp"
 #include "session/secret.hpp"
 #include "transport/fabrics.hpp"
 #include "transport/move_turns.hpp"
@@ -28,6 +29,9 @@ public:
     const std::shared_ptr<Secret>& secret() const { return secret_; }
     /// Each role has its own, so that two sessions which call each other never wait in a circle.
     MoveTurns& move_turns(Role role) { return role == Role::client ? clients_moves_ : servers_moves_; }
+    /// Only a server takes turns for a move to an adapter, and so paces its clients.
+    MoveTurns& adapter_move_turns() { return adapter_moves_; }
+    DeadEnds& dead_ends() { return dead_ends_; }
     bool has_moves() const { return clients_moves_.is_any_taken() || servers_moves_.is_any_taken(); }
     /// The counters of connections and their traffic. `counters` adds those of memory.
     SessionCounters& tally() { return tally_; }
@@ -42,6 +46,10 @@ public:
     void run() noexcept override;
 
 private:
+    static constexpr std::size_t max_local_moves = 32;
+    // Queue pairs are made one after another, and the last client in line must not take the delay for silence.
+    static constexpr std::size_t max_adapter_moves = 8;
+
     void release_resources();
     void leave_to_parent() noexcept;
     void abandon(const Members::List& members) noexcept;
@@ -51,8 +59,10 @@ private:
     std::shared_ptr<Loop> loop_;
     std::shared_ptr<KnownMemory> memory_ = std::make_shared<KnownMemory>();
     Fabrics fabrics_;
-    MoveTurns clients_moves_{*loop_};
-    MoveTurns servers_moves_{*loop_};
+    MoveTurns clients_moves_{*loop_, max_local_moves};
+    MoveTurns servers_moves_{*loop_, max_local_moves};
+    MoveTurns adapter_moves_{*loop_, max_adapter_moves};
+    DeadEnds dead_ends_;
     Members members_;
     std::weak_ptr<HostWatch> host_watch_;
     ReceiveBudget budget_;

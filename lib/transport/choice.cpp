@@ -59,6 +59,10 @@ std::span<const TransportEntry> preferred_transports() {
     return all_transports().first(all_transports().size() - 1);
 }
 
+Transport adapters_transport() {
+    return all_transports().front().transport;
+}
+
 Transport fallback_transport() {
     return all_transports().back().transport;
 }

@@ -19,6 +19,8 @@ bool offers_move(const Options& options, Transport transport, const LinkFacts& l
 
 /// The transports that the automatic choice tries first, and that a machine may lack.
 std::span<const TransportEntry> preferred_transports();
+/// The transport that a connection on the fallback can move to.
+Transport adapters_transport();
 /// The transport that the automatic choice takes when those fail.
 Transport fallback_transport();
 /// Whether another transport may be tried after `tried`, when the user has asked for `asked`.

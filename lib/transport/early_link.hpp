@@ -7,6 +7,9 @@
 
 namespace uvrdma::detail {
 
+/// A frame needs credit, of which a hello grants far less.
+constexpr std::size_t max_early_frames = 512;
+
 /// A link that has no connection yet. It keeps what the link tells, until the handshake or the connection takes it.
 class EarlyLink final : public LinkEvents {
 public:
@@ -22,6 +25,7 @@ public:
         std::optional<std::string> rejection{};
         std::list<Arrival> arrivals{};
         std::optional<Error> end{};
+        std::size_t unfinished_work = 0; ///< A connection would take its completions for those of its own.
     };
 
     /// `wake` runs after each note. No honest peer sends more than `max_arrivals` before they are taken.
@@ -29,10 +33,31 @@ public:
 
     Link* operator->() const { return link.get(); }
     void wake() { wake_(); }
-    /// Goes on with a link that has told nothing yet.
-    void replace(LinkPtr next) {
+    /// Goes on with another link, which has told `its_notes` so far.
+    void replace(LinkPtr next, Notes its_notes) {
         link = std::move(next);
-        notes = {};
+        notes = std::move(its_notes);
+    }
+
+    std::optional<std::string> take_message() {
+        if (notes.arrivals.empty()) return std::nullopt;
+        std::string message = std::move(notes.arrivals.front().bytes);
+        notes.arrivals.pop_front();
+        return message;
+    }
+
+    /// Sends nothing if the link has ended.
+    void send(std::string_view message) {
+        WorkPtr work = make_work(WorkKind::send, message.size());
+        work->head_size = work->head_capacity;
+        copy_bytes(work->head_data(), as_bytes(message));
+        start(std::move(work));
+    }
+
+    /// Starts work that finishes once the peer has answered, if the link can have such work yet.
+    void start_fence() {
+        WorkPtr fence = make_work(WorkKind::read);
+        if (link->try_make_fence(*fence)) start(std::move(fence));
     }
 
     void on_ready_to_request() override {
@@ -53,7 +78,9 @@ public:
     }
     bool is_backlogged() const override { return !notes.arrivals.empty(); }
     MutableBytes direct_target(Bytes /*start*/, std::size_t /*size*/) override { return {}; }
-    void on_complete(WorkPtr /*work*/) override {}
+    void on_complete(WorkPtr /*work*/) override {
+        take_note([this] { --notes.unfinished_work; });
+    }
     void on_end(const Error& error) override {
         take_note([&] { notes.end = error; });
     }
@@ -62,6 +89,13 @@ public:
     LinkPtr link;
 
 private:
+    void start(WorkPtr work) {
+        if (notes.end) return;
+        ++notes.unfinished_work;
+        link->post(std::move(work));
+        link->push();
+    }
+
     template <class Note> void take_note(const Note& note) {
         if (notes.end) return;
         if (const Error error = failure_of(note)) notes.end = error;

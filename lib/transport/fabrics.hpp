@@ -19,10 +19,16 @@ public:
 
     /// Throws an Error if the transport is not available.
     Fabric& get(Transport transport) {
+        Fabric* const found = find(transport);
+        return found ? *found : *fabrics_.emplace_back(make_fabric_(transport, loop_, options_));
+    }
+
+    /// Null unless the transport has been set up.
+    Fabric* find(Transport transport) const {
         for (const auto& fabric : fabrics_) {
-            if (fabric->transport() == transport) return *fabric;
+            if (fabric->transport() == transport) return fabric.get();
         }
-        return *fabrics_.emplace_back(make_fabric_(transport, loop_, options_));
+        return nullptr;
     }
 
     LockedMemory locked_memory() const {

@@ -14,7 +14,8 @@ constexpr const char* info_usage = R"(usage: uvrdma info [--check] [--json] [ADD
 
 constexpr const char* info_description =
     R"(Lists the RDMA devices with their ports, addresses and limits, and names what is wrong and its cure.
-With an ADDRESS, it also says which transport it would get, and why, without connecting.
+With an ADDRESS, it also says which transport and device a connection would get, and why. If this machine has a
+device and none leads there, only the server can tell. It then connects as "uvrdma ping" does, and closes at once.
 
 The object of --json has these fields:
   version               that of the library
@@ -40,12 +41,32 @@ RouteReport choose_transport(const Address& address, Transport demanded) {
     return {host, "software", route.reason, would_share_memory(address.unmapped())};
 }
 
+/// A connection to an address that no device leads to may still move to one, if the server agrees.
+RouteReport ask_server(const Address& address, const SessionOptions& options, RouteReport expected) {
+    Session session(Program::loop(), options);
+    const auto on_connect = [&](const Error& error, const Endpoint& server) {
+        if (error) {
+            expected.reason +=
+                ". The server may name an address on a device, but could not be asked: " + error.message();
+        } else if (server.transport() == Transport::verbs) {
+            expected = {expected.host, "verbs",
+                        "the server names an address that the device " + server.device() + " leads to"};
+        } else {
+            expected = {expected.host, "software", server.fallback_reason(), server.shares_memory()};
+        }
+        session.close();
+    };
+    session.connect(address.to_string(), on_connect, {.timeout = 3s, .close_timeout = 1s});
+    uv_run(Program::loop(), UV_RUN_DEFAULT);
+    return expected;
+}
+
 int run_info(std::span<char*> words) {
     bool fails_on_problem = false;
     bool prints_json = false;
     SessionOptions options;
     Flag secret_flag = secret_file_flag(options.secret);
-    secret_flag.help = "fail unless this file holds a secret that can be used";
+    secret_flag.help = "fail unless this file holds a secret that can be used, and connect with it";
     const std::vector<Flag> flags{
         switch_flag("check", "exit with status 1 if a problem is found", fails_on_problem),
         switch_flag("json", "print JSON, not text", prints_json),
@@ -60,7 +81,12 @@ int run_info(std::span<char*> words) {
     const MachineReport machine = inspect_machine();
     std::vector<RouteReport> routes;
     routes.reserve(addresses.size());
-    for (const Address& address : addresses) routes.push_back(choose_transport(address, demanded));
+    const bool may_move = demanded == Transport::automatic && !machine.devices.empty();
+    for (const Address& address : addresses) {
+        RouteReport& route = routes.emplace_back(choose_transport(address, demanded));
+        const bool depends_on_server = may_move && route.transport == "software" && !why_no_device_serves(address);
+        if (depends_on_server) route = ask_server(address, options, route);
+    }
     if (prints_json) {
         std::cout << as_json(machine, routes) << '\n';
     } else {

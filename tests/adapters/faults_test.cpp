@@ -100,9 +100,29 @@ TEST_CASE_FIXTURE(FaultRig, "a request that the peer's host takes for a stale co
         if (event.event == RDMA_CM_EVENT_REJECTED) event.status = 10;
     };
     const Pair pair = connect(listener);
-    CHECK(pair.client.transport() == (recovers ? Transport::verbs : Transport::software));
     CHECK(refusals == (recovers ? -1 : 97));
-    CHECK(contains(pair.client.fallback_reason(), "earlier connection") == !recovers);
+    // After the third refusal it has fallen back, and has then moved to the adapter by invitation.
+    CHECK(pair.client.transport() == Transport::verbs);
+    if (recovers) return;
+    client_options.transport = Transport::verbs;
+    check_error(dial(listener.address()).error, std::errc::connection_refused, {"earlier connection"});
+}
+
+TEST_CASE_FIXTURE(FaultRig, "a client whose attempt on verbs has just missed the listener ends up on the adapter") {
+    choose_freely();
+    const LabDevice& device = on_each_device();
+    const Listener listener = listen();
+    int missed = 0;
+    shim::faults().on_event = [&](rdma_cm_event& event) {
+        if (event.event != RDMA_CM_EVENT_ROUTE_RESOLVED || missed++ != 0) return;
+        event.event = RDMA_CM_EVENT_REJECTED;
+        event.status = -ECONNREFUSED;
+    };
+    const Pair pair = connect(listener);
+    CHECK(missed == 2);
+    CHECK_MESSAGE(pair.client.device() == device.name, pair.client.fallback_reason());
+    CHECK(pair.server.device() == device.name);
+    check_works(pair);
 }
 
 TEST_CASE_FIXTURE(FaultRig, "a device that has no queue pair left is not taken for a low limit, and software serves") {
@@ -251,7 +271,12 @@ TEST_CASE_FIXTURE(FaultRig, "a message that is longer than what arrived shows no
     };
     for (int count = 0; count < 4; ++count) later.client.send("x");
     await_messages(later.server, 4);
-    for (const std::string& message : later.server.messages) CHECK((message == "x" + std::string(2999, '\0')));
+    constexpr std::size_t mark_size = 8; // each receive begins with this link's own random bytes
+    for (const std::string& message : later.server.messages) {
+        CHECK(message.front() == 'x');
+        CHECK(message.substr(1, mark_size - 1) != std::string(mark_size - 1, 's'));
+        CHECK((message.substr(mark_size) == std::string(3000 - mark_size, '\0')));
+    }
 }
 
 TEST_CASE("memory that is kept from children stays so when it is exposed, if libibverbs hides nothing") {

@@ -5,6 +5,8 @@
 
 #include <unistd.h>
 
+#include <csignal>
+
 using namespace test;
 
 namespace {
@@ -120,4 +122,45 @@ TEST_CASE("root of a user namespace is held to the locked-memory limit, and the 
     const std::string memory(2 * MiB, '.');
     const Region region = rig.server_session->expose(memory, Access::read);
     check_error(thrown_by([&] { region.key(pair.server); }), Errc::locked_memory, {"limit is 1 MiB", "user namespace"});
+}
+
+TEST_CASE("a control group's limit is named, wherever it strikes") {
+    const auto limit =
+        in_own_process({"hca_handle=0", "hca_object=0", "hca_object=1", "hca_object=2", "hca_object=3", "hca_object=4"},
+                       {"unshare", "--mount"});
+    if (!limit) return;
+    const std::string group = "/sys/fs/cgroup/of" + std::to_string(getpid());
+    shell("mount -t cgroup2 none /sys/fs/cgroup && echo +rdma >/sys/fs/cgroup/cgroup.subtree_control && mkdir " +
+          group);
+    shell("echo rxe0 " + *limit + " >" + group + "/rdma.max && echo $PPID >" + group + "/cgroup.procs");
+    ServerRig rig;
+    const Pair pair = rig.connect(rig.listen_at(roce.host + ":0"));
+    const std::string reason = pair.client.fallback_reason();
+    CHECK_MESSAGE((contains(reason, "control group") && contains(reason, "rdma.max") && !contains(reason, "refuses")),
+                  reason);
+}
+
+TEST_CASE("a writer whose peer is killed is not told that its key was revoked") {
+    const auto variant = in_own_process({"rxe", "siw"});
+    if (!variant) return;
+    for (int kills = 0; kills < 6; ++kills) {
+        ServerRig rig;
+        const std::string address = device_of_type(*variant).host + ":" + std::to_string(7600 + kills);
+        Child owner({built("tests/paths/far_server"), address});
+        rig.await_line(owner, "listening");
+        Side client(rig.dial(address).endpoint);
+        client.collect();
+        rig.await_messages(client, 2);
+        const RemoteKey key = RemoteKey::from_bytes(std::as_bytes(std::span(client.messages.front())));
+        int writes = 0;
+        const std::function<void()> write = [&] {
+            if (++writes == 50) owner.signal(SIGKILL);
+            client.write(key, "8 bytes.", [&](const Error& error) {
+                if (!error) write();
+            });
+        };
+        write();
+        const Error& error = rig.await(client.closed);
+        CHECK_MESSAGE((error && error != std::errc::permission_denied), error);
+    }
 }

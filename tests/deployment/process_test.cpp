@@ -56,7 +56,7 @@ TEST_CASE("after dropping root a listener serves verbs as before, and an older c
     CHECK_SUCCESS(thrown_by([&] { rig.listen_at(address); }));
 }
 
-TEST_CASE("a client that calls just as the server drops root is logged, and the next one gets verbs") {
+TEST_CASE("a client that calls just as the server drops root is logged, and still gets verbs") {
     if (!in_own_process()) return;
     ServerRig server;
     ServerRig client;
@@ -71,7 +71,7 @@ TEST_CASE("a client that calls just as the server drops root is logged, and the 
         client.run_for(10ms);
         return first.has_value() && !server.accepted.empty();
     });
-    CHECK(first == Transport::software);
+    CHECK(first == Transport::verbs);
     CHECK_MESSAGE(contains(server.log, "turned away"), server.log);
     server.check_on_verbs(address);
 }

@@ -99,7 +99,9 @@ TEST_CASE("steady large messages take no registration and no allocation, within 
     rig.host = device_of_type(*variant).host;
     for (const std::size_t size : {64 * KiB, MiB}) {
         CAPTURE(size);
-        const Pair pair = rig.connect();
+        const Listener listener = rig.listen();
+        const Pair pair = rig.connect(listener);
+        listener.close(); // it would look at the machine's addresses now and then
         fill_cache_of_small_objects(rig, pair);
         const Counts at_first;
         const auto [before, after] = count_steady_messages(rig, pair, size);

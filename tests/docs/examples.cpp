@@ -199,12 +199,8 @@ void keep_tenants_apart(uvrdma::Session& red_session, const uvrdma::Listener& li
     });
 }
 
-void look_inside(const uvrdma::Session& session) {
-    const uvrdma::SessionCounters counters = session.counters();
-    std::cout << counters.connections_open << " open, " << counters.connections_refused << " refused\n";
-    for (const uvrdma::Endpoint& peer : session.endpoints()) {
-        std::cout << peer.peer_address() << " has " << peer.queued_bytes() << " bytes queued\n";
-    }
+void stay_connected(uvrdma::Session& session) {
+    session.keep_connected("storage-1:7471", [](const uvrdma::Endpoint& server) { server.send("hello again"); });
 }
 
 void stop_on_signal(uv_loop_t* loop, uvrdma::Session& session, uv_signal_t& watcher) {

@@ -3,6 +3,7 @@ fuzz_targets = {
   'calls': files('../simulation/virtual_loop.cpp'),
   'framed': files('../simulation/virtual_loop.cpp'),
   'handshake': files('../simulation/virtual_loop.cpp'),
+  'invitation': [],
   'mpa': [],
   'remote_key': [],
   'rings': [],

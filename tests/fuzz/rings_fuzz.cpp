@@ -73,8 +73,7 @@ public:
         regions_[0] =
             first_link_.keys.register_memory(writable_, {.remote_read = true, .remote_write = true}, Need::essential);
         regions_[1] = first_link_.keys.register_memory(read_only_, {.remote_read = true}, Need::essential);
-        MoveTurns turns(loop);
-        link_ = ShmLink::make({loop, first_link_, owner_, owner_, turns, {}, false, 0}, std::move(resources));
+        link_ = ShmLink::make({loop, first_link_, owner_, false}, std::move(resources));
     }
 
     void play() {

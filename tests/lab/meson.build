@@ -45,6 +45,7 @@ boots = {
       f'@as_user@ @on_rxe@ @on_verbs@ @opening_with_secret@',
       f'@as_user@ @on_siw@ @on_verbs@ @opening_with_secret@',
     ],
+    'two hosts': ['tests/paths/path_tests --test-suite-exclude=host'],
     'software to siw': [
       f'@as_user@ @on_siw@ TEST_SERVER=verbs @behave@ @no_secrets@',
       f'@as_user@ @on_siw@ TEST_SERVER=verbs TEST_CRC=1 @behave@ @data_only@',
@@ -90,10 +91,10 @@ endif
 needs_of_suite = {
   'lab-core': [behaviour, behaviour_needs, tool, recipes],
   'lab': [
-    [behaviour, behaviour_needs, endurance, shared_memory, strangers, devices, adapters],
+    [behaviour, behaviour_needs, endurance, shared_memory, strangers, devices, adapters, paths, far_server],
     [lab_helpers, tool_needs, real_peer_needs, python_needs],
   ],
-  'lab-sanitized': [behaviour, behaviour_needs, deployments, reload],
+  'lab-sanitized': [behaviour, behaviour_needs, deployments, reload, far_server],
   'long': [behaviour, behaviour_needs, endurance, tool_needs, python_needs],
   'lossy': lossy,
 }

@@ -7,6 +7,7 @@
 // Every connection carries plain messages at first and calls later, with all other operations mixed into both phases.
 // moves/ has what the actors do, and model/ has what they must then see.
 // Two seeds in seven have a secret. In one in three, the listener is unreferenced, and the endpoints mostly are.
+// Some seeds reach their adapter only by a move, and some storms have a client that keeps connected.
 // --steal-receive posts one receive too few, and succeeds only if the checks notice.
 
 #include "base/errors.hpp"
@@ -27,6 +28,8 @@ namespace {
 
 bool steals_receive = false;
 std::size_t failed_allocations = 0;
+std::size_t adapter_moves = 0;
+std::size_t redials = 0;
 
 /// A call with no deadline has a timer of a century, a few of which would overflow the clock.
 std::uint64_t after_every_timeout() {
@@ -44,7 +47,8 @@ class Run {
 public:
     explicit Run(std::uint64_t seed)
         : dice_(seed), traits_(draw_traits(dice_)),
-          network_(dice_, traits_), stage_{dice_, traits_.stormy, dice_.one_in(12) ? 18U : 14U, [this] { upset(); }} {}
+          network_(dice_, traits_, needs_moves()), stage_{dice_, traits_.stormy, dice_.one_in(12) ? 18U : 14U,
+                                                          [this] { upset(); }} {}
 
     void play() {
         const bool lacks_memory = traits_.stormy && dice_.one_in(2);
@@ -79,13 +83,14 @@ private:
         if (has_secret()) options.secret = "sixteen bytes...";
         for (auto& session : sessions_) {
             session = Internals::session(std::make_shared<SessionCore>(
-                virtual_loop::get(), options,
-                [this](Transport, Loop& loop, const SessionOptions&) { return network_.make_fabric(loop); }));
+                virtual_loop::get(), options, [this](Transport transport, Loop& loop, const SessionOptions&) {
+                    return network_.make_fabric(transport, loop);
+                }));
         }
         for (auto& session : sessions_) session->on_log([](std::string_view /*line*/) {});
         Callback<void(Endpoint)> on_endpoint = [this, token = stage_.token](const Endpoint& peer) {
             const heap::Shielded shielded;
-            actors_.at(std::stoul(peer.private_data()))->start(peer);
+            serve(peer);
         };
         Options listening = make_options();
         if (current_seed % 5 == 0) listening.max_handshakes = 1;
@@ -97,22 +102,53 @@ private:
         });
         require(traits_.stormy || !error, "listening works");
         for (std::size_t count = dice_.one_in(4) ? 2 : 1; count > 0; --count) connect();
+        if (traits_.stormy && current_seed % 11 > 8) keep_connected();
+    }
+
+    void serve(const Endpoint& peer) {
+        if (peer.private_data() != "again") {
+            actors_.at(std::stoul(peer.private_data()))->start(peer);
+        } else if (dice_.one_in(2)) {
+            peer.abort();
+        } else {
+            peer.close();
+        }
+    }
+
+    void keep_connected() {
+        Callback<void(Endpoint)> on_endpoint = [this, token = stage_.token](const Endpoint& peer) {
+            const heap::Shielded shielded;
+            stage_.on_callback();
+            require(!is_redial_cancelled_, "keep_connected hands over nothing after its cancel");
+            require(!redialled_ || !redialled_->is_open(), "keep_connected has one open endpoint at most");
+            if (redialled_) ++redials;
+            redialled_ = peer;
+            is_redial_cancelled_ = dice_.one_in(5);
+            if (is_redial_cancelled_) redial_.cancel();
+        };
+        Options options = make_options();
+        options.private_data = "again";
+        failure_of([&] {
+            const heap::Exposed exposed;
+            redial_ = sessions_[client]->keep_connected("192.0.2.1:7471", std::move(on_endpoint), options);
+        });
     }
 
     void accept(const Request& request) {
         request.accept("", [this, token = stage_.token](const Error& error, const Endpoint& peer) {
             const heap::Shielded shielded;
             --accepts_pending_;
-            if (!error) actors_.at(std::stoul(peer.private_data()))->start(peer);
+            if (!error) serve(peer);
         });
         ++accepts_pending_;
     }
 
     static bool has_secret() { return current_seed % 7 == 2 || current_seed % 7 == 4; }
+    bool needs_moves() const { return traits_.facts.has_device && current_seed % 11 % 3 == 1; }
     static bool unreferences() { return current_seed % 3 == 0; }
 
     Options make_options() {
-        Options options{.transport = traits_.transport};
+        Options options{.transport = needs_moves() ? Transport::automatic : traits_.transport};
         if (dice_.one_in(2)) options.max_queued_bytes = 1 + dice_.below(std::size_t{1} << (9 + dice_.below(8)));
         return options;
     }
@@ -137,7 +173,9 @@ private:
                 --connects_pending_;
                 require(traits_.stormy || !error, "connecting works");
                 if (error) return;
-                require(peer.is_encrypted() == (has_secret() && !traits_.facts.has_device), "a secret encrypts TCP");
+                const bool is_on_tcp = peer.transport() == Transport::software;
+                require(peer.is_encrypted() == (has_secret() && is_on_tcp), "a secret encrypts TCP");
+                if (needs_moves() && !is_on_tcp) ++adapter_moves;
                 connecting.start(peer);
             };
         Callback<std::string(const KeySource&)> make_private_data;
@@ -287,6 +325,9 @@ private:
     std::array<std::unique_ptr<Session>, 2> sessions_;
     std::vector<std::unique_ptr<Actor>> actors_; ///< A server's, then its client's.
     Attempt attempt_;
+    Attempt redial_;
+    std::optional<Endpoint> redialled_;
+    bool is_redial_cancelled_ = false;
     std::array<int, 2> closes_pending_{};
     int connects_pending_ = 0;
     int accepts_pending_ = 0;
@@ -324,6 +365,8 @@ int main(int argc, char** argv) {
     thread_cache.started = true;           // so that it never has room, and each allocation is counted and can fail
     const SpareMemory first_of_all([] {}); // the list of them is made once, and kept
     for (current_seed = first; current_seed < first + count; ++current_seed) play_current_seed();
-    std::cout << count << " seeds broke no rule, and " << failed_allocations << " allocations failed in them\n";
+    require(count < 1000 || (adapter_moves != 0 && redials != 0), "a long run has moves and redials");
+    std::cout << count << " seeds broke no rule. They had " << failed_allocations << " allocations that failed, "
+              << adapter_moves << " moves to an adapter and " << redials << " redials.\n";
     return steals_receive ? 1 : 0;
 }

@@ -16,10 +16,24 @@ Traits::Traits(Dice& dice, bool is_stormy)
     facts.max_transfer = std::max(facts.max_transfer, facts.max_head);
     facts.max_reads = 1 + dice.size(3);
     facts.has_atomics = true;
+    facts.local = facts.peer = Address::parse_source("192.0.2.1:7471");
     is_iwarp = transport == Transport::software || dice.one_in(2);
     facts.host_may_reject = !is_iwarp;
     facts.has_device = transport == Transport::verbs;
     lockable_bytes = dice.below(4) * 100 * kibibyte;
+}
+
+Traits Traits::on_software() const {
+    Traits made = *this;
+    made.transport = Transport::software;
+    made.is_iwarp = true;
+    made.facts.host_may_reject = false;
+    made.facts.has_device = false;
+    // Other limits than the adapter's show whether a move takes up those of its new link.
+    made.receives = {receives.size + 256, receives.count + 3, receives.max_count + 3};
+    made.facts.max_head = made.receives.size;
+    made.facts.max_transfer = std::max(made.facts.max_transfer, made.facts.max_head);
+    return made;
 }
 
 class SimulatedDomain::Entry final : public Registration {
@@ -66,27 +80,29 @@ namespace {
 
 class SimulatedPort final : public Port {
 public:
-    explicit SimulatedPort(Network& network) : network_(network) {}
-    ~SimulatedPort() override { network_.listener = nullptr; }
+    SimulatedPort(Network& network, Transport transport) : network_(network), transport_(transport) {}
+    ~SimulatedPort() override { network_.listeners.erase(transport_); }
     std::uint16_t number() const override { return 7471; }
 
 private:
     Network& network_;
+    Transport transport_;
 };
 
 class SimulatedFabric final : public Fabric {
 public:
-    SimulatedFabric(Network& network, Loop& loop)
-        : home{network, loop, network.domains.emplace_back(network.traits, network.dice)} {}
+    SimulatedFabric(Network& network, const Traits& traits, Loop& loop)
+        : home{network, traits, loop, network.domains.emplace_back(traits, network.dice)} {}
     ~SimulatedFabric() override { home.domain.revoke_all(); }
 
-    Transport transport() const override { return home.network.traits.transport; }
-    ReceivePlan frame_receives() const override { return home.network.traits.receives; }
+    Transport transport() const override { return home.traits.transport; }
+    ReceivePlan frame_receives() const override { return home.traits.receives; }
 
     std::unique_ptr<Port> listen(const PortSettings& /*settings*/, PortEvents& events) override {
         if (home.network.mishap()) throw Error(std::errc::too_many_files_open, "simulated");
-        auto port = std::make_unique<SimulatedPort>(home.network);
-        home.network.listener = &events;
+        auto port = std::make_unique<SimulatedPort>(home.network, transport());
+        const heap::Shielded shielded;
+        home.network.listeners[transport()] = &events;
         home.network.listeners_loop = &home.loop;
         return port;
     }
@@ -94,6 +110,9 @@ public:
     LinkPtr connect(const Address& /*peer*/, const std::optional<Address>& /*source*/, const LinkSettings& settings,
                     LinkEvents& events) override {
         if (home.network.mishap()) throw Error(std::errc::too_many_files_open, "simulated");
+        if (home.network.needs_moves && home.traits.facts.has_device && !settings.is_for_move) {
+            throw Error(std::errc::no_such_device, "simulated");
+        }
         return SimulatedLink::connect(home, settings, events);
     }
 
@@ -106,8 +125,8 @@ SimulatedLink::Home& SimulatedLink::home_of(Fabric& fabric) {
     return static_cast<SimulatedFabric&>(fabric).home;
 }
 
-std::unique_ptr<Fabric> Network::make_fabric(Loop& loop) {
-    return std::make_unique<SimulatedFabric>(*this, loop);
+std::unique_ptr<Fabric> Network::make_fabric(Transport transport, Loop& loop) {
+    return std::make_unique<SimulatedFabric>(*this, transport == traits.transport ? traits : softwares_traits, loop);
 }
 
 bool Network::step() {
@@ -119,7 +138,7 @@ bool Network::step() {
 }
 
 bool Network::has_leaks() const {
-    return listener || !links.empty() ||
+    return !listeners.empty() || !links.empty() ||
            std::any_of(domains.begin(), domains.end(), [](const auto& domain) { return !domain.is_empty(); });
 }
 

@@ -20,6 +20,9 @@ class SimulatedLink;
 struct Traits {
     Traits(Dice& dice, bool is_stormy);
 
+    /// Those of a software transport beside this one.
+    Traits on_software() const;
+
     bool stormy; ///< Calls fail, links break and timers fire early.
     Transport transport;
     bool is_iwarp;
@@ -54,9 +57,11 @@ private:
 /// The transport of a simulation. Nothing happens in it but by `step`.
 class Network {
 public:
-    Network(Dice& its_dice, const Traits& its_traits) : dice(its_dice), traits(its_traits) {}
+    /// If it `needs_moves`, it has a software transport too, and only a move gets through to the adapter.
+    Network(Dice& its_dice, const Traits& its_traits, bool its_need_for_moves)
+        : dice(its_dice), traits(its_traits), needs_moves(its_need_for_moves) {}
 
-    std::unique_ptr<Fabric> make_fabric(Loop& loop);
+    std::unique_ptr<Fabric> make_fabric(Transport transport, Loop& loop);
     /// Lets one thing happen, out of all that could. False if nothing could.
     bool step();
     /// Whether a call is to fail.
@@ -65,9 +70,11 @@ public:
 
     Dice& dice;
     const Traits& traits;
+    const Traits softwares_traits = traits.on_software();
+    bool needs_moves;
     std::vector<SimulatedLink*> links;
     std::deque<SimulatedDomain> domains;
-    PortEvents* listener = nullptr;
+    std::map<Transport, PortEvents*> listeners;
     Loop* listeners_loop = nullptr;
 };
 

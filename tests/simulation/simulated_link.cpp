@@ -22,29 +22,29 @@ template <class Item> Item pop(std::deque<Item>& queue) {
 
 class SimulatedLink::Request final : public Incoming {
 public:
-    Request(Network& network, std::string data, std::shared_ptr<Wire> to_client, std::shared_ptr<Wire> to_server)
-        : network_(network), data_(std::move(data)), to_client_(std::move(to_client)),
+    Request(const Home& home, std::string data, std::shared_ptr<Wire> to_client, std::shared_ptr<Wire> to_server)
+        : network_(home.network), traits_(home.traits), data_(std::move(data)), to_client_(std::move(to_client)),
           to_server_(std::move(to_server)) {}
     ~Request() override {
         const heap::Shielded shielded;
         if (to_client_) to_client_->push_back({Packet::Kind::reset});
     }
 
-    Transport transport() const override { return network_.traits.transport; }
+    Transport transport() const override { return traits_.transport; }
     Bytes private_data() const override { return as_bytes(data_); }
-    Address peer() const override { return {}; }
-    Address local() const override { return {}; }
+    Address peer() const override { return traits_.facts.peer; }
+    Address local() const override { return traits_.facts.local; }
 
     KeyHolder key_holder(Fabric& fabric) override { return {home_of(fabric).domain, 0}; }
 
     LinkPtr accept(Fabric& fabric, const LinkSettings& settings, LinkEvents& events) override {
         if (network_.mishap()) throw Error(Errc::locked_memory, "simulated");
         if (heap::is_exhausted()) throw std::bad_alloc();
-        const std::string answer = settings.make_private_data(network_.traits.facts);
+        const std::string answer = settings.make_private_data(traits_.facts);
         const heap::Shielded shielded;
         require(answer.size() <= 196, "an acceptance fits InfiniBand");
         auto* link = new SimulatedLink(home_of(fabric), settings, events);
-        link->facts_.must_receive_first = network_.traits.is_iwarp;
+        link->facts_.must_receive_first = traits_.is_iwarp;
         link->in_ = to_server_;
         link->out_ = std::move(to_client_);
         link->in_->push_front({Packet::Kind::accept});
@@ -60,17 +60,18 @@ public:
 
 private:
     Network& network_;
+    const Traits& traits_;
     std::string data_;
     std::shared_ptr<Wire> to_client_;
     std::shared_ptr<Wire> to_server_;
 };
 
 SimulatedLink::SimulatedLink(const Home& home, const LinkSettings& settings, LinkEvents& events)
-    : home_(home), events_(&events), facts_(home.network.traits.facts), make_private_data_(settings.make_private_data),
-      receives_(settings.receives), is_keyless_(settings.is_keyless) {
+    : home_(home), events_(&events), facts_(home.traits.facts), make_private_data_(settings.make_private_data),
+      receives_(settings.receives), is_keyless_(settings.is_keyless), awaits_test_(settings.is_for_move) {
     facts_.is_encrypted = settings.tls != nullptr;
-    receives_.count -= home.network.traits.stolen_receives;
-    if (home.network.traits.is_iwarp && facts_.has_device) {
+    receives_.count -= home.traits.stolen_receives;
+    if (home.traits.is_iwarp && facts_.has_device) {
         landmark_ = home.domain.register_memory({&landmark_byte, 1}, {.remote_read = true}, Need::essential);
         facts_.landmark = {landmark_->address, landmark_->rkey};
     }
@@ -115,7 +116,7 @@ LinkPtr SimulatedLink::ask_again(const LinkSettings& settings) {
 std::unique_ptr<Incoming> SimulatedLink::hear_again() {
     const heap::Shielded shielded;
     leave_wires();
-    return std::make_unique<Request>(home_.network, "", out_, in_);
+    return std::make_unique<Request>(home_, "", out_, in_);
 }
 
 void SimulatedLink::leave_wires() {
@@ -232,7 +233,7 @@ std::size_t SimulatedLink::add_receives(std::size_t count) {
 }
 
 void SimulatedLink::retire_receives(std::size_t count) {
-    require(receives_.count + home_.network.traits.stolen_receives >= first_receive_count_ + count,
+    require(receives_.count + home_.traits.stolen_receives >= first_receive_count_ + count,
             "only receives that were added are retired");
     receives_.count -= count;
     retired_ += count;
@@ -269,7 +270,7 @@ bool SimulatedLink::step() {
     };
     if (ended_) return false;
     Dice& dice = home_.network.dice;
-    if (!end_ && home_.network.traits.stormy && dice.one_in(1000)) break_off({std::errc::io_error, "simulated"}, false);
+    if (!end_ && home_.traits.stormy && dice.one_in(1000)) break_off({std::errc::io_error, "simulated"}, false);
     const std::size_t first = dice.below(moves.size());
     for (std::size_t index = 0; index < moves.size(); ++index) {
         if ((this->*moves.at((first + index) % moves.size()))()) return true;
@@ -280,9 +281,11 @@ bool SimulatedLink::step() {
 bool SimulatedLink::announce() {
     if (!std::exchange(must_announce_, false)) return false;
     Network& network = home_.network;
-    auto request = std::make_unique<Request>(network, private_data_, in_, out_);
+    auto request = std::make_unique<Request>(home_, private_data_, in_, out_);
     const heap::Exposed exposed;
-    if (network.listener) network.listeners_loop->dispatch([&] { network.listener->on_incoming(std::move(request)); });
+    const auto found = network.listeners.find(home_.traits.transport);
+    if (found == network.listeners.end()) return true;
+    network.listeners_loop->dispatch([&] { found->second->on_incoming(std::move(request)); });
     return true;
 }
 
@@ -382,7 +385,9 @@ void SimulatedLink::pass_on_receive() {
     Dice& dice = home_.network.dice;
     const std::string message = pop(received_);
     const Bytes bytes = as_bytes(message);
-    if (!is_keyless_) note_messages_in(bytes);
+    // A frame begins with a zero, and a message of a move with its type.
+    const bool is_frame = !is_keyless_ && !std::exchange(awaits_test_, false) && bytes.front() == std::byte{0};
+    if (is_frame) note_messages_in(bytes);
     if (retired_ > 0 && !dice.one_in(4)) --retired_;
     const bool asks = bytes.size() > 20 && dice.one_in(2);
     const MutableBytes direct_target = asks ? events_->direct_target(bytes.first(20), bytes.size()) : MutableBytes();

@@ -10,6 +10,7 @@ class SimulatedLink final : public Link {
 public:
     struct Home {
         Network& network;
+        const Traits& traits;
         Loop& loop;
         SimulatedDomain& domain;
     };
@@ -33,7 +34,7 @@ public:
     LinkPtr ask_again(const LinkSettings& settings) override;
     std::unique_ptr<Incoming> hear_again() override;
     bool wants_lkey(WorkKind kind, std::size_t /*size*/) const override {
-        return facts_.has_device && (kind != WorkKind::read || !home_.network.traits.is_iwarp);
+        return facts_.has_device && (kind != WorkKind::read || !home_.traits.is_iwarp);
     }
     void post(WorkPtr work) override;
     void push() override;
@@ -48,7 +49,7 @@ public:
     void disconnect() override;
     void stop_receiving() noexcept override;
     void note_framed_peer(bool has_device) override {
-        if (has_device && home_.network.traits.is_iwarp) fences_.await_first_frame();
+        if (has_device && home_.traits.is_iwarp) fences_.await_first_frame();
     }
     void note_first_frame(const std::optional<Landmark>& landmark) override { fences_.note_first_frame(landmark); }
     bool try_make_fence(Work& read) override { return fences_.try_make(read); }
@@ -132,6 +133,7 @@ private:
     std::size_t retired_ = 0;
     std::size_t reads_outstanding_ = 0;
     bool is_keyless_;
+    bool awaits_test_; ///< The first message on the new link of a move is no frame.
     bool must_announce_ = false;
     bool established_ = false;
     bool heard_ = false;

@@ -16,6 +16,7 @@ struct State {
     std::uint64_t turns = 0;
     std::size_t open_handles = 0;
     std::vector<uv_idle_t*> idles;
+    std::vector<uv_async_t*> woken;
     std::vector<uv_timer_t*> timers;
     std::vector<uv_handle_t*> closing;
     std::vector<uv_handle_t*> referenced; ///< The library references only a handle that is always active.
@@ -23,6 +24,7 @@ struct State {
     // With room for all, no call allocates, and so none can fail.
     State() {
         idles.reserve(max_handles);
+        woken.reserve(max_handles);
         timers.reserve(max_handles);
         closing.reserve(max_handles);
         referenced.reserve(max_handles);
@@ -50,11 +52,17 @@ uv_loop_t* get() {
 
 bool turn() {
     ++state.turns;
-    bool has_work = !state.idles.empty() || !state.closing.empty();
+    bool has_work = !state.idles.empty() || !state.woken.empty() || !state.closing.empty();
     while (state.now > 0 && fire_next_timer(state.now - 1)) has_work = true;
     for (uv_idle_t* idle : std::vector(state.idles)) {
         const heap::Exposed exposed;
         if (is_in(state.idles, idle)) idle->idle_cb(idle);
+    }
+    while (!state.woken.empty()) {
+        uv_async_t* async = state.woken.back();
+        state.woken.pop_back();
+        const heap::Exposed exposed;
+        async->async_cb(async);
     }
     const std::vector closed(state.closing);
     state.closing.clear();
@@ -129,9 +137,25 @@ int uv_backend_fd(const uv_loop_t* /*loop*/) {
     return -1;
 }
 
-// Only a listener that is shared rings one, and none here is.
-int uv_async_init(uv_loop_t* /*loop*/, uv_async_t* async, uv_async_cb /*callback*/) {
+int uv_async_init(uv_loop_t* /*loop*/, uv_async_t* async, uv_async_cb callback) {
+    async->async_cb = callback;
     return open_handle(async, UV_ASYNC);
+}
+
+int uv_async_send(uv_async_t* async) {
+    if (!is_in(state.woken, async)) state.woken.push_back(async);
+    return 0;
+}
+
+// The machine has no interfaces, and nothing to watch.
+int uv_interface_addresses(uv_interface_address_t** addresses, int* count) {
+    *addresses = nullptr;
+    *count = 0;
+    return 0;
+}
+
+int uv_poll_init_socket(uv_loop_t* /*loop*/, uv_poll_t* /*poll*/, uv_os_sock_t /*socket*/) {
+    return UV_ENOSYS;
 }
 
 int uv_timer_init(uv_loop_t* /*loop*/, uv_timer_t* timer) {
@@ -157,6 +181,7 @@ int uv_is_closing(const uv_handle_t* handle) {
 void uv_close(uv_handle_t* handle, uv_close_cb callback) {
     uv_idle_stop(reinterpret_cast<uv_idle_t*>(handle));
     uv_timer_stop(reinterpret_cast<uv_timer_t*>(handle));
+    std::erase(state.woken, reinterpret_cast<uv_async_t*>(handle));
     uv_unref(handle);
     handle->close_cb = callback;
     state.closing.push_back(handle);

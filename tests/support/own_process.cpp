@@ -15,9 +15,11 @@ namespace {
 
 // librdmacm keeps a device open until the process ends, so only another process can remove it.
 constexpr const char* tidy_up = R"(
-    [ -e /sys/class/net/cable1 ] || exit 0
-    for device in /sys/class/infiniband/end?; do [ ! -e $device ] || rdma link delete ${device##*/}; done
-    for link in cable1 cable2; do [ ! -e /sys/class/net/$link ] || ip link delete $link; done
+    [ -e /sys/class/net/cable1 ] || [ -e /sys/class/net/near0 ] || exit 0
+    for device in /sys/class/infiniband/end? /sys/class/infiniband/path*; do
+        [ ! -e $device ] || rdma link delete ${device##*/}
+    done
+    for link in cable1 cable2 near0 near1 near2; do [ ! -e /sys/class/net/$link ] || ip link delete $link; done
     ip rule flush pref 10
     ip rule flush pref 20)";
 

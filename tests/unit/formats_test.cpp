@@ -65,7 +65,7 @@ TEST_CASE("a hello's feature bits say that atomics are lacking, and that softwar
 }
 
 TEST_CASE("a later version's hello is understood: unknown bits, a longer header and padding are ignored") {
-    const std::string later = from_hex("75767264 07 1c 02 00 fc01 0004 1000 0020 0000000004000000 aabbccdd 6869 0000");
+    const std::string later = from_hex("75767264 07 1c 02 00 f001 0004 1000 0020 0000000004000000 aabbccdd 6869 0000");
     CHECK((decode_hello(bytes_of(later)) == its_hello));
 }
 

@@ -1,18 +1,18 @@
-#include "transport/shm/move_talk.hpp"
+#include "transport/shm/shm_move.hpp"
 
 namespace uvrdma::detail::shm {
 namespace {
 
-class ClientMove final : public MoveTalk {
+class ClientMove final : public ShmMove {
 public:
-    explicit ClientMove(Parts parts) : MoveTalk(std::move(parts)) {}
+    explicit ClientMove(const Parts& parts) : ShmMove(parts) {}
 
     bool has_left_first_link() const override { return step_ == Step::awaiting_server; }
 
 private:
     enum class Step { starting, awaiting_invitation, awaiting_file, awaiting_server };
 
-    bool take_steps() override;
+    bool try_to_move() override;
     void request();
     void call(const std::string& invitation);
     void await_file();
@@ -24,7 +24,7 @@ private:
     std::unique_ptr<Watcher> watcher_;
 };
 
-bool ClientMove::take_steps() {
+bool ClientMove::try_to_move() {
     if (step_ == Step::starting) {
         request();
     } else if (const std::optional<std::string> invitation = take_heard()) {
@@ -51,7 +51,7 @@ void ClientMove::request() {
         may_ask = true;
     });
     if (!may_ask) return;
-    ask(MessageType::request, describe_ends(link.local, link.peer), MessageType::invitation);
+    ask(MoveMessage::request, describe_ends(link.local, link.peer), MoveMessage::invitation);
     step_ = Step::awaiting_invitation;
 }
 
@@ -59,7 +59,7 @@ void ClientMove::call(const std::string& invitation) {
     if (invitation.size() < sizeof invitation_) throw protocol_error("sent a malformed invitation");
     std::memcpy(&invitation_, invitation.data(), sizeof invitation_);
     const Bytes port = as_bytes(invitation).subspan(sizeof invitation_);
-    if (port.size() >= sizeof(std::uint16_t)) clients_port() = load<std::uint16_t>(port.data());
+    if (port.size() >= sizeof(std::uint16_t)) set_clients_port(load<std::uint16_t>(port.data()));
     resources().socket = LocalSocket::connect(invitation_.socket_id);
     resources().socket.send(invitation_.clients_token);
     watcher_ = watch(resources().socket);
@@ -70,7 +70,7 @@ void ClientMove::await_file() {
     bool is_mapped = false;
     try_or_stay([&] { is_mapped = try_take_turn() && try_map_file(); });
     if (!is_mapped) return;
-    say(MessageType::commit);
+    say(MoveMessage::commit);
     step_ = Step::awaiting_server;
 }
 
@@ -99,8 +99,8 @@ bool ClientMove::has_server_moved() {
 
 } // namespace
 
-std::unique_ptr<Move> start_as_client(Move::Parts parts) {
-    return std::make_unique<ClientMove>(std::move(parts));
+std::unique_ptr<Move> start_as_client(const Move::Parts& parts) {
+    return std::make_unique<ClientMove>(parts);
 }
 
 } // namespace uvrdma::detail::shm

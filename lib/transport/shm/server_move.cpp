@@ -1,4 +1,4 @@
-#include "transport/shm/move_talk.hpp"
+#include "transport/shm/shm_move.hpp"
 
 #include "loop/random_bytes.hpp"
 
@@ -10,11 +10,9 @@ namespace {
 // Anyone on the host can call the socket. When more callers than this are silent, the oldest is dropped.
 constexpr std::size_t max_callers = 8;
 
-class ServerMove final : public MoveTalk {
+class ServerMove final : public ShmMove {
 public:
-    explicit ServerMove(Parts parts) : MoveTalk(std::move(parts)) { expect(MessageType::request); }
-
-    bool has_left_first_link() const override { return false; }
+    explicit ServerMove(const Parts& parts) : ShmMove(parts) { expect(MoveMessage::request); }
 
 private:
     enum class Step { awaiting_request, awaiting_turn, awaiting_call, awaiting_verdict };
@@ -24,7 +22,7 @@ private:
         std::unique_ptr<Watcher> watcher;
     };
 
-    bool take_steps() override;
+    bool try_to_move() override;
     void invite();
     void listen();
     void await_call();
@@ -39,7 +37,7 @@ private:
     bool has_handed_over_ = false;
 };
 
-bool ServerMove::take_steps() {
+bool ServerMove::try_to_move() {
     std::optional<std::string> heard = take_heard();
     if (heard && step_ != Step::awaiting_request) {
         if (!has_handed_over_) throw protocol_error("committed to shared memory that it does not have");
@@ -59,16 +57,14 @@ bool ServerMove::take_steps() {
 
 void ServerMove::invite() {
     const bool goes_on = try_or_stay([&] {
-        if (request_ != describe_ends(first_link().peer, first_link().local)) {
-            throw Error(std::errc::not_supported, "the two sides see different addresses, so a proxy is between them");
-        }
+        check_clients_ends(request_);
         if (try_take_turn()) listen();
     });
     if (!goes_on || !listener_) return;
     std::array<std::byte, sizeof(std::uint16_t)> port{};
     store<std::uint16_t>(port.data(), clients_port());
     const std::string body = as_string(std::as_bytes(std::span(&invitation_, 1))) + as_string(port);
-    ask(MessageType::invitation, body, MessageType::commit);
+    ask(MoveMessage::invitation, body, MoveMessage::commit);
     step_ = Step::awaiting_call;
 }
 
@@ -121,8 +117,8 @@ void ServerMove::hand_over_file(LocalSocket client) {
 
 } // namespace
 
-std::unique_ptr<Move> start_as_server(Move::Parts parts) {
-    return std::make_unique<ServerMove>(std::move(parts));
+std::unique_ptr<Move> start_as_server(const Move::Parts& parts) {
+    return std::make_unique<ServerMove>(parts);
 }
 
 } // namespace uvrdma::detail::shm

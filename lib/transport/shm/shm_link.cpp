@@ -32,10 +32,9 @@ Ring ring_of_writer(const Mapping& memory, bool is_client) {
     return is_client ? memory.clients_ring() : memory.servers_ring();
 }
 
-LinkFacts facts_after_move(const Move::Parts& parts) {
-    const LinkFacts& first = parts.first_link.facts();
+LinkFacts facts_after_move(const LinkFacts& first) {
     LinkFacts facts;
-    facts.local = parts.is_client ? first.local.with_port(parts.clients_port) : first.local;
+    facts.local = first.local;
     facts.peer = first.peer;
     facts.serial = first.serial;
     facts.max_transfer = first.max_transfer;
@@ -48,7 +47,7 @@ LinkFacts facts_after_move(const Move::Parts& parts) {
 
 } // namespace
 
-ShmLink::ShmLink(const Move::Parts& parts, LinkResources resources)
+ShmLink::ShmLink(const Parts& parts, LinkResources resources)
     : Pollable(parts.loop), loop_(parts.loop), keys_(static_cast<KeyTable&>(parts.first_link.domain())),
       memory_(std::move(resources.memory)), reader_(ring_of_writer(memory_, !parts.is_client)),
       writer_(ring_of_writer(memory_, parts.is_client)),
@@ -57,12 +56,12 @@ ShmLink::ShmLink(const Move::Parts& parts, LinkResources resources)
       responder_(parts.events, keys_), sender_(responder_, writer_, growth_), receiver_(responder_),
       socket_(std::move(resources.socket)),
       watcher_(loop_, socket_.descriptor(), [this](int status, int) { on_bell(status); }),
-      facts_(facts_after_move(parts)) {
+      facts_(facts_after_move(parts.first_link.facts())) {
     responder_.max_own_reads = max_reads;
     responder_.max_peers_reads = max_reads;
 }
 
-LinkPtr ShmLink::make(const Move::Parts& parts, LinkResources resources) {
+LinkPtr ShmLink::make(const Parts& parts, LinkResources resources) {
     auto* link = new ShmLink(parts, std::move(resources));
     link->watcher_.watch(UV_READABLE);
     link->on_polling_stopped();

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "transport/move.hpp"
+#include "loop/loop.hpp"
+#include "transport/link.hpp"
 #include "transport/shm/local_socket.hpp"
 #include "transport/shm/mapping.hpp"
 #include "transport/shm/record_receiver.hpp"
@@ -21,7 +22,14 @@ struct LinkResources {
 /// It is open from the start, and takes over the addresses and keys of the connection's first link.
 class ShmLink final : public Link, private Pollable {
 public:
-    static LinkPtr make(const Move::Parts& parts, LinkResources resources);
+    struct Parts {
+        Loop& loop;
+        Link& first_link;
+        LinkEvents& events;
+        bool is_client;
+    };
+
+    static LinkPtr make(const Parts& parts, LinkResources resources);
 
     void destroy() noexcept override { delete this; }
     const LinkFacts& facts() const override { return facts_; }
@@ -48,7 +56,7 @@ private:
         ended,
     };
 
-    ShmLink(const Move::Parts& parts, LinkResources resources);
+    ShmLink(const Parts& parts, LinkResources resources);
     ~ShmLink() = default;
 
     void poll() override;
