@@ -29,7 +29,8 @@ TEST_CASE("a client moves to the adapter, with and without a secret, and its key
                 // The server's application is asked once, and knows the client by one address throughout.
                 const std::string output = server->output();
                 CHECK_MESSAGE(contains(output, "request: " + client.local_address() + "\n"), output);
-                CHECK_MESSAGE(contains(output, session + " " + client.local_address() + " verbs " + name), output);
+                const std::string served_as = session + " " + client.local_address() + " verbs ";
+                CHECK_MESSAGE(contains(output, served_as + name), output);
             }
             CHECK(sessions.count("share") == (mode == "alone" ? 0 : 1));
             CHECK(rig.client_session->counters().fallbacks == 0);

@@ -127,7 +127,8 @@ std::optional<Move::Result> ClientsAdapterMove::advance_calls() {
             return move_to(*target.trial);
         }
     } while (start_due_calls());
-    const bool have_all_failed = std::ranges::all_of(targets_, [](const Target& one) { return bool(one.failure); });
+    const bool have_all_failed =
+        std::ranges::all_of(targets_, [](const Target& one) { return static_cast<bool>(one.failure); });
     if (have_all_failed || ticks_left_ <= 0 || is_hurried_) give_up();
     return std::nullopt;
 }
@@ -216,6 +217,7 @@ void ClientsAdapterMove::give_up() {
 }
 
 void ClientsAdapterMove::remember(const Target& target, const std::string& why_useless) {
+    if (parts().first_link.notes.end) return; // the server itself has gone, or has given the handshake up
     session().dead_ends().note(first_link().peer, target.address, why_useless, parts().loop.now());
 }
 

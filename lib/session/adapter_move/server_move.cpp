@@ -125,9 +125,10 @@ void ServersAdapterMove::accept(Incoming& request) {
     std::list<Accepted> accepted;
     Accepted& trial = accepted.emplace_back(*this);
     trial.clients_hello = as_string(request.private_data());
-    const std::string token = invitation_.servers_data(tls(), ends);
-    trial.link.link =
-        request.accept(adapters(), make_settings([token](const LinkFacts&) { return token; }), trial.link);
+    const auto show_token = [token = invitation_.servers_data(tls(), ends)](const LinkFacts&) {
+        return std::string(token);
+    };
+    trial.link.link = request.accept(adapters(), make_settings(show_token), trial.link);
     trials_.splice(trials_.end(), accepted);
     unused_hosts_.erase(host);
     turn().note_progress();

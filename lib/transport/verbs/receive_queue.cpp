@@ -59,8 +59,9 @@ void ReceiveQueue::prepare_unposted() {
     if (retired_ != 0) free_retired();
     needs_care_ = is_marked_ || retired_ != 0;
     if (!is_marked_) return;
-    for (ibv_recv_wr* next = unposted_; next; next = next->next)
+    for (ibv_recv_wr* next = unposted_; next; next = next->next) {
         copy_bytes(receive_with(next->wr_id).chunk.data(), mark_);
+    }
 }
 
 void ReceiveQueue::free_retired() {

@@ -450,8 +450,9 @@ void VerbsLink::drain_and_end() {
     if (has_unexplained_flush || failure_ == std::errc::permission_denied) may_have_refused_ = !was_refused_;
     if (awaits_disconnect()) return;
     const bool can_tell_death = is_framed_ && !is_iwarp_;
-    if (was_refused_ && !can_tell_death)
+    if (was_refused_ && !can_tell_death) {
         failure_ = {failure_.code(), failure_.message() + ", or its process is ending"};
+    }
     end(was_refused_ && can_tell_death && was_disconnected_ ? dying_peer_error() : failure_);
 }
 

@@ -259,8 +259,9 @@ void report_as_whole(const Posted& request, ibv_wc& completion) {
 /// A request keeps its slot until its own completion, or a later one's, has been polled.
 void retire(Queues& queues, ibv_wc& completion) {
     if ((completion.opcode & IBV_WC_RECV) != 0) {
-        if (corrupts("recv") && completion.opcode == IBV_WC_RECV)
+        if (corrupts("recv") && completion.opcode == IBV_WC_RECV) {
             spoil(queues.receives.front().first(completion.byte_len), completion.byte_len);
+        }
         queues.receives.pop_front();
         return;
     }
