@@ -175,11 +175,7 @@ bool Handshake::try_request() {
 }
 
 bool Handshake::try_start_proof() {
-    if (const auto& rejection = link_.notes.rejection) {
-        Rejection unproven = explain_rejection(as_bytes(*rejection), link_->facts());
-        unproven.private_data.clear(); // anyone could have sent it
-        refuse(unproven);
-    }
+    refuse_if_rejected();
     const std::optional<std::string>& acceptance = link_.notes.acceptance;
     if (!acceptance) return false;
     has_reached_peer_ = true;
@@ -240,16 +236,19 @@ Handshake::Proven Handshake::take_proof() {
     return {proof_, proof_->encrypts() ? link_->hear_again() : nullptr};
 }
 
+void Handshake::refuse_if_rejected() {
+    const std::optional<std::string>& data = link_.notes.rejection;
+    if (!data) return;
+    const bool is_sealed = proof_ && protocol::is_sealed(as_bytes(*data));
+    const std::string opened = is_sealed ? proof_->open_answer(as_bytes(*data), ends_of(link_->facts())) : *data;
+    Rejection rejection = explain_rejection(as_bytes(opened), link_->facts());
+    if (session_.secret() && !is_sealed) rejection.private_data.clear(); // anyone could have sent it
+    refuse(rejection);
+}
+
 bool Handshake::try_take_answer() {
+    refuse_if_rejected();
     const EarlyLink::Notes& notes = link_.notes;
-    if (notes.rejection) {
-        const Bytes data = as_bytes(*notes.rejection);
-        const bool is_sealed = proof_ && protocol::is_sealed(data);
-        const std::string opened = is_sealed ? proof_->open_answer(data, ends_of(link_->facts())) : *notes.rejection;
-        Rejection rejection = explain_rejection(as_bytes(opened), link_->facts());
-        if (proof_ && !is_sealed) rejection.private_data.clear(); // anyone could have sent it
-        refuse(rejection);
-    }
     if (!notes.acceptance) return false;
     if (!is_client()) {
         apply_peers_hello(as_bytes(request_));

@@ -98,6 +98,7 @@ private:
     bool try_start_proof();
     bool try_advance_proof();
     void ask_for_second_link();
+    void refuse_if_rejected();
     bool try_take_answer();
     bool try_advance_move();
     void apply_peers_hello(Bytes private_data);

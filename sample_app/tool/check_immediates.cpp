@@ -44,7 +44,7 @@ coro::Task<> try_immediates(Session& session, std::string address, std::optional
     Error failure;
     try {
         client.emplace(co_await coro::connect(session, listener.address(), options));
-        server.emplace(co_await listener.accept());
+        server.emplace(co_await coro::with_timeout(session, options.timeout, listener.accept()));
         co_await exchange_immediates(session, *client, *server, load);
     } catch (const Error& error) {
         failure = error;

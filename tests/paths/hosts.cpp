@@ -29,6 +29,11 @@ std::string bring_up(const std::string& interface, int link, int host) {
            interface + " up";
 }
 
+/// Linux can take a second to report a carrier, and a listener names no address before that.
+std::string await_carrier(const std::string& interface) {
+    return "until ip link show " + interface + " | grep -q state.UP; do sleep 0.05; done";
+}
+
 } // namespace
 
 OtherHost::OtherHost() {
@@ -70,6 +75,12 @@ void Hosts::add_link(int link, const OtherHost* host) const {
         shell(bring_up(far, link, 2) + " && " + add_adapter(far, own_id));
         shell("set -e; n=" + std::to_string(link) + make_crossing);
     }
+    shell(await_carrier(near));
+    if (host) {
+        host->run(await_carrier(far));
+    } else {
+        shell(await_carrier(far));
+    }
 }
 
 void Hosts::swap_far_end(int link, const OtherHost& host) const {
@@ -79,16 +90,19 @@ void Hosts::swap_far_end(int link, const OtherHost& host) const {
     const std::string stub = "stub" + number;
     far_.value().run("ip link add " + stub + " type veth peer name loose" + number + " && ip link set loose" + number +
                      " up && " + bring_up(stub, link, 2) + " && " + add_adapter(stub, far_.value().id()));
+    far_.value().run(await_carrier(stub));
 }
 
-void Hosts::cut(int link) const {
-    shell("tc qdisc replace dev near" + std::to_string(link) + " root blackhole");
-    if (!far_) shell("tc qdisc replace dev far" + std::to_string(link) + " root blackhole");
-}
-
-void Hosts::mend(int link) const {
-    shell("tc qdisc delete dev near" + std::to_string(link) + " root");
-    if (!far_) shell("tc qdisc delete dev far" + std::to_string(link) + " root");
+void Hosts::change_queues(int link, const std::string& verb, const std::string& kind) const {
+    const auto change = [&](const std::string& end) {
+        return "tc qdisc " + verb + " dev " + end + std::to_string(link) + " root " + kind;
+    };
+    shell(change("near"));
+    if (far_) {
+        far_->run(change("far"));
+    } else {
+        shell(change("far"));
+    }
 }
 
 std::unique_ptr<Child> Hosts::start_server(Rig& rig, const std::vector<std::string>& arguments) const {

@@ -33,9 +33,9 @@ public:
 
     /// Makes a link that leads to `host` in place of the far host. That keeps its own address, which leads nowhere.
     void swap_far_end(int link, const OtherHost& host) const;
-    /// From now on the link drops all that the near host sends, and no error comes back.
-    void cut(int link) const;
-    void mend(int link) const;
+    /// From now on the link drops every packet, and no error comes back.
+    void cut(int link) const { change_queues(link, "replace", "blackhole"); }
+    void mend(int link) const { change_queues(link, "delete", ""); }
     /// Returns once it listens.
     std::unique_ptr<Child> start_server(Rig& rig, const std::vector<std::string>& arguments = {":7471"}) const;
     static std::unique_ptr<Child> start_server(Rig& rig, std::vector<std::string> prefix,
@@ -43,6 +43,7 @@ public:
 
 private:
     void add_link(int link, const OtherHost* host) const;
+    void change_queues(int link, const std::string& verb, const std::string& kind) const;
     std::string add_adapter(const std::string& interface, const std::string& owner) const;
 
     std::string driver_;

@@ -207,11 +207,11 @@ class CancelledTransferTest(Test):
 
     @with_rig
     async def test_calls_end_with_the_cause(self, rig: Rig) -> None:
-        client, server = await rig.pair()
-        region = rig.server_session.expose(bytes(MIB), uvrdma.Access.read)
+        client, _ = await rig.pair()
         calls = uvrdma.Calls(client)
         call = await started(calls.call(1))
-        (await started(client.read(region.key(server), into=bytearray(MIB)))).cancel()
+        # An adapter could finish a read before the cancel, but not a message that the server leaves unread.
+        (await started(client.send(bytearray(STALLING_SIZE)))).cancel()
         for work in (call, calls.wait_closed()):
             with self.assert_fails(errno.ECONNABORTED, "cancelled while it used a buffer"):
                 await work

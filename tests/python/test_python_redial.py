@@ -11,7 +11,7 @@ from python_rig import CLIENT, SERVER, Rig, Test, echo, request_for, until, with
 class RedialTest(Test):
     @with_rig
     async def test_a_handler_runs_for_each_connection_until_the_cancel(self, rig: Rig) -> None:
-        replies = []
+        replies: list[bytes] = []
 
         async def ask(server: uvrdma.Endpoint) -> None:
             number = len(replies)

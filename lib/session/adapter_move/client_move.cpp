@@ -24,10 +24,12 @@ public:
 private:
     /// With neither a trial nor a failure, it waits to be called.
     struct Target {
+        explicit Target(const Address& its_address) : address(its_address) {}
+
         Address address;
-        std::optional<Trial> trial{};
+        std::optional<Trial> trial;
         int repeats = 0;
-        Error failure{};
+        Error failure;
     };
 
     std::optional<Result> take_steps() override;
@@ -120,7 +122,7 @@ std::optional<Move::Result> ClientsAdapterMove::advance_calls() {
     do {
         for (Target& target : targets_) {
             bool has_won = false;
-            const Error error = failure_of([&] { has_won = target.trial && has_passed_test(target); });
+            const Error error = failure_of([&] { has_won = has_passed_test(target); });
             if (error) note_failure(target, error);
             if (!has_won || !target.trial) continue;
             note_winner(target);

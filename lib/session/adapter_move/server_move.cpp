@@ -80,8 +80,9 @@ std::vector<Address> ServersAdapterMove::choose_hosts() const {
     if (hosts.empty()) throw Error(std::errc::no_such_device, why_none);
     if (as_server_.may_share_memory) std::erase_if(hosts, std::not_fn(is_called));
     if (hosts.empty()) throw Error(std::errc::not_supported, "on one host, shared memory is faster");
-    std::ranges::stable_partition(hosts, [&](const Address& host) { return host.family() == called.family(); });
-    std::ranges::stable_partition(hosts, is_called);
+    std::stable_partition(hosts.begin(), hosts.end(),
+                          [&](const Address& host) { return host.family() == called.family(); });
+    std::stable_partition(hosts.begin(), hosts.end(), is_called);
     return hosts;
 }
 
