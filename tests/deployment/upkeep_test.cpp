@@ -85,11 +85,12 @@ TEST_CASE("listeners follow an address to another adapter, and to a VLAN of the 
         addresses.push_back(rig.listen_at("203.0.113.9:0").address());
     }
     rig.client_options = {.transport = Transport::verbs, .timeout = 2s};
-    for (const auto& [from, to] : {std::pair("cable1", "cable2"), std::pair("cable2", "vlan5")}) {
-        shell(std::string("ip address delete 203.0.113.9/24 dev ") + from + "; ip address add 203.0.113.9/24 dev " +
-              to);
+    std::string place = "cable1";
+    for (const std::string next : {"cable2", "vlan5"}) {
+        shell("ip address delete 203.0.113.9/24 dev " + std::exchange(place, next));
+        shell("ip address add 203.0.113.9/24 dev " + place);
         for (const std::string& address : addresses) {
-            INFO(address, " on ", to);
+            INFO(address, " on ", place);
             rig.poll_until([&] {
                 const Dialled dialled = rig.dial(address);
                 return !dialled.error && dialled.endpoint.device() == "end2";

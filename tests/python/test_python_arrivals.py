@@ -207,11 +207,13 @@ class CancelledTransferTest(Test):
 
     @with_rig
     async def test_calls_end_with_the_cause(self, rig: Rig) -> None:
-        client, _ = await rig.pair()
+        client, server = await rig.pair()
+        region = rig.server_session.expose(bytes(MIB), uvrdma.Access.read)
         calls = uvrdma.Calls(client)
         call = await started(calls.call(1))
-        # An adapter could finish a read before the cancel, but not a message that the server leaves unread.
-        (await started(client.send(bytearray(STALLING_SIZE)))).cancel()
+        while client.is_open:  # an adapter can finish a read before its cancel
+            (await started(client.read(region.key(server), into=bytearray(MIB)))).cancel()
+            await asyncio.sleep(0)
         for work in (call, calls.wait_closed()):
             with self.assert_fails(errno.ECONNABORTED, "cancelled while it used a buffer"):
                 await work
