@@ -17,9 +17,11 @@ void Move::on_message(Bytes message) {
 }
 
 std::optional<Move::Result> Move::advance() {
-    std::optional<Result> moved = obstacle_ ? std::nullopt : take_steps();
-    if (obstacle_) return Result{.obstacle = *obstacle_};
-    return moved;
+    std::optional<Result> result = obstacle_ ? std::nullopt : take_steps();
+    if (!obstacle_) return result;
+    Result stayed;
+    stayed.obstacle = *obstacle_;
+    return stayed;
 }
 
 void Move::check_clients_ends(std::string_view ends) const {
