@@ -64,9 +64,12 @@ private:
         const std::uint64_t number = ++started_;
         current.write(key, std::string(reinterpret_cast<const char*>(&number), sizeof number), [](const Error&) {});
         current.send(std::to_string(number), [](const Error&) {});
-        current.read(key, [this, key, number](const Error& error, Buffer word) {
+        current.read(key, [number](const Error& error, Buffer word) {
+            if (!error && word_in(word) != number) FAIL_CHECK("a read has other bytes than were written");
+        });
+        // The read may pass a message that waits for credit, so only a flush confirms that.
+        current.flush([this, key, number](const Error& error) {
             if (error) return;
-            if (word_in(word) != number) FAIL_CHECK("a read has succeeded with other bytes than were written");
             confirmed_ = number;
             count_up(key);
         });
