@@ -31,7 +31,7 @@ public:
         }
         void note_progress() { ++turns_.progress_; }
         bool is_waiting() const { return is_in(turns_.waiting_); }
-        /// Whether it has waited or run for too long, so that the connection should stay where it is.
+        /// Whether it has waited or run for too long.
         bool is_over() const { return is_over_; }
         void end() { is_over_ = true; }
 

@@ -126,3 +126,19 @@ TEST_CASE("a server whose loop is busy does not lose its clients to TCP") {
     CHECK_MESSAGE(client.transport() == Transport::verbs, client.fallback_reason());
     rig.check_key(client);
 }
+
+TEST_CASE("clients that stall in their moves do not keep another off the adapter") {
+    if (!in_own_process()) return;
+    const Hosts hosts("siw");
+    ManagedRig rig;
+    const auto server = hosts.start_server(rig);
+    ManagedRig crowd;
+    for (int count = 0; count < 64; ++count) {
+        crowd.client_session->connect(Hosts::managed_server, [](const Error& /*error*/, const Endpoint& /*made*/) {});
+    }
+    // Once one of them has an endpoint, the rest hold the server's turns or wait for one. Their loop then stands still.
+    crowd.run_until([&] { return crowd.client_session->counters().connections_open != 0; });
+    Side& client = rig.call();
+    CHECK_MESSAGE(client.transport() == Transport::verbs, client.fallback_reason());
+    rig.check_key(client);
+}

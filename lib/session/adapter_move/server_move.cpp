@@ -89,7 +89,8 @@ std::vector<Address> ServersAdapterMove::choose_hosts() const {
 void ServersAdapterMove::invite() {
     std::string body;
     const bool goes_on = try_or_stay([&] {
-        if (!try_take_turn()) return;
+        // Turns only set the pace. A client that has waited in vain must not lose its adapter to those that stall.
+        if (!turn().is_over() && !turn().try_take()) return;
         invitation_ = AdapterInvitation::make(clients_port(), unused_hosts_);
         unused_hosts_ = invitation_.hosts;
         body = invitation_.encode();
