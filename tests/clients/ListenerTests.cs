@@ -46,6 +46,25 @@ internal static class ListenerTests
         }
     }
 
+    public static void KeepConnectedKeepsTheMessagesOfAnEndpointThatEndedBeforeItWasAskedFor()
+    {
+        using (var session = new Session())
+        {
+            Listener listener = session.Listen("127.0.0.1:0");
+            string address = "127.0.0.1:" + listener.Port;
+            Redialer redialer =
+                session.Loop.Call(() => new Redialer(session, address, new Options(), maxWaitingEndpoints: 1));
+            Endpoint first = listener.AcceptAsync().Result;
+            first.SendAsync(new byte[] { 42 }).Wait();
+            first.CloseAsync().Wait();
+
+            Endpoint second = listener.AcceptAsync().Result;
+            Check(second.ReceiveAsync().Result == null, "a connection past the limit is closed");
+            Check(redialer.NextAsync().Result.ReceiveAsync().Result[0] == 42, "the message has waited");
+            redialer.Dispose();
+        }
+    }
+
     private static void CheckRejects(Session session, Listener listener, string address)
     {
         // A client's connect can end before the listener has its side of the connection.

@@ -15,13 +15,14 @@ namespace Uvrdma
         private readonly Inbox<Endpoint> endpoints = new Inbox<Endpoint>();
         private readonly IntPtr handle;
 
-        internal Redialer(Session owner, string address, Options options)
+        internal Redialer(Session owner, string address, Options options, int maxWaitingEndpoints = 4096)
         {
             session = owner;
             onEndpoint = (endpoint, status, _) =>
             {
-                CloseUnclaimed();
-                endpoints.Put(new Endpoint(session, endpoint));
+                var server = new Endpoint(session, endpoint);
+                if (endpoints.Count < maxWaitingEndpoints) endpoints.Put(server);
+                else server.Close(null);
             };
             IntPtr made = IntPtr.Zero;
             Native.Check(options.PassTo(native =>
@@ -31,8 +32,8 @@ namespace Uvrdma
         }
 
         /// <summary>
-        /// The next endpoint. One that has ended before it was asked for is dropped when its successor comes.
-        /// If this is cancelled, the next call gets the endpoint.
+        /// The next endpoint, even one that has ended meanwhile, since it may hold messages. While 4,096 wait, each new
+        /// connection is closed at once. If this is cancelled, the next call gets the endpoint.
         /// </summary>
         public Task<Endpoint> NextAsync(CancellationToken cancellationToken = default(CancellationToken)) =>
             session.Loop.Start<Endpoint>(cancellationToken, Cancellation.AtOnce, call => endpoints.Take(call));
@@ -45,13 +46,8 @@ namespace Uvrdma
         {
             if (!session.Redialers.Remove(this)) return;
             Native.uvrdma_attempt_cancel(handle);
-            CloseUnclaimed();
-            endpoints.End(new ObjectDisposedException(nameof(Redialer)));
-        }
-
-        private void CloseUnclaimed()
-        {
             foreach (Endpoint unclaimed in endpoints.Clear()) unclaimed.Close(null);
+            endpoints.End(new ObjectDisposedException(nameof(Redialer)));
         }
     }
 }
