@@ -22,7 +22,7 @@ void UserCalls::finish(OperationPtr operation) {
 }
 
 void UserCalls::fail_all(OperationQueue unfinished, const Error& error) {
-    if (const auto note = std::move(on_link_gone_)) (*note)();
+    if (const auto watcher = std::exchange(end_watcher_, {}).lock()) watcher->on_link_gone();
     while (!unfinished.empty()) {
         OperationPtr operation = unfinished.pop();
         if (!operation->is_from_user()) continue;

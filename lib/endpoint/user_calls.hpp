@@ -28,6 +28,15 @@ public:
         ~Owner() = default;
     };
 
+    /// Hears that the link is gone, even if messages are still unread. It must not call the user or the owner.
+    class EndWatcher {
+    public:
+        virtual void on_link_gone() noexcept = 0;
+
+    protected:
+        ~EndWatcher() = default;
+    };
+
     UserCalls(Owner& owner, Loop& loop, std::size_t max_queued_bytes)
         : owner_(owner), loop_(loop), limits_(max_queued_bytes) {}
 
@@ -88,9 +97,7 @@ public:
     /// For an end that no callback passes on.
     void log_unheard_end() noexcept { outcome_.log_unless_reported(loop_); }
 
-    /// For the library itself: `note` runs inside `fail_all`, even if messages are still unread, so it only takes
-    /// notes.
-    void on_link_gone(Callback<void()> note) { on_link_gone_ = std::make_unique<Callback<void()>>(std::move(note)); }
+    void set_end_watcher(std::weak_ptr<EndWatcher> watcher) noexcept { end_watcher_ = std::move(watcher); }
     void on_close(Completion& closed);
     bool has_on_close() const { return static_cast<bool>(on_close_); }
     /// The owner has left its session.
@@ -121,7 +128,7 @@ private:
     Fifo<Notice> drains_;
     std::size_t drain_count_ = 0;
     Completion on_close_;
-    std::unique_ptr<Callback<void()>> on_link_gone_;
+    std::weak_ptr<EndWatcher> end_watcher_;
     Outcome outcome_;
     bool is_over_ = false;
 };

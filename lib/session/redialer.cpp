@@ -55,20 +55,16 @@ void Redialer::on_dialled(const Error& error, const Endpoint& server) {
     }
     last_failure_ = {};
     connected_at_ = session_->loop()->now();
-    const Error lack_of_memory = failure_of([&] {
-        Internals::connection(server).user_calls().on_link_gone([self = weak_from_this()] {
-            if (const auto alive = self.lock()) alive->on_connection_ended();
-        });
-    });
-    if (lack_of_memory) {
-        dial_later();
-        throw Error(lack_of_memory); // which aborts the connection
+    if (server.is_open()) {
+        Internals::connection(server).user_calls().set_end_watcher(weak_from_this());
+    } else {
+        dial_later(); // it has found no memory for its first frame
     }
     const auto on_endpoint = on_endpoint_;
     (*on_endpoint)(server);
 }
 
-void Redialer::on_connection_ended() noexcept {
+void Redialer::on_link_gone() noexcept {
     if (!session_) return;
     if (session_->loop()->now() - connected_at_ >= shortest_good_connection) longest_wait_ = first_redial_wait;
     dial_later();

@@ -7,7 +7,10 @@
 namespace uvrdma::detail {
 
 /// One call of `keep_connected`: it connects, and does so again after each failure and each connection's end.
-class Redialer final : public Dialer, public Member, public std::enable_shared_from_this<Redialer> {
+class Redialer final : public Dialer,
+                       public Member,
+                       public UserCalls::EndWatcher,
+                       public std::enable_shared_from_this<Redialer> {
 public:
     using OnEndpoint = Callback<void(Endpoint)>;
 
@@ -17,6 +20,7 @@ public:
     void start();
 
     void cancel_when_owned() override;
+    void on_link_gone() noexcept override;
     void close() noexcept override;
     void abandon() noexcept override;
     void drop_callbacks() noexcept override;
@@ -24,7 +28,6 @@ public:
 private:
     void dial();
     void on_dialled(const Error& error, const Endpoint& server);
-    void on_connection_ended() noexcept;
     void dial_later() noexcept;
     void report(const Error& failure) noexcept;
 

@@ -475,3 +475,22 @@ TEST_CASE_FIXTURE(Rig, "a helper that a daemon forks before it runs its loop lea
     });
     CHECK(daemon.status() == 0);
 }
+
+TEST_CASE_FIXTURE(Rig, "a child can neither start nor cancel keep_connected, which goes on in its parent") {
+    const std::string address = listen().address();
+    const auto keep = [this](const Endpoint& server) { connected.emplace_back(server); };
+    const Attempt attempt = client_session->keep_connected(address, keep, client_options);
+    run_until([&] { return !connected.empty() && !accepted.empty() && loop.active_reqs.count == 0; });
+    Fork child([&] {
+        const bool is_refused = is_refused_in_child([&] { client_session->keep_connected(address, keep); });
+        attempt.cancel();
+        connected.front().abort();
+        client_session.reset();
+        return is_refused ? 0 : 1;
+    });
+    CHECK(child.status() == 0);
+    check_works({accepted.front(), connected.front()});
+    accepted.front().abort();
+    run_until([&] { return connected.size() == 2 && accepted.size() == 2; });
+    check_works({accepted.back(), connected.back()});
+}
