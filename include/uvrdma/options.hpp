@@ -13,8 +13,7 @@ namespace uvrdma {
 
 /// What carries a connection.
 enum class Transport {
-    automatic, ///< What the variable `UVRDMA_TRANSPORT` says. If it is unset, verbs where both sides can, else
-               ///< software.
+    automatic, ///< What the variable `UVRDMA_TRANSPORT` says. If it is unset, verbs is preferred to software.
     verbs,     ///< An RDMA device: InfiniBand, RoCE or iWARP.
     software,  ///< The library itself, which speaks iWARP on a TCP socket and needs no device.
 };

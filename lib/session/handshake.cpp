@@ -88,7 +88,7 @@ void Handshake::reserve_budget() {
     terms_.budget_share.reserve(is_framed() ? protocol::min_window : options_.receive_size * options_.receive_count);
 }
 
-/// Its adapters have been tried for this address, if the session has any that it can use.
+/// The race has tried the adapters first, so their transport is set up unless the session has none to use.
 void Handshake::decide_on_adapter(const Route& route) {
     const bool is_free = is_framed() && options_.transport == Transport::automatic;
     const bool is_worth_it = route.transport != adapters_transport() &&

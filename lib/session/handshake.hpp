@@ -32,7 +32,7 @@ public:
     ~Handshake();
 
     // One of these three starts it. After an Error, the server can still reject `incoming`.
-    /// Without `user_data`, that is made for this link, and may hold keys.
+    /// If `user_data` is null, `set_user_data` gives it later, and it may then hold keys.
     void connect(const Route& route, const AdapterMove::ClientsSetting& client, std::optional<std::string> user_data);
     /// `name` is the client's address for the user.
     void accept(Incoming& incoming, std::shared_ptr<const Address> name, std::string_view user_data,

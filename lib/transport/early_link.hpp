@@ -25,7 +25,7 @@ public:
         std::optional<std::string> rejection{};
         std::list<Arrival> arrivals{};
         std::optional<Error> end{};
-        std::size_t unfinished_work = 0; ///< A connection would take its completions for those of its own.
+        std::size_t unfinished_work = 0; ///< It must be 0 before a connection, which would get the completions.
     };
 
     /// `wake` runs after each note. No honest peer sends more than `max_arrivals` before they are taken.

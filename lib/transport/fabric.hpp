@@ -60,7 +60,7 @@ public:
     virtual Address local() const = 0;
     /// Why this transport cannot serve the client, if that is known before accepting it.
     virtual Error obstacle() const { return {}; }
-    /// That in which the client has proven the secret, if it has.
+    /// The TLS connection in which the client has proven the secret, or null.
     virtual std::shared_ptr<Tls> tls() const { return nullptr; }
 
     /// Cuts all ties to the session that heard it, so that another thread may answer. Throws an Error.

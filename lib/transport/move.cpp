@@ -43,9 +43,4 @@ void Move::stay(const std::string& obstacle) {
     obstacle_ = obstacle;
 }
 
-bool Move::try_take_turn() {
-    if (turn_.is_over()) throw Error(std::errc::timed_out, "the move was slow, or too many were under way");
-    return turn_.try_take();
-}
-
 } // namespace uvrdma::detail

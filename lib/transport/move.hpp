@@ -79,8 +79,6 @@ protected:
     void stay(const std::string& obstacle);
 
     MoveTurns::Turn& turn() { return turn_; }
-    /// Returns whether this move may run now. Throws an Error once it has waited or run for too long.
-    bool try_take_turn();
 
 private:
     /// Takes the steps that can be taken now. Gives the new link once this side has moved.

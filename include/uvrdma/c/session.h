@@ -77,7 +77,7 @@ UVRDMA_API int uvrdma_connect_ex(uvrdma_session_t* session, const char* address,
 UVRDMA_API int uvrdma_keep_connected(uvrdma_session_t* session, const char* address, const uvrdma_options_t* options,
                                      uvrdma_endpoint_cb on_endpoint, void* user, uvrdma_attempt_t** attempt);
 /// Makes the callback of a connect run with `UV_ECANCELED`, unless it is running already. For `uvrdma_keep_connected`,
-/// it ends the calls and frees the handle, and the last endpoint goes on.
+/// it stops the connecting and frees the handle, and the last endpoint goes on.
 UVRDMA_API void uvrdma_attempt_cancel(uvrdma_attempt_t* attempt);
 /// In the attempt's callback, the private data with which the listener has rejected or accepted this side.
 UVRDMA_API const void* uvrdma_attempt_private_data(const uvrdma_attempt_t* attempt, size_t* size);

@@ -127,9 +127,7 @@ void ServersAdapterMove::accept(Incoming& request) {
     std::list<Accepted> accepted;
     Accepted& trial = accepted.emplace_back(*this);
     trial.clients_hello = as_string(request.private_data());
-    const auto show_token = [token = invitation_.servers_data(tls(), ends)](const LinkFacts&) {
-        return std::string(token);
-    };
+    const auto show_token = [&](const LinkFacts& /*link*/) { return invitation_.servers_data(tls(), ends); };
     trial.link.link = request.accept(adapters(), make_settings(show_token), trial.link);
     trials_.splice(trials_.end(), accepted);
     unused_hosts_.erase(host);

@@ -18,6 +18,11 @@ std::optional<Move::Result> ShmMove::take_steps() {
     return Result{.link = ShmLink::make({parts().loop, *first.link, first, parts().is_client}, std::move(resources_))};
 }
 
+bool ShmMove::try_take_turn() {
+    if (turn().is_over()) throw Error(std::errc::timed_out, "the move was slow, or too many were under way");
+    return turn().try_take();
+}
+
 void ShmMove::borrow_for_ring() {
     if (resources_.loan.try_raise_to(resting_size)) return;
     throw Error(std::errc::no_buffer_space,

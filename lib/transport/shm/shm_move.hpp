@@ -23,6 +23,8 @@ class ShmMove : public Move {
 protected:
     explicit ShmMove(const Parts& parts) : Move(parts), resources_(parts.budget) {}
 
+    /// Returns whether this move may run now. Throws an Error once it has waited or run for too long.
+    bool try_take_turn();
     /// Throws an Error if the budget has no room for this side's ring.
     void borrow_for_ring();
     std::unique_ptr<Watcher> watch(const LocalSocket& socket);

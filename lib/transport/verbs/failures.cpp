@@ -128,8 +128,7 @@ Error unfinished_read_error() {
 
 Error dying_peer_error() {
     return {std::errc::connection_reset,
-            "the peer has gone: its process has ended, or it has revoked a key that was in "
-            "use and disconnected at once"};
+            "the peer has gone: its process has ended, or it has revoked a key in use and disconnected at once"};
 }
 
 bool is_rejection(const CmEvent& event, std::string_view own_request, bool is_framed) {

@@ -45,7 +45,11 @@ std::optional<ibv_wc_opcode> try_write_with_immediate(Device& device, rdma_cm_id
     const auto destroy_qp = [](ibv_qp* pair) { ibv_destroy_qp(pair); };
     const std::unique_ptr<ibv_cq, decltype(destroy_cq)> cq(ibv_create_cq(device.context(), 2, nullptr, nullptr, 0));
     if (!cq) return std::nullopt;
-    ibv_qp_init_attr shape{nullptr, cq.get(), cq.get(), nullptr, {1, 1, 1, 1, 0}, IBV_QPT_RC, 0};
+    ibv_qp_init_attr shape{};
+    shape.send_cq = cq.get();
+    shape.recv_cq = cq.get();
+    shape.cap = {.max_send_wr = 1, .max_recv_wr = 1, .max_send_sge = 1, .max_recv_sge = 1, .max_inline_data = 0};
+    shape.qp_type = IBV_QPT_RC;
     const std::unique_ptr<ibv_qp, decltype(destroy_qp)> qp(ibv_create_qp(device.domain().get(), &shape));
     if (!qp || !connect_to_itself(*qp, id) || !post_empty_write(*qp)) return std::nullopt;
 

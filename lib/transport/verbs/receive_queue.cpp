@@ -57,7 +57,7 @@ void ReceiveQueue::post(ibv_qp* qp, ChunkPool& pool, std::size_t count) {
 
 void ReceiveQueue::prepare_unposted() {
     if (retired_ != 0) free_retired();
-    needs_care_ = is_marked_ || retired_ != 0;
+    must_prepare_ = is_marked_ || retired_ != 0;
     if (!is_marked_) return;
     for (ibv_recv_wr* next = unposted_; next; next = next->next) {
         copy_bytes(receive_with(next->wr_id).chunk.data(), mark_);

@@ -25,7 +25,7 @@ public:
     /// Has `count` extra ones freed when their messages have been taken, and not posted again.
     void retire(std::size_t count) {
         retired_ += count;
-        needs_care_ = true;
+        must_prepare_ = true;
     }
     bool has_retired() const { return retired_ != 0; }
 
@@ -55,7 +55,7 @@ public:
 
     /// Posts all that were taken, as one chain. Returns an errno value.
     int repost(ibv_qp* qp) {
-        if (needs_care_) [[unlikely]] {
+        if (must_prepare_) [[unlikely]] {
             prepare_unposted();
         }
         if (!unposted_) return 0;
@@ -95,7 +95,7 @@ private:
     ibv_recv_wr* unposted_ = nullptr;
     std::array<std::byte, 8> mark_{};
     bool is_marked_;
-    bool needs_care_ = is_marked_; ///< Receives may have to be freed or marked before they are posted again.
+    bool must_prepare_ = is_marked_; ///< Receives may have to be freed or marked before they are posted again.
 };
 
 } // namespace uvrdma::detail::verbs

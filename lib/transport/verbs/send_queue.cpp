@@ -277,7 +277,8 @@ void SendQueue::post_chain() {
         unsignalled_ = 0;
     }
     chain_holds_chunk_ = false;
-    const bool must_split = std::exchange(chain_length_, 0) == 2 && is_iwarp_ && would_be_fused(chain_[0], chain_[1]);
+    const bool must_split = is_iwarp_ && chain_length_ == 2 && would_be_fused(chain_[0], chain_[1]);
+    chain_length_ = 0;
     if (must_split) chain_[0].next = nullptr;
     post_requests(qp_, chain_[0]);
     if (must_split) post_requests(qp_, chain_[1]);

@@ -447,24 +447,25 @@ void VerbsLink::drain_and_end() {
             with_diagnosis({std::errc::io_error, "the queue pair failed with no stated cause, as it does when the "
                                                  "link drops or the peer reaches for memory that is not open to it"});
     }
-    if (has_unexplained_flush || failure_ == std::errc::permission_denied) may_have_refused_ = !was_refused_;
-    if (awaits_disconnect()) return;
     const bool can_tell_death = is_framed_ && !is_iwarp_;
-    if (was_refused_ && !can_tell_death) {
-        failure_ = {failure_.code(), failure_.message() + ", or its process is ending"};
+    const bool may_be_about_key = has_unexplained_flush || failure_ == std::errc::permission_denied;
+    if (can_tell_death && !was_disconnected_ && (may_be_about_key || disconnect_timer_)) {
+        await_disconnect();
+    } else if (!was_refused_) {
+        end(failure_);
+    } else if (can_tell_death) {
+        end(dying_peer_error());
+    } else {
+        end({failure_.code(), failure_.message() + ", or its process is ending"});
     }
-    end(was_refused_ && can_tell_death && was_disconnected_ ? dying_peer_error() : failure_);
 }
 
 /// A process that dies can lose its keys before its queue pair, and then disconnects at once. So an owner that lives
 /// leaves the disconnect to the side whose key it has refused, which can then tell the two apart.
-bool VerbsLink::awaits_disconnect() {
-    if (!is_framed_ || is_iwarp_ || was_disconnected_ || !(was_refused_ || may_have_refused_)) return false;
-    if (!disconnect_timer_) {
-        disconnect_timer_ = std::make_unique<Timer>(loop_, [this] { end(failure_); });
-        disconnect_timer_->start(was_refused_ ? wait_of_keys_user : wait_of_keys_owner);
-    }
-    return true;
+void VerbsLink::await_disconnect() {
+    if (disconnect_timer_) return;
+    disconnect_timer_ = std::make_unique<Timer>(loop_, [this] { end(failure_); });
+    disconnect_timer_->start(was_refused_ ? wait_of_keys_user : wait_of_keys_owner);
 }
 
 void VerbsLink::end(const Error& error) {

@@ -84,7 +84,7 @@ private:
     void stop_soon();
     void end_if_done();
     void drain_and_end();
-    bool awaits_disconnect();
+    void await_disconnect();
     void end(const Error& error) override;
 
     Loop& loop_;
@@ -115,8 +115,7 @@ private:
     bool is_abandoned_ = false;     ///< The owner has let go, and the opening still needs the id.
     bool is_stopping_ = false;      ///< It will end once its completions have been read.
     bool has_failed_send_ = false;
-    bool was_refused_ = false;      ///< The peer's device has refused a key.
-    bool may_have_refused_ = false; ///< This side's device has, or has stopped without saying why.
+    bool was_refused_ = false; ///< The peer's device has refused a key.
     bool was_flushed_ = false;
     bool was_disconnected_ = false;
     bool peer_answers_from_loop_ = false; ///< The peer has no device, so a busy loop there delays its answers.
