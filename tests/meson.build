@@ -29,6 +29,7 @@ linux_support = files(
 support_library = static_library(
   'test_support',
   'support/child.cpp',
+  'support/crowd.cpp',
   'support/data.cpp',
   'support/main.cpp',
   'support/rig.cpp',
@@ -51,6 +52,7 @@ behaviour = executable(
   'behaviour/arrivals_test.cpp',
   'behaviour/atomics_test.cpp',
   'behaviour/batches_test.cpp',
+  'behaviour/budget_test.cpp',
   'behaviour/c_api_test.cpp',
   'behaviour/c_calls_test.cpp',
   'behaviour/c_connecting_test.cpp',
@@ -213,6 +215,7 @@ internals = declare_dependency(
 unit = executable(
   'unit_tests',
   'unit/address_test.cpp',
+  'unit/budget_test.cpp',
   'unit/c_options_test.cpp',
   'unit/formats_test.cpp',
   'unit/invitation_test.cpp',
@@ -224,6 +227,7 @@ unit = executable(
   'unit/timer_test.cpp',
   'fuzz/stream_reader.cpp',
   dependencies: [test_support, internals],
+  link_args: '-Wl,--wrap=sysconf',
   override_options: quick_to_compile,
 )
 test('unit', unit, suite: 'software', timeout: 600)
@@ -380,6 +384,7 @@ devices = executable(
   'device_tests',
   'devices/choice_test.cpp',
   'devices/client_port_test.cpp',
+  'devices/crowd_test.cpp',
   'devices/descriptors_test.cpp',
   'devices/escape_hatch_test.cpp',
   'devices/flushed_test.cpp',

@@ -18,6 +18,11 @@ using MutableBytes = std::span<std::byte>;
 constexpr std::size_t kibibyte = 1024;
 constexpr std::size_t mebibyte = 1024 * kibibyte;
 
+/// What `part` leaves of `whole`, which is nothing if it is larger.
+constexpr std::size_t rest_of(std::size_t whole, std::size_t part) {
+    return whole - std::min(whole, part);
+}
+
 template <std::unsigned_integral T> constexpr T to_big_endian(T value) {
     if constexpr (std::endian::native == std::endian::big || sizeof(T) == 1) {
         return value;

@@ -15,7 +15,8 @@ public:
         Traffic& traffic;
         Transfers& transfers;
         Inbox& inbox;
-        ReceiveBudget& budget;
+        Loop& loop;
+        Budget& budget;
         Callback<void()> wake; ///< Has the connection run.
     };
 

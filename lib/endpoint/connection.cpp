@@ -20,14 +20,14 @@ Connection::Connection(const SessionParts& session, Terms& terms)
     : members_(&session.members), tally_(session.tally), loop_(session.loop), memory_(session.memory),
       options_(terms.options), description_(std::move(terms.description)), peers_name_(terms.peers_name),
       calls_(*this, *loop_, options_->max_queued_bytes),
-      channel_(make_channel({*options_, traffic_, transfers_, inbox_, session.budget, [this] { wake(); }})),
+      channel_(make_channel({*options_, traffic_, transfers_, inbox_, *loop_, session.budget, [this] { wake(); }})),
       framed_(dynamic_cast<FramedChannel*>(channel_.get())),
       life_({*options_, calls_, *channel_, transfers_, receipts_, traffic_,
              [this](const Error& timeout) {
                  link_->stop_receiving();
                  on_end(timeout);
              }}),
-      leftovers_(std::move(terms.budget_share), inbox_, receiver_, calls_) {}
+      leftovers_(std::move(terms.lease), inbox_, receiver_, calls_) {}
 
 std::shared_ptr<Connection> Connection::open(const SessionParts& session, Terms terms, EarlyLink& link) {
     auto connection = std::make_shared<Connection>(session, terms);
@@ -236,7 +236,7 @@ void Connection::collect_finished() {
         }
     }
     while (OperationPtr operation = transfers_.take_finished()) {
-        if (operation->kind == Operation::Kind::fetch) framed_->on_fetched();
+        if (operation->kind == Operation::Kind::fetch) framed_->on_fetched(operation->size());
         receipts_.note_finished(*operation);
         if (operation->is_from_user()) calls_.finish(std::move(operation));
     }
@@ -382,7 +382,7 @@ OperationQueue Connection::drop_link() {
     channel_->stop(unfinished);
     transfers_.stop(unfinished);
     if (has_unconfirmed_work()) calls_.outcome().note_lost_work();
-    leftovers_.shrink_share();
+    leftovers_.fit_lease();
     return unfinished;
 }
 
@@ -393,7 +393,7 @@ void Connection::discard_arrivals() {
 
 void Connection::run_last_callbacks() {
     if (has_unread_messages()) {
-        leftovers_.shrink_share();
+        leftovers_.fit_lease();
         run_or_abort([this] { leftovers_.limit_wait(options_->close_timeout, [this] { discard_arrivals(); }); });
         update_holding();
         return;

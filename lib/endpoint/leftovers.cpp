@@ -8,8 +8,10 @@ constexpr std::size_t cost_of_ended_connection = kibibyte;
 
 } // namespace
 
-void Leftovers::shrink_share() {
-    share_.keep_only(inbox_.is_empty() ? 0 : cost_of_ended_connection + inbox_.unread_bytes());
+// The one message that had its full memory may not fit. It then takes all the rest, and so keeps newcomers out.
+void Leftovers::fit_lease() {
+    const std::size_t size = inbox_.is_empty() ? 0 : cost_of_ended_connection + inbox_.unread_bytes();
+    if (!lease_.try_resize(size)) lease_.resize(lease_.size() + lease_.budget().room_for(Need::essential));
 }
 
 void Leftovers::limit_wait(std::chrono::milliseconds timeout, Callback<void()> drop) {
@@ -38,7 +40,7 @@ void Leftovers::log_loss(std::chrono::milliseconds timeout) {
 
 void Leftovers::release() {
     timer_.reset();
-    share_.keep_only(0);
+    lease_.resize(0);
 }
 
 } // namespace uvrdma::detail

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "endpoint/receiver.hpp"
-#include "memory/budget_share.hpp"
 
 namespace uvrdma::detail {
 
@@ -9,11 +8,11 @@ namespace uvrdma::detail {
 /// wait for a reader.
 class Leftovers {
 public:
-    Leftovers(BudgetShare share, Inbox& inbox, const Receiver& receiver, UserCalls& calls)
-        : share_(std::move(share)), inbox_(inbox), receiver_(receiver), calls_(calls) {}
+    Leftovers(Budget::Lease lease, Inbox& inbox, const Receiver& receiver, UserCalls& calls)
+        : lease_(std::move(lease)), inbox_(inbox), receiver_(receiver), calls_(calls) {}
 
     /// The link is gone: gives back all of the budget that the messages do not take.
-    void shrink_share();
+    void fit_lease();
     /// After a failure, a program that does not receive must not wait for ever to hear of it. Nor may a coroutine that
     /// has stopped receiving leave its endpoint behind. So `drop` runs once there has been no reader for `timeout`.
     void limit_wait(std::chrono::milliseconds timeout, Callback<void()> drop);
@@ -25,7 +24,7 @@ public:
 private:
     void log_loss(std::chrono::milliseconds timeout);
 
-    BudgetShare share_;
+    Budget::Lease lease_;
     Inbox& inbox_;
     const Receiver& receiver_;
     UserCalls& calls_;

@@ -2,7 +2,6 @@
 
 #include "loop/members.hpp"
 #include "memory/known_memory.hpp"
-#include "memory/receive_budget.hpp"
 
 #include <uvrdma/session.hpp>
 
@@ -12,7 +11,7 @@ namespace uvrdma::detail {
 struct SessionParts {
     const std::shared_ptr<Loop>& loop;
     const std::shared_ptr<KnownMemory>& memory;
-    ReceiveBudget& budget;
+    Budget& budget;
     Members& members;
     SessionCounters& tally;
 };

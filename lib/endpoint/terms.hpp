@@ -1,7 +1,6 @@
 #pragma once
 
 #include "endpoint/description.hpp"
-#include "memory/budget_share.hpp"
 #include "protocol/hello.hpp"
 #include "transport/fabric.hpp"
 
@@ -10,9 +9,9 @@ namespace uvrdma::detail {
 /// What a handshake has settled, and its connection is made of.
 struct Terms {
     std::shared_ptr<const Options> options;
-    BudgetShare budget_share; ///< Covers what the peer may fill from the start.
+    Budget::Lease lease; ///< Covers what the peer may fill from the start.
     Description description{};
-    ReceivePlan frame_receives{}; ///< What this side's hello grants, without the reserved ones.
+    QueuePlan frame_queues{}; ///< With the receives that this side's hello grants, and not the reserved ones.
     protocol::Hello peers_hello{};
     std::shared_ptr<const Address> peers_name{}; ///< Only a server has one.
 };

@@ -3,6 +3,7 @@
 #include "base/errors.hpp"
 #include "loop/handles.hpp"
 #include "loop/log.hpp"
+#include "loop/reviews.hpp"
 
 #ifndef _WIN32
 #include <unistd.h>
@@ -76,8 +77,8 @@ Loop::Hold::~Hold() {
 }
 
 Loop::Loop(uv_loop_t* loop, std::chrono::microseconds busy_poll)
-    : uv_(loop), busy_poll_ns_(to_nanoseconds(busy_poll)), log_(std::make_unique<Log>(*this)), poll_set_(loop),
-      before_fork_([this] { prepare_for_fork(); }) {}
+    : uv_(loop), busy_poll_ns_(to_nanoseconds(busy_poll)), log_(std::make_unique<Log>(*this)),
+      reviews_(std::make_unique<Reviews>(*this)), poll_set_(loop), before_fork_([this] { prepare_for_fork(); }) {}
 
 Loop::~Loop() = default;
 

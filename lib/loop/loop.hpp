@@ -24,6 +24,7 @@ class Idle;
 class Log;
 class Loop;
 class Members;
+class Reviews;
 class Timer;
 
 /// Whether a line of the log is worth printing for a user who has set no `on_log`.
@@ -121,6 +122,7 @@ public:
 
     /// What the session owns. They are gone once the loop is stopped.
     Members& members() const { return *members_; }
+    Reviews& reviews() const { return *reviews_; }
 
     // A session belongs to the process that runs it. A child takes it over by running the loop after `uv_loop_fork`.
     /// Whether it is another process's. Nothing may then be sent, read or ended. Any thread may ask.
@@ -271,6 +273,7 @@ private:
     JobPacer job_pacer_;
     std::unique_ptr<Idle> idle_; ///< While it is started, libuv does not sleep.
     std::unique_ptr<Log> log_;
+    std::unique_ptr<Reviews> reviews_;
     ForkDetector forks_;
     PollSetMark poll_set_;
     std::unique_ptr<Anchor> anchor_;

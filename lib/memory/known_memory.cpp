@@ -1,6 +1,7 @@
 #include "memory/known_memory.hpp"
 
 #include "base/errors.hpp"
+#include "loop/process_memory.hpp"
 
 #include <algorithm>
 
@@ -17,12 +18,18 @@ KnownRange::KnownRange(std::shared_ptr<KnownMemory> memory, Bytes bytes, std::op
     : memory_(std::move(memory)), bytes_(bytes), exposed_(exposed) {
     const std::lock_guard lock(memory_->mutex_);
     entry_ = memory_->ranges_.emplace(start_of(bytes), this);
+    if (!exposed_) return;
+    ExposedMemory::bytes += bytes_.size();
+    ExposedMemory::bytes_in_pages += in_whole_pages(bytes_);
 }
 
 KnownRange::~KnownRange() {
     const std::lock_guard lock(memory_->mutex_);
     memory_->ranges_.erase(entry_);
     memory_->kept_.erase(this);
+    if (!exposed_) return;
+    ExposedMemory::bytes -= bytes_.size();
+    ExposedMemory::bytes_in_pages -= in_whole_pages(bytes_);
 }
 
 Registration& KnownRange::open_to_peers(Domain& domain) {
@@ -30,7 +37,7 @@ Registration& KnownRange::open_to_peers(Domain& domain) {
     for (const auto& [its_domain, registration] : opened_) {
         if (its_domain == &domain) return *registration;
     }
-    return *opened_.emplace_back(&domain, domain.register_memory(bytes_, exposed_rights(), Need::essential)).second;
+    return *opened_.emplace_back(&domain, domain.register_memory(bytes_, exposed_rights(), Need::exposed)).second;
 }
 
 /// `storage` holds a pointer back to this, then the user's block.
@@ -77,10 +84,10 @@ std::shared_ptr<Registration> KnownMemory::registration_of(const KnownRange& ran
         if (kept.domain == &domain) return kept.registration;
         ++entry;
     }
-    std::shared_ptr<Registration> made = domain.register_memory(range.bytes(), rights, Need::optional);
+    std::shared_ptr<Registration> made = domain.register_memory(range.bytes(), rights, Need::spare);
     if (!made) return nullptr;
     kept_.emplace(&range, Kept{&domain, made});
-    spare_memory_.note_locked_here();
+    surplus_.note_taken_here();
     return made;
 }
 

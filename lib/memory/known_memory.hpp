@@ -2,7 +2,6 @@
 
 #include "base/block.hpp"
 #include "transport/link.hpp"
-#include "transport/spare_memory.hpp"
 
 #include <map>
 #include <mutex>
@@ -70,7 +69,7 @@ private:
     std::mutex mutex_;
     KnownRange::Index ranges_;
     std::multimap<const KnownRange*, Kept> kept_;
-    SpareMemory spare_memory_{[this] { give_way(); }};
+    Budget::Surplus surplus_{locked_memory(), [this] { give_way(); }};
 };
 
 } // namespace uvrdma::detail

@@ -99,6 +99,13 @@ public:
         announced_ -= amount;
         return true;
     }
+    /// Gives up as much of the growth as is owed now.
+    void withhold_growth() {
+        const std::size_t amount = std::min(owed_, announced_ - initial_);
+        owed_ -= amount;
+        announced_ -= amount;
+        repaid_ += amount;
+    }
 
     /// All that has ever been released.
     std::uint64_t released() const { return repaid_ + owed_; }

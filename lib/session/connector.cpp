@@ -63,7 +63,7 @@ void Connector::run() noexcept {
     if (failure_ != std::errc::operation_canceled) ++session_->tally().connections_failed;
     std::shared_ptr<Connection> closed; // without memory for it, the endpoint is empty
     failure_of([&] {
-        Terms terms{options_, BudgetShare(session_->budget()), std::move(last_route_)};
+        Terms terms{options_, Budget::Lease(session_->budget(), Need::essential), std::move(last_route_)};
         closed = Connection::closed(session_->parts(), std::move(terms), failure_);
     });
     finish(closed);

@@ -12,7 +12,10 @@ using protocol::Proof;
 // A plain peer is held back only by its link.
 constexpr std::size_t max_early_plain_messages = 65'536;
 
-constexpr ReceivePlan receives_for_proof{protocol::max_proof_message, protocol::min_receives, protocol::min_receives};
+constexpr QueuePlan queues_for_proof{.receive_size = protocol::max_proof_message,
+                                     .receives = protocol::min_receives,
+                                     .max_receives = protocol::min_receives,
+                                     .is_small = true};
 
 Error other_ends_error() {
     return {std::errc::permission_denied,
@@ -23,7 +26,7 @@ Error other_ends_error() {
 } // namespace
 
 Handshake::Handshake(SessionCore& session, std::shared_ptr<const Options> options, Callback<void()> wake)
-    : session_(session), terms_{std::move(options), BudgetShare(session.budget())},
+    : session_(session), terms_{std::move(options), Budget::Lease(session.budget(), Need::essential)},
       link_(std::move(wake), is_framed() ? max_early_frames : max_early_plain_messages) {}
 
 Handshake::~Handshake() {
@@ -84,8 +87,11 @@ void Handshake::ask_for_proof(Incoming& incoming) {
 }
 
 void Handshake::reserve_budget() {
-    terms_.frame_receives = fabric_->frame_receives();
-    terms_.budget_share.reserve(is_framed() ? protocol::min_window : options_.receive_size * options_.receive_count);
+    terms_.frame_queues = fabric_->plan_frame_queues();
+    const std::size_t window = is_framed() ? protocol::min_window : options_.receive_size * options_.receive_count;
+    if (terms_.lease.try_resize(window)) return;
+    throw Error(std::errc::no_buffer_space, "the receive budget of " + describe_size(session_.budget().limit()) +
+                                                " is used up: raise SessionOptions::receive_budget");
 }
 
 /// The race has tried the adapters first, so their transport is set up unless the session has none to use.
@@ -99,12 +105,12 @@ void Handshake::decide_on_adapter(const Route& route) {
 }
 
 LinkSettings Handshake::make_settings(MakeLinksData make_private_data) const {
-    return make_link_settings(options_, terms_.frame_receives, std::move(make_private_data));
+    return make_link_settings(options_, terms_.frame_queues, std::move(make_private_data));
 }
 
 LinkSettings Handshake::make_keyless_settings(MakeLinksData make_private_data) const {
     return {.options = options_,
-            .receives = receives_for_proof,
+            .queues = queues_for_proof,
             .make_private_data = std::move(make_private_data),
             .is_keyless = true};
 }
@@ -112,7 +118,7 @@ LinkSettings Handshake::make_keyless_settings(MakeLinksData make_private_data) c
 /// On the plain protocol, the user's data goes alone.
 std::string Handshake::make_hello(const LinkFacts& link) const {
     if (!is_framed()) return user_data_.value_or("");
-    Hello hello = make_basic_hello(options_, terms_.frame_receives, link);
+    Hello hello = make_basic_hello(options_, terms_.frame_queues, link);
     hello.offers_move = offers_move(options_, fabric_->transport(), link);
     hello.offers_adapter = offers_adapter_;
     hello.data = user_data_.value_or("");
@@ -358,7 +364,7 @@ void Handshake::finish_move(Move::Result moved) {
     if (!is_to_adapter) return;
 
     fabric_ = &session_.fabrics().get(adapters_transport());
-    terms_.frame_receives = fabric_->frame_receives();
+    terms_.frame_queues = moved.frame_queues;
     description.transport = fabric_->transport();
     description.fallback_reason.clear();
     apply_limits(protocol::decode_hello(as_bytes(link_.notes.acceptance.value_or(""))).value_or(Hello()));

@@ -1,19 +1,20 @@
 #include "session/session_core.hpp"
 
+#include "loop/reviews.hpp"
 #include "loop/socket_descriptor.hpp"
 
 namespace uvrdma::detail {
 
 SessionCore::SessionCore(uv_loop_t* loop, const SessionOptions& options, Fabrics::Maker make_fabric)
-    : secret_(options.secret ? std::make_shared<Secret>(*options.secret) : nullptr),
+    : secret_(options.secret ? std::make_shared<Secret>(*options.secret) : nullptr), budget_(options.receive_budget),
       loop_(std::make_shared<Loop>(loop, options.busy_poll)), fabrics_(*loop_, options, std::move(make_fabric)),
-      members_(*loop_, options.keep_alive_timeout / checks_per_keep_alive_timeout, [this] { loop_->schedule(*this); }),
-      budget_(*loop_, options.receive_budget) {}
+      members_(*loop_, options.keep_alive_timeout / checks_per_keep_alive_timeout, [this] { loop_->schedule(*this); }) {
+}
 
 SessionCounters SessionCore::counters() const {
     const LockedMemory locked = fabrics_.locked_memory();
     SessionCounters now = tally_;
-    now.receive_budget_used = budget_.used() + budget_.lent();
+    now.receive_budget_used = budget_.used();
     now.registered_bytes = locked.bytes;
     now.registrations = locked.registrations;
     return now;
@@ -52,7 +53,7 @@ void SessionCore::run() noexcept {
 
 void SessionCore::release_resources() {
     members_.cancel_alive_check();
-    budget_.close();
+    loop_->reviews().close();
     fabrics_.clear();
 }
 

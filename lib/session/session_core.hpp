@@ -21,7 +21,7 @@ public:
 
     const std::shared_ptr<Loop>& loop() const { return loop_; }
     const std::shared_ptr<KnownMemory>& memory() const { return memory_; }
-    ReceiveBudget& budget() { return budget_; }
+    Budget& budget() { return budget_; }
     Members& members() { return members_; }
     Fabrics& fabrics() { return fabrics_; }
     SessionParts parts() { return {loop_, memory_, budget_, members_, tally_}; }
@@ -56,6 +56,7 @@ private:
 
     std::shared_ptr<Secret> secret_;
     SessionCounters tally_;
+    Budget budget_; ///< That of `receive_budget`.
     std::shared_ptr<Loop> loop_;
     std::shared_ptr<KnownMemory> memory_ = std::make_shared<KnownMemory>();
     Fabrics fabrics_;
@@ -65,7 +66,6 @@ private:
     DeadEnds dead_ends_;
     Members members_;
     std::weak_ptr<HostWatch> host_watch_;
-    ReceiveBudget budget_;
     std::list<Callback<void()>> on_closed_;
     // These two are set only in a forked child that has destroyed the session.
     std::shared_ptr<SessionCore> self_;

@@ -54,6 +54,13 @@ public:
         start(std::move(work));
     }
 
+    /// The same for bytes that outlast the link, and need not fit a frame.
+    void send_in_place(Bytes message) {
+        WorkPtr work = make_work(WorkKind::send);
+        work->body = message;
+        start(std::move(work));
+    }
+
     /// Starts work that finishes once the peer has answered, if the link can have such work yet.
     void start_fence() {
         WorkPtr fence = make_work(WorkKind::read);

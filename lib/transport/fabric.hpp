@@ -15,11 +15,15 @@ namespace uvrdma::detail {
 /// The most that a user may ask for as `receive_count`.
 constexpr std::size_t max_receive_count = 16384;
 
-/// The receives of a link.
-struct ReceivePlan {
-    std::size_t size = 0;
-    std::size_t count = 0;
-    std::size_t max_count = 0; ///< How far `Link::add_receives` may take `count`.
+/// The first message on the new link of a move has this size, which is that of the largest packet of RDMA.
+constexpr std::size_t move_test_size = 4 * kibibyte;
+
+/// The sizes of a link's queues. A device's rings cannot grow, so they are chosen before the link is made.
+struct QueuePlan {
+    std::size_t receive_size = 0;
+    std::size_t receives = 0;
+    std::size_t max_receives = 0; ///< How many there may be with those of `Link::keep_extra_receives`.
+    bool is_small = false;        ///< Its send queue saves memory, at some cost in speed.
 };
 
 /// Gives a link's private data, just before that goes out. The facts then have this side's device and address.
@@ -27,14 +31,15 @@ using MakeLinksData = std::function<std::string(const LinkFacts&)>;
 
 struct LinkSettings {
     const Options& options;
-    ReceivePlan receives;
+    QueuePlan queues;
     MakeLinksData make_private_data;
-    /// The peer is not trusted yet, so no key works on the link. It carries only messages of up to `receives.size`.
+    /// The peer is not trusted yet, so no key works on the link. It carries only messages that fit a receive.
     bool is_keyless = false;
     bool asks_for_crc = false;
     /// A connecting link tells `LinkEvents::on_ready_to_request`, and waits.
     bool awaits_request = false;
     /// The connection can do without it, so an attempt that is given up must not keep the loop running for minutes.
+    /// It takes a first message of `move_test_size`, besides those of its plan.
     bool is_for_move = false;
     /// Encrypts all that follows the private data. Only `Link::ask_again` and what `hear_again` gives may have it.
     std::shared_ptr<Tls> tls{};
@@ -115,8 +120,9 @@ public:
     virtual ~Fabric() = default;
 
     virtual Transport transport() const = 0;
-    /// The receives that suit the framed protocol here.
-    virtual ReceivePlan frame_receives() const = 0;
+    /// The queues that suit one more link of the framed protocol, with as many links and as much memory as there are
+    /// now.
+    virtual QueuePlan plan_frame_queues() const = 0;
     virtual void add_locked_memory(LockedMemory& /*total*/) const {}
 
     /// Fails with `no_such_device` if this transport does not serve the address.

@@ -139,11 +139,10 @@ public:
     virtual void end_oldest_loan() {}
     /// Passes on what has arrived, without waiting for the loop to poll.
     virtual void read_now() {}
-    /// Tries to keep `count` more receives posted. Returns how many it does.
-    virtual std::size_t add_receives(std::size_t count) = 0;
-    /// So many of those are no longer needed. Each is freed once a message has passed through it.
-    virtual void retire_receives(std::size_t /*count*/) {}
-    /// Whether some of them still wait for that.
+    /// Tries to keep `count` receives posted beyond the first ones, and returns how many of them it does. A handler may
+    /// lower the count. A receive that is retired in this way is freed once a message has passed through it.
+    virtual std::size_t keep_extra_receives(std::size_t count) { return count; }
+    /// Whether some still wait for that.
     virtual bool has_retired_receives() const { return false; }
     /// On the plain protocol, whether a device has yet to finish work, which may have been copied and completed.
     virtual bool has_work_on_device() const { return false; }
@@ -162,7 +161,7 @@ public:
     /// Ends the link if the peer's host has stopped answering.
     virtual void check_alive() = 0;
 
-    virtual std::size_t registered_bytes() const = 0;
+    virtual std::size_t registered_bytes() const { return 0; }
 
 protected:
     ~Link() = default;

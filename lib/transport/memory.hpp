@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/budget.hpp"
 #include "base/bytes.hpp"
 
 #include <memory>
@@ -16,8 +17,11 @@ struct Rights {
     bool remote_write = false;
 };
 
-/// Locked memory is scarce. What only makes things faster must leave room for what cannot be done without.
-enum class Need { essential, optional };
+/// All regions of the process, whether or not they have a key yet.
+struct ExposedMemory {
+    static inline std::atomic<std::size_t> bytes;
+    static inline std::atomic<std::size_t> bytes_in_pages; ///< What a device would lock for them.
+};
 
 /// Memory that a domain can reach. When the destructor returns, the domain has let go of it.
 class Registration {
@@ -47,7 +51,7 @@ struct LockedMemory {
 /// Where keys are valid: one session on one device.
 class Domain {
 public:
-    /// Throws an Error if essential memory cannot be registered; for optional memory, returns null.
+    /// Throws an Error if essential memory cannot be registered; for any other, returns null.
     virtual RegistrationPtr register_memory(Bytes memory, Rights rights, Need need) = 0;
 
 protected:

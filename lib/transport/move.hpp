@@ -2,8 +2,8 @@
 
 #include "loop/loop.hpp"
 #include "transport/early_link.hpp"
+#include "transport/fabric.hpp"
 #include "transport/move_turns.hpp"
-#include "transport/ring_budget.hpp"
 
 namespace uvrdma::detail {
 
@@ -27,7 +27,7 @@ public:
     struct Parts {
         Loop& loop;
         EarlyLink& first_link; ///< Its `wake` has `advance` called.
-        RingBudget& budget;
+        Budget& budget;
         MoveTurns& turns;
         bool is_client;
         std::uint16_t clients_port; ///< By which the server knows the client. A client learns it during the move.
@@ -36,6 +36,7 @@ public:
     struct Result {
         LinkPtr link{};           ///< Null if the connection stays on its first link.
         EarlyLink::Notes notes{}; ///< What that link has told. If it has its own hellos, the acceptance is the peer's.
+        QueuePlan frame_queues{}; ///< Those of a link that has its own hellos.
         std::string obstacle{};   ///< Why it stays.
     };
 

@@ -26,22 +26,22 @@ struct Expected {
     std::pair<int, int> request;
     std::pair<int, int> established;
     int post_after_close;
-    std::size_t ring_kib;
+    bool locks_rings;
 };
 
 constexpr int untouched_errno = EDOM;
 
 const Expected& expected() {
     static const std::map<std::string, Expected> by_name{
-        {"mlx5", {false, 316, 188, EINVAL, 0, 128, 128, true, 8, {5, 3}, {3, 5}, 0, 84}},
-        {"bnxt_re", {false, 96, -1, untouched_errno, 0, 126, 126, false, 5, {5, 3}, {3, 5}, 0, 84}},
-        {"irdma-roce", {false, 101, -1, EINVAL, 13, 127, 255, false, 5, {5, 3}, {3, 5}, 0, 84}},
-        {"irdma-iwarp", {true, 48, -1, EINVAL, 3, 127, 255, false, 0, {0, 127}, {5, 3}, 0, 84}},
-        {"cxgb4", {true, 280, 280, EINVAL, 17, 32, 32, false, 0, {5, 3}, {3, 5}, -EINVAL, 0}},
-        {"erdma", {true, 96, -1, EINVAL, 6, 128, 128, false, 3, {128, 128}, {0, 0}, -EIO, 84}},
-        {"hns", {false, 32, 32, 0, 64, 128, 128, true, 5, {5, 3}, {3, 5}, 0, 84}},
-        {"hfi1", {false, 0, 0, 0, 96, 16, 255, true, 5, {5, 3}, {3, 5}, 0, 0}},
-        {"mana", {false, 256, 128, 0, 0, 128, 128, false, 5, {5, 3}, {3, 5}, 0, 84}},
+        {"mlx5", {false, 316, 188, EINVAL, 0, 128, 128, true, 8, {5, 3}, {3, 5}, 0, true}},
+        {"bnxt_re", {false, 96, -1, untouched_errno, 0, 126, 126, false, 5, {5, 3}, {3, 5}, 0, true}},
+        {"irdma-roce", {false, 101, -1, EINVAL, 13, 127, 255, false, 5, {5, 3}, {3, 5}, 0, true}},
+        {"irdma-iwarp", {true, 48, -1, EINVAL, 3, 127, 255, false, 0, {0, 127}, {5, 3}, 0, true}},
+        {"cxgb4", {true, 280, 280, EINVAL, 17, 32, 32, false, 0, {5, 3}, {3, 5}, -EINVAL, false}},
+        {"erdma", {true, 96, -1, EINVAL, 6, 128, 128, false, 3, {128, 128}, {0, 0}, -EIO, true}},
+        {"hns", {false, 32, 32, 0, 64, 128, 128, true, 5, {5, 3}, {3, 5}, 0, true}},
+        {"hfi1", {false, 0, 0, 0, 96, 16, 255, true, 5, {5, 3}, {3, 5}, 0, false}},
+        {"mana", {false, 256, 128, 0, 0, 128, 128, false, 5, {5, 3}, {3, 5}, 0, true}},
     };
     const char* name = std::getenv("TEST_ADAPTER");
     REQUIRE(name);
@@ -207,11 +207,32 @@ TEST_CASE("habit: the queues hold no more than was granted, and an unsignalled s
     CHECK(pair.client.post_receive() == ENOMEM);
 }
 
-TEST_CASE_FIXTURE(Resolved, "habit: the rings are locked, or not") {
-    create_queues();
-    const std::size_t with_queues = status_of("VmPin");
-    rdma_destroy_qp(id);
-    CHECK(with_queues - status_of("VmPin") == expected().ring_kib);
+TEST_CASE_FIXTURE(Resolved, "habit: the rings are locked or not, and their size follows from what is asked for") {
+    /// Null for a refusal.
+    const auto locked_kib = [&](ibv_qp_cap sizes, std::uint64_t operations) -> std::optional<std::size_t> {
+        const std::size_t before = status_of("VmPin");
+        ibv_qp_init_attr_ex shape{};
+        const auto completions = static_cast<int>(sizes.max_send_wr + sizes.max_recv_wr);
+        shape.send_cq = shape.recv_cq = ibv_create_cq(id->verbs, completions, nullptr, nullptr, 0);
+        shape.cap = sizes;
+        shape.qp_type = IBV_QPT_RC;
+        if (operations != 0) shape.comp_mask = IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+        shape.send_ops_flags = operations;
+        const bool is_created = rdma_create_qp_ex(id, &shape) == 0;
+        const std::size_t locked = status_of("VmPin") - before;
+        if (is_created) rdma_destroy_qp(id);
+        ibv_destroy_cq(shape.send_cq);
+        return is_created ? std::optional(locked) : std::nullopt;
+    };
+    constexpr std::uint64_t without_windows = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD;
+    CHECK(locked_kib({127, 66, 1, 1, 0}, 0) == (expected().locks_rings ? 52 : 0));
+    CHECK(locked_kib({15, 31, 1, 1, 0}, without_windows).has_value() == (is_profile("mlx5") || is_profile("hns")));
+    if (!is_profile("mlx5")) return;
+    CHECK(locked_kib({127, 66, 2, 1, 128}, 0) == 84);
+    CHECK(locked_kib({127, 66, 2, 1, 128}, without_windows) == 52);
+    CHECK(locked_kib({63, 64, 2, 1, 128}, without_windows) == 28);
+    CHECK(locked_kib({42, 16, 2, 1, 128}, without_windows) == 16);
+    CHECK(locked_kib({15, 31, 2, 1, 76}, without_windows) == 8);
 }
 
 TEST_CASE("habit: an inline write with no key works before a send of 16 bytes, or not") {

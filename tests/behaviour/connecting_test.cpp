@@ -161,6 +161,7 @@ TEST_CASE_FIXTURE(Rig, "a closed listener leaves its endpoints alone, and its po
 TEST_CASE("a connection that does not fit the receive budget is rejected with the cause") {
     Rig rig;
     rig.server_session = std::make_unique<Session>(&rig.loop, with_test_secret({.receive_budget = 64 * KiB}));
+    rig.client_options.transport = setting().client; // shared memory would take a part of it
     const Listener listener = rig.listen();
     const Pair first = rig.connect(listener);
     rig.connect(listener);

@@ -3,6 +3,7 @@ apart = {'implicit_include_directories': false}
 executable('hot_path', 'hot_path.cpp', kwargs: apart, dependencies: uvrdma_dep)
 executable('timer_ticks', 'timer_ticks.cpp', kwargs: apart, dependencies: uvrdma_dep)
 executable('call_rate', 'call_rate.cpp', kwargs: apart, dependencies: uvrdma_dep)
+executable('crowd', 'crowd.cpp', kwargs: apart, dependencies: uvrdma_dep)
 executable('socket_peer', 'socket_peer.cpp', kwargs: apart, dependencies: libuv)
 openssl_of_peer = dependency('openssl', version: '>=3', required: false, include_type: 'system')
 if openssl_of_peer.found()

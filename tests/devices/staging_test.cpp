@@ -80,6 +80,15 @@ struct StagingRig : LabRig {
         run_for(100ms);
         return pair;
     }
+
+    /// Sends `message` behind one that the receiver takes before it pauses, so that it has earned a full pipeline.
+    void send_to_stalling_reader(const Endpoint& sender, Side& receiver, Payload message, Completion done = {}) {
+        receiver.recv([&receiver](Buffer) { receiver.pause(); });
+        sender.send(pattern(64 * KiB));
+        sender.send(std::move(message), std::move(done));
+        run_until([&] { return receiver.counters().messages_received == 1; });
+        receiver.collect();
+    }
 };
 
 } // namespace
@@ -112,17 +121,32 @@ TEST_CASE("steady large messages take no registration and no allocation, within 
     }
 }
 
-TEST_CASE("with 32 paused receivers, a 33rd connection still moves large messages") {
-    const auto variant = in_own_process({"rxe", "siw"}, as_ordinary_user(8 * MiB));
+TEST_CASE("32 paused receivers keep out neither a region nor the large messages of a 33rd connection") {
+    const auto variant =
+        in_own_process({"rxe", "siw", "rxe, in mid-stream", "siw, in mid-stream"}, as_ordinary_user(8 * MiB));
     if (!variant) return;
-    LabRig rig;
+    StagingRig rig;
     rig.host = device_of_type(*variant).host;
     const Listener listener = rig.listen();
+    for (int count = 0; count < 32; ++count) rig.connect(listener);
+    const std::size_t left = 8 * MiB - status_of("VmPin") * KiB;
     const std::string held = pattern(600 * KiB);
-    for (int count = 0; count < 32; ++count) rig.connect(listener).client.send(held);
+    for (std::size_t index = 0; index < 32; ++index) {
+        if (variant->ends_with("mid-stream")) {
+            rig.send_to_stalling_reader(rig.connected[index], rig.accepted[index], held);
+        } else {
+            rig.connected[index].send(held);
+        }
+    }
     rig.run_for(200ms);
-    CHECK(rig.connected.front().counters().registered_bytes > 512 * KiB);
-    CHECK(rig.connected.back().counters().registered_bytes < 512 * KiB); // the others have left it no staging
+    const std::uint64_t held_for_first = rig.connected.front().counters().registered_bytes;
+    CHECK(held_for_first > (variant->ends_with("mid-stream") ? 512 : 64) * KiB);
+    CHECK(held_for_first < (variant->ends_with("mid-stream") ? 576 : 128) * KiB);
+    {
+        const std::string memory(left / 4 * 3 - 8 * KiB, '.');
+        const Region region = rig.client_session->expose(memory, Access::read);
+        CHECK_SUCCESS(thrown_by([&] { region.key(rig.connected.front()); }));
+    }
 
     const Pair last = rig.connect(listener);
     last.server.recv([&](Buffer message) { last.server.send(std::move(message)); });
@@ -134,6 +158,7 @@ TEST_CASE("with 32 paused receivers, a 33rd connection still moves large message
     for (std::size_t index = 0; index < 32; ++index) {
         Side& paused = rig.accepted[index];
         paused.collect();
+        paused.resume();
         rig.await_messages(paused, 1);
         CHECK((paused.messages.front() == held));
     }
@@ -163,16 +188,16 @@ TEST_CASE_FIXTURE(StagingRig, "a peer that keeps an offer's key never reads what
     CHECK(read_with(kept).empty());
 }
 
-TEST_CASE_FIXTURE(LabRig, "staging is at most 512 KiB for a connection's offers, and goes back when it is idle") {
+TEST_CASE_FIXTURE(StagingRig, "staging is at most 512 KiB for a connection's offers, and goes back when it is idle") {
     on_each_device();
     const Pair pair = connect();
     const std::uint64_t at_first = pair.client.counters().registered_bytes;
     const std::size_t pinned_at_first = status_of("VmPin");
-    pair.client.send(pattern(3 * MiB));
+    send_to_stalling_reader(pair.client, pair.server, pattern(3 * MiB));
     run_until([&] { return pair.client.counters().registered_bytes >= at_first + 512 * KiB; });
     run_for(100ms);
     CHECK(pair.client.counters().registered_bytes == at_first + 512 * KiB);
-    pair.server.collect();
+    pair.server.resume();
     await_messages(pair.server, 1);
     poll_until([&] { return status_of("VmPin") < pinned_at_first + 64; }, 20s);
     CHECK(pair.client.counters().registered_bytes == at_first);
@@ -206,7 +231,7 @@ TEST_CASE_FIXTURE(StagingRig, "a huge message is lent where it lies until it is 
     const std::string message = pattern(4 * MiB);
     const Openings openings;
     const Outcome sent;
-    pair.server.send(borrow(message), sent.completion());
+    send_to_stalling_reader(pair.server, pair.client, borrow(message), sent.completion());
     const std::size_t lent = is_in_place ? message.size() : 512 * KiB;
     run_until([&] { return pair.server.counters().registered_bytes >= at_first + lent; });
 
@@ -214,7 +239,7 @@ TEST_CASE_FIXTURE(StagingRig, "a huge message is lent where it lies until it is 
     for (const auto& [memory, key] : openings.into(bytes_of(message))) keys.push_back(key);
     CHECK((read_with(keys) == (is_in_place ? message : "")));
 
-    pair.client.collect();
+    pair.client.resume();
     await_messages(pair.client, 1);
     CHECK_SUCCESS(await(sent));
     CHECK((pair.client.messages.front() == message));

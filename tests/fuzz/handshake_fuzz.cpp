@@ -125,7 +125,7 @@ struct WorldsFabric final : Fabric {
     explicit WorldsFabric(World& its_world) : world(its_world) {}
 
     Transport transport() const override { return world.has_device ? Transport::verbs : Transport::software; }
-    ReceivePlan frame_receives() const override { return {4096, 4, 4}; }
+    QueuePlan plan_frame_queues() const override { return {4096, 4, 4}; }
     std::unique_ptr<Port> listen(const PortSettings& /*settings*/, PortEvents& events) override {
         world.listener = &events;
         return std::make_unique<OnlyPort>();

@@ -11,11 +11,9 @@ struct InertLink : uvrdma::detail::Link {
     void hand_to(uvrdma::detail::LinkEvents& /*events*/) override {}
     void post(uvrdma::detail::WorkPtr /*work*/) override {}
     void push() override {}
-    std::size_t add_receives(std::size_t count) override { return count; }
     void disconnect() override {}
     void note_framed_peer(bool /*has_device*/) override {}
     void check_alive() override {}
-    std::size_t registered_bytes() const override { return 0; }
 
     uvrdma::detail::LinkFacts own_facts;
 

@@ -60,7 +60,7 @@ class PuppetFabric final : public Fabric {
 public:
     explicit PuppetFabric(Puppet& puppet) : puppet_(puppet) {}
     Transport transport() const override { return Transport::verbs; }
-    ReceivePlan frame_receives() const override { return {4096, 4, 16}; }
+    QueuePlan plan_frame_queues() const override { return {4096, 4, 16}; }
     std::unique_ptr<Port> listen(const PortSettings& /*settings*/, PortEvents& /*events*/) override { return nullptr; }
     LinkPtr connect(const Address& /*peer*/, const std::optional<Address>& /*source*/, const LinkSettings& /*settings*/,
                     LinkEvents& events) override {

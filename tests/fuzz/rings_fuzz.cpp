@@ -21,7 +21,7 @@ struct FirstLink final : InertLink {
 };
 
 /// Each piece of memory that it gives is a heap block of its own, so that the sanitizer sees any overrun.
-struct Owner final : LinkEvents, RingBudget {
+struct Owner final : LinkEvents {
     bool on_receive(Bytes bytes, std::size_t placed) override {
         expect(!has_ended, "nothing follows the end");
         expect(!is_in_rings(bytes), "the owner never sees the rings");
@@ -40,20 +40,12 @@ struct Owner final : LinkEvents, RingBudget {
         expect(!has_ended, "a link ends once");
         has_ended = true;
     }
-    bool try_lend(std::size_t bytes) override {
-        if (lent + bytes > budget) return false;
-        lent += bytes;
-        return true;
-    }
-    void take_back(std::size_t bytes) override { lent -= bytes; }
 
     bool is_in_rings(Bytes bytes) const { return bytes.data() >= rings && bytes.data() < rings + file_size; }
 
     const std::byte* rings = nullptr;
     std::vector<std::byte> target;
     std::vector<std::byte> last_frame;
-    std::size_t budget = 32 * kibibyte;
-    std::size_t lent = 0;
     bool has_ended = false;
 };
 
@@ -64,12 +56,13 @@ public:
         static LocalSocket listener = LocalSocket::listen(as_bytes(id));
         peers_socket_ = LocalSocket::connect(as_bytes(id));
         const Descriptor file = make_sealed_file();
-        peers_view_ = Mapping(file);
-        LinkResources resources(owner_);
-        resources.loan.try_raise_to(resting_size);
+        peers_view_ = std::make_unique<Mapping>(file);
+        expect(try_open(peers_view_->clients_ring()) && try_open(peers_view_->servers_ring()), "the peer reaches all");
+        LinkResources resources(budget_);
+        resources.lease.resize(resting_size);
         resources.socket = *listener.accept();
-        resources.memory = Mapping(file);
-        owner_.rings = resources.memory.clients_ring().at(0);
+        resources.memory = std::make_unique<Mapping>(file);
+        owner_.rings = resources.memory->clients_ring().at(0);
         regions_[0] =
             first_link_.keys.register_memory(writable_, {.remote_read = true, .remote_write = true}, Need::essential);
         regions_[1] = first_link_.keys.register_memory(read_only_, {.remote_read = true}, Need::essential);
@@ -84,7 +77,7 @@ public:
             uv_run(uv_default_loop(), UV_RUN_NOWAIT);
         }
         link_.reset();
-        expect(owner_.lent == 0, "the budget is whole again");
+        expect(budget_.used() == 0, "the budget is whole again");
         expect(std::ranges::count(read_only_, std::byte{0}) == std::ssize(read_only_), "read-only memory is unchanged");
     }
 
@@ -113,14 +106,16 @@ private:
 
     void write_anywhere() {
         const std::size_t offset = (take_byte(input_) * mebibyte + take_size() + take_byte(input_)) % file_size;
-        *peers_view_.clients_ring().at(offset) = static_cast<std::byte>(take_byte(input_));
+        *peers_view_->clients_ring().at(offset) = static_cast<std::byte>(take_byte(input_));
     }
 
-    void move_reader() { peers_view_.servers_ring().read_position() = position_of(take_byte(input_) % 4, take_size()); }
+    void move_reader() {
+        peers_view_->servers_ring().read_position() = position_of(take_byte(input_) % 4, take_size());
+    }
 
     /// The record is in the right place, and most often has a request's size, a real key and an address near it.
     void write_record() {
-        const Ring ring = peers_view_.clients_ring();
+        const Ring ring = peers_view_->clients_ring();
         RecordHeader header{static_cast<RecordType>(take_byte(input_) % 16), take_size(),
                             static_cast<std::uint32_t>(take_size())};
         Request request{take_size(), take_size(), take_size()};
@@ -160,6 +155,7 @@ private:
     }
 
     Bytes input_;
+    Budget budget_{160 * kibibyte}; ///< A ring can grow to 32 KiB.
     Owner owner_;
     FirstLink first_link_;
     std::vector<std::byte> writable_ = std::vector<std::byte>(20'000);
@@ -167,7 +163,7 @@ private:
     std::array<RegistrationPtr, 2> regions_;
     std::list<std::vector<std::byte>> memory_of_works_;
     LocalSocket peers_socket_;
-    Mapping peers_view_;
+    std::unique_ptr<Mapping> peers_view_;
     std::uint64_t lap_ = 0;
     std::size_t offset_ = first_offset;
     LinkPtr link_;
@@ -182,6 +178,7 @@ void test::fuzz(Bytes input) {
         holds_loop.set_referenced(true);
         Game(*loop, input).play();
     }
+    loop->reviews().close();
     loop->stop();
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
 }

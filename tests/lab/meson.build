@@ -1,6 +1,8 @@
 # Each test here is one boot of the lab, which runs its commands in turn from the build folder.
 
 as_user = 'prlimit --memlock=8388608 setpriv --reuid 65534 --regid 65534 --clear-groups'
+# The crowd locks up to 4 MiB of this.
+in_crowd = 'prlimit --memlock=12582912 setpriv --reuid 65534 --regid 65534 --clear-groups env TEST_CROWD=1'
 on_rxe = 'env TEST_HOST=192.0.2.1 TEST_HOST6=fd00:1::1'
 on_siw = 'env TEST_HOST=198.51.100.1 TEST_HOST6=fd00:2::1'
 on_verbs = 'TEST_SERVER=verbs TEST_CLIENT=verbs'
@@ -33,12 +35,15 @@ boots = {
     'adapter profiles': ['bash tests/run-profiles'],
     'devices': [
       'grep -x 256 /proc/sys/kernel/random/entropy_avail', # seeded at boot; rdma-lab says why that matters
-      'tests/device_tests',
-      'tests/shared_memory/shared_memory_tests --source-file="*/users_test.cpp"',
+      'tests/device_tests --source-file-exclude="*/crowd_test.cpp"',
+      'tests/shared_memory/shared_memory_tests --source-file="*/limits_test.cpp,*/users_test.cpp"',
       'tests/adapter_tests --source-file="*/faults_test.cpp,*/reads_test.cpp"',
       f'@on_rxe@ @on_verbs@ @endure@ --source-file="*/cable_test.cpp"',
       f'@on_siw@ @on_verbs@ @endure@ --source-file="*/cable_test.cpp"',
     ],
+    'crowds': ['tests/device_tests --source-file="*/crowd_test.cpp"'],
+    'small queues on rxe': [f'@in_crowd@ @on_rxe@ @on_verbs@ @behave@'],
+    'small queues on siw': [f'@in_crowd@ @on_siw@ @on_verbs@ @behave@'],
     'strangers on devices': [
       f'@on_rxe@ @on_verbs@ @strangers_tests@ --test-suite-exclude=tcp',
       f'@as_user@ @on_siw@ @on_verbs@ @strangers_tests@ --source-file-exclude="*/stalling_test.cpp"',
@@ -91,7 +96,7 @@ endif
 needs_of_suite = {
   'lab-core': [behaviour, behaviour_needs, tool, recipes],
   'lab': [
-    [behaviour, behaviour_needs, endurance, shared_memory, strangers, devices, adapters, paths, far_server],
+    [behaviour, behaviour_needs, endurance, shared_memory, strangers, devices, adapters, adapter_shim, paths, far_server],
     [lab_helpers, tool_needs, real_peer_needs, python_needs],
   ],
   'lab-sanitized': [behaviour, behaviour_needs, deployments, reload, far_server],

@@ -1,5 +1,6 @@
 // An adapter's address that does not lead to the server costs a connect little time, once, and never the connection.
 
+#include "devices/lab.hpp"
 #include "paths/hosts.hpp"
 
 #include <csignal>
@@ -90,11 +91,13 @@ TEST_CASE("another host with the adapter's address and the same port is not take
     CHECK(others_server->output() == "listening\n");
 }
 
-TEST_CASE("a link that loses large packets is passed over") {
-    if (!in_own_process()) return;
+TEST_CASE("a link that loses large packets is passed over, however small its frames are") {
+    const auto variant = in_own_process({"full queues", "small queues"});
+    if (!variant) return;
     const Hosts hosts("rxe");
     ObstacleRig rig;
-    const auto server = hosts.start_server(rig);
+    const auto server = *variant == "full queues" ? hosts.start_server(rig)
+                                                  : Hosts::start_server(rig, as_ordinary_user(60 * KiB), {":7471"});
     const auto drop_large_packets = [](const std::string& link) {
         shell("ip route change 10.1" + link + ".0.2 dev near" + link + " src 10.1" + link + ".0.1 table 10 mtu 1500");
         shell("ip route change 10.1" + link + ".0.1 dev far" + link + " src 10.1" + link + ".0.2 table 10 mtu 1500");

@@ -71,8 +71,7 @@ TEST_CASE_FIXTURE(LocalRig, "the options that only concern TCP do not prevent it
     connect_and_check(*this, listen().address(), true);
 }
 
-TEST_CASE("rings take a quarter of the receive budget, and a connection beyond that stays on TCP") {
-    // The first ring grows to 256 KiB, which leaves nothing for a second connection.
+TEST_CASE("rings take at most a quarter of the receive budget, and a connection beyond that stays on TCP") {
     LocalRig rig({.receive_budget = MiB});
     const Listener listener = rig.listen();
     const Pair first = connect_and_check(rig, listener.address(), true);
@@ -83,10 +82,16 @@ TEST_CASE("rings take a quarter of the receive budget, and a connection beyond t
     first.client.flush(written.completion());
     CHECK_SUCCESS(rig.await(written));
     CHECK(is_pattern(bytes_of(memory), 1));
-    CHECK(bytes_in_pages(mapped_rings().front()) == (256 + 8) * KiB);
-
-    const Pair second = connect_and_check(rig, listener.address(), false);
-    CHECK(contains(second.client.fallback_reason(), "receive_budget"));
-    rig.poll_until([&] { return bytes_in_pages(mapped_rings().front()) == 16 * KiB; });
+    const std::span<std::byte> rings = mapped_rings().front();
+    CHECK(bytes_in_pages(rings) == (128 + 8) * KiB); // twice as much would be over the quarter
     connect_and_check(rig, listener.address(), true);
+    rig.poll_until([&] { return bytes_in_pages(rings) == 16 * KiB; });
+
+    // 16 windows leave 512 KiB, a quarter of which is 16 rings. The rest has room for 12 more windows.
+    while (rig.connected.size() < 16) connect_and_check(rig, listener.address(), true);
+    while (rig.connected.size() < 28) {
+        CHECK(contains(connect_and_check(rig, listener.address(), false).client.fallback_reason(), "receive_budget"));
+    }
+    CHECK(rig.server_session->counters().receive_budget_used == MiB);
+    check_error(rig.dial(listener.address()).error, std::errc::no_buffer_space, {"receive_budget"});
 }

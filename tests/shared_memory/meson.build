@@ -5,6 +5,7 @@ shared_memory = executable(
   'choice_test.cpp',
   'cost_test.cpp',
   'descriptors_test.cpp',
+  'limits_test.cpp',
   'meddling_test.cpp',
   'processes_test.cpp',
   'raw_side.cpp',
@@ -15,12 +16,12 @@ shared_memory = executable(
   override_options: quick_to_compile,
 )
 
-# The first two look for sockets that are left, so each has a network of its own. users_test.cpp needs a real root, and
-# runs in the lab.
+# The first two look for sockets that are left, so each has a network of its own. limits_test.cpp and users_test.cpp
+# run in the lab.
 test(
   'shared memory',
   in_own_network,
-  args: [shared_memory, '--source-file-exclude=*/cost_test.cpp,*/descriptors_test.cpp,*/users_test.cpp,*/wake_up_test.cpp'],
+  args: [shared_memory, '--source-file-exclude=*/cost_test.cpp,*/descriptors_test.cpp,*/limits_test.cpp,*/users_test.cpp,*/wake_up_test.cpp'],
   depends: peer,
   suite: 'software',
   timeout: 900,

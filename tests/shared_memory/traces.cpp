@@ -37,8 +37,12 @@ std::vector<std::span<std::byte>> mapped_rings(pid_t process) {
         void* start = nullptr;
         void* end = nullptr;
         char dash = 0;
-        std::istringstream(line) >> start >> dash >> end;
-        found.emplace_back(static_cast<std::byte*>(start), static_cast<std::byte*>(end));
+        std::string rights;
+        std::size_t offset = 0;
+        std::istringstream(line) >> start >> dash >> end >> rights >> std::hex >> offset;
+        // The parts of one file have a line each, if their rights differ.
+        if (offset == 0) found.emplace_back();
+        if (!found.empty()) found.back() = {static_cast<std::byte*>(start) - offset, static_cast<std::byte*>(end)};
     }
     return found;
 }

@@ -96,7 +96,7 @@ TEST_CASE("a million messages with random pauses lose no wake-up") {
 }
 
 TEST_CASE("a writer whose ring is full loses no wake-up") {
-    const SessionOptions options{.receive_budget = 32 * KiB}; // the rings cannot grow
+    const SessionOptions options{.receive_budget = 64 * KiB}; // the rings cannot grow
     constexpr std::size_t total = 100'000;
     std::size_t intact = 0;
     const ServerThread server(options, [&intact](const Endpoint& client, Buffer message) {

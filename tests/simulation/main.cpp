@@ -7,6 +7,7 @@
 // Every connection carries plain messages at first and calls later, with all other operations mixed into both phases.
 // moves/ has what the actors do, and model/ has what they must then see.
 // Two seeds in seven have a secret. In one in three, the listener is unreferenced, and the endpoints mostly are.
+// A third of the seeds have a tight receive budget, and any link on an adapter may get small queues.
 // Some seeds reach their adapter only by a move, and some storms have a client that keeps connected.
 // --steal-receive posts one receive too few, and succeeds only if the checks notice.
 
@@ -78,8 +79,7 @@ private:
     static constexpr std::size_t client = 1;
 
     void open() {
-        SessionOptions options{.keep_alive_timeout = {},
-                               .receive_budget = dice_.one_in(4) ? 64 * kibibyte : 64 * mebibyte};
+        SessionOptions options{.keep_alive_timeout = {}, .receive_budget = receive_budget_};
         if (has_secret()) options.secret = "sixteen bytes...";
         for (auto& session : sessions_) {
             session = Internals::session(std::make_shared<SessionCore>(
@@ -209,30 +209,54 @@ private:
         bool moved = false;
         for (std::size_t left = 1 + dice_.size(6); left > 0; --left) {
             if (dice_.one_in(pace)) actors_[dice_.below(actors_.size())]->act();
+            check_budgets();
             if (unreferences() && dice_.one_in(4)) {
                 actors_[dice_.below(actors_.size())]->set_referenced(dice_.one_in(8));
             }
             if (dice_.one_in(2)) moved = turn() || moved;
-            moved = network_.step() || moved;
+            moved = step() || moved;
             if (traits_.stormy && dice_.one_in(500)) upset();
             // No other timeout is as short as a second, so a calm run sees only the calls' deadlines.
             if (dice_.one_in(40)) {
-                virtual_loop::fire_next_timer(traits_.stormy ? after_every_timeout() : began_ + 1000);
+                fire_next_timer(traits_.stormy ? after_every_timeout() : began_ + 1000);
             }
         }
         for (const auto& actor : actors_) {
             if (!moved) actor->act();
         }
-        return moved || virtual_loop::turn() || stage_.moves_left != before;
+        return moved || turn() || stage_.moves_left != before;
     }
 
     bool turn() {
         for (const auto& actor : actors_) {
             require(virtual_loop::is_held() || !actor->must_hold_loop(), "uv_run does not return too early");
         }
-        if (virtual_loop::turn()) return true;
+        const bool has_run = virtual_loop::turn();
+        check_budgets();
+        if (has_run) return true;
         for (const auto& actor : actors_) actor->check_nothing_is_due();
         return false;
+    }
+
+    bool step() {
+        const bool has_moved = network_.step();
+        check_budgets();
+        return has_moved;
+    }
+
+    bool fire_next_timer(std::uint64_t latest) {
+        const bool has_fired = virtual_loop::fire_next_timer(latest);
+        check_budgets();
+        return has_fired;
+    }
+
+    void check_budgets() const {
+        for (const auto& session : sessions_) {
+            if (!session) continue;
+            const Budget& budget = Internals::core(*session).budget();
+            require(budget.used() <= receive_budget_, "receive_budget is never exceeded");
+            require(budget.used(Need::optional) <= receive_budget_ / 4, "growth stays within a quarter of the budget");
+        }
     }
 
     void upset() {
@@ -265,7 +289,7 @@ private:
     }
 
     void settle() {
-        for (std::size_t steps = 0; turn() || network_.step(); ++steps) {
+        for (std::size_t steps = 0; turn() || step(); ++steps) {
             require(steps < 1'000'000, "traffic ends when the programs stop");
         }
     }
@@ -282,7 +306,7 @@ private:
 
     void check_idle() {
         const std::uint64_t deadline = virtual_loop::now() + 2000;
-        while (virtual_loop::fire_next_timer(deadline)) settle();
+        while (fire_next_timer(deadline)) settle();
         for (const std::size_t side : {server, client}) {
             std::size_t first_windows = 0;
             for (std::size_t index = side; index < actors_.size(); index += 2) {
@@ -307,7 +331,7 @@ private:
         close(server);
         close(client);
         settle();
-        while (traits_.stormy && virtual_loop::fire_next_timer(after_every_timeout())) settle();
+        while (traits_.stormy && fire_next_timer(after_every_timeout())) settle();
         for (const auto& actor : actors_) actor->check_finished();
         require(connects_pending_ == 0, "the callback of connect runs once");
         require(accepts_pending_ == 0, "the callback of accept runs once");
@@ -322,6 +346,8 @@ private:
     Traits traits_;
     Network network_;
     Stage stage_;
+    /// A tight one has room for two first windows, and perhaps for a little growth.
+    std::size_t receive_budget_ = dice_.one_in(3) ? 64 * kibibyte << dice_.below(4) : 64 * mebibyte;
     std::array<std::unique_ptr<Session>, 2> sessions_;
     std::vector<std::unique_ptr<Actor>> actors_; ///< A server's, then its client's.
     Attempt attempt_;
@@ -362,8 +388,7 @@ int main(int argc, char** argv) {
     const std::uint64_t first = std::stoull(argv[1]);
     const std::uint64_t count = std::stoull(argv[2]);
     setenv("UVRDMA_LOG", "off", 1);
-    thread_cache.started = true;           // so that it never has room, and each allocation is counted and can fail
-    const SpareMemory first_of_all([] {}); // the list of them is made once, and kept
+    thread_cache.started = true; // so that it never has room, and each allocation is counted and can fail
     for (current_seed = first; current_seed < first + count; ++current_seed) play_current_seed();
     require(count < 1000 || (adapter_moves != 0 && redials != 0), "a long run has moves and redials");
     std::cout << count << " seeds broke no rule. They had " << failed_allocations << " allocations that failed, "

@@ -8,11 +8,12 @@ namespace test {
 
 Traits::Traits(Dice& dice, bool is_stormy)
     : stormy(is_stormy), transport(dice.one_in(3) ? Transport::software : Transport::verbs) {
-    receives.size = dice.one_in(2) ? 4096 : 256 + dice.size(15);
-    receives.count = 2 + dice.size(3);
-    receives.max_count = receives.count + dice.size(4);
+    queues.receive_size = dice.one_in(2) ? 4096 : 256 + dice.size(15);
+    queues.receives = 2 + dice.size(3);
+    queues.max_receives = queues.receives + dice.size(4);
+    small_queues = {std::min<std::size_t>(queues.receive_size, 816), 2, 2 + dice.size(4), true};
     facts.max_transfer = dice.one_in(4) ? 32 * kibibyte + dice.size(15) : mebibyte;
-    facts.max_head = receives.size;
+    facts.max_head = queues.receive_size;
     facts.max_transfer = std::max(facts.max_transfer, facts.max_head);
     facts.max_reads = 1 + dice.size(3);
     facts.has_atomics = true;
@@ -30,8 +31,8 @@ Traits Traits::on_software() const {
     made.facts.host_may_reject = false;
     made.facts.has_device = false;
     // Other limits than the adapter's show whether a move takes up those of its new link.
-    made.receives = {receives.size + 256, receives.count + 3, receives.max_count + 3};
-    made.facts.max_head = made.receives.size;
+    made.queues = {queues.receive_size + 256, queues.receives + 3, queues.max_receives + 3};
+    made.facts.max_head = made.queues.receive_size;
     made.facts.max_transfer = std::max(made.facts.max_transfer, made.facts.max_head);
     return made;
 }
@@ -61,9 +62,9 @@ private:
 
 RegistrationPtr SimulatedDomain::register_memory(Bytes memory, Rights rights, Need need) {
     const bool fails = traits_.stormy && dice_.one_in(20);
-    if (need == Need::essential && fails) throw Error(Errc::locked_memory, "simulated");
-    if (need == Need::optional && (fails || optional_bytes_ + memory.size() > traits_.lockable_bytes)) return nullptr;
-    return std::make_unique<Entry>(*this, memory, rights, need == Need::optional ? memory.size() : 0);
+    if (is_essential(need) && fails) throw Error(Errc::locked_memory, "simulated");
+    if (!is_essential(need) && (fails || optional_bytes_ + memory.size() > traits_.lockable_bytes)) return nullptr;
+    return std::make_unique<Entry>(*this, memory, rights, is_essential(need) ? 0 : memory.size());
 }
 
 std::byte* SimulatedDomain::reach(std::uint32_t key, std::uint64_t address, std::size_t size,
@@ -96,7 +97,10 @@ public:
     ~SimulatedFabric() override { home.domain.revoke_all(); }
 
     Transport transport() const override { return home.traits.transport; }
-    ReceivePlan frame_receives() const override { return home.traits.receives; }
+    QueuePlan plan_frame_queues() const override {
+        const bool is_small = home.traits.facts.has_device && home.network.dice.one_in(4);
+        return is_small ? home.traits.small_queues : home.traits.queues;
+    }
 
     std::unique_ptr<Port> listen(const PortSettings& /*settings*/, PortEvents& events) override {
         if (home.network.mishap()) throw Error(std::errc::too_many_files_open, "simulated");

@@ -26,9 +26,10 @@ struct Traits {
     bool stormy; ///< Calls fail, links break and timers fire early.
     Transport transport;
     bool is_iwarp;
-    ReceivePlan receives;
+    QueuePlan queues;
+    QueuePlan small_queues; ///< Any link may get these instead.
     LinkFacts facts;
-    std::size_t lockable_bytes; ///< For optional registrations.
+    std::size_t lockable_bytes; ///< For registrations that are not essential.
     /// For showing that the checks can fail: so many fewer receives are posted than were asked for.
     std::size_t stolen_receives = 0;
 };

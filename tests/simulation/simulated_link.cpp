@@ -68,9 +68,9 @@ private:
 
 SimulatedLink::SimulatedLink(const Home& home, const LinkSettings& settings, LinkEvents& events)
     : home_(home), events_(&events), facts_(home.traits.facts), make_private_data_(settings.make_private_data),
-      receives_(settings.receives), is_keyless_(settings.is_keyless), awaits_test_(settings.is_for_move) {
+      plan_(settings.queues), is_keyless_(settings.is_keyless), awaits_test_(settings.is_for_move) {
     facts_.is_encrypted = settings.tls != nullptr;
-    receives_.count -= home.traits.stolen_receives;
+    if (plan_.is_small && !is_keyless_) facts_.max_head = plan_.receive_size;
     if (home.traits.is_iwarp && facts_.has_device) {
         landmark_ = home.domain.register_memory({&landmark_byte, 1}, {.remote_read = true}, Need::essential);
         facts_.landmark = {landmark_->address, landmark_->rkey};
@@ -223,20 +223,16 @@ void SimulatedLink::end_oldest_loan() {
     lent_.pop_front();
 }
 
-std::size_t SimulatedLink::add_receives(std::size_t count) {
-    check_call();
-    perhaps_run_out_of_memory();
-    if (home_.network.dice.one_in(4)) count = home_.network.dice.below(count + 1);
-    receives_.count += count;
-    require(receives_.count <= receives_.max_count, "the receives stay within their plan");
+std::size_t SimulatedLink::keep_extra_receives(std::size_t count) {
+    require(plan_.receives + count <= plan_.max_receives, "the receives stay within their plan");
+    if (count > extra_receives_) {
+        check_call();
+        perhaps_run_out_of_memory();
+        if (home_.network.dice.one_in(4)) count -= home_.network.dice.below(count - extra_receives_ + 1);
+    }
+    retired_ += rest_of(extra_receives_, count);
+    extra_receives_ = count;
     return count;
-}
-
-void SimulatedLink::retire_receives(std::size_t count) {
-    require(receives_.count + home_.traits.stolen_receives >= first_receive_count_ + count,
-            "only receives that were added are retired");
-    receives_.count -= count;
-    retired_ += count;
 }
 
 void SimulatedLink::disconnect() {
@@ -310,6 +306,16 @@ bool SimulatedLink::transmit() {
     return true;
 }
 
+void SimulatedLink::check_receive_for(const std::string& message) {
+    const std::size_t receives = plan_.receives + extra_receives_ - home_.traits.stolen_receives;
+    require(received_.size() < receives, "every message finds a receive");
+    if (std::exchange(has_receive_for_test_, false)) {
+        require(message.size() == move_test_size, "the test of a move is a full packet");
+    } else {
+        require(message.size() <= plan_.receive_size, "every message fits its receive");
+    }
+}
+
 bool SimulatedLink::take_packet() {
     if (end_ || in_->empty()) return false;
     Packet packet = pop(*in_);
@@ -323,8 +329,7 @@ bool SimulatedLink::take_packet() {
         tell([&] { events_->on_rejected(as_bytes(packet.data)); });
         break;
     case Packet::Kind::send:
-        require(received_.size() < receives_.count, "every message finds a receive");
-        require(packet.data.size() <= receives_.size, "every message fits its receive");
+        check_receive_for(packet.data);
         received_.push_back(std::move(packet.data));
         // The adapter does not wait for the program.
         if (!home_.network.dice.one_in(4) && !in_->empty() && in_->front().kind == Packet::Kind::send) take_packet();

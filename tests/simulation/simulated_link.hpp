@@ -24,7 +24,7 @@ public:
     /// Whether the owner has been given the message with this number, whole in one record.
     bool has_passed_on(std::size_t number) const { return number < was_whole_.size() && was_whole_[number]; }
     std::uint64_t reads_asked_for() const { return reads_asked_for_; }
-    bool has_extra_receives() const { return receives_.count > first_receive_count_; }
+    bool has_extra_receives() const { return extra_receives_ != 0; }
 
     void destroy() noexcept override;
     const LinkFacts& facts() const override { return facts_; }
@@ -43,8 +43,7 @@ public:
     void send_at_once(std::size_t size) override;
     Loan lend(const Unsent& unsent) override;
     void end_oldest_loan() override;
-    std::size_t add_receives(std::size_t count) override;
-    void retire_receives(std::size_t count) override;
+    std::size_t keep_extra_receives(std::size_t count) override;
     bool has_retired_receives() const override { return retired_ != 0; }
     void disconnect() override;
     void stop_receiving() noexcept override;
@@ -54,7 +53,6 @@ public:
     void note_first_frame(const std::optional<Landmark>& landmark) override { fences_.note_first_frame(landmark); }
     bool try_make_fence(Work& read) override { return fences_.try_make(read); }
     void check_alive() override {}
-    std::size_t registered_bytes() const override { return 0; }
 
 private:
     class Request;
@@ -98,6 +96,7 @@ private:
 
     void apply_atomic(const Packet& atomic);
     void check_call() const;
+    void check_receive_for(const std::string& message);
     void perhaps_run_out_of_memory();
     void note_messages_in(Bytes frame);
     void pass_on_receive();
@@ -128,12 +127,13 @@ private:
 
     std::vector<bool> was_whole_; ///< For each message whose first record has been passed on.
 
-    ReceivePlan receives_;
-    std::size_t first_receive_count_ = receives_.count;
+    QueuePlan plan_;
+    std::size_t extra_receives_ = 0;
     std::size_t retired_ = 0;
     std::size_t reads_outstanding_ = 0;
     bool is_keyless_;
     bool awaits_test_; ///< The first message on the new link of a move is no frame.
+    bool has_receive_for_test_ = awaits_test_;
     bool must_announce_ = false;
     bool established_ = false;
     bool heard_ = false;

@@ -17,7 +17,7 @@ public:
         const detail::HostAndPort name = detail::parse_address(address);
         detail::Fabric& fabric = detail::Internals::core(session).fabrics().get(setting().client);
         link_ = fabric.connect(detail::Address::numeric(name.host, name.port).value(), {},
-                               {options_, receives, make_request, is_keyless}, *this);
+                               {options_, queues, make_request, is_keyless}, *this);
     }
     BareLink(Session& session, const std::string& address, const std::string& request, bool is_keyless = true)
         : BareLink(
@@ -26,7 +26,7 @@ public:
     BareLink(Session& session, detail::Incoming& client, const std::string& answer) {
         detail::Fabric& fabric = detail::Internals::core(session).fabrics().get(setting().server);
         const auto make_answer = [answer](const detail::LinkFacts&) { return answer; };
-        link_ = client.accept(fabric, {options_, receives, make_answer}, *this);
+        link_ = client.accept(fabric, {options_, queues, make_answer}, *this);
     }
 
     bool is_answered() const { return acceptance || rejection || has_ended; }
@@ -43,7 +43,7 @@ public:
     bool has_ended = false;
 
 private:
-    static constexpr detail::ReceivePlan receives{.size = 4096, .count = 1, .max_count = 1};
+    static constexpr detail::QueuePlan queues{.receive_size = 4096, .receives = 1, .max_receives = 1};
 
     void post(detail::WorkKind kind, const std::string& bytes, const RemoteKey& key) {
         detail::WorkPtr work = detail::make_work(kind);

@@ -2,7 +2,7 @@
 //
 //   peer serve|call ADDRESS ROLE
 //
-//   echo    returns each message
+//   echo    returns each message, but answers "key?" with the key to 1 MiB
 //   calls   returns the request of each call
 //   flood   sends the key to 1 MiB, then messages for ever, and drops what it gets; "die" makes it kill itself
 //   source  sends 1 GiB (32 MiB on verbs) in numbered messages, waits for their callbacks, and closes
@@ -68,8 +68,14 @@ public:
     Session session;
 
 private:
-    static void echo(const Endpoint& other) {
-        other.recv([other](Buffer message) { other.send(std::move(message), [](const Error&) {}); });
+    void echo(const Endpoint& other) {
+        other.recv([this, other](Buffer message) {
+            if (message.text() == "key?") {
+                other.send(region_.key(other));
+            } else {
+                other.send(std::move(message), [](const Error&) {});
+            }
+        });
         other.on_close([](const Error& error) {
             if (error) std::cout << "ended " << error.message() << std::endl;
         });

@@ -1,5 +1,7 @@
 #include "support/rig.hpp"
 
+#include "support/crowd.hpp"
+
 #include <cstdlib>
 #include <utility>
 
@@ -39,7 +41,8 @@ const Setting& setting() {
                                variable("TEST_CRC", "").empty() ? std::nullopt : std::optional(true),
                                !variable("TEST_NO_ATOMICS", "").empty(),
                                !variable("TEST_SHARED_MEMORY", "").empty(),
-                               secret_in("TEST_SECRET")};
+                               secret_in("TEST_SECRET"),
+                               !variable("TEST_CROWD", "").empty()};
     return found;
 }
 
@@ -78,6 +81,7 @@ Rig::Rig(const SessionOptions& options)
     : server_options{.transport = setting().request_for(setting().server), .crc = setting().crc},
       client_options{.transport = setting().request_for(setting().client), .crc = setting().crc},
       session_options_(options) {
+    if (setting().has_crowd) gather_crowd();
     uv_loop_init(&loop);
     server_session = std::make_unique<Session>(&loop, with_test_secret(options));
     client_session = std::make_unique<Session>(&loop, with_test_secret(options));

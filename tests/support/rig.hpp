@@ -22,6 +22,8 @@ using namespace std::chrono_literals;
 ///   TEST_SHARED_MEMORY        if set, software is left to the automatic choice, and so shares memory
 ///   TEST_SECRET               if set, the secret of every session that can have one
 ///   TEST_NO_ATOMICS           if set, rxe is under an adapter profile that has no atomics
+///   TEST_CROWD                if set, so many connections on verbs are open that the tests' own get the smallest
+///   queues
 struct Setting {
     Transport server;
     Transport client;
@@ -31,6 +33,7 @@ struct Setting {
     bool lacks_atomics;
     bool shares_memory;
     std::optional<std::string> secret;
+    bool has_crowd;
 
     /// What a program asks for in order to get `transport`.
     Transport request_for(Transport transport) const { return shares_memory ? Transport::automatic : transport; }

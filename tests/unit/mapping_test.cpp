@@ -1,13 +1,14 @@
 #include "support/rig.hpp"
 #include "transport/shm/mapping.hpp"
 
+#include <list>
+
 using namespace test;
 using namespace uvrdma::detail;
 
 TEST_CASE_FIXTURE(Rig, "a process with 30,000 mappings of rings keeps further connections on TCP") {
     const Descriptor file = shm::make_sealed_file();
-    std::vector<shm::Mapping> mappings;
-    mappings.reserve(30'000);
+    std::list<shm::Mapping> mappings;
     while (mappings.size() < 30'000) mappings.emplace_back(file);
     server_options = {};
     client_options = {};
@@ -16,6 +17,7 @@ TEST_CASE_FIXTURE(Rig, "a process with 30,000 mappings of rings keeps further co
     CHECK(contains(pair.client.fallback_reason(), "30000 connections of one process"));
     check_works(pair);
 
-    mappings.resize(30'000 - 2); // both sides are in this process
+    mappings.pop_back();
+    mappings.pop_back(); // both sides are in this process
     CHECK(connect().client.shares_memory());
 }

@@ -8,7 +8,7 @@ using namespace protocol;
 
 FramedChannel::FramedChannel(Parts parts)
     : transfers_(parts.transfers), inbox_(parts.inbox), outbox_(framer_, transfers_, parts.traffic),
-      window_budget_(parts.budget, framer_, std::move(parts.wake)) {
+      growth_(parts.loop, parts.budget, framer_, std::move(parts.wake)) {
     inbox_.set_limits(framer_.credits.own_window, parts.options.max_message_size);
 }
 
@@ -16,10 +16,10 @@ void FramedChannel::start(Link& link, const Terms& terms) {
     const Hello& peer = terms.peers_hello;
     const LinkFacts& facts = link.facts();
     link_ = &link;
-    framer_.credits.own_receives = Grants(terms.frame_receives.count);
+    framer_.credits.own_receives = Grants(terms.frame_queues.receives);
     framer_.credits.own_window = Grants(min_window);
     framer_.start(link, peer);
-    window_budget_.start(link, terms.frame_receives.max_count, peer.refunds_credit);
+    growth_.start(link, terms.frame_queues, peer.refunds_credit);
     // Without a device on either side, fragments cost no copy, and an offer would only add a round trip.
     outbox_.start(link, facts.has_device || !peer.lacks_device);
 
@@ -68,7 +68,7 @@ void FramedChannel::receive_records(Bytes records) {
 }
 
 void FramedChannel::apply_flags(std::uint16_t flags, bool has_records) {
-    window_budget_.on_flags(flags);
+    growth_.on_flags(flags);
     if (!has_records) return;
     if ((flags & FrameHeader::reserved) != 0) throw protocol_error("put records in a reserved frame");
     if ((flags & FrameHeader::retires) != 0) {
@@ -117,7 +117,7 @@ void FramedChannel::receive_landmark(Bytes body) {
 void FramedChannel::receive_refund(Bytes body) {
     if (body.size() != refund_size) throw protocol_error("sent a malformed refund");
     const auto amount = load<std::uint32_t>(body.data());
-    if (!window_budget_.on_refund(amount)) throw protocol_error("refunded more than it could spare");
+    if (!growth_.on_refund(amount)) throw protocol_error("refunded more than it could spare");
 }
 
 MutableBytes FramedChannel::direct_target(Bytes start, std::size_t size) {
@@ -127,13 +127,13 @@ MutableBytes FramedChannel::direct_target(Bytes start, std::size_t size) {
     return is_one_fragment ? inbox_.direct_target(record.size) : MutableBytes();
 }
 
-void FramedChannel::on_fetched() {
+void FramedChannel::on_fetched(std::size_t size) {
     inbox_.on_fetched();
-    window_budget_.on_fetched();
+    growth_.on_fetched(size);
 }
 
 void FramedChannel::update_credit(bool is_closing) {
-    window_budget_.grow_as_requested();
+    growth_.grow_as_requested();
     if (is_closing) framer_.cancel_recalls();
 }
 
@@ -157,7 +157,7 @@ bool FramedChannel::is_clean_end(const Error& link_error) const {
 void FramedChannel::stop(OperationQueue& unfinished) {
     framer_.stop();
     outbox_.stop(unfinished);
-    window_budget_.stop();
+    growth_.stop();
 }
 
 bool FramedChannel::is_idle() const {

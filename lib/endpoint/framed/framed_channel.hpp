@@ -1,8 +1,8 @@
 #pragma once
 
 #include "endpoint/channel.hpp"
+#include "endpoint/framed/credit_growth.hpp"
 #include "endpoint/framed/outbox.hpp"
-#include "endpoint/framed/window_budget.hpp"
 
 namespace uvrdma::detail {
 
@@ -36,7 +36,7 @@ public:
     void on_frame_sent() { framer_.on_frame_sent(); }
     /// See `LinkEvents::direct_target`.
     MutableBytes direct_target(Bytes start, std::size_t size);
-    void on_fetched();
+    void on_fetched(std::size_t size);
     /// Whether nothing is under way, so that a whole message can come or go with no other step.
     bool is_idle() const;
     bool owes_credit() const { return framer_.owes_credit(); }
@@ -61,7 +61,7 @@ private:
     Link* link_ = nullptr;
     Framer framer_;
     Outbox outbox_;
-    WindowBudget window_budget_;
+    CreditGrowth growth_;
     bool has_peer_closed_ = false;
     bool may_close_cleanly_ = true;
 };

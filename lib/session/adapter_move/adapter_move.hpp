@@ -1,7 +1,7 @@
 #pragma once
 
 // A move from the software transport to an adapter. The server names its adapters' addresses, and the client asks for a
-// new link at each, with overlap. It takes the first on which a frame's worth of bytes has gone both ways.
+// new link at each, with overlap. It takes the first on which a full packet has gone both ways.
 
 #include "session/adapter_move/invitation.hpp"
 #include "session/adapter_move/switchboard.hpp"
@@ -36,6 +36,7 @@ protected:
         explicit Trial(const AdapterMove& move) : link([&move] { move.wake(); }, max_early_frames) {}
 
         EarlyLink link;
+        QueuePlan frame_queues;
         bool has_sent_test = false;
     };
 
@@ -47,11 +48,10 @@ protected:
 
     /// Throws an Error if the session has no adapter.
     Fabric& adapters() const;
-    /// `make_data` gives the data of the link's hello.
-    LinkSettings make_settings(MakeLinksData make_data) const;
-    /// Sends as much as a frame can hold, since a network may carry a handshake and yet drop large packets.
-    /// `peers_hello` must be one.
-    static void send_test(Trial& trial, Bytes peers_hello);
+    /// Plans the trial's link. `make_data` gives the data of its hello.
+    LinkSettings make_settings(Trial& trial, MakeLinksData make_data) const;
+    /// Sends the largest packet, since a network may carry a handshake and yet drop those.
+    static void send_test(Trial& trial);
     static Result move_to(Trial& trial);
 
 private:

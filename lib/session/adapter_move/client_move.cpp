@@ -153,8 +153,9 @@ void ClientsAdapterMove::call(Target& target) {
     const auto make_data = [this, &target](const LinkFacts& link) {
         return invitation_.clients_data(tls(), describe_ends(link.local, target.address));
     };
-    EarlyLink& link = target.trial.emplace(*this).link;
-    link.link = adapters().connect(target.address, as_client_.source, make_settings(make_data), link);
+    Trial& trial = target.trial.emplace(*this);
+    trial.link.link =
+        adapters().connect(target.address, as_client_.source, make_settings(trial, make_data), trial.link);
 }
 
 /// Takes the steps that a call can take now. Throws an Error if it has failed.
@@ -168,7 +169,7 @@ bool ClientsAdapterMove::has_passed_test(Target& target) {
     check_acceptance(target, trial);
     if (!std::exchange(has_found_server_, true)) ticks_left_ = ticks_per_step;
     ticks_to_next_wave_ = ticks_between_waves;
-    send_test(trial, as_bytes(notes.acceptance.value_or("")));
+    send_test(trial);
     return false;
 }
 

@@ -128,7 +128,7 @@ void ServersAdapterMove::accept(Incoming& request) {
     Accepted& trial = accepted.emplace_back(*this);
     trial.clients_hello = as_string(request.private_data());
     const auto show_token = [&](const LinkFacts& /*link*/) { return invitation_.servers_data(tls(), ends); };
-    trial.link.link = request.accept(adapters(), make_settings(show_token), trial.link);
+    trial.link.link = request.accept(adapters(), make_settings(trial, show_token), trial.link);
     trials_.splice(trials_.end(), accepted);
     unused_hosts_.erase(host);
     turn().note_progress();
@@ -137,7 +137,7 @@ void ServersAdapterMove::accept(Incoming& request) {
 /// Answers the client's test. Returns whether its first frame has followed.
 bool ServersAdapterMove::is_chosen(Accepted& trial) {
     if (!trial.has_sent_test && trial.link.take_message()) {
-        send_test(trial, as_bytes(trial.clients_hello));
+        send_test(trial);
         turn().note_progress();
     }
     return !trial.link.notes.arrivals.empty();

@@ -19,7 +19,7 @@ public:
     Context& context() { return context_; }
 
     Transport transport() const override { return Transport::software; }
-    ReceivePlan frame_receives() const override { return {frame_size, frame_receive_count, frame_receive_count}; }
+    QueuePlan plan_frame_queues() const override { return {frame_size, frame_receive_count, frame_receive_count}; }
 
     std::unique_ptr<Port> listen(const PortSettings& settings, PortEvents& events) override {
         return std::make_unique<TcpPort>(context_.loop, settings, events);

@@ -42,7 +42,7 @@ TcpLink::TcpLink(Context& context, const Address& peer, std::uint64_t stream, co
     facts_.max_head = max_work_size;
     facts_.has_atomics = true;
     facts_.is_encrypted = sealed_ != nullptr;
-    placement_.settings.receive_size = settings.receives.size;
+    placement_.settings.receive_size = settings.queues.receive_size;
     placement_.settings.stream = facts_.serial;
     sender_.settings.sink_stag = random_number<std::uint32_t>() | KeyTable::lowest_key;
 }

@@ -38,13 +38,11 @@ public:
     void read_now() override { poll(); }
     std::byte* room_to_send(std::size_t size) override;
     void send_at_once(std::size_t size) override;
-    std::size_t add_receives(std::size_t count) override { return count; }
     void disconnect() override;
     void keep_sent_data() noexcept override { resets_on_close_ = !sender_.is_drained(); }
     void note_framed_peer(bool has_device) override;
     void note_first_frame(const std::optional<Landmark>& landmark) override { fences_.note_first_frame(landmark); }
     void check_alive() override;
-    std::size_t registered_bytes() const override { return 0; }
 
 private:
     /// A link only moves down this list, so states are compared by their order.

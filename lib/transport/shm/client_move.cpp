@@ -85,7 +85,7 @@ bool ClientMove::try_map_file() {
         throw Error(std::errc::permission_denied, "the owner of the Unix socket is not the server");
     }
     if (!packet->file) throw protocol_error("says: " + printable(packet->bytes.substr(token_size)));
-    resources().memory = Mapping(packet->file);
+    resources().memory = std::make_unique<Mapping>(packet->file);
     return true;
 }
 

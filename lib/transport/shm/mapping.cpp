@@ -1,6 +1,7 @@
 #include "transport/shm/mapping.hpp"
 
 #include "base/errors.hpp"
+#include "loop/process_memory.hpp"
 #include "loop/standard_descriptors.hpp"
 #include "loop/system_errors.hpp"
 
@@ -19,7 +20,27 @@ namespace {
 constexpr int seals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
 constexpr int madv_populate_write = 23; // MADV_POPULATE_WRITE, since Linux 5.14
 
-std::atomic<std::size_t> mapping_count;
+// A file with closed parts counts as four mappings.
+constexpr std::size_t max_mappings_with_closed_parts = 4096;
+
+constinit Budget address_space;
+
+std::size_t mapping_count() {
+    return address_space.used() / file_size;
+}
+
+Budget::Lease lease_address_space() {
+    if (mapping_count() >= max_mappings) {
+        throw Error(std::errc::no_buffer_space,
+                    std::to_string(max_mappings) + " connections of one process share memory already");
+    }
+    rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(RLIMIT_AS, &limit);
+    fit_to_kernels_limit(address_space, limit.rlim_cur, "VmSize:");
+    Budget::Lease lease(address_space, Need::optional);
+    if (lease.try_resize(file_size)) return lease;
+    throw Error(std::errc::no_buffer_space, "the limit on address space (ulimit -v) leaves no room for more rings");
+}
 
 /// A file that shrinks, or one of huge pages that have run out, raises SIGBUS. One on a disk can block the loop.
 void check_is_safe(const Descriptor& file) {
@@ -51,24 +72,32 @@ Descriptor make_sealed_file() {
     return file;
 }
 
-Mapping::Mapping(const Descriptor& file) {
+Mapping::Mapping(const Descriptor& file) : address_space_(lease_address_space()) {
     check_is_safe(file);
-    void* start = mmap(nullptr, file_size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+    void* start = mmap(nullptr, file_size, PROT_NONE, MAP_SHARED, file.get(), 0);
     if (start == MAP_FAILED) throw system_error(errno, "mmap");
     start_.reset(static_cast<std::byte*>(start));
-    if (++mapping_count > max_mappings) {
-        throw Error(std::errc::no_buffer_space,
-                    std::to_string(max_mappings) + " connections of one process share memory already");
-    }
     madvise(start, file_size, MADV_NOHUGEPAGE); // an idle connection would hold the whole of one
-    if (!try_populate(clients_ring(), resting_size) || !try_populate(servers_ring(), resting_size)) {
-        throw out_of_memory(2 * resting_size);
+    for (const Ring ring : {clients_ring(), servers_ring()}) {
+        if (!try_open(ring)) throw system_error(errno, "mmap");
+        if (!try_populate(ring, resting_size)) throw out_of_memory(resting_size);
+        close_beyond_resting_size(ring);
     }
 }
 
 void Mapping::Unmap::operator()(std::byte* start) const noexcept {
     munmap(start, file_size);
-    --mapping_count;
+}
+
+// After `mlockall` the ring is locked, and would get all of its pages as soon as they can be touched.
+bool try_open(Ring ring) {
+    munlock(ring.at(0), ring_size);
+    return mprotect(ring.at(0), ring_size, PROT_READ | PROT_WRITE) == 0;
+}
+
+void close_beyond_resting_size(Ring ring) {
+    const std::size_t kept = in_whole_pages(resting_size);
+    if (mapping_count() <= max_mappings_with_closed_parts) mprotect(ring.at(kept), ring_size - kept, PROT_NONE);
 }
 
 bool try_populate(Ring ring, std::size_t size) {
@@ -77,8 +106,8 @@ bool try_populate(Ring ring, std::size_t size) {
 }
 
 void free_pages_beyond(Ring ring, std::size_t size) {
-    const auto page_size = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-    const std::size_t kept = (size + page_size - 1) / page_size * page_size;
+    const std::size_t kept = in_whole_pages(size);
+    munlock(ring.at(0), ring_size); // locked pages cannot be freed
     madvise(ring.at(kept), ring_size - kept, MADV_REMOVE);
 }
 

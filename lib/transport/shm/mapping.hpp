@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/budget.hpp"
 #include "loop/descriptor.hpp"
 #include "transport/shm/format.hpp"
 
@@ -13,10 +14,10 @@ constexpr std::size_t max_mappings = 30'000;
 /// Makes the file for a connection's rings. It has no name, and its size can never change. Throws an Error.
 Descriptor make_sealed_file();
 
-/// That file in this process's memory.
+/// That file in this process's memory. Each ring is open only as far as its resting size, because `mlockall` would give
+/// pages to all that can be touched.
 class Mapping {
 public:
-    Mapping() = default;
     /// Throws an Error if touching the file could ever raise a signal, or if it cannot be mapped.
     explicit Mapping(const Descriptor& file);
 
@@ -28,9 +29,14 @@ private:
         void operator()(std::byte* start) const noexcept;
     };
 
+    Budget::Lease address_space_;
     std::unique_ptr<std::byte, Unmap> start_;
 };
 
+/// Lets this process touch all of a ring. False if the kernel refuses.
+bool try_open(Ring ring);
+/// Undoes that, unless the process has so many connections that it cannot spare the mappings.
+void close_beyond_resting_size(Ring ring);
 /// Gives the first `size` bytes of a ring their pages. False if the host has none to spare.
 bool try_populate(Ring ring, std::size_t size);
 /// Frees the pages behind the first `size` bytes, in both processes.

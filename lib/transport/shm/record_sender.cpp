@@ -21,7 +21,8 @@ std::size_t RecordSender::write_record() {
     if (ring_.is_misled()) throw protocol_error("claims a place in the ring where it cannot be");
     const bool has_just_filled = space == 0 && !was_full_;
     was_full_ = space == 0;
-    if (has_just_filled) growth_.ask_for(2 * ring_.limit());
+    growth_.note_written(space);
+    if (has_just_filled) growth_.ask_for(2 * ring_.limit(), ring_.limit());
     return space;
 }
 
@@ -34,8 +35,8 @@ std::size_t RecordSender::write_next() {
 
 /// Returns how many more of `total` bytes fit behind a prefix, or nothing if the record has to wait.
 std::optional<std::size_t> RecordSender::make_room(std::size_t prefix_size, std::size_t total) {
-    growth_.ask_for(works_per_ring * total);
     const std::size_t left = total - responder_.offset();
+    growth_.ask_for(works_per_ring * total, left);
     if (!ring_.make_room(prefix_size + std::min(left, min_piece))) return std::nullopt;
     return std::min({left, max_piece, ring_.max_body_size() - prefix_size});
 }

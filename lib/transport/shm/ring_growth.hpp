@@ -1,37 +1,53 @@
 #pragma once
 
-#include "loop/handles.hpp"
-#include "transport/ring_budget.hpp"
+#include "loop/reviews.hpp"
+#include "transport/shm/ring_reader.hpp"
 #include "transport/shm/ring_writer.hpp"
+
+#include <algorithm>
 
 namespace uvrdma::detail::shm {
 
-/// Decides how much of its ring a writer uses. It takes more from the budget under load, and gives the pages back
-/// when the load is over.
-class RingGrowth {
+/// Decides how much of its two rings a link can touch. It takes pages for its own ring from the budget under load, and
+/// gives them back as the load falls. In the peer's ring, it only follows the peer.
+class RingGrowth final : private Elastic {
 public:
-    /// `loan` covers the resting size. `after_writing` is called when a review may have put a record in the ring.
-    RingGrowth(Loop& loop, Ring ring, RingWriter& writer, RingLoan loan, Callback<void()> after_writing)
-        : loop_(loop), ring_(ring), writer_(writer), loan_(std::move(loan)), after_writing_(std::move(after_writing)) {}
+    /// `lease` covers the resting size. `after_writing` is called when a review may have put a record in the ring.
+    RingGrowth(Loop& loop, RingWriter& writer, const RingReader& reader, Budget::Lease lease,
+               Callback<void()> after_writing)
+        : loop_(loop), writer_(writer), reader_(reader), lease_(std::move(lease)),
+          after_writing_(std::move(after_writing)) {}
 
-    /// Makes the ring at least `size` long, if that can be had.
-    void ask_for(std::size_t size) {
+    /// Makes the own ring at least `size` long, as far as that is earned and can be had. `next` bytes are to go in it.
+    void ask_for(std::size_t size, std::size_t next) {
         if (size <= resting_size) return;
-        was_needed_ = true;
-        if (size > writer_.limit() && writer_.limit() < ring_size) grow(size);
+        const auto earned = static_cast<std::size_t>(std::min<std::uint64_t>({size, written_ + next, ring_size}));
+        wanted_ = std::max(wanted_, earned);
+        if (earned > writer_.limit()) grow(earned);
+    }
+    void note_written(std::size_t size) { written_ += size; }
+
+    /// Must come before the reader touches anything beyond the resting size. Throws an Error.
+    void follow_peer() {
+        if (!has_peer_grown_) open_peers_ring();
     }
 
 private:
     void grow(std::size_t size);
-    void review();
+    void open_peers_ring();
+    bool shrink_to_load() override;
+    void shrink_own_ring();
 
     Loop& loop_;
-    Ring ring_;
     RingWriter& writer_;
-    RingLoan loan_;
+    const RingReader& reader_;
+    Budget::Lease lease_;
     Callback<void()> after_writing_;
-    std::unique_ptr<Timer> timer_; ///< It is there while the ring may hold more pages than at rest.
-    bool was_needed_ = false;      ///< Since the last review.
+    std::size_t held_ = resting_size; ///< So much of the own ring has pages. The writer's limit may be lower.
+    // These three describe the time since the last review.
+    std::size_t wanted_ = resting_size;
+    std::uint64_t written_ = 0;
+    bool has_peer_grown_ = false;
 };
 
 } // namespace uvrdma::detail::shm

@@ -18,6 +18,13 @@ public:
 
     explicit RingReader(Ring ring) : ring_(ring) {}
 
+    Ring ring() const { return ring_; }
+    std::size_t offset() const { return offset_; }
+    /// The highest offset that taking `record`, and looking for the next, will touch.
+    std::size_t reach_of(const Record& record) const {
+        return record.type == RecordType::wrap ? offset_ : offset_ + space_for(record.body.size());
+    }
+
     bool has_record() const { return ring_.header_at(offset_).load(std::memory_order_acquire) != 0; }
 
     /// The next record, which stays in the ring until `pop`. Throws a protocol error.
@@ -40,6 +47,7 @@ public:
         if (record.type == RecordType::wrap) {
             ++lap_;
             offset_ = first_offset;
+            published_ = 0; // the writer may be waiting to free the pages that this has left
         } else {
             offset_ += space_for(record.body.size());
         }

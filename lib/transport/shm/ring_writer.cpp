@@ -41,6 +41,7 @@ void RingWriter::try_wrap() {
     ring_.header_at(offset_).store(RecordHeader{RecordType::wrap}.encode(lap_), std::memory_order_release);
     ++lap_;
     cleared_end_ = 0;
+    wrap_offset_ = offset_;
     offset_ = first_offset;
     has_news_ = true;
     update_end();
@@ -61,7 +62,7 @@ void RingWriter::set_limit(std::size_t limit) {
 bool RingWriter::try_vacate() {
     look_at_reader();
     if (offset_ >= limit_) try_wrap();
-    return offset_ < limit_ && !is_lap_ahead();
+    return offset_ < limit_ && (!is_lap_ahead() || wrap_offset_ < limit_);
 }
 
 } // namespace uvrdma::detail::shm

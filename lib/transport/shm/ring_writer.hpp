@@ -12,6 +12,8 @@ class RingWriter {
 public:
     explicit RingWriter(Ring ring) : ring_(ring) {}
 
+    Ring ring() const { return ring_; }
+
     /// Whether a record with a body of `size` bytes fits now.
     bool make_room(std::size_t size) { return fits(size) || find_room(size); }
     // These three may follow a `make_room` that was true.
@@ -62,6 +64,7 @@ private:
     std::size_t end_ = resting_size - line_size; ///< Records may reach up to here.
     std::size_t cleared_end_ = 0;                ///< From `offset_` up to here, every line begins with zero.
     std::size_t limit_ = resting_size;
+    std::size_t wrap_offset_ = 0;                ///< Where the last lap has ended.
     std::uint64_t read_position_ = first_offset; ///< When it was last looked at.
     bool has_news_ = false;
     bool is_misled_ = false;

@@ -107,7 +107,7 @@ void ServerMove::hand_over_file(LocalSocket client) {
     const std::string token = as_string(invitation_.servers_token);
     const Error error = failure_of([&] {
         const Descriptor file = make_sealed_file();
-        resources().memory = Mapping(file);
+        resources().memory = std::make_unique<Mapping>(file);
         client.send(as_bytes(token), file);
     });
     if (error) client.send(as_bytes(token + error.message().substr(0, max_reason_size)));

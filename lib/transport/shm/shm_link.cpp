@@ -49,10 +49,9 @@ LinkFacts facts_after_move(const LinkFacts& first) {
 
 ShmLink::ShmLink(const Parts& parts, LinkResources resources)
     : Pollable(parts.loop), loop_(parts.loop), keys_(static_cast<KeyTable&>(parts.first_link.domain())),
-      memory_(std::move(resources.memory)), reader_(ring_of_writer(memory_, !parts.is_client)),
-      writer_(ring_of_writer(memory_, parts.is_client)),
-      growth_(loop_, ring_of_writer(memory_, parts.is_client), writer_, std::move(resources.loan),
-              [this] { wake_reader(); }),
+      memory_(std::move(resources.memory)), reader_(ring_of_writer(*memory_, !parts.is_client)),
+      writer_(ring_of_writer(*memory_, parts.is_client)),
+      growth_(loop_, writer_, reader_, std::move(resources.lease), [this] { wake_reader(); }),
       responder_(parts.events, keys_), sender_(responder_, writer_, growth_), receiver_(responder_),
       socket_(std::move(resources.socket)),
       watcher_(loop_, socket_.descriptor(), [this](int status, int) { on_bell(status); }),
@@ -140,6 +139,7 @@ void ShmLink::receive() {
         }
         // The owner may have a place for a larger message, once it has run.
         if (owner_wants_to_run && !RecordReceiver::is_small_message(*record)) break;
+        if (reader_.reach_of(*record) >= resting_size) growth_.follow_peer();
         if (receiver_.take(*record)) owner_wants_to_run = true;
         reader_.pop(*record);
         total += space_for(record->body.size());

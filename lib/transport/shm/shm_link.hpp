@@ -11,11 +11,11 @@ namespace uvrdma::detail::shm {
 
 /// What a move gathers for the link.
 struct LinkResources {
-    explicit LinkResources(RingBudget& budget) : loan(budget) {}
+    explicit LinkResources(Budget& budget) : lease(budget, Need::optional) {}
 
-    RingLoan loan;
+    Budget::Lease lease;
     LocalSocket socket;
-    Mapping memory;
+    std::unique_ptr<Mapping> memory;
 };
 
 /// A link through two rings in shared memory. A socket beside them wakes a side that sleeps, and shows the peer's end.
@@ -40,11 +40,9 @@ public:
     void read_now() override;
     std::byte* room_to_send(std::size_t size) override;
     void send_at_once(std::size_t size) override;
-    std::size_t add_receives(std::size_t count) override { return count; }
     void disconnect() override;
     void note_framed_peer(bool /*has_device*/) override {}
     void check_alive() override {}
-    std::size_t registered_bytes() const override { return 0; }
 
 private:
     /// A link only moves down this list.
@@ -78,7 +76,7 @@ private:
 
     Loop& loop_;
     KeyTable& keys_;
-    Mapping memory_;
+    std::unique_ptr<Mapping> memory_;
     RingReader reader_;
     RingWriter writer_;
     RingGrowth growth_;

@@ -1,5 +1,6 @@
 #include "transport/shm/shm_move.hpp"
 
+#include "loop/process_memory.hpp"
 #include "transport/shm/start_move.hpp"
 
 namespace uvrdma::detail::shm {
@@ -24,7 +25,7 @@ bool ShmMove::try_take_turn() {
 }
 
 void ShmMove::borrow_for_ring() {
-    if (resources_.loan.try_raise_to(resting_size)) return;
+    if (resources_.lease.try_resize(in_whole_pages(resting_size))) return;
     throw Error(std::errc::no_buffer_space,
                 "the receive budget has no room for it: raise SessionOptions::receive_budget");
 }

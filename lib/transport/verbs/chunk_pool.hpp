@@ -1,8 +1,7 @@
 #pragma once
 
+#include "loop/reviews.hpp"
 #include "transport/memory.hpp"
-
-#include <uvrdma/callback.hpp>
 
 #include <list>
 #include <utility>
@@ -10,8 +9,15 @@
 
 namespace uvrdma::detail::verbs {
 
-/// Registered memory in chunks of one size. It grows by slabs, each with one registration.
-class ChunkPool {
+/// The largest frames, and small transfers, go through chunks of this size.
+constexpr std::size_t small_chunk_size = 4 * kibibyte;
+constexpr std::size_t large_chunk_size = 64 * kibibyte;
+/// The depth of a link's pipeline of copies, for each purpose.
+constexpr std::size_t large_chunks_per_link = 8;
+
+/// Registered memory in chunks of one size. It lies in slabs, each with one registration. An essential pool has what
+/// `reserve` has given it, and an optional one follows its load.
+class ChunkPool final : private Elastic {
     struct Slab;
 
 public:
@@ -51,27 +57,26 @@ public:
         std::byte* data_ = nullptr;
     };
 
-    /// Once one chunk is not enough, it grows to `working_set` chunks in one step, and keeps them while it is in use.
-    /// Steady traffic within that number then needs no registration, however its depth varies.
-    ChunkPool(Domain& domain, std::size_t chunk_size, Rights rights, std::size_t working_set = 0)
-        : domain_(domain), chunk_size_(chunk_size), rights_(rights), working_set_(working_set) {}
-    ChunkPool(const ChunkPool&) = delete;
-    ChunkPool& operator=(const ChunkPool&) = delete;
+    /// Where a pool's memory is registered, and how.
+    struct Origin {
+        Loop& loop;
+        Domain& domain;
+        Rights rights{.local_write = true};
+    };
 
+    ChunkPool(const Origin& origin, std::size_t chunk_size, Need need)
+        : origin_(origin), chunk_size_(chunk_size), need_(need) {}
+
+    const Origin& origin() const { return origin_; }
     std::size_t chunk_size() const { return chunk_size_; }
-    std::size_t registered_bytes() const { return count_ * chunk_size_; }
+    std::size_t registered_bytes() const { return registered_bytes_; }
 
     /// Makes sure that `count` chunks are free. Throws an Error if they are essential and not to be had.
-    bool reserve(std::size_t count, Need need);
-    /// Returns an empty chunk if it is optional and not to be had.
-    Chunk take(Need need);
+    bool reserve(std::size_t count);
+    /// Returns an empty chunk if there is none. Chunks that are new start zeroed.
+    Chunk take();
     /// Gives unused slabs back to the system.
-    void trim() { drop_unused(unused_.size(), 0); }
-    /// Gives back as many slabs as have been unused ever since the last call. Returns whether unused ones are left.
-    bool trim_idle();
-
-    /// It is called when a slab becomes unused, and no other was.
-    Callback<void()> on_unused;
+    void trim() noexcept { drop_unused(unused_.size(), 0); }
 
 private:
     using Slabs = std::list<Slab>;
@@ -89,22 +94,30 @@ private:
         std::vector<std::byte*> free;
     };
 
-    bool add_slab(std::size_t count, Need need);
+    /// A busy pool that needs more than one chunk gets and keeps so many. Steady traffic then needs no registration,
+    /// however its depth varies.
+    std::size_t working_set() const { return chunk_size_ == large_chunk_size ? large_chunks_per_link : 0; }
+    bool try_grow();
+    bool add_slab(std::size_t count);
     void put_back(Slab& slab, std::byte* data);
-    void drop_unused(std::size_t slabs, std::size_t chunks_to_keep);
+    bool shrink_to_load() override;
+    void give_way() noexcept override { trim(); }
+    void drop_unused(std::size_t slabs, std::size_t chunks_to_keep) noexcept;
 
-    Domain& domain_;
+    Origin origin_;
     std::size_t chunk_size_;
-    Rights rights_;
-    std::size_t working_set_;
+    Need need_;
     // Each slab is in one of these, so that no step has to search.
     Slabs full_;
     Slabs partly_used_;
-    Slabs unused_;               ///< The one that was used last is first.
-    std::size_t idle_slabs_ = 0; ///< The fewest that have been unused since `trim_idle`.
+    Slabs unused_; ///< The one that was used last is first.
+    std::size_t registered_bytes_ = 0;
     std::size_t count_ = 0;
     std::size_t free_count_ = 0;
-    bool was_used_ = false; ///< Since `trim_idle`.
+    // These three are about the last review.
+    std::size_t idle_slabs_ = 0; ///< The fewest that have been unused since.
+    std::size_t taken_ = 0;      ///< The chunks that have been taken since.
+    bool is_draining_ = false;   ///< It found the memory needed elsewhere, so no chunk is given out.
 };
 
 using Chunk = ChunkPool::Chunk;

@@ -13,7 +13,6 @@ namespace uvrdma::detail::verbs {
 namespace {
 
 constexpr std::size_t completion_events_per_turn = 64;
-constexpr std::chrono::milliseconds trim_interval{500};
 
 int choose_completion_vector(const ibv_context& context, unsigned session_number) {
     const unsigned count = std::max(1U, static_cast<unsigned>(context.num_comp_vectors));
@@ -29,12 +28,6 @@ bool is_mana(const ibv_device& device, const ibv_device_attr& limits) {
 }
 
 } // namespace
-
-Device::TrimmedPool::TrimmedPool(Device& device, ProtectionDomain& domain, std::size_t chunk_size, Rights rights)
-    : ChunkPool(domain, chunk_size, rights, chunk_size == large_chunk_size ? large_chunks_per_link : 0),
-      device_(device), place_(device.pools_.insert(device.pools_.end(), this)) {
-    on_unused = [&device] { device.start_trim_timer(); };
-}
 
 Device::AnchorId::AnchorId(const std::shared_ptr<CmChannel>& channel, CmHandler* handler, const CmId& on_device)
     : CmId(channel, handler) {
@@ -54,7 +47,7 @@ Device::Device(Loop& loop, const std::shared_ptr<CmChannel>& channel, const CmId
                Callback<void(const Device*)> on_lost)
     : anchor_(channel, this, on_device), handle_(anchor_.get()->verbs), name_(ibv_get_device_name(context()->device)),
       completion_vector_(choose_completion_vector(*context(), session_number)), domain_(context()),
-      staging_(*this, domain_, {.local_write = true}), on_lost_(std::move(on_lost)) {
+      staging_({loop, domain_}), on_lost_(std::move(on_lost)) {
     if (const int error = ibv_query_device(context(), &limits_)) throw system_error(error, "ibv_query_device");
     domain_.has_atomics = limits_.atomic_cap != IBV_ATOMIC_NONE;
     domain_.needs_real_addresses = is_siw();
@@ -75,7 +68,6 @@ void Device::start_watching(Loop& loop) {
     waker_ = std::make_unique<Waker>(loop, [this] { on_woken(); });
     completion_watcher_->watch(UV_READABLE);
     async_watcher_->watch(UV_READABLE);
-    trim_timer_ = std::make_unique<Timer>(loop, [this] { trim_idle_memory(); });
 }
 
 Device::~Device() = default;
@@ -90,10 +82,8 @@ void Device::remove(DeviceUser& user) {
     users_.erase(&user);
 }
 
-Device::Staging& Device::keyless_staging() {
-    if (!keyless_domain_) keyless_domain_.emplace(context());
-    if (!keyless_staging_) keyless_staging_.emplace(*this, *keyless_domain_, Rights{.local_write = true});
-    return *keyless_staging_;
+ProtectionDomain& Device::keyless_domain() {
+    return keyless_domain_ ? *keyless_domain_ : keyless_domain_.emplace(context());
 }
 
 void Device::add_locked_memory(LockedMemory& total) const {
@@ -111,25 +101,6 @@ Landmark Device::landmark() {
 void Device::trim_staging() {
     staging_.small.trim();
     staging_.large.trim();
-    if (keyless_staging_) keyless_staging_->small.trim();
-}
-
-void Device::start_trim_timer() {
-    pools_thread_.store(std::this_thread::get_id(), std::memory_order_relaxed);
-    if (trim_timer_ && !trim_timer_->is_running()) trim_timer_->start(trim_interval);
-}
-
-void Device::trim_idle_memory() {
-    if (fork_detector_.has_forked()) return; // the registrations are the parent's
-    for (ChunkPool* pool : pools_) {
-        if (pool->trim_idle()) trim_timer_->start(trim_interval);
-    }
-}
-
-// A session on another thread that needs the memory has to wait for the timer.
-void Device::trim_if_on_own_thread() {
-    if (pools_thread_.load(std::memory_order_relaxed) != std::this_thread::get_id()) return;
-    for (ChunkPool* pool : pools_) pool->trim();
 }
 
 void Device::on_woken() {
@@ -200,7 +171,6 @@ void Device::shut_down() {
     completion_watcher_.reset();
     async_watcher_.reset();
     waker_.reset();
-    trim_timer_.reset();
     domain_.revoke_all();
     if (keyless_domain_) keyless_domain_->revoke_all();
 }

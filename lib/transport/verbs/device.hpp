@@ -2,26 +2,19 @@
 
 #include "loop/descriptor.hpp"
 #include "transport/link.hpp"
-#include "transport/spare_memory.hpp"
 #include "transport/verbs/async_events.hpp"
-#include "transport/verbs/chunk_pool.hpp"
 #include "transport/verbs/cm.hpp"
 #include "transport/verbs/device_handle.hpp"
 #include "transport/verbs/protection_domain.hpp"
+#include "transport/verbs/stager.hpp"
 
 #include <uvrdma/error.hpp>
 
 #include <array>
-#include <atomic>
 #include <unordered_set>
 
 namespace uvrdma::detail::verbs {
 
-/// Frames and small transfers go through chunks of this size.
-constexpr std::size_t small_chunk_size = 4 * kibibyte;
-constexpr std::size_t large_chunk_size = 64 * kibibyte;
-/// The depth of a link's pipeline of copies, for each purpose.
-constexpr std::size_t large_chunks_per_link = 8;
 constexpr std::uint32_t max_inline_size = 128;
 constexpr std::uint32_t siw_vendor_id = 0x626d74;
 
@@ -30,6 +23,14 @@ constexpr std::uint32_t siw_vendor_id = 0x626d74;
 constexpr bool pays_to_register(std::size_t size) {
     return size >= 4 * mebibyte;
 }
+
+/// Room for the requests that one call posts. It is in use only during that call, so all links of a device share it.
+struct SendChain {
+    static constexpr std::size_t max_length = 16;
+
+    std::array<ibv_send_wr, max_length> requests{};
+    std::array<std::array<ibv_sge, 2>, max_length> pieces{};
+};
 
 /// A link or a group, as its device sees it. Its completion queue has this mailbox as its context.
 class DeviceUser : public FailureMailbox {
@@ -47,28 +48,6 @@ protected:
 /// and then until its last link is gone.
 class Device final : private CmHandler {
 public:
-    /// A pool whose unused memory the device unlocks when it is idle, or needed elsewhere.
-    class TrimmedPool : public ChunkPool {
-    public:
-        TrimmedPool(Device& device, ProtectionDomain& domain, std::size_t chunk_size, Rights rights);
-        ~TrimmedPool() { device_.pools_.erase(place_); }
-
-    private:
-        Device& device_;
-        std::list<ChunkPool*>::iterator place_;
-    };
-
-    /// Chunks for copying through.
-    struct Staging {
-        Staging(Device& device, ProtectionDomain& its_domain, Rights rights)
-            : domain(its_domain), small(device, domain, small_chunk_size, rights),
-              large(device, domain, large_chunk_size, rights) {}
-
-        ProtectionDomain& domain;
-        TrimmedPool small;
-        TrimmedPool large;
-    };
-
     /// `on_lost` may destroy it. Throws an Error.
     Device(Loop& loop, const std::shared_ptr<CmChannel>& channel, const CmId& on_device, unsigned session_number,
            Callback<void(const Device*)> on_lost);
@@ -88,11 +67,11 @@ public:
     int completion_vector() const { return completion_vector_; }
 
     ProtectionDomain& domain() { return domain_; }
-    /// All links share it, so no peer can reach it. Its small chunks are also the receives.
+    /// A domain where no memory is open to peers. It is made on the first call. Throws an Error.
+    ProtectionDomain& keyless_domain();
+    /// All links in `domain` share it, so no peer can reach it.
     Staging& staging() { return staging_; }
-    /// The same in a domain where no memory is open to peers. It is made on the first call. Throws an Error.
-    Staging& keyless_staging();
-    /// Unlocks the part of them that no link uses now.
+    /// Unlocks the part of it that no link uses now.
     void trim_staging();
     void add_locked_memory(LockedMemory& total) const;
     /// Returns the byte that peers read to probe this side, and registers it on the first call. Throws an Error.
@@ -102,6 +81,7 @@ public:
     std::uint32_t inline_size = max_inline_size;
     /// This is found out when it first matters.
     std::optional<bool> reports_writes_as_messages;
+    SendChain send_chain;
 
     void add(DeviceUser& user);
     void remove(DeviceUser& user);
@@ -130,9 +110,6 @@ private:
     void on_cm_event(const CmEvent& event) override;
     void on_id_lost(const Error& /*why*/) override {}
     void start_watching(Loop& loop);
-    void start_trim_timer();
-    void trim_idle_memory();
-    void trim_if_on_own_thread();
     void end(const Error& why);
     void on_woken();
     void on_completion_events(int status);
@@ -147,9 +124,7 @@ private:
     ProtectionDomain domain_;
     std::optional<ProtectionDomain> keyless_domain_;
     RegistrationPtr landmark_;
-    std::list<ChunkPool*> pools_; ///< Its own, and those of its links.
     Staging staging_;
-    std::optional<Staging> keyless_staging_;
     std::unique_ptr<ibv_comp_channel, DestroyChannel> completions_;
     Descriptor async_descriptor_;
     std::unique_ptr<Watcher> completion_watcher_;
@@ -158,9 +133,6 @@ private:
     std::unordered_set<DeviceUser*> users_;
     Callback<void(const Device*)> on_lost_;
     bool has_failed_ = false;
-    std::unique_ptr<Timer> trim_timer_;
-    std::atomic<std::thread::id> pools_thread_; ///< The only thread that may trim the pools.
-    SpareMemory spare_memory_{[this] { trim_if_on_own_thread(); }};
 };
 
 } // namespace uvrdma::detail::verbs

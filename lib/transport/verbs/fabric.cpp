@@ -7,10 +7,6 @@
 namespace uvrdma::detail::verbs {
 namespace {
 
-// A link has few receives at first, so that 8 MiB of locked memory hold over a hundred connections.
-constexpr std::size_t first_frame_receives = 4;
-constexpr std::size_t most_frame_receives = 64;
-
 class VerbsFabric final : public Fabric {
 public:
     explicit VerbsFabric(Loop& loop) : context_(loop) {}
@@ -18,9 +14,7 @@ public:
     Context& context() { return context_; }
 
     Transport transport() const override { return Transport::verbs; }
-    ReceivePlan frame_receives() const override {
-        return {small_chunk_size, first_frame_receives, most_frame_receives};
-    }
+    QueuePlan plan_frame_queues() const override { return plan_next_links_queues(); }
 
     void add_locked_memory(LockedMemory& total) const override { context_.add_locked_memory(total); }
 

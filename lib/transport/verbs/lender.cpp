@@ -30,12 +30,16 @@ void copy_first_bytes(const Unsent& unsent, MutableBytes target) {
 
 } // namespace
 
-Lender::Lender(Device& device)
-    : device_(device), pool_(device, device.domain(), large_chunk_size, rights_of_lent_chunks) {}
+Lender::Lender(Loop& loop, Device& device)
+    : device_(device), pool_({loop, device.domain(), rights_of_lent_chunks}, large_chunk_size, Need::optional) {}
 
 Loan Lender::lend(const Unsent& unsent) {
     const std::size_t size = size_to_copy(unsent);
     if (size <= unsent.frame_size) return {Verdict::too_short};
+
+    // A loan cannot be called back. So a peer that may not want the message yet gets one chunk, until it has read that.
+    if (registered_bytes() == 0) is_peer_reading_ = false;
+    if (!is_peer_reading_) return open_.empty() ? copy_and_lend(unsent, size) : Loan{Verdict::must_wait};
 
     // On siw, a read that is under way goes on when its key is revoked, and would see what the memory holds next.
     if (unsent.begins_long() && pays_to_register(unsent.whole_size) && !device_.is_siw()) {
@@ -48,8 +52,10 @@ Loan Lender::lend(const Unsent& unsent) {
 Loan Lender::register_and_lend(Bytes bytes) {
     auto open = std::make_unique<OpenLoan>();
     Loan loan = lend_in_place(device_.domain(), bytes);
-    // Earlier loans free their locked memory when the peer reads them, and the message has to wait for that anyway.
-    if (loan.verdict != Verdict::made) return {bytes_in_place_ > 0 ? Verdict::must_wait : Verdict::impossible};
+    // Earlier loans free their locked memory when the peer reads them. With only one of them, it would be idle
+    // meanwhile.
+    if (loan.verdict != Verdict::made)
+        return {bytes_in_place_ > bytes.size() ? Verdict::must_wait : Verdict::impossible};
     open->registration = std::move(loan.registration);
     open->size = loan.size;
     open_.push(std::move(open));
@@ -60,7 +66,7 @@ Loan Lender::register_and_lend(Bytes bytes) {
 Loan Lender::copy_and_lend(const Unsent& unsent, std::size_t size) {
     if (chunks_in_use_ == large_chunks_per_link) return {Verdict::must_wait};
     auto open = std::make_unique<OpenLoan>();
-    open->chunk = pool_.take(Need::optional);
+    open->chunk = pool_.take();
     if (!open->chunk) return {chunks_in_use_ > 0 ? Verdict::must_wait : Verdict::impossible};
     copy_first_bytes(unsent, {open->chunk.data(), size});
     Loan loan{Verdict::made, open->chunk.address(), open->chunk.rkey(), size};
@@ -72,6 +78,7 @@ Loan Lender::copy_and_lend(const Unsent& unsent, std::size_t size) {
 
 void Lender::end_oldest_loan() {
     const auto oldest = open_.pop();
+    is_peer_reading_ = true;
     if (oldest->chunk) {
         --chunks_in_use_;
     } else {

@@ -9,7 +9,7 @@ namespace uvrdma::detail::verbs {
 class Lender {
 public:
     /// The queue pair must be destroyed before this.
-    explicit Lender(Device& device);
+    Lender(Loop& loop, Device& device);
 
     std::size_t registered_bytes() const { return pool_.registered_bytes() + bytes_in_place_; }
 
@@ -32,10 +32,11 @@ private:
     Device& device_;
     /// A peer may keep the key, so the chunks are the link's own: they start zeroed, and are deregistered and unmapped
     /// before anyone else can have them.
-    Device::TrimmedPool pool_;
+    ChunkPool pool_;
     Fifo<OpenLoan> open_;
     std::size_t bytes_in_place_ = 0;
     std::size_t chunks_in_use_ = 0;
+    bool is_peer_reading_ = false; ///< It has taken a loan since the link was last at rest.
 };
 
 } // namespace uvrdma::detail::verbs

@@ -1,10 +1,9 @@
 #include "transport/verbs/locked_memory.hpp"
 
 #include "base/errors.hpp"
-#include "loop/descriptor.hpp"
+#include "loop/process_memory.hpp"
 #include "transport/verbs/device_faults.hpp"
 
-#include <fcntl.h>
 #include <linux/capability.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -12,27 +11,10 @@
 #include <unistd.h>
 
 #include <array>
-#include <atomic>
 #include <cerrno>
-#include <optional>
 
 namespace uvrdma::detail::verbs {
 namespace {
-
-std::atomic<std::size_t> essential_bytes;
-std::atomic<std::size_t> optional_bytes;
-std::atomic<std::size_t> other_bytes;
-std::atomic<rlim_t> known_limit;
-
-std::atomic<std::size_t>& total_of(Need need) {
-    return need == Need::essential ? essential_bytes : optional_bytes;
-}
-
-std::size_t in_whole_pages(Bytes memory) {
-    static const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-    const std::size_t offset = reinterpret_cast<std::uintptr_t>(memory.data()) % page;
-    return (offset + memory.size() + page - 1) / page * page;
-}
 
 bool has_locking_capability() {
     __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
@@ -53,32 +35,35 @@ rlimit current_limit() {
     return limit;
 }
 
-/// Returns what Linux counts against the limit. That is null without /proc, or without a descriptor to read it with.
-std::optional<std::size_t> pinned_bytes() {
-    std::array<char, 4096> status{};
-    const Descriptor file(open("/proc/self/status", O_RDONLY | O_CLOEXEC));
-    if (!file || read(file.get(), status.data(), status.size() - 1) < 0) return std::nullopt;
-    constexpr const char* label = "VmPin:";
-    const char* line = std::strstr(status.data(), label);
-    if (!line) return std::nullopt;
-    return std::strtoull(line + std::strlen(label), nullptr, 10) * kibibyte;
+/// Returns what the process has locked now.
+std::size_t count_under(const rlimit& limit) {
+    return fit_to_kernels_limit(locked_memory(), limit.rlim_cur, "VmPin:");
 }
 
 std::string describe_limit(rlim_t limit) {
     return limit == RLIM_INFINITY ? "unlimited" : describe_size(limit);
 }
 
+/// A figure that covered only the next key would send the user to raise the limit again and again.
+std::string describe_need_of_regions(std::size_t locked, std::size_t size) {
+    const std::size_t unlocked = rest_of(ExposedMemory::bytes_in_pages, locked_memory().used(Need::exposed));
+    const std::size_t mebibytes = (locked + std::max(size, unlocked) + mebibyte - 1) / mebibyte;
+    return describe_size(mebibytes * mebibyte) + " needed, since the program has exposed " +
+           describe_size(ExposedMemory::bytes);
+}
+
 /// Returns the error for a call that failed with `number`, if locking `size` more bytes would pass the limit.
-Error limit_error(int number, std::size_t size, const char* bound) {
+Error limit_error(int number, std::size_t size, Need need, const char* bound) {
     if (number != ENOMEM && number != EPERM) return {};
-    recount_locked_memory();
     const rlimit limit = current_limit();
-    const std::size_t needed = essential_bytes + optional_bytes + other_bytes + size;
-    if (limit.rlim_cur == RLIM_INFINITY || needed <= limit.rlim_cur) return {};
+    const std::size_t locked = count_under(limit);
+    if (limit.rlim_cur == RLIM_INFINITY || locked + size <= limit.rlim_cur) return {};
+    const std::string needed =
+        need == Need::exposed ? describe_need_of_regions(locked, size) : describe_size(locked + size) + " needed";
     const char* hint = has_locking_capability() ? " (in a user namespace, CAP_IPC_LOCK does not lift it)" : "";
     return {Errc::locked_memory, "locked-memory limit is " + describe_limit(limit.rlim_cur) + " (hard " +
-                                     describe_limit(limit.rlim_max) + "), " + bound + describe_size(needed) +
-                                     " needed: raise it in limits.conf or LimitMEMLOCK=" + hint};
+                                     describe_limit(limit.rlim_max) + "), " + bound + needed +
+                                     ": raise it in limits.conf or LimitMEMLOCK=" + hint};
 }
 
 Error provider_error(int number, const char* call, const char* scarce) {
@@ -90,30 +75,12 @@ Error provider_error(int number, const char* call, const char* scarce) {
 
 } // namespace
 
-LockedShare::LockedShare(Bytes memory, Need need) : size_(in_whole_pages(memory)), need_(need) {
-    total_of(need_) += size_;
-}
-
-LockedShare::~LockedShare() {
-    total_of(need_) -= size_;
-}
-
-bool LockedShare::allows_optional(std::size_t size) {
-    // Senders ask for every message, so the answer must not cost a system call.
-    return essential_bytes + other_bytes + 2 * (optional_bytes + size) <= known_limit;
-}
-
 void recount_locked_memory() {
-    known_limit = current_limit().rlim_cur;
-    if (known_limit == RLIM_INFINITY) return;
-    const std::optional<std::size_t> pinned = pinned_bytes();
-    if (!pinned) return;
-    const std::size_t in_shares = essential_bytes + optional_bytes;
-    other_bytes = *pinned - std::min(*pinned, in_shares);
+    count_under(current_limit());
 }
 
-Error registration_error(int number, Bytes memory) {
-    if (Error over_limit = limit_error(number, in_whole_pages(memory), "")) return over_limit;
+Error registration_error(int number, Bytes memory, Need need) {
+    if (Error over_limit = limit_error(number, in_whole_pages(memory), need, "")) return over_limit;
     if (number == EFAULT) {
         return {std::errc::bad_address,
                 "the device cannot use this memory: it is read-only, or a writable file mapping"};
@@ -122,7 +89,7 @@ Error registration_error(int number, Bytes memory) {
 }
 
 Error queue_error(int number, const char* call, std::size_t ring_size) {
-    if (Error over_limit = limit_error(number, ring_size, "up to ")) return over_limit;
+    if (Error over_limit = limit_error(number, ring_size, Need::essential, "up to ")) return over_limit;
     return provider_error(number, call, "queues");
 }
 

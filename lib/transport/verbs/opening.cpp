@@ -37,9 +37,7 @@ Opening::Opening(Context& context, const LinkSettings& settings, Owner& owner, C
       make_private_data_(settings.make_private_data), timeout_(settings.options.timeout),
       is_framed_(settings.options.protocol == Protocol::framed), is_keyless_(settings.is_keyless),
       awaits_request_(settings.awaits_request), may_fall_back_(settings.options.transport == Transport::automatic),
-      is_for_move_(settings.is_for_move) {
-    facts_.max_head = small_chunk_size;
-}
+      is_for_move_(settings.is_for_move) {}
 
 void Opening::connect(const Address& peer, const std::optional<Address>& source, const Options& options) {
     peer.check_scope();

@@ -1,15 +1,14 @@
 #include "transport/verbs/protection_domain.hpp"
 
+#include "loop/process_memory.hpp"
 #include "loop/system_errors.hpp"
 #include "transport/random_address.hpp"
-#include "transport/spare_memory.hpp"
 #include "transport/verbs/device_faults.hpp"
 #include "transport/verbs/locked_memory.hpp"
 #include "transport/verbs/process.hpp"
 
 #include <atomic>
 #include <cerrno>
-#include <optional>
 #include <utility>
 
 namespace uvrdma::detail::verbs {
@@ -31,34 +30,35 @@ unsigned access_flags(Rights rights, bool has_atomics) {
 
 class ProtectionDomain::Entry final : public Registration {
 public:
-    Entry(std::shared_ptr<Entries> entries, ibv_mr* mr, std::uint64_t its_address, Bytes memory, Need need)
-        : entries_(std::move(entries)), mr_(mr), share_(std::in_place, memory, need) {
+    Entry(std::shared_ptr<Entries> entries, ibv_mr* mr, std::uint64_t its_address, Budget::Lease lease)
+        : entries_(std::move(entries)), mr_(mr), lease_(std::move(lease)) {
         address = its_address;
         rkey = mr->rkey;
         lkey = mr->lkey;
         const std::lock_guard lock(entries_->mutex);
         entries_->live.insert(this);
+        entries_->locked_bytes += lease_.size();
     }
 
     ~Entry() override {
         const std::lock_guard lock(entries_->mutex);
+        if (entries_->live.erase(this) == 0) return;
+        entries_->locked_bytes -= lease_.size();
         // After a fork, both processes have the same registration, and the parent's peers may still need it.
-        if (entries_->live.erase(this) != 0 && !fork_detector_.has_forked()) revoke();
+        if (!fork_detector_.has_forked()) revoke();
     }
 
     bool is_valid() const override { return mr_ != nullptr; }
 
-    std::size_t locked_bytes() const { return share_->size(); }
-
     void revoke() {
         ibv_dereg_mr(mr_.exchange(nullptr));
-        share_.reset();
+        lease_.resize(0);
     }
 
 private:
     std::shared_ptr<Entries> entries_;
     std::atomic<ibv_mr*> mr_;
-    std::optional<LockedShare> share_;
+    Budget::Lease lease_; ///< Linux counts whole pages, for each registration anew.
     ForkDetector fork_detector_;
 };
 
@@ -80,7 +80,10 @@ std::uint64_t ProtectionDomain::choose_address(Bytes memory, Rights rights) cons
 }
 
 RegistrationPtr ProtectionDomain::register_memory(Bytes memory, Rights rights, Need need) {
-    if (need == Need::optional && !LockedShare::allows_optional(memory.size())) return nullptr;
+    Budget& budget = locked_memory();
+    const std::size_t size = in_whole_pages(memory);
+    // The kernel decides on essential memory, since the budget may be out of date.
+    if (!is_essential(need) && size > budget.room_for(need)) return nullptr;
     const unsigned access = access_flags(rights, has_atomics);
     const std::uint64_t address = choose_address(memory, rights);
     const auto try_to_register = [&] {
@@ -88,16 +91,20 @@ RegistrationPtr ProtectionDomain::register_memory(Bytes memory, Rights rights, N
         return ibv_reg_mr_iova2(pd_, const_cast<std::byte*>(memory.data()), memory.size(), address, access);
     };
     ibv_mr* mr = try_to_register();
-    if (!mr && need == Need::optional) return nullptr;
-    if (!mr) {
-        // This is tried whatever errno is, since drivers differ in how they say that the limit is reached.
-        SpareMemory::make_all_give_way();
+    // This does not go by errno, since drivers differ in how they say that the limit is reached.
+    const bool may_lack_room =
+        is_essential(need) || (need == Need::optional && size > budget.room_for(Need::essential));
+    if (!mr && may_lack_room) {
+        budget.make_room();
         mr = try_to_register();
     }
-    if (!mr) throw registration_error(errno, memory);
+    if (!mr && !is_essential(need)) return nullptr;
+    if (!mr) throw registration_error(errno, memory, need);
+    Budget::Lease lease(budget, need);
+    lease.resize(size);
     keep_across_fork(pd_, memory.data(), memory.size());
     try {
-        return std::make_unique<Entry>(entries_, mr, address, memory, need);
+        return std::make_unique<Entry>(entries_, mr, address, std::move(lease));
     } catch (const std::bad_alloc&) {
         ibv_dereg_mr(mr);
         throw;
@@ -107,12 +114,13 @@ RegistrationPtr ProtectionDomain::register_memory(Bytes memory, Rights rights, N
 void ProtectionDomain::add_locked_memory(LockedMemory& total) const {
     const std::lock_guard lock(entries_->mutex);
     total.registrations += entries_->live.size();
-    for (const Entry* entry : entries_->live) total.bytes += entry->locked_bytes();
+    total.bytes += entries_->locked_bytes;
 }
 
 void ProtectionDomain::revoke_all() {
     const std::lock_guard lock(entries_->mutex);
     for (Entry* entry : std::exchange(entries_->live, {})) entry->revoke();
+    entries_->locked_bytes = 0;
 }
 
 } // namespace uvrdma::detail::verbs

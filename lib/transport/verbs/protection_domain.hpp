@@ -34,6 +34,7 @@ private:
     struct Entries {
         std::mutex mutex;
         std::unordered_set<Entry*> live;
+        std::size_t locked_bytes = 0; ///< Of those.
     };
 
     std::uint64_t choose_address(Bytes memory, Rights rights) const;

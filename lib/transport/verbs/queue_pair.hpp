@@ -1,5 +1,6 @@
 #pragma once
 
+#include "transport/fabric.hpp"
 #include "transport/verbs/device.hpp"
 
 namespace uvrdma::detail::verbs {
@@ -7,9 +8,9 @@ namespace uvrdma::detail::verbs {
 /// A queue pair and the completion queue that is its alone, so that no completion outlives its link.
 class QueuePair {
 public:
-    /// The sizes are cut to the device's limits, but not below `min_receives`. Throws an Error.
-    QueuePair(Device& device, const ProtectionDomain& domain, rdma_cm_id* id, DeviceUser& user,
-              std::size_t min_receives, std::size_t max_receives, std::size_t send_pieces);
+    /// The sizes are cut to the device's limits, but not below the plan's first receives. Throws an Error.
+    QueuePair(Device& device, const ProtectionDomain& domain, rdma_cm_id* id, DeviceUser& user, const QueuePlan& plan,
+              std::size_t send_pieces);
     QueuePair(const QueuePair&) = delete;
     QueuePair& operator=(const QueuePair&) = delete;
     ~QueuePair();
@@ -51,6 +52,7 @@ private:
 
     rdma_cm_id* id_;
     ibv_pd* domain_;
+    std::uint64_t operations_ = 0; ///< If it has any, the queue pair needs no others.
     ContextLoan loan_;
     std::unique_ptr<ibv_cq, DestroyQueue> cq_;
     ibv_qp_cap capacity_{};

@@ -1,37 +1,38 @@
 #pragma once
 
-#include "transport/verbs/device.hpp"
+#include "transport/verbs/chunk_pool.hpp"
+
+#include <infiniband/verbs.h>
 
 namespace uvrdma::detail::verbs {
 
 /// A link's receives. Each is posted again as soon as its message has been passed on.
 class ReceiveQueue {
 public:
-    /// With `is_marked`, each receive begins with `mark` until a message comes. The queue pair must be destroyed before
-    /// this.
-    ReceiveQueue(Device::Staging& staging, std::size_t size, bool is_marked);
+    /// The first receives come from `links_pool`, if they fit its chunks. With `is_marked`, each receive begins with
+    /// `mark` until a message comes. The queue pair must be destroyed before this.
+    ReceiveQueue(ChunkPool& links_pool, std::size_t size, bool is_marked);
 
     /// The ids of receives are odd, and those of the send queue's requests are even.
     static bool is_receive(std::uint64_t id) { return (id & 1) != 0; }
 
-    /// The count leaves out those that are retired.
-    std::size_t count() const { return count_ - retired_; }
-    std::size_t registered_bytes() const { return count_ * pool_.chunk_size(); }
+    /// What it has besides the link's pool.
+    std::size_t registered_bytes() const;
 
-    /// Posts the receives that the link keeps for good. Throws an Error.
+    // These three throw an Error, and come in this order.
+    /// Posts a receive that only the first message uses.
+    void post_for_one_message(ibv_qp* qp, std::size_t size);
+    /// Posts the receives that the link keeps for good.
     void post_first(ibv_qp* qp, std::size_t count);
-    /// Adds `count` extra ones, if there is locked memory to spare. Returns how many. Throws an Error.
-    std::size_t add(ibv_qp* qp, std::size_t count);
-    /// Has `count` extra ones freed when their messages have been taken, and not posted again.
-    void retire(std::size_t count) {
-        retired_ += count;
-        must_prepare_ = true;
-    }
-    bool has_retired() const { return retired_ != 0; }
+    /// See `Link::keep_extra_receives`.
+    std::size_t keep_extra(ibv_qp* qp, std::size_t count);
+    std::size_t kept_extra_count() const { return kept_extra_count_; }
+    bool has_retired() const { return extra_count_ > kept_extra_count_; }
 
     /// Whether a successful completion is that of a message in one of these receives.
     bool has_message(const ibv_wc& completion) const {
-        return completion.opcode == IBV_WC_RECV && completion.byte_len <= size_ && is_own(completion);
+        return completion.opcode == IBV_WC_RECV && is_own(completion) &&
+               completion.byte_len <= receive_with(completion.wr_id).piece.length;
     }
     /// Whether it is that of a message or a write with immediate data, either of which uses up a receive.
     bool has_immediate(const ibv_wc& completion) const {
@@ -58,10 +59,7 @@ public:
         if (must_prepare_) [[unlikely]] {
             prepare_unposted();
         }
-        if (!unposted_) return 0;
-        ibv_recv_wr* first = std::exchange(unposted_, nullptr);
-        ibv_recv_wr* failed = nullptr;
-        return std::abs(ibv_post_recv(qp, first, &failed));
+        return post_unposted(qp);
     }
 
 private:
@@ -76,8 +74,15 @@ private:
     bool is_own(const ibv_wc& completion) const {
         return completion.wr_id < id_limit_ && receive_with(completion.wr_id).chunk;
     }
-    void post(ibv_qp* qp, ChunkPool& pool, std::size_t count);
+    std::size_t post(ibv_qp* qp, ChunkPool& pool, std::size_t count, std::size_t size);
+    int post_unposted(ibv_qp* qp) {
+        if (!unposted_) return 0;
+        ibv_recv_wr* first = std::exchange(unposted_, nullptr);
+        ibv_recv_wr* failed = nullptr;
+        return std::abs(ibv_post_recv(qp, first, &failed));
+    }
     void prepare_unposted();
+    void mark_unposted();
     void free_retired();
     void queue_for_repost(Receive& receive) {
         receive.request.next = unposted_;
@@ -85,13 +90,14 @@ private:
     }
 
     std::size_t size_;
-    std::unique_ptr<ChunkPool> own_pool_; ///< For receives larger than the device's chunks.
+    std::unique_ptr<ChunkPool> own_pool_; ///< For receives larger than the link's chunks.
     ChunkPool& pool_;
-    ChunkPool extra_pool_; ///< It is the link's own, so that no other link's chunk keeps its memory locked.
+    ChunkPool extra_pool_;
+    std::unique_ptr<ChunkPool> pool_for_one_;
     std::vector<std::unique_ptr<Receive>> receives_;
-    std::size_t count_ = 0;
-    std::size_t retired_ = 0;
-    std::uint64_t id_limit_ = 0; ///< Every receive has a lower id.
+    std::size_t extra_count_ = 0;      ///< The receives that are not from `pool_`.
+    std::size_t kept_extra_count_ = 0; ///< Those of them that are not retired.
+    std::uint64_t id_limit_ = 0;       ///< Every receive has a lower id.
     ibv_recv_wr* unposted_ = nullptr;
     std::array<std::byte, 8> mark_{};
     bool is_marked_;

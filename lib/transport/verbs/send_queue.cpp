@@ -58,25 +58,34 @@ void post_requests(ibv_qp* qp, ibv_send_wr& first) {
     if (const int error = ibv_post_send(qp, &first, &failed)) throw describe_failed_post(error, "ibv_post_send");
 }
 
-std::unique_ptr<Device::Staging> make_own_sinks(Device& device, const Device::Staging& shared) {
-    const bool is_keyless = &shared.domain != &device.domain(); // such a link makes no reads
-    if (!device.is_iwarp() || is_keyless) return nullptr;
-    return std::make_unique<Device::Staging>(device, device.domain(),
-                                             Rights{.local_write = true, .remote_write = true});
+/// Null for a keyless link, which is in another domain.
+Staging* staging_for(Device& device, const ChunkPool& links_pool) {
+    return &links_pool.origin().domain == &device.domain() ? &device.staging() : nullptr;
 }
 
 } // namespace
 
-SendQueue::SendQueue(Device& device, Device::Staging& staging, const QueuePair& queues, LinkEvents& events,
+SendQueue::SendQueue(Device& device, ChunkPool& links_pool, const QueuePair& queues, LinkEvents& events,
                      bool confirms_all)
-    : device_(device), qp_(queues.get()), events_(&events),
-      depth_(std::min<std::size_t>(queues.capacity().max_send_wr, ring_size)),
+    : device_(device), qp_(queues.get()), events_(&events), depth_(queues.capacity().max_send_wr),
       inline_size_(std::min(queues.capacity().max_inline_data, max_inline_size)), confirms_all_(confirms_all),
       is_iwarp_(device.is_iwarp()), can_read_in_place_(most_pieces(device) > 1 && queues.capacity().max_send_sge > 1),
-      own_sinks_(make_own_sinks(device, staging)), outgoing_(staging), read_sinks_(own_sinks_ ? *own_sinks_ : staging) {
+      own_sinks_(make_own_sinks(device, links_pool)), outgoing_(links_pool, staging_for(device, links_pool)),
+      read_sinks_(own_sinks_ ? Stager(own_sinks_->sure, &own_sinks_->staging) : outgoing_) {
     lone_send_.sg_list = &lone_piece_;
     lone_send_.num_sge = 1;
     lone_send_.opcode = IBV_WR_SEND;
+}
+
+std::unique_ptr<SendQueue::OwnSinks> SendQueue::make_own_sinks(Device& device, const ChunkPool& links_pool) {
+    if (!device.is_iwarp() || !staging_for(device, links_pool)) return nullptr; // a keyless link makes no reads
+    const Rights rights{.local_write = true, .remote_write = true};
+    return std::make_unique<OwnSinks>(ChunkPool::Origin{links_pool.origin().loop, device.domain(), rights});
+}
+
+std::size_t SendQueue::registered_bytes() const {
+    const std::size_t for_sinks = own_sinks_ ? own_sinks_->sure.registered_bytes() : 0;
+    return for_sinks + outgoing_.staged_bytes() + read_sinks_.staged_bytes() + pinned_bytes_;
 }
 
 // On iWARP the sink of a read is one piece, and the peer can write to it as it likes. So it is always staging there.
@@ -93,7 +102,7 @@ void SendQueue::post_own(WorkPtr work) {
 void SendQueue::push() {
     while (!waiting_.empty() && has_free_slot()) {
         if (!add_request(*waiting_.front())) break;
-        if (chain_length_ == max_chain) post_chain();
+        if (chain_length_ == SendChain::max_length) post_chain();
     }
     if (chain_length_ > 0) post_chain();
 }
@@ -107,7 +116,7 @@ SendQueue::Plan SendQueue::plan_for(const Work& work) const {
     const bool must_stage_answer = is_answered(work.kind) && (!can_read_in_place_ || size <= ReadMarks::size);
     if (must_stage_answer || offset_ != 0) return Plan::copy;
     if (work.lkey) return Plan::use_lkey;
-    if (size <= small_chunk_size) return Plan::copy;
+    if (size <= outgoing_.sure_size()) return Plan::copy;
     if (!work.may_split()) return size <= large_chunk_size ? Plan::copy_or_register : Plan::must_register;
     return size >= min_registered_size && pays_to_register(work.whole_size) ? Plan::register_or_copy : Plan::copy;
 }
@@ -138,7 +147,8 @@ bool SendQueue::add_registered(Work& work) {
 
 bool SendQueue::add_registered_or_staged(Work& work) {
     if (auto registration = register_body(work, Need::optional)) return add_in_place(work, std::move(registration));
-    if (pinned_bytes_ > 0) return false; // an earlier request will free locked memory
+    // Earlier requests will free locked memory. With only one of them, the device would be idle meanwhile.
+    if (pinned_bytes_ > work.size()) return false;
     return add_staged(work);
 }
 
@@ -159,7 +169,7 @@ bool SendQueue::add_in_place(Work& work, RegistrationPtr registration) {
                                        : piece_at(work.body.first(size), work.lkey.value_or(0));
     Request& request = append_to_chain(work, piece, IBV_SEND_SIGNALED);
     if (is_read) {
-        ibv_send_wr& posted = chain_[chain_length_ - 1];
+        ibv_send_wr& posted = chain_.requests[chain_length_ - 1];
         posted.sg_list[0] = piece_at(piece.addr, size - ReadMarks::size, piece.lkey);
         posted.sg_list[1] = piece_at(end.address(), ReadMarks::size, end.lkey());
         posted.num_sge = 2;
@@ -201,8 +211,8 @@ bool SendQueue::add_staged(Work& work) {
         request.chunk = std::move(chunk);
     }
     if (work.kind == WorkKind::atomic) {
-        make_atomic(chain_[chain_length_ - 1], work);
-        request.opcode = chain_[chain_length_ - 1].opcode;
+        make_atomic(chain_.requests[chain_length_ - 1], work);
+        request.opcode = chain_.requests[chain_length_ - 1].opcode;
     }
     chain_holds_chunk_ = true;
     if (size < rest) {
@@ -227,7 +237,7 @@ void SendQueue::stage_answer(Request& request, Chunk chunk, MutableBytes target)
 
 void SendQueue::add_foreign(Work& work) {
     Request& request = append_to_chain(work, {}, IBV_SEND_SIGNALED);
-    ibv_send_wr& posted = chain_[chain_length_ - 1];
+    ibv_send_wr& posted = chain_.requests[chain_length_ - 1];
     const std::uint64_t id = posted.wr_id;
     std::memcpy(&posted, work.body.data(), sizeof posted);
     posted.wr_id = id;
@@ -243,11 +253,11 @@ SendQueue::Request& SendQueue::append_to_chain(const Work& work, const ibv_sge& 
     if (count_towards_signal()) flags |= IBV_SEND_SIGNALED;
     if ((flags & IBV_SEND_SIGNALED) != 0) unsignalled_ = 0;
 
-    pieces_[chain_length_][0] = piece;
-    ibv_send_wr& posted = chain_[chain_length_];
+    chain_.pieces[chain_length_][0] = piece;
+    ibv_send_wr& posted = chain_.requests[chain_length_];
     posted.wr_id = id_of(next_);
     posted.next = nullptr;
-    posted.sg_list = pieces_[chain_length_].data();
+    posted.sg_list = chain_.pieces[chain_length_].data();
     // InfiniBand takes an empty piece for one of 2 GiB; iWARP needs one to name the target of a read.
     posted.num_sge = piece.length != 0 || is_iwarp_ ? 1 : 0;
     posted.opcode = opcode_of(work);
@@ -255,7 +265,7 @@ SendQueue::Request& SendQueue::append_to_chain(const Work& work, const ibv_sge& 
     posted.send_flags = flags;
     posted.wr.rdma.remote_addr = work.remote_address + offset_;
     posted.wr.rdma.rkey = work.rkey;
-    if (chain_length_ > 0) chain_[chain_length_ - 1].next = &posted;
+    if (chain_length_ > 0) chain_.requests[chain_length_ - 1].next = &posted;
     ++chain_length_;
 
     Request& request = slot(next_);
@@ -272,16 +282,16 @@ SendQueue::Request& SendQueue::append_to_chain(const Work& work, const ibv_sge& 
 void SendQueue::post_chain() {
     // Only a completion frees a chunk, so a chain that holds one must end in a signalled request.
     if (chain_holds_chunk_ || confirms_all_) {
-        chain_[chain_length_ - 1].send_flags |= IBV_SEND_SIGNALED;
+        chain_.requests[chain_length_ - 1].send_flags |= IBV_SEND_SIGNALED;
         slot(next_ - 1).awaits_completion = true;
         unsignalled_ = 0;
     }
     chain_holds_chunk_ = false;
-    const bool must_split = is_iwarp_ && chain_length_ == 2 && would_be_fused(chain_[0], chain_[1]);
+    const bool must_split = is_iwarp_ && chain_length_ == 2 && would_be_fused(chain_.requests[0], chain_.requests[1]);
     chain_length_ = 0;
-    if (must_split) chain_[0].next = nullptr;
-    post_requests(qp_, chain_[0]);
-    if (must_split) post_requests(qp_, chain_[1]);
+    if (must_split) chain_.requests[0].next = nullptr;
+    post_requests(qp_, chain_.requests[0]);
+    if (must_split) post_requests(qp_, chain_.requests[1]);
     while (!copied_.empty()) complete(copied_.pop());
 }
 

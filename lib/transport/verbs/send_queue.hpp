@@ -3,9 +3,9 @@
 #include "transport/link.hpp"
 #include "transport/verbs/queue_pair.hpp"
 #include "transport/verbs/read_marks.hpp"
-#include "transport/verbs/stager.hpp"
 
 #include <array>
+#include <vector>
 
 namespace uvrdma::detail::verbs {
 
@@ -15,7 +15,7 @@ class SendQueue {
 public:
     /// With `confirms_all`, every request is followed by a completion, so that `is_drained` can become true.
     /// The queue pair must be destroyed before this. Throws an Error.
-    SendQueue(Device& device, Device::Staging& staging, const QueuePair& queues, LinkEvents& events, bool confirms_all);
+    SendQueue(Device& device, ChunkPool& links_pool, const QueuePair& queues, LinkEvents& events, bool confirms_all);
 
     void hand_to(LinkEvents& events) { events_ = &events; }
 
@@ -65,9 +65,8 @@ public:
     bool is_drained() const { return waiting_.empty() && first_ == next_; }
     /// Whether something is on its way that a living peer answers.
     bool awaits_answer() const { return reads_ > 0 || is_probing_; }
-    std::size_t registered_bytes() const {
-        return outgoing_.registered_bytes() + read_sinks_.registered_bytes() + pinned_bytes_;
-    }
+    /// What it has besides the link's pool.
+    std::size_t registered_bytes() const;
 
 private:
     /// How the bytes of a work reach the device.
@@ -77,7 +76,7 @@ private:
         copy,
         use_lkey,
         register_or_copy, ///< Registering is faster, and it can go in pieces if that fails.
-        copy_or_register, ///< It cannot be split, and only a large chunk holds it.
+        copy_or_register, ///< It cannot be split, and only a chunk of the staging holds it.
         must_register,    ///< It cannot be split, and no chunk holds it.
     };
 
@@ -95,14 +94,20 @@ private:
         MutableBytes staged_answer() const { return {chunk.data(), copy_to.size()}; }
     };
 
-    static constexpr std::size_t ring_size = 128;
-    static constexpr std::size_t max_chain = 16;
+    /// On iWARP the peer can write to the target of a read, and may keep the key. So those chunks are the link's own.
+    struct OwnSinks {
+        explicit OwnSinks(const ChunkPool::Origin& origin)
+            : sure(origin, small_chunk_size, Need::essential), staging(origin) {}
+
+        ChunkPool sure;
+        Staging staging;
+    };
 
     /// The ids are even, which tells them from those of receives.
     static std::uint64_t id_of(std::uint64_t number) { return number << 1; }
     static std::uint64_t number_of(std::uint64_t id) { return id >> 1; }
-    Request& slot(std::uint64_t number) { return ring_[number % ring_size]; }
-    const Request& slot(std::uint64_t number) const { return ring_[number % ring_size]; }
+    Request& slot(std::uint64_t number) { return ring_[number & ring_mask_]; }
+    const Request& slot(std::uint64_t number) const { return ring_[number & ring_mask_]; }
     bool has_free_slot() const { return next_ - first_ < depth_; }
 
     /// Counts a new request, and returns whether it must be signalled. An unsignalled request keeps its slot until a
@@ -114,6 +119,7 @@ private:
         return true;
     }
 
+    static std::unique_ptr<OwnSinks> make_own_sinks(Device& device, const ChunkPool& links_pool);
     const Request* find(std::uint64_t id) const;
     Plan plan_for(const Work& work) const;
     bool add_request(Work& work);
@@ -139,8 +145,7 @@ private:
     bool is_iwarp_;
     /// A read in place needs two scatter entries: its end goes to a chunk, so that no mark is put in the user's memory.
     bool can_read_in_place_;
-    /// On iWARP the peer can write to the target of a read, and may keep the key. So those chunks are the link's own.
-    std::unique_ptr<Device::Staging> own_sinks_;
+    std::unique_ptr<OwnSinks> own_sinks_;
     Stager outgoing_;
     Stager read_sinks_;
     ReadMarks marks_;
@@ -149,7 +154,8 @@ private:
     std::size_t offset_ = 0; ///< How much of the first waiting work has been staged.
     WorkQueue copied_;       ///< These works complete once the chain is posted.
 
-    std::array<Request, ring_size> ring_;
+    std::size_t ring_mask_ = std::bit_ceil(depth_) - 1;
+    std::vector<Request> ring_{ring_mask_ + 1};
     // Requests are numbered from the link's start.
     std::uint64_t first_ = 0; ///< The oldest one that still has its slot.
     std::uint64_t next_ = 0;
@@ -159,8 +165,7 @@ private:
     std::size_t reads_ = 0;
     std::size_t pinned_bytes_ = 0;
 
-    std::array<ibv_send_wr, max_chain> chain_{};
-    std::array<std::array<ibv_sge, 2>, max_chain> pieces_{};
+    SendChain& chain_ = device_.send_chain;
     std::size_t chain_length_ = 0;
     bool chain_holds_chunk_ = false;
     bool is_probing_ = false;

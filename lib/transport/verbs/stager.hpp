@@ -1,43 +1,60 @@
 #pragma once
 
-#include "transport/verbs/device.hpp"
+#include "transport/verbs/chunk_pool.hpp"
 
 namespace uvrdma::detail::verbs {
 
-/// One link's access to staging chunks, for one direction. It keeps a small one to itself, so the link never
-/// waits for a chunk that only another peer's progress can free.
+/// Chunks for copying through, as far as there is locked memory to spare.
+struct Staging {
+    explicit Staging(const ChunkPool::Origin& origin)
+        : small(origin, small_chunk_size, Need::optional), large(origin, large_chunk_size, Need::optional) {}
+
+    ChunkPool small;
+    ChunkPool large;
+};
+
+/// One link's access to chunks, for one direction. One chunk is the link's own, so it never waits for one that only
+/// another peer's progress can free.
 class Stager {
 public:
-    /// Throws an Error if there is no memory for the link's own chunk.
-    explicit Stager(Device::Staging& staging) : staging_(staging), own_(staging.small.take(Need::essential)) {}
+    /// Without `staging`, it has only that chunk. Throws an Error if there is no memory for it.
+    Stager(ChunkPool& own, Staging* staging) : own_(own), staging_(staging) { own.reserve(1); }
+
+    /// So many bytes always get one chunk, in the end.
+    std::size_t sure_size() const { return own_.chunk_size(); }
 
     /// Returns a chunk for `size` bytes, or for the first of them. It can be empty only while this link uses others.
     Chunk take(std::size_t size) {
-        const bool is_small = size <= small_chunk_size;
-        Chunk chunk;
-        if (!is_small && bytes_in_use_ < max_bytes_in_use) chunk = staging_.large.take(Need::optional);
+        Chunk chunk = size <= sure_size() ? own_.take() : Chunk();
+        if (!chunk && staging_) chunk = take_staging(size);
         // Large data goes through small chunks only while the link holds less than one large chunk's worth.
-        if (!chunk && own_ && (is_small || bytes_in_use_ < large_chunk_size)) chunk = std::move(own_);
-        const std::size_t limit_for_small_chunks = is_small ? max_bytes_in_use : large_chunk_size;
-        if (!chunk && bytes_in_use_ < limit_for_small_chunks) chunk = staging_.small.take(Need::optional);
-        if (chunk) bytes_in_use_ += chunk.size();
+        if (!chunk && staged_bytes_ < large_chunk_size) chunk = own_.take();
         return chunk;
     }
 
     void give_back(Chunk& chunk) {
-        bytes_in_use_ -= chunk.size();
-        if (!own_ && chunk.is_from(staging_.small)) std::swap(own_, chunk);
+        if (!chunk.is_from(own_)) staged_bytes_ -= chunk.size();
         chunk.reset();
     }
 
-    std::size_t registered_bytes() const { return bytes_in_use_ + (own_ ? small_chunk_size : 0); }
+    /// What it has of the staging now.
+    std::size_t staged_bytes() const { return staged_bytes_; }
 
 private:
-    static constexpr std::size_t max_bytes_in_use = large_chunks_per_link * large_chunk_size;
+    static constexpr std::size_t max_staged_bytes = large_chunks_per_link * large_chunk_size;
 
-    Device::Staging& staging_;
-    Chunk own_;
-    std::size_t bytes_in_use_ = 0;
+    Chunk take_staging(std::size_t size) {
+        if (staged_bytes_ >= max_staged_bytes) return {};
+        const bool is_small = size <= small_chunk_size;
+        Chunk chunk = is_small ? Chunk() : staging_->large.take();
+        if (!chunk && (is_small || staged_bytes_ < large_chunk_size)) chunk = staging_->small.take();
+        if (chunk) staged_bytes_ += chunk.size();
+        return chunk;
+    }
+
+    ChunkPool& own_;
+    Staging* staging_;
+    std::size_t staged_bytes_ = 0;
 };
 
 } // namespace uvrdma::detail::verbs

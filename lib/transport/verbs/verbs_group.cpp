@@ -116,13 +116,15 @@ void VerbsGroup::open(const GroupSettings& settings) {
     const std::optional<ibv_port_attr> port = query_port(*id_.get());
     if (!port) throw system_error(errno, "ibv_query_port");
     max_size_ = bytes_of(port->active_mtu);
-    stager_.emplace(device_->staging());
     const std::size_t count = options.send_only ? 1 : options.receive_count;
-    queues_.emplace(*device_, device_->domain(), id_.get(), static_cast<DeviceUser&>(*this), count, count, 1);
+    const QueuePlan plan{header_size + max_size_, count, count};
+    queues_.emplace(*device_, device_->domain(), id_.get(), static_cast<DeviceUser&>(*this), plan, 1);
+    pool_.emplace(ChunkPool::Origin{context_.loop(), device_->domain()}, small_chunk_size, Need::essential);
     if (!options.send_only) {
-        receives_.emplace(device_->staging(), header_size + max_size_, false);
+        receives_.emplace(*pool_, plan.receive_size, false);
         receives_->post_first(queues_->get(), count);
     }
+    stager_.emplace(*pool_, &device_->staging());
     if (const int error = queues_->arm()) throw system_error(error, "ibv_req_notify_cq");
 
     if (ask_to_join()) return;
@@ -194,6 +196,7 @@ void VerbsGroup::release() {
     receives_.reset();
     in_flight_.clear();
     stager_.reset();
+    pool_.reset();
     address_handle_.reset();
     id_.reset();
     device_->trim_staging();

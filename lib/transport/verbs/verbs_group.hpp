@@ -5,7 +5,6 @@
 #include "transport/verbs/context.hpp"
 #include "transport/verbs/queue_pair.hpp"
 #include "transport/verbs/receive_queue.hpp"
-#include "transport/verbs/stager.hpp"
 
 #include <deque>
 
@@ -62,6 +61,7 @@ private:
     std::shared_ptr<Device> device_;
     std::optional<UdpSocket> membership_socket_;
     std::unique_ptr<ibv_ah, DestroyAddressHandle> address_handle_;
+    std::optional<ChunkPool> pool_; ///< Its receives, and one chunk for staging.
     std::optional<Stager> stager_;
     std::deque<Chunk> in_flight_;
     std::optional<ReceiveQueue> receives_;

@@ -19,8 +19,8 @@ constexpr std::chrono::milliseconds wait_of_keys_owner{2000};
 } // namespace
 
 VerbsLink::VerbsLink(Context& context, const LinkSettings& settings, LinkEvents& events)
-    : Pollable(context.loop()), loop_(context.loop()), events_(&events), plan_(settings.receives),
-      is_framed_(settings.options.protocol == Protocol::framed) {
+    : Pollable(context.loop()), loop_(context.loop()), events_(&events), plan_(settings.queues),
+      is_framed_(settings.options.protocol == Protocol::framed), is_for_move_(settings.is_for_move) {
     opening_ = std::make_unique<Opening>(context, settings, static_cast<Opening::Owner&>(*this), id_, facts_);
 }
 
@@ -62,6 +62,7 @@ VerbsLink::~VerbsLink() {
     lender_.reset();
     sends_.reset();
     receives_.reset();
+    pool_.reset();
     id_.reset();
     if (device_) device_->trim_staging();
 }
@@ -71,13 +72,15 @@ const QueuePair& VerbsLink::create_queues(std::shared_ptr<Device> device, const 
     device_->add(*this);
     is_iwarp_ = device_->is_iwarp();
     const std::size_t send_pieces = is_framed_ ? SendQueue::most_pieces(*device_) : max_foreign_pieces;
-    Device::Staging& staging = is_keyless ? device_->keyless_staging() : device_->staging();
-    queues_.emplace(*device_, staging.domain, id.get(), static_cast<DeviceUser&>(*this), plan_.count, plan_.max_count,
-                    send_pieces);
+    ProtectionDomain& domain = is_keyless ? device_->keyless_domain() : device_->domain();
+    queues_.emplace(*device_, domain, id.get(), static_cast<DeviceUser&>(*this), plan_, send_pieces);
+    facts_.max_head = is_framed_ ? plan_.receive_size : small_chunk_size;
+    pool_.emplace(ChunkPool::Origin{loop_, domain}, facts_.max_head, Need::essential);
     // The receives are posted before the handshake, since on iWARP a message that finds no receive is fatal.
-    receives_.emplace(staging, plan_.size, !is_framed_);
-    receives_->post_first(queues_->get(), plan_.count);
-    sends_.emplace(*device_, staging, *queues_, *events_, !is_framed_);
+    receives_.emplace(*pool_, plan_.receive_size, !is_framed_);
+    if (is_for_move_) receives_->post_for_one_message(queues_->get(), move_test_size);
+    receives_->post_first(queues_->get(), plan_.receives);
+    sends_.emplace(*device_, *pool_, *queues_, *events_, !is_framed_);
     if (const int error = queues_->arm()) throw system_error(error, "ibv_req_notify_cq");
     return *queues_;
 }
@@ -214,17 +217,18 @@ void VerbsLink::send_at_once(std::size_t size) {
 
 Loan VerbsLink::lend(const Unsent& unsent) {
     if (state_ != State::open || is_stopping_ || fork_detector_.has_forked()) return {Loan::Verdict::impossible};
-    if (!lender_) lender_ = std::make_unique<Lender>(*device_);
+    if (!lender_) lender_ = std::make_unique<Lender>(loop_, *device_);
     return lender_->lend(unsent);
 }
 
-std::size_t VerbsLink::add_receives(std::size_t count) try {
-    count = std::min<std::size_t>(count, queues_->capacity().max_recv_wr - receives_->count());
-    if (state_ != State::open || is_stopping_) return 0;
-    return receives_->add(queues_->get(), count);
+std::size_t VerbsLink::keep_extra_receives(std::size_t count) try {
+    const bool may_post = state_ == State::open && !is_stopping_;
+    const std::size_t most =
+        may_post ? queues_->capacity().max_recv_wr - plan_.receives : receives_->kept_extra_count();
+    return receives_->keep_extra(queues_->get(), std::min(count, most));
 } catch (const Error& error) {
     on_post_failure(error);
-    return 0;
+    return receives_->kept_extra_count();
 }
 
 void VerbsLink::disconnect() {
@@ -258,7 +262,7 @@ void VerbsLink::check_alive() {
 std::size_t VerbsLink::registered_bytes() const {
     if (!sends_) return 0;
     const std::size_t for_loans = lender_ ? lender_->registered_bytes() : 0;
-    return receives_->registered_bytes() + sends_->registered_bytes() + for_loans;
+    return pool_->registered_bytes() + receives_->registered_bytes() + sends_->registered_bytes() + for_loans;
 }
 
 void VerbsLink::on_completion_event() {

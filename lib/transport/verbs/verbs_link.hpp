@@ -5,6 +5,7 @@
 #include "transport/nudger.hpp"
 #include "transport/verbs/lender.hpp"
 #include "transport/verbs/opening.hpp"
+#include "transport/verbs/queue_plans.hpp"
 #include "transport/verbs/receive_queue.hpp"
 #include "transport/verbs/send_queue.hpp"
 
@@ -37,8 +38,7 @@ public:
     void send_at_once(std::size_t size) override;
     Loan lend(const Unsent& unsent) override;
     void end_oldest_loan() override { lender_->end_oldest_loan(); }
-    std::size_t add_receives(std::size_t count) override;
-    void retire_receives(std::size_t count) override { receives_->retire(count); }
+    std::size_t keep_extra_receives(std::size_t count) override;
     bool has_retired_receives() const override { return receives_->has_retired(); }
     bool has_work_on_device() const override { return sends_ && !sends_->is_drained(); }
     void disconnect() override;
@@ -90,10 +90,12 @@ private:
     Loop& loop_;
     LinkEvents* events_;
     LinkFacts facts_;
-    ReceivePlan plan_;
+    QueuePlan plan_;
+    CountedLink counted_;
     std::unique_ptr<Opening> opening_; ///< Null once it is established.
     ForkDetector fork_detector_;
     bool is_framed_;
+    bool is_for_move_;
     bool is_iwarp_ = false;
     Fences fences_;
     Nudger nudger_{loop_, [this] { nudge(); }};
@@ -101,6 +103,7 @@ private:
     // The queue pair is destroyed first, which stops the device. The memory that it used follows.
     CmId id_;
     std::shared_ptr<Device> device_;
+    std::optional<ChunkPool> pool_; ///< Its first receives, and one chunk for staging.
     std::optional<ReceiveQueue> receives_;
     std::optional<SendQueue> sends_;
     std::unique_ptr<Lender> lender_; ///< Made for the first large message.

@@ -3,6 +3,7 @@
 #include "adapters/shim/parts.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <map>
 #include <mutex>
 #include <string>
@@ -20,20 +21,25 @@ std::map<const ibv_qp*, std::string> requests_by_qp;
 std::mutex depths_mutex; ///< It guards both maps.
 rdma_cm_event staged_event;
 
-std::uint32_t inline_grant(const Profile& profile, std::uint32_t asked) {
-    constexpr std::uint32_t request_overhead = 196;
-    constexpr std::uint32_t request_unit = 64;
+std::uint32_t inline_grant(const Profile& profile, const QueueShape& shape) {
+    const std::uint32_t asked = shape.sizes.max_inline_data;
     switch (profile.inlining) {
     case Inlining::rounds_up:
-        return (asked + request_overhead + request_unit - 1) / request_unit * request_unit - request_overhead;
+        return static_cast<std::uint32_t>(size_of_send_entry(shape) - header_of_send_entry(shape) -
+                                          header_of_inline_data);
     case Inlining::pretends: return asked;
     case Inlining::grants_limit: return profile.max_inline;
     default: return std::min(asked, profile.max_inline);
     }
 }
 
-/// Whether the driver refuses these sizes. It sets errno as the driver would.
-bool refuses(const Profile& profile, const ibv_qp_cap& asked) {
+/// Whether the driver refuses this shape. It sets errno as the driver would.
+bool refuses(const Profile& profile, const QueueShape& shape) {
+    if (shape.operations && !profile.takes_list_of_operations) {
+        errno = EOPNOTSUPP;
+        return true;
+    }
+    const ibv_qp_cap& asked = shape.sizes;
     const auto most_pieces = static_cast<std::uint32_t>(profile.max_send_pieces);
     const bool has_too_many_pieces = most_pieces != 0 && asked.max_send_sge > most_pieces;
     const bool never_refuses = profile.inlining == Inlining::cuts || profile.inlining == Inlining::pretends;
@@ -91,24 +97,37 @@ std::optional<Depths> settled_depths(const ibv_qp* qp) {
 using namespace shim;
 
 int rdma_create_qp(rdma_cm_id* id, ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
-    static auto* const create = real(rdma_create_qp, "rdma_create_qp", version);
+    ibv_qp_init_attr_ex extended{};
+    std::memcpy(&extended, qp_init_attr, sizeof *qp_init_attr); // it begins with the same fields
+    extended.comp_mask = IBV_QP_INIT_ATTR_PD;
+    extended.pd = pd;
+    if (rdma_create_qp_ex(id, &extended) != 0) return -1;
+    qp_init_attr->cap = extended.cap;
+    return 0;
+}
+
+int rdma_create_qp_ex(rdma_cm_id* id, ibv_qp_init_attr_ex* qp_init_attr) {
+    static auto* const create = real(rdma_create_qp_ex, "rdma_create_qp_ex", version);
     if (const int error = faults().before_create_qp ? faults().before_create_qp() : 0) {
         errno = error;
         return -1;
     }
     const Profile* profile = profile_of(id->verbs);
-    if (profile && refuses(*profile, qp_init_attr->cap)) return -1;
+    QueueShape asked{qp_init_attr->cap, std::nullopt, asked_size_of(qp_init_attr->send_cq)};
+    if ((qp_init_attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0)
+        asked.operations = qp_init_attr->send_ops_flags;
+    if (profile && refuses(*profile, asked)) return -1;
 
     ibv_qp_cap granted = qp_init_attr->cap;
-    ibv_qp_init_attr underneath = *qp_init_attr;
+    ibv_qp_init_attr_ex underneath = *qp_init_attr;
     if (profile) {
-        granted.max_inline_data = inline_grant(*profile, granted.max_inline_data);
+        granted.max_inline_data = inline_grant(*profile, asked);
         const std::uint32_t most = profile->is_iwarp ? siw_inline_size : granted.max_inline_data;
         underneath.cap.max_inline_data = std::min(granted.max_inline_data, most);
     }
-    if (create(id, pd, &underneath) != 0) return -1;
+    if (create(id, &underneath) != 0) return -1;
     if (!profile) granted = underneath.cap;
-    if (const int error = track_queues(id->qp, granted, underneath.cap.max_inline_data)) {
+    if (const int error = track_queues(id->qp, asked, granted, underneath.cap.max_inline_data)) {
         rdma_destroy_qp(id);
         errno = error;
         return -1;

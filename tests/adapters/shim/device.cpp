@@ -6,9 +6,14 @@
 #include <bit>
 #include <cstdlib>
 #include <iostream>
+#include <map>
+#include <mutex>
 
 namespace shim {
 namespace {
+
+std::mutex sizes_mutex;
+std::map<const ibv_cq*, std::size_t> asked_sizes;
 
 const Profile* find_chosen_profile() {
     const char* name = std::getenv("TEST_ADAPTER");
@@ -46,6 +51,11 @@ const Profile* profile_of(const ibv_context* context) {
     static const Profile* const chosen = find_chosen_profile();
     if (!chosen || !context) return nullptr;
     return chosen->is_iwarp == (context->device->transport_type == IBV_TRANSPORT_IWARP) ? chosen : nullptr;
+}
+
+std::size_t asked_size_of(const ibv_cq* cq) {
+    const std::lock_guard lock(sizes_mutex);
+    return asked_sizes[cq];
 }
 
 ibv_qp_state real_state_of(ibv_qp* qp) {
@@ -92,7 +102,11 @@ int ibv_query_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask, ibv_qp_init_attr*
 ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context, ibv_comp_channel* channel, int comp_vector) {
     static auto* const create = real(ibv_create_cq, "ibv_create_cq", "IBVERBS_1.1");
     if (faults().on_create_cq) faults().on_create_cq(comp_vector);
-    return create(context, cqe, cq_context, channel, comp_vector);
+    ibv_cq* cq = create(context, cqe, cq_context, channel, comp_vector);
+    if (!cq) return nullptr;
+    const std::lock_guard lock(sizes_mutex);
+    asked_sizes[cq] = static_cast<std::size_t>(cqe);
+    return cq;
 }
 
 // The macro of this name calls the first for constant access flags, and the second for any others.

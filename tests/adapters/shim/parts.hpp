@@ -3,6 +3,7 @@
 // What the files of the shim share.
 
 #include "adapters/shim/profiles.hpp"
+#include "adapters/shim/rings.hpp"
 #include "adapters/shim/shim.hpp"
 
 #include <dlfcn.h>
@@ -29,13 +30,16 @@ std::optional<Depths> settled_depths(const ibv_qp* qp);
 /// The state of a queue pair, as the device underneath tells it.
 ibv_qp_state real_state_of(ibv_qp* qp);
 
+/// How many completions the program has asked `cq` to hold.
+std::size_t asked_size_of(const ibv_cq* cq);
+
 void note_registration(const ibv_mr& mr, std::uint64_t chosen_address);
 // These two give what the device underneath must be told. An address that the driver would refuse stays wrong.
 std::uint64_t local_address_underneath(const ibv_context* context, const ibv_sge& piece);
 std::uint64_t remote_address_underneath(const ibv_context* context, std::uint32_t rkey, std::uint64_t address);
 
 /// Starts holding a new queue pair's posts to what it was granted. Returns an errno value.
-int track_queues(ibv_qp* qp, const ibv_qp_cap& granted, std::uint32_t real_inline_size);
+int track_queues(ibv_qp* qp, const QueueShape& asked, const ibv_qp_cap& granted, std::uint32_t real_inline_size);
 /// Lets go of its rings, once `destroy` has stopped the device.
 void forget_queues(ibv_qp* qp, const std::function<void()>& destroy);
 

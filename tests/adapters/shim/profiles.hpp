@@ -4,7 +4,6 @@
 
 #include <array>
 #include <cerrno>
-#include <cstddef>
 #include <cstdint>
 #include <string_view>
 
@@ -43,6 +42,7 @@ struct Profile {
     EstablishedDepths established = EstablishedDepths::right;
     int post_after_close = 0; ///< What such a post returns.
     bool locks_rings = false;
+    bool takes_list_of_operations = false;
     /// Peers name memory by the address that it was registered under. With this, local requests do not.
     bool wants_real_local_addresses = false;
     /// A peer's write with immediate data gets the opcode of a message.
@@ -56,9 +56,6 @@ struct Profile {
     std::uint32_t vendor_id = 0;
 };
 
-/// What mlx5 locks for a connection of uvrdma's sizes. It stands in for the other drivers that lock their rings.
-constexpr std::size_t ring_size = std::size_t{84} * 1024;
-
 // Where a driver serves several generations, this is the one with the tightest limits.
 inline constexpr std::array profiles{
     Profile{.name = "mlx5",
@@ -66,7 +63,8 @@ inline constexpr std::array profiles{
             .inlining = Inlining::rounds_up,
             .has_atomics = true,
             .query = DepthQuery::power_of_two,
-            .locks_rings = true},
+            .locks_rings = true,
+            .takes_list_of_operations = true},
     Profile{.name = "bnxt_re",
             .max_inline = 96,
             .inlining = Inlining::refuses_without_errno,
@@ -121,7 +119,8 @@ inline constexpr std::array profiles{
             .inlining = Inlining::cuts,
             .max_send_pieces = 64,
             .has_atomics = true,
-            .locks_rings = true},
+            .locks_rings = true,
+            .takes_list_of_operations = true},
     Profile{.name = "hfi1",
             .max_inline = 0,
             .inlining = Inlining::cuts,

@@ -74,6 +74,7 @@ struct Queues {
     const Profile* profile;
     ibv_qp_cap granted;
     std::uint32_t real_inline_size;
+    std::uint64_t operations;
     std::unique_ptr<Locked> rings{};
     std::unique_ptr<Locked> inline_slots{}; ///< For inline data that the device underneath cannot take.
     std::size_t next_inline_slot = 0;
@@ -102,6 +103,8 @@ int objection_to(const Queues& queues, const ibv_send_wr& request) {
     const bool is_inline = (request.send_flags & IBV_SEND_INLINE) != 0;
     const bool has_read_limit = request.opcode == IBV_WR_RDMA_READ && profile.max_read_pieces != 0;
     if (queues.sends.size() >= queues.granted.max_send_wr) return ENOMEM;
+    // The flag of each operation is the bit whose number is its opcode.
+    if (((queues.operations >> request.opcode) & 1) == 0) return EINVAL;
     if (is_inline && size_of(request) > queues.granted.max_inline_data) return EINVAL;
     if (request.num_sge > static_cast<int>(queues.granted.max_send_sge)) return EINVAL;
     if (has_read_limit && request.num_sge > profile.max_read_pieces) return EINVAL;
@@ -297,7 +300,7 @@ int poll_cq(ibv_cq* cq, int most, ibv_wc* completions) {
 
 } // namespace
 
-int track_queues(ibv_qp* qp, const ibv_qp_cap& granted, std::uint32_t real_inline_size) {
+int track_queues(ibv_qp* qp, const QueueShape& asked, const ibv_qp_cap& granted, std::uint32_t real_inline_size) {
     const std::lock_guard lock(mutex);
     ibv_context_ops& operations = qp->context->ops;
     if (operations.post_send != post_send) {
@@ -306,9 +309,10 @@ int track_queues(ibv_qp* qp, const ibv_qp_cap& granted, std::uint32_t real_inlin
         operations.post_recv = post_recv;
         operations.poll_cq = poll_cq;
     }
-    Queues& queues = all_queues[key_of(qp)] = {profile_of(qp->context), granted, real_inline_size};
+    Queues& queues = all_queues[key_of(qp)] = {profile_of(qp->context), granted, real_inline_size,
+                                               asked.operations.value_or(UINT64_MAX)};
     if (!queues.profile || !queues.profile->locks_rings) return 0;
-    queues.rings = std::make_unique<Locked>(qp->pd, ring_size);
+    queues.rings = std::make_unique<Locked>(qp->pd, size_of_rings(asked));
     return queues.rings->mr() ? 0 : errno;
 }
 
