@@ -46,7 +46,7 @@ void CreditGrowth::answer_requests() {
     if (!peer_refunds_) return; // it would keep its growth for good
     // Receives come back whatever the application does. If it has taken nothing, more would only lock memory.
     if (framer_.credits.own_window.released() == 0) return;
-    if (is_pressed()) {
+    if (must_give_way()) {
         withhold_growth();
         return;
     }
@@ -91,14 +91,17 @@ bool CreditGrowth::shrink_to_load() {
     const std::uint64_t taken = window.released() + fetched_;
     const std::uint64_t load = taken - std::exchange(taken_at_review_, taken);
     const bool is_needed = std::exchange(has_grown_, false) || 2 * load >= growth;
-    const bool has_too_much = (!is_needed || is_pressed()) && (window.has_spare() || receives.has_spare());
+    const bool has_too_much = (must_give_way() || !is_needed) && (window.has_spare() || receives.has_spare());
     if (has_too_much || link_->has_retired_receives()) recall_spare_credit();
     return growth != 0 || link_->has_retired_receives();
 }
 
-bool CreditGrowth::is_pressed() const {
+/// Once a budget has been pressed, this stays true until all growth has gone back.
+bool CreditGrowth::must_give_way() {
     const bool locks_more = framer_.credits.own_receives.growth() != 0;
-    return window_lease_.budget().is_pressed() || (locks_more && locked_memory().is_pressed());
+    const bool is_pressed = window_lease_.budget().is_pressed() || (locks_more && locked_memory().is_pressed());
+    is_giving_way_ = is_pressed || (is_giving_way_ && (locks_more || window_lease_.size() != 0));
+    return is_giving_way_;
 }
 
 void CreditGrowth::recall_spare_credit() {

@@ -37,7 +37,7 @@ private:
     void grow_window();
     void grow_receives();
     bool shrink_to_load() override;
-    bool is_pressed() const;
+    bool must_give_way();
     void recall_spare_credit();
 
     Loop& loop_;
@@ -50,6 +50,7 @@ private:
     std::uint64_t taken_at_review_ = 0; ///< All bytes that had been released or fetched by the last review.
     std::uint16_t requests_ = 0;        ///< The frame flags that are still to be answered.
     bool has_grown_ = false;            ///< Since the last review.
+    bool is_giving_way_ = false;
     bool peer_refunds_ = false;
     bool awaits_refund_ = false;
 };

@@ -155,7 +155,7 @@ private:
     WorkQueue copied_;       ///< These works complete once the chain is posted.
 
     std::size_t ring_mask_ = std::bit_ceil(depth_) - 1;
-    std::vector<Request> ring_{ring_mask_ + 1};
+    std::vector<Request> ring_ = std::vector<Request>(ring_mask_ + 1);
     // Requests are numbered from the link's start.
     std::uint64_t first_ = 0; ///< The oldest one that still has its slot.
     std::uint64_t next_ = 0;
