@@ -39,6 +39,10 @@ constexpr bool advice(const char*) {
 #define UVRDMA_ABOUT_LOANS                                                                                             \
     "borrowed memory needs a callback, which tells when the loan ends: add [](const uvrdma::Error& error) { ... }"
 
+#define UVRDMA_ABOUT_TEMPORARY_REGIONS                                                                                 \
+    "a temporary Region revokes its keys at once: keep it in a variable, as in auto region = session.expose(...), "    \
+    "for as long as peers use region.key(peer)"
+
 #define UVRDMA_ABOUT_REQUESTS                                                                                          \
     "a request may still be on its way after a timeout: pass it without borrow, or std::move it"
 /// @endcond

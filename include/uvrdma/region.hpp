@@ -2,6 +2,7 @@
 
 #include <uvrdma/endpoint.hpp>
 #include <uvrdma/listener.hpp>
+#include <uvrdma/payload.hpp>
 #include <uvrdma/remote_key.hpp>
 
 #include <memory>
@@ -25,6 +26,22 @@ private:
     explicit KeySource(std::weak_ptr<detail::Handshake> handshake) noexcept : handshake_(std::move(handshake)) {}
     std::weak_ptr<detail::Handshake> handshake_;
 };
+
+/// @cond
+namespace detail {
+
+/// The key of a temporary Region. Each way to keep or use it is refused.
+template <class Unused = void> struct RevokedKey {
+    constexpr RevokedKey() = default;
+    RevokedKey(const RevokedKey&) UVRDMA_REFUSE(UVRDMA_ABOUT_TEMPORARY_REGIONS);
+    operator RemoteKey() const UVRDMA_REFUSE(UVRDMA_ABOUT_TEMPORARY_REGIONS);
+    operator Payload() const UVRDMA_REFUSE(UVRDMA_ABOUT_TEMPORARY_REGIONS);
+    decltype(RemoteKey().to_bytes()) to_bytes() const UVRDMA_REFUSE(UVRDMA_ABOUT_TEMPORARY_REGIONS);
+    RemoteKey slice(...) const UVRDMA_REFUSE(UVRDMA_ABOUT_TEMPORARY_REGIONS);
+};
+
+} // namespace detail
+/// @endcond
 
 /// Keeps memory open to the reads and writes of a session's peers. `Session::expose` makes it. It does not own the
 /// memory.
@@ -53,10 +70,12 @@ public:
     RemoteKey key(const KeySource& listener) const&;
 
     /// @cond
-    template <class Peer>
-    RemoteKey key(const Peer&) const&& UVRDMA_REFUSE(
-        "a temporary Region revokes its keys at once: keep it in a variable, as in auto region = session.expose(...), "
-        "for as long as peers use region.key(peer)");
+    // This still shows whether the memory can be registered, but nothing can be done with its result.
+    template <class Peer> const detail::RevokedKey<>& key(const Peer& peer) const&& {
+        static constexpr detail::RevokedKey<> revoked;
+        key(peer);
+        return revoked;
+    }
     template <class...> RemoteKey key(...) const& UVRDMA_REFUSE("a key is made for a peer: use key(endpoint)");
     /// @endcond
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "base/budget.hpp"
 #include "endpoint/receiver.hpp"
+#include "loop/handles.hpp"
 
 namespace uvrdma::detail {
 

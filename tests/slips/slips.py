@@ -5,6 +5,7 @@ WORKING = [
     "peer.send(floats)",
     "peer.send(std::vector<int>{1, 2})",
     "peer.send(region.key(peer))",
+    "session.expose(text, Access::read).key(peer)",  # it throws if the memory does not fit, and no key is used
     "peer.send(characters, size)",
     "peer.send(untyped, 8, done)",
     "peer.send(text, nullptr)",
@@ -119,8 +120,13 @@ ADVISED = {
     "first(size)": ["region = session.expose(buffer, size, Access::read)"],
     "keep it in a variable": [
         "peer.send(session.expose(text, Access::read).key(peer))",
-        "session.expose(text, Access::read).key(request)",
-        "session.expose(text, Access::read).key(source)",
+        "peer.send(session.expose(text, Access::read).key(peer), done)",
+        "peer.send(session.expose(text, Access::read).key(peer).to_bytes())",
+        "peer.send(session.expose(text, Access::read).key(peer).slice(0, 1))",
+        "peer.write_and_notify(key, text, session.expose(text, Access::read).key(peer))",
+        "key = session.expose(text, Access::read).key(request)",
+        "[[maybe_unused]] auto kept = session.expose(text, Access::read).key(source)",
+        "[[maybe_unused]] const RemoteKey kept = session.expose(text, Access::read).key(peer)",
     ],
     "{.timeout = 1s}": ['calls.call("get", text, got)', "calls.call(1, text, got, std::chrono::seconds(1))"],
     "cannot be a coroutine": [

@@ -54,8 +54,8 @@ Loan Lender::register_and_lend(Bytes bytes) {
     Loan loan = lend_in_place(device_.domain(), bytes);
     // Earlier loans free their locked memory when the peer reads them. With only one of them, it would be idle
     // meanwhile.
-    if (loan.verdict != Verdict::made)
-        return {bytes_in_place_ > bytes.size() ? Verdict::must_wait : Verdict::impossible};
+    const bool is_worth_waiting = bytes_in_place_ > bytes.size();
+    if (loan.verdict != Verdict::made) return {is_worth_waiting ? Verdict::must_wait : Verdict::impossible};
     open->registration = std::move(loan.registration);
     open->size = loan.size;
     open_.push(std::move(open));

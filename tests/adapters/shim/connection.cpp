@@ -114,8 +114,9 @@ int rdma_create_qp_ex(rdma_cm_id* id, ibv_qp_init_attr_ex* qp_init_attr) {
     }
     const Profile* profile = profile_of(id->verbs);
     QueueShape asked{qp_init_attr->cap, std::nullopt, asked_size_of(qp_init_attr->send_cq)};
-    if ((qp_init_attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0)
+    if ((qp_init_attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0) {
         asked.operations = qp_init_attr->send_ops_flags;
+    }
     if (profile && refuses(*profile, asked)) return -1;
 
     ibv_qp_cap granted = qp_init_attr->cap;
