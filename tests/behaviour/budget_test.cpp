@@ -89,7 +89,13 @@ TEST_CASE_FIXTURE(BudgetRig<16>, "a window that has grown gives way to newcomers
         send_burst(busy.client, 1);
     });
     send_burst(busy.client, 500);
-    run_until([&] { return used() > first_window; });
+    // On a link with small queues, only a receiver that lags makes its sender wait for window.
+    poll_until([&] {
+        busy.server.pause();
+        run_for(50ms);
+        busy.server.resume();
+        return used() > first_window;
+    });
     CHECK(used() <= first_window + budget / 4);
 
     Session newcomers(&loop, with_test_secret());

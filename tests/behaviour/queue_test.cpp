@@ -120,20 +120,20 @@ TEST_CASE_FIXTURE(QueueRig, "nothing overtakes a refusal, until just before its 
 }
 
 TEST_CASE_FIXTURE(Rig, "queued_bytes shows no room while a refusal holds everything back") {
-    client_options.max_queued_bytes = 1200; // four empty messages fill it
+    client_options.max_queued_bytes = 1200; // four tiny messages fill it, and need only two frames
     const Pair pair = connect();
     check_works(pair);
     const Endpoint& client = pair.client;
     const Outcome refused;
     const Outcome behind;
     // These callbacks are due together. The first has a send refused, and by the last the queue is nearly empty.
-    client.send({}, [&](const Error&) {
-        client.send({}, [](const Error&) {});
-        client.send({}, refused.completion());
+    client.send("x", [&](const Error&) {
+        client.send("x", [](const Error&) {});
+        client.send("x", refused.completion());
     });
-    client.send({}, [](const Error&) {});
-    client.send({}, [](const Error&) {});
-    client.send({}, [&](const Error&) {
+    client.send("x", [](const Error&) {});
+    client.send("x", [](const Error&) {});
+    client.send("x", [&](const Error&) {
         CHECK(refused.calls() == 0);
         CHECK(client.queued_bytes() == 1200);
         client.send("behind", behind.completion());
