@@ -331,8 +331,9 @@ simulation = executable(
   link_args: '-Wl,--wrap=malloc,--wrap=free',
 )
 test('simulation', simulation, args: ['1', '3000'], suite: 'software', timeout: 600)
-test('simulation of a call that finds no memory', simulation, args: ['9220', '1'], suite: 'software')
-test('simulation of a callback behind an unreferenced abort', simulation, args: ['37884', '1'], suite: 'software')
+test('simulation of a call that finds no memory', simulation, args: ['223', '1'], suite: 'software')
+test('simulation of a callback behind an unreferenced abort', simulation, args: ['55641', '1'], suite: 'software')
+test('simulation of unread messages that do not fit the budget', simulation, args: ['8677', '1'], suite: 'software')
 test('simulation notices a missing receive', simulation, args: ['1', '3000', '--steal-receive'], suite: 'software')
 
 subdir('python')

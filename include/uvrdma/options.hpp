@@ -50,6 +50,7 @@ struct SessionOptions {
     std::chrono::milliseconds keep_alive_timeout = std::chrono::seconds(30);
     /// How many bytes of unread messages all peers together may have waiting, including peers that have gone.
     /// A framed connection takes at least 32 KiB of it, and a connection that does not fit is refused.
+    /// Rings in shared memory and windows that have grown take up to a quarter of it.
     std::size_t receive_budget = std::size_t{1} << 30;
     /// If it is set, the session connects and accepts only where the peer has the same secret. Anywhere else,
     /// `connect` fails with `std::errc::permission_denied`. Give it 16 to 4,096 bytes that nobody can guess.

@@ -16,24 +16,27 @@ using namespace test;
 
 namespace {
 
-/// From now on, any system call but libuv's poll, the clock and the exit ends the process with SIGSYS.
-void forbid_system_calls() {
+/// From now on, `calls` get one verdict, and all others the other.
+void filter_system_calls(const std::vector<std::uint32_t>& calls, std::uint32_t verdict, std::uint32_t for_others) {
     std::vector<sock_filter> rules{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr))};
-    const auto allow = [&](std::uint32_t call) {
+    for (const std::uint32_t call : calls) {
         rules.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1));
-        rules.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
-    };
-#ifdef SYS_epoll_wait
-    allow(SYS_epoll_wait);
-#endif
-    allow(SYS_epoll_pwait);
-    allow(SYS_clock_gettime);
-    allow(SYS_exit_group);
-    rules.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS));
+        rules.push_back(BPF_STMT(BPF_RET | BPF_K, verdict));
+    }
+    rules.push_back(BPF_STMT(BPF_RET | BPF_K, for_others));
     const sock_fprog filter{static_cast<unsigned short>(rules.size()), rules.data()};
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0) {
         std::abort();
     }
+}
+
+/// From now on, any system call but libuv's poll, the clock and the exit ends the process with SIGSYS.
+void forbid_system_calls() {
+    std::vector<std::uint32_t> allowed{SYS_epoll_pwait, SYS_clock_gettime, SYS_exit_group};
+#ifdef SYS_epoll_wait
+    allowed.push_back(SYS_epoll_wait);
+#endif
+    filter_system_calls(allowed, SECCOMP_RET_ALLOW, SECCOMP_RET_KILL_PROCESS);
 }
 
 /// Ends the process. Both endpoints are in one session, so that neither depends on the other getting a processor.
@@ -88,6 +91,15 @@ TEST_CASE("a polling pair makes no system call for a message, and a sleeping one
               pair.client.send("wake up");
               _exit(0);
           }) == SIGSYS);
+}
+
+TEST_CASE("rings grow and shrink in a sandbox that forbids the locking of memory") {
+    CHECK(signal_that_ends([] {
+              filter_system_calls({SYS_mlock, SYS_munlock}, SECCOMP_RET_KILL_PROCESS, SECCOMP_RET_ALLOW);
+              LocalRig rig;
+              transfer_16_mib_each_way(rig, rig.connect());
+              rig.poll_until([] { return bytes_in_pages(mapped_rings().at(0)) == 16 * KiB; });
+          }) == 0);
 }
 
 TEST_CASE("an idle pair is not woken for 2 s") {

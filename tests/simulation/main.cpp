@@ -8,6 +8,7 @@
 // moves/ has what the actors do, and model/ has what they must then see.
 // Two seeds in seven have a secret. In one in three, the listener is unreferenced, and the endpoints mostly are.
 // A third of the seeds have a tight receive budget, and any link on an adapter may get small queues.
+// In a quarter, locked memory is needed elsewhere now and then, so that busy connections have to give receives back.
 // Some seeds reach their adapter only by a move, and some storms have a client that keeps connected.
 // --steal-receive posts one receive too few, and succeeds only if the checks notice.
 
@@ -216,6 +217,7 @@ private:
             if (dice_.one_in(2)) moved = turn() || moved;
             moved = step() || moved;
             if (traits_.stormy && dice_.one_in(500)) upset();
+            if (current_seed % 4 == 1 && dice_.one_in(50)) press_or_ease_locked_memory();
             // No other timeout is as short as a second, so a calm run sees only the calls' deadlines.
             if (dice_.one_in(40)) {
                 fire_next_timer(traits_.stormy ? after_every_timeout() : began_ + 1000);
@@ -258,6 +260,8 @@ private:
             require(budget.used(Need::optional) <= receive_budget_ / 4, "growth stays within a quarter of the budget");
         }
     }
+
+    void press_or_ease_locked_memory() { pressure_.resize(locked_memory().is_pressed() ? 0 : SIZE_MAX / 4 * 3); }
 
     void upset() {
         const std::size_t side = dice_.below(2);
@@ -348,6 +352,7 @@ private:
     Stage stage_;
     /// A tight one has room for two first windows, and perhaps for a little growth.
     std::size_t receive_budget_ = dice_.one_in(3) ? 64 * kibibyte << dice_.below(4) : 64 * mebibyte;
+    Budget::Lease pressure_{locked_memory(), Need::optional};
     std::array<std::unique_ptr<Session>, 2> sessions_;
     std::vector<std::unique_ptr<Actor>> actors_; ///< A server's, then its client's.
     Attempt attempt_;

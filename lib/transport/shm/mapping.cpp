@@ -42,6 +42,13 @@ Budget::Lease lease_address_space() {
     throw Error(std::errc::no_buffer_space, "the limit on address space (ulimit -v) leaves no room for more rings");
 }
 
+/// Undoes `mlockall`. A sandbox may kill a process that calls `munlock`, so a harmless advice shows first whether it
+/// must: that fails on locked pages, and in a shared file it loses nothing.
+void unlock(Ring ring) {
+    const std::size_t page_size = in_whole_pages(1);
+    if (madvise(ring.at(ring_size - page_size), page_size, MADV_DONTNEED) != 0) munlock(ring.at(0), ring_size);
+}
+
 /// A file that shrinks, or one of huge pages that have run out, raises SIGBUS. One on a disk can block the loop.
 void check_is_safe(const Descriptor& file) {
     // The seals come first: asking for them involves no file system, and afterwards the size cannot change.
@@ -89,9 +96,8 @@ void Mapping::Unmap::operator()(std::byte* start) const noexcept {
     munmap(start, file_size);
 }
 
-// After `mlockall` the ring is locked, and would get all of its pages as soon as they can be touched.
 bool try_open(Ring ring) {
-    munlock(ring.at(0), ring_size);
+    unlock(ring); // or it would get all of its pages now
     return mprotect(ring.at(0), ring_size, PROT_READ | PROT_WRITE) == 0;
 }
 
@@ -107,7 +113,7 @@ bool try_populate(Ring ring, std::size_t size) {
 
 void free_pages_beyond(Ring ring, std::size_t size) {
     const std::size_t kept = in_whole_pages(size);
-    munlock(ring.at(0), ring_size); // locked pages cannot be freed
+    unlock(ring); // locked pages cannot be freed
     madvise(ring.at(kept), ring_size - kept, MADV_REMOVE);
 }
 

@@ -52,8 +52,7 @@ Loan Lender::lend(const Unsent& unsent) {
 Loan Lender::register_and_lend(Bytes bytes) {
     auto open = std::make_unique<OpenLoan>();
     Loan loan = lend_in_place(device_.domain(), bytes);
-    // Earlier loans free their locked memory when the peer reads them. With only one of them, it would be idle
-    // meanwhile.
+    // Earlier loans free their locked memory when the peer reads them. With only one, the peer would be idle meanwhile.
     const bool is_worth_waiting = bytes_in_place_ > bytes.size();
     if (loan.verdict != Verdict::made) return {is_worth_waiting ? Verdict::must_wait : Verdict::impossible};
     open->registration = std::move(loan.registration);
