@@ -340,7 +340,7 @@ TEST_CASE_FIXTURE(FaultRig, "an atomic on a peer whose adapter has none is not s
 }
 
 TEST_CASE_FIXTURE(FaultRig,
-                  "rings count as locked memory: 8 MiB hold 60 busy connections, and then the error counts them") {
+                  "rings count as locked memory: 8 MiB hold 500 connections, and then the error counts them") {
     Child server(peer_under("mlx5", as_ordinary_user(8 * MiB), {"serve", host + ":0", "echo"}));
     const std::string address = await_line(server, "listening on ");
     Error refusal;
@@ -353,7 +353,7 @@ TEST_CASE_FIXTURE(FaultRig,
         for (const Side& client : connected) await_messages(client, 1);
     }
     MESSAGE(connected.size(), " connections, then: ", refusal);
-    CHECK(connected.size() >= 60);
-    CHECK(connected.size() <= 8 * MiB / (116 * KiB));
+    CHECK(connected.size() >= 500);
+    CHECK(connected.size() <= 8 * MiB / (12 * KiB)); // a page of buffers, and two of rings
     check_error(refusal, Errc::rejected, {"locked-memory limit is 8 MiB"});
 }

@@ -4,6 +4,8 @@
 
 #include <uvrdma/coro_calls.hpp>
 
+#include <set>
+
 using namespace test;
 
 namespace {
@@ -53,11 +55,10 @@ TEST_CASE_FIXTURE(Rig, "connect takes options in braces, and callbacks, inside c
     run_until([&] { return task.is_done(); });
     CHECK_SUCCESS(task.error());
     run_until([&] { return accepted.size() == 7; });
-    std::vector<std::string> heard;
-    heard.reserve(accepted.size());
-    for (const Side& side : accepted) heard.push_back(side.private_data());
+    std::multiset<std::string> heard; // a server hands clients over in the order of their first frames
+    for (const Side& side : accepted) heard.insert(side.private_data());
     const std::string long_text(32, 'x');
-    CHECK((heard == std::vector<std::string>{"", "short", long_text, "", long_text, "named", "named"}));
+    CHECK((heard == std::multiset<std::string>{"", "short", long_text, "", long_text, "named", "named"}));
 }
 
 TEST_CASE_FIXTURE(Rig, "a listener takes options in braces inside co_await") {

@@ -89,6 +89,7 @@ TEST_CASE_FIXTURE(KeyedImpostorRig, "a server without the secret reaches no byte
     BareLink victim(stranger, latest_caller(), answer);
     run_until([&] { return victim.is_answered(); });
     if (!answer.empty()) take_message(victim);
+    uv_sleep(200); // for the client's kernel alone: siw refuses an acceptance that has data right behind it
     if (!victim.has_ended) victim.write(key, "stranger");
     run_until([&] { return result.has_value(); });
     run_for(300ms);

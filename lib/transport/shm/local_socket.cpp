@@ -4,6 +4,7 @@
 #include "loop/standard_descriptors.hpp"
 #include "loop/system_errors.hpp"
 
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -88,6 +89,9 @@ LocalSocket LocalSocket::connect(Bytes id) {
 }
 
 std::optional<LocalSocket> LocalSocket::accept() {
+    // Without a free descriptor, `accept4` fails even before anyone has called, and the caller would never learn why.
+    pollfd listener{descriptor(), POLLIN, 0};
+    if (poll(&listener, 1, 0) == 0) return std::nullopt;
     const StandardDescriptorGuard guard;
     SocketDescriptor caller(accept4(descriptor(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (caller) return LocalSocket(std::move(caller));
