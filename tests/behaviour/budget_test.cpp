@@ -116,12 +116,16 @@ TEST_CASE_FIXTURE(BudgetRig<4>, "a large message that is unread at the end takes
     const Listener listener = listen();
     const Pair pair = connect(listener);
     const std::string message = pattern(3 * MiB);
-    // It arrives in many turns of the loop. Once it has begun, it has its full memory, and goes on during a pause.
-    pair.server.collect();
+    // It begins within one round trip, and needs many. Once begun, it has its full memory, and goes on during a pause.
+    check_works(pair);
+    pair.server.messages.clear();
     pair.client.send(message);
-    run_until(
-        [&] { return pair.client.counters().credit_stalls > 2 || pair.server.counters().registered_bytes > 64 * KiB; });
-    pair.server.pause();
+    bool has_begun = false;
+    pair.server.flush([&](const Error&) {
+        pair.server.pause();
+        has_begun = true;
+    });
+    run_until([&] { return has_begun; });
     REQUIRE(pair.server.messages.empty());
     pair.client.close();
     CHECK_SUCCESS(await(pair.client.closed));
