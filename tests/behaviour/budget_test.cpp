@@ -81,6 +81,17 @@ TEST_CASE_FIXTURE(Rig, "after a burst, a trickle keeps only as much memory as it
     CHECK_MESSAGE(modest_in_a_row == 4, held_by(*this), " bytes are held, and not ", at_most);
 }
 
+TEST_CASE_FIXTURE(Rig, "a large message that waits for its receiver holds little, and counts as a stall") {
+    const Pair pair = connect();
+    const std::uint64_t at_rest = held_by(*this);
+    pair.client.send(pattern(9 * MiB)); // more than may be on offer at once
+    run_until([&] { return pair.client.counters().credit_stalls > 0; });
+    run_for(100ms);
+    CHECK(held_by(*this) <= at_rest + 64 * KiB);
+    pair.server.collect();
+    await_messages(pair.server, 1);
+}
+
 TEST_CASE_FIXTURE(BudgetRig<16>, "a window that has grown gives way to newcomers, although it is busy") {
     const Listener listener = listen();
     const Pair busy = connect(listener);

@@ -165,7 +165,7 @@ bool FramedChannel::is_idle() const {
 }
 
 void FramedChannel::add_to_counters(Counters& counters) const {
-    counters.credit_stalls += framer_.credits.receives.stalls() + framer_.credits.window.stalls();
+    counters.credit_stalls += framer_.credits.receives.stalls() + framer_.credits.window.stalls() + outbox_.stalls();
 }
 
 } // namespace uvrdma::detail

@@ -37,11 +37,13 @@ void advance_across_extents(Operation& message, std::size_t count) {
 
 Offers::Result Offers::try_offer(Operation& message, std::size_t most) {
     if (most <= framer_.frame_size()) return {Loan::Verdict::too_short};
-    const bool has_room = offered_bytes_ < max_offered_bytes && framer_.has_room_for_data(offer_size);
-    if (!has_room) return {Loan::Verdict::must_wait};
+    if (offered_bytes_ >= max_offered_bytes) return stall();
+    if (!framer_.has_room_for_data(offer_size)) return {Loan::Verdict::must_wait};
 
     auto open = std::make_unique<OpenOffer>();
     Loan loan = link_->lend(UnsentOfMessage(message, std::min(most, max_piece), framer_));
+    if (loan.verdict == Loan::Verdict::must_wait) return stall();
+    is_stalled_ = false;
     if (loan.verdict != Loan::Verdict::made) return {loan.verdict};
 
     open->message = &message;
@@ -53,6 +55,11 @@ Offers::Result Offers::try_offer(Operation& message, std::size_t most) {
     advance_across_extents(message, loan.size);
     announce(loan);
     return {Loan::Verdict::made, loan.size};
+}
+
+Offers::Result Offers::stall() {
+    if (!std::exchange(is_stalled_, true)) ++stalls_;
+    return {Loan::Verdict::must_wait};
 }
 
 void Offers::announce(const Loan& loan) {

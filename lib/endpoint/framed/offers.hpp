@@ -24,6 +24,8 @@ public:
     Result try_offer(Operation& message, std::size_t most);
     /// False if fewer offers are open.
     bool on_taken(std::size_t count);
+    /// How often an offer has had to wait until the peer took earlier ones.
+    std::uint64_t stalls() const { return stalls_; }
 
 private:
     struct OpenOffer : Pooled {
@@ -33,12 +35,15 @@ private:
         RegistrationPtr registration;
     };
 
+    Result stall();
     void announce(const Loan& loan);
 
     Framer& framer_;
     Link* link_ = nullptr;
     Fifo<OpenOffer> open_;
     std::size_t offered_bytes_ = 0;
+    std::uint64_t stalls_ = 0;
+    bool is_stalled_ = false;
 };
 
 } // namespace uvrdma::detail

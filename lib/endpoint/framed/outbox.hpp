@@ -20,6 +20,8 @@ public:
     /// The messages that have gone out, and those that wait.
     std::uint64_t message_count() const { return traffic_.counters().messages_sent + waiting_messages_; }
 
+    std::uint64_t stalls() const { return offers_.stalls(); }
+
     /// See `Framer::try_send`, which this calls unless the message would overtake something.
     /// One that `may_go_alone` is known to have nothing before it.
     Sent try_send(Bytes message, bool may_go_alone) {
