@@ -8,7 +8,8 @@ constexpr std::size_t cost_of_ended_connection = kibibyte;
 
 } // namespace
 
-// The one message that had its full memory may not fit. It then takes all the rest, and so keeps newcomers out.
+// A large message that was put together beside the window may not fit. It then takes all that is free, and so keeps
+// newcomers out until it is read.
 void Leftovers::fit_lease() {
     const std::size_t size = inbox_.is_empty() ? 0 : cost_of_ended_connection + inbox_.unread_bytes();
     if (!lease_.try_resize(size)) lease_.resize(lease_.size() + lease_.budget().room_for(Need::essential));

@@ -3,12 +3,12 @@
 #include "base/budget.hpp"
 #include "loop/handles.hpp"
 
-#include <optional>
+#include <list>
 
 namespace uvrdma::detail {
 
-/// Holds memory that grows under load. From then on it is reviewed twice a second, until it is back at rest.
-/// All follow one rule: growth stays only while about as many bytes pass through it between two reviews.
+/// Holds memory that grows under load. Once it has grown, it is reviewed twice a second until it is back at rest.
+/// It keeps its growth only if about that many bytes have passed through it since the last review.
 class Elastic {
 public:
     Elastic(const Elastic&) = delete;

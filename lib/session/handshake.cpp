@@ -41,6 +41,7 @@ void Handshake::connect(const Route& route, const AdapterMove::ClientsSetting& c
     as_client_ = client;
     decide_on_adapter(route);
     fabric_ = &session_.fabrics().get(route.transport);
+    terms_.frame_queues = fabric_->plan_frame_queues();
     reserve_budget();
 
     const bool has_secret = session_.secret() != nullptr;
@@ -68,6 +69,7 @@ void Handshake::accept(Incoming& incoming, std::shared_ptr<const Address> name, 
     terms_.peers_name = std::move(name);
     user_data_ = user_data;
     fabric_ = &session_.fabrics().get(incoming.transport());
+    terms_.frame_queues = fabric_->plan_frame_queues();
     reserve_budget();
 
     LinkSettings settings = make_settings([this](const LinkFacts& link) { return make_hello(link); });
@@ -87,7 +89,6 @@ void Handshake::ask_for_proof(Incoming& incoming) {
 }
 
 void Handshake::reserve_budget() {
-    terms_.frame_queues = fabric_->plan_frame_queues();
     const std::size_t window = is_framed() ? protocol::min_window : options_.receive_size * options_.receive_count;
     if (terms_.lease.try_resize(window)) return;
     throw Error(std::errc::no_buffer_space, "the receive budget of " + describe_size(session_.budget().limit()) +

@@ -120,8 +120,7 @@ public:
     virtual ~Fabric() = default;
 
     virtual Transport transport() const = 0;
-    /// The queues that suit one more link of the framed protocol, with as many links and as much memory as there are
-    /// now.
+    /// The queues for the next link of the framed protocol. The answer changes as links and locked memory come and go.
     virtual QueuePlan plan_frame_queues() const = 0;
     virtual void add_locked_memory(LockedMemory& /*total*/) const {}
 

@@ -1,6 +1,7 @@
 // What a connection in shared memory takes of the host.
 
 #include "shared_memory/local_rig.hpp"
+#include "support/own_process.hpp"
 #include "support/polling.hpp"
 #include "support/process.hpp"
 
@@ -100,6 +101,21 @@ TEST_CASE("rings grow and shrink in a sandbox that forbids the locking of memory
               transfer_16_mib_each_way(rig, rig.connect());
               rig.poll_until([] { return bytes_in_pages(mapped_rings().at(0)) == 16 * KiB; });
           }) == 0);
+}
+
+TEST_CASE("a daemon gives back what has grown before it took its sessions over") {
+    if (!in_own_process()) return;
+    LocalRig rig;
+    const Pair pair = rig.connect();
+    const std::uint64_t at_rest = rig.server_session->counters().receive_budget_used;
+    transfer_16_mib_each_way(rig, pair);
+    become_daemon(rig.loop);
+    CHECK(rig.server_session->counters().receive_budget_used > at_rest);
+    rig.poll_until([&] {
+        return rig.server_session->counters().receive_budget_used == at_rest &&
+               bytes_in_pages(mapped_rings().at(0)) == 16 * KiB;
+    });
+    rig.check_works(pair);
 }
 
 TEST_CASE("an idle pair is not woken for 2 s") {

@@ -50,7 +50,7 @@ protected:
     Fabric& adapters() const;
     /// Plans the trial's link. `make_data` gives the data of its hello.
     LinkSettings make_settings(Trial& trial, MakeLinksData make_data) const;
-    /// Sends the largest packet, since a network may carry a handshake and yet drop those.
+    /// Sends a packet of the largest size, since a network may carry a handshake and yet drop large packets.
     static void send_test(Trial& trial);
     static Result move_to(Trial& trial);
 

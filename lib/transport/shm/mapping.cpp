@@ -42,8 +42,8 @@ Budget::Lease lease_address_space() {
     throw Error(std::errc::no_buffer_space, "the limit on address space (ulimit -v) leaves no room for more rings");
 }
 
-/// Undoes `mlockall`. A sandbox may kill a process that calls `munlock`, so a harmless advice shows first whether it
-/// must: that fails on locked pages, and in a shared file it loses nothing.
+/// Undoes `mlockall`. A sandbox may kill a process that calls `munlock`, so that is called only for a locked ring.
+/// MADV_DONTNEED tells: it fails on locked pages, and loses no data in a shared file.
 void unlock(Ring ring) {
     const std::size_t page_size = in_whole_pages(1);
     if (madvise(ring.at(ring_size - page_size), page_size, MADV_DONTNEED) != 0) munlock(ring.at(0), ring_size);

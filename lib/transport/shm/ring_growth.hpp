@@ -18,12 +18,13 @@ public:
         : loop_(loop), writer_(writer), reader_(reader), lease_(std::move(lease)),
           after_writing_(std::move(after_writing)) {}
 
-    /// Makes the own ring at least `size` long, as far as that is earned and can be had. `next` bytes are to go in it.
-    void ask_for(std::size_t size, std::size_t next) {
+    /// Tries to make the own ring `size` long, before `next_bytes` go into it. So that a rare message does not hold a
+    /// large ring, it asks for no more than those and all that was written since the last review.
+    void ask_for(std::size_t size, std::size_t next_bytes) {
         if (size <= resting_size) return;
-        const auto earned = static_cast<std::size_t>(std::min<std::uint64_t>({size, written_ + next, ring_size}));
-        wanted_ = std::max(wanted_, earned);
-        if (earned > writer_.limit()) grow(earned);
+        const auto useful = static_cast<std::size_t>(std::min<std::uint64_t>({size, written_ + next_bytes, ring_size}));
+        wanted_ = std::max(wanted_, useful);
+        if (useful > writer_.limit()) grow(useful);
     }
     void note_written(std::size_t size) { written_ += size; }
 

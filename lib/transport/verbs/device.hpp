@@ -69,7 +69,7 @@ public:
     ProtectionDomain& domain() { return domain_; }
     /// A domain where no memory is open to peers. It is made on the first call. Throws an Error.
     ProtectionDomain& keyless_domain();
-    /// All links in `domain` share it, so no peer can reach it.
+    /// All links but the keyless ones share it, so it is never opened to a peer.
     Staging& staging() { return staging_; }
     /// Unlocks the part of it that no link uses now.
     void trim_staging();

@@ -52,7 +52,7 @@ private:
 
     rdma_cm_id* id_;
     ibv_pd* domain_;
-    std::uint64_t operations_ = 0; ///< If it has any, the queue pair needs no others.
+    std::uint64_t operations_ = 0; ///< The operations that a small queue pair is made for, or 0 for all.
     ContextLoan loan_;
     std::unique_ptr<ibv_cq, DestroyQueue> cq_;
     ibv_qp_cap capacity_{};

@@ -13,7 +13,8 @@ struct Tier {
     QueuePlan plan;
 };
 
-// With the reserved ones and the sends, that makes 31 completions. Devices add one, and round up to a power of two.
+// With the 2 reserved receives and 15 sends, a completion queue then has 31 entries. Some devices add one and round up
+// to a power of two.
 constexpr std::size_t max_small_receives = 14;
 
 constexpr std::array tiers{

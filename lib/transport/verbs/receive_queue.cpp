@@ -57,6 +57,7 @@ std::size_t ReceiveQueue::post(ibv_qp* qp, ChunkPool& pool, std::size_t count, s
         queue_for_repost(receive);
         ++posted;
     }
+    // This is not `repost`, which would take a new receive for a used one, and might free it.
     mark_unposted();
     if (const int error = post_unposted(qp)) throw system_error(error, "ibv_post_recv");
     return posted;

@@ -71,7 +71,7 @@ SendQueue::SendQueue(Device& device, ChunkPool& links_pool, const QueuePair& que
       inline_size_(std::min(queues.capacity().max_inline_data, max_inline_size)), confirms_all_(confirms_all),
       is_iwarp_(device.is_iwarp()), can_read_in_place_(most_pieces(device) > 1 && queues.capacity().max_send_sge > 1),
       own_sinks_(make_own_sinks(device, links_pool)), outgoing_(links_pool, staging_for(device, links_pool)),
-      read_sinks_(own_sinks_ ? Stager(own_sinks_->sure, &own_sinks_->staging) : outgoing_) {
+      read_sinks_(own_sinks_ ? Stager(own_sinks_->first_chunk, &own_sinks_->staging) : outgoing_) {
     lone_send_.sg_list = &lone_piece_;
     lone_send_.num_sge = 1;
     lone_send_.opcode = IBV_WR_SEND;
@@ -84,7 +84,7 @@ std::unique_ptr<SendQueue::OwnSinks> SendQueue::make_own_sinks(Device& device, c
 }
 
 std::size_t SendQueue::registered_bytes() const {
-    const std::size_t for_sinks = own_sinks_ ? own_sinks_->sure.registered_bytes() : 0;
+    const std::size_t for_sinks = own_sinks_ ? own_sinks_->first_chunk.registered_bytes() : 0;
     return for_sinks + outgoing_.staged_bytes() + read_sinks_.staged_bytes() + pinned_bytes_;
 }
 
@@ -116,7 +116,7 @@ SendQueue::Plan SendQueue::plan_for(const Work& work) const {
     const bool must_stage_answer = is_answered(work.kind) && (!can_read_in_place_ || size <= ReadMarks::size);
     if (must_stage_answer || offset_ != 0) return Plan::copy;
     if (work.lkey) return Plan::use_lkey;
-    if (size <= outgoing_.sure_size()) return Plan::copy;
+    if (size <= outgoing_.own_chunk_size()) return Plan::copy;
     if (!work.may_split()) return size <= large_chunk_size ? Plan::copy_or_register : Plan::must_register;
     return size >= min_registered_size && pays_to_register(work.whole_size) ? Plan::register_or_copy : Plan::copy;
 }

@@ -97,9 +97,9 @@ private:
     /// On iWARP the peer can write to the target of a read, and may keep the key. So those chunks are the link's own.
     struct OwnSinks {
         explicit OwnSinks(const ChunkPool::Origin& origin)
-            : sure(origin, small_chunk_size, Need::essential), staging(origin) {}
+            : first_chunk(origin, small_chunk_size, Need::essential), staging(origin) {}
 
-        ChunkPool sure;
+        ChunkPool first_chunk;
         Staging staging;
     };
 

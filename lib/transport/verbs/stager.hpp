@@ -20,12 +20,12 @@ public:
     /// Without `staging`, it has only that chunk. Throws an Error if there is no memory for it.
     Stager(ChunkPool& own, Staging* staging) : own_(own), staging_(staging) { own.reserve(1); }
 
-    /// So many bytes always get one chunk, in the end.
-    std::size_t sure_size() const { return own_.chunk_size(); }
+    /// Up to so many bytes never have to be split, because they fit the link's own chunk.
+    std::size_t own_chunk_size() const { return own_.chunk_size(); }
 
     /// Returns a chunk for `size` bytes, or for the first of them. It can be empty only while this link uses others.
     Chunk take(std::size_t size) {
-        Chunk chunk = size <= sure_size() ? own_.take() : Chunk();
+        Chunk chunk = size <= own_chunk_size() ? own_.take() : Chunk();
         if (!chunk && staging_) chunk = take_staging(size);
         // Large data goes through small chunks only while the link holds less than one large chunk's worth.
         if (!chunk && staged_bytes_ < large_chunk_size) chunk = own_.take();
