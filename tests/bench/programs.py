@@ -26,7 +26,8 @@ def is_listening(port: int) -> bool:
         return re.search(f"LISTEN.*:{port}", subprocess.getoutput("rdma resource show cm_id")) is not None
     if f"@socket_peer:{port}\n" in Path("/proc/net/unix").read_text():
         return True
-    return re.search(f":{port:04X} 0+:0000 0A", Path("/proc/net/tcp").read_text()) is not None
+    sockets = "".join(table.read_text() for table in Path("/proc/net").glob("tcp*"))
+    return re.search(f":{port:04X} 0+:0000 0A", sockets) is not None
 
 
 def run_pair(server: str, client: str, tries: int = 3) -> tuple[str, str]:
@@ -126,6 +127,14 @@ def python_peer(arguments: str) -> Measure:
     variables = f"PYTHONPATH={BUILD}/tests/python/stage NUMPY_MADVISE_HUGEPAGE=0"
     command = f"{variables} /usr/bin/python3 tests/bench/python_peer.py %s PORT {arguments}"
     return lambda: float(run_pair(command % "serve", command % "call")[1])
+
+
+def tensor_peer(way: str, pytorch_build: str | None = None) -> Measure:
+    """With the folder of `tests/run pytorch`, the tensors are those of PyTorch, and otherwise NumPy's."""
+    python = f"{pytorch_build}/tools/bin/python" if pytorch_build else "/usr/bin/python3"
+    variables = f"PYTHONPATH={pytorch_build or BUILD}/tests/python/stage NUMPY_MADVISE_HUGEPAGE=0 GLOO_SOCKET_IFNAME=lo"
+    command = f"{variables} {python} tests/bench/tensor_peer.py %s PORT {'torch' if pytorch_build else 'numpy'} {way}"
+    return lambda: float(run_pair(command % "serve", command % "call")[1].split()[-1])
 
 
 def perftest_commands(program: str, device: str, flags: str) -> tuple[str, str]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from programs import (LAB_DEVICES, MIB, Measure, RoundTripCounts, Ucx, fabric_latency, our_commands, ours, own_peer,
-                      perftest, perftest_commands, python_peer)
+                      perftest, perftest_commands, python_peer, tensor_peer)
 
 COUNT = "per round trip"
 ROUND_TRIP = "--op send --mode latency --size 64"
@@ -153,6 +153,25 @@ def python_work() -> list[Work]:
         Work("Python on asyncio: 64 MiB read into an array", "MB/s", python_peer(f"uvrdma read {64 * MIB} asyncio"),
              [Target("uvrdma in C++", in_cpp, 0.9)]),
         *against_streams("uvloop", None, None),
+    ]
+
+
+def tensor_work() -> list[Work]:
+    one_read = ours("--mode bandwidth --op read --size 1G --depth 1", "megabytes_per_second", polls=False)
+    name = "Python: fetch of 200 tensors, 1 GiB"
+    return [
+        Work(name, "MB/s", tensor_peer("tcp"), [Target("one read in C++", [one_read], 0.85)]),
+        Work(f"{name}, from a publisher that computes", "MB/s", tensor_peer("tcp-busy"),
+             [Target("one read in C++", [one_read], 0.425)]),
+    ]
+
+
+def pytorch_work(build: str) -> list[Work]:
+    gloo = [tensor_peer(way, build) for way in ("broadcast", "send", "isend")]
+    return [
+        Work(f"PyTorch: fetch of 200 tensors, 1 GiB, {place}", "MB/s", tensor_peer(way, build),
+             [Target("Gloo", gloo, ratio)])
+        for place, way, ratio in (("on TCP", "tcp", 1), ("by default", "default", 2))
     ]
 
 

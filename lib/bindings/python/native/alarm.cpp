@@ -1,5 +1,7 @@
 #include "alarm.hpp"
 
+#include "gil.hpp"
+
 #include <uvrdma/error.hpp>
 
 #include <sys/eventfd.h>
@@ -21,7 +23,7 @@ Error cannot_open(int number) {
 
 void Alarm::open(uv_loop_t& loop) {
     loop_ = &loop;
-    watch(event_, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), [](uv_poll_t*, int, int) {});
+    watch(event_, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), [](uv_poll_t*, int, int) { UnlockedStay::end(); });
     watch(timer_, timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK), [](uv_poll_t* watcher, int, int) {
         Alarm& alarm = *static_cast<Alarm*>(watcher->data);
         std::uint64_t expirations = 0;

@@ -26,7 +26,7 @@ public:
 
     int never_writable_descriptor() const { return timer_.descriptor; }
 
-    /// The loop's descriptor stays readable until `silence`.
+    /// The loop's descriptor stays readable until `silence`. That also ends an `UnlockedStay` in the loop.
     void ring() noexcept;
     void silence() noexcept;
     /// Takes a result of `uv_backend_timeout`. An earlier time that is already set stays.

@@ -41,9 +41,9 @@ public:
         const Driver::Entry entry(*driver_);
         if (driver_->is_stopped()) return;
         watch_ = driver_->add_callback(std::move(callback));
-        call_.on_cancel([driver = driver_, watch = watch_](const Error&) {
+        call_.on_cancel(WithGil([driver = driver_, watch = watch_](const Error&) {
             driver->notify(watch, []() -> py::object { return py::none(); });
-        });
+        }));
     }
 
     void reply(py::handle reply) {
@@ -91,11 +91,11 @@ void serve(const PeerCalls& calls, py::object on_call) {
     const Driver::Entry entry(*driver);
     const PendingPtr subscription = driver->add_callback(std::move(on_call));
     calls.peer->keep_handler(subscription);
-    calls.peer->calls().serve([driver, subscription](Call call) {
+    calls.peer->calls().serve(WithGil([driver, subscription](Call call) {
         driver->notify(subscription, [driver, kept = std::move(call)] {
             return py::cast(std::make_unique<IncomingCall>(driver, kept));
         });
-    });
+    }));
 }
 
 /// The callback also runs if the session is aborted, which settles the call as well.
@@ -103,7 +103,7 @@ Callback<void()> settling_callback(const DriverPtr& driver, py::object on_settle
     if (on_settled.is_none()) return {};
     const PendingPtr pending = driver->add_callback(std::move(on_settled));
     pending->make_result = []() -> py::object { return py::none(); };
-    return [driver, pending] { driver->finish(pending); };
+    return WithGil([driver, pending] { driver->finish(pending); });
 }
 
 py::object call(const PeerCalls& calls, py::handle method, py::handle request, py::handle timeout,
@@ -115,13 +115,12 @@ py::object call(const PeerCalls& calls, py::handle method, py::handle request, p
     CallOptions options = to_call_options(timeout);
 
     const PendingPtr pending = driver->add_watched_future();
-    pending->follows_handlers = true;
     options.on_settled = settling_callback(driver, std::move(on_settled));
     auto done = [peer = calls.peer, pending](const Error& error, Buffer reply) {
         pending->make_result = [kept = std::move(reply)] { return to_bytes(kept.bytes()); };
         peer->finish(pending, error);
     };
-    const Ticket ticket = calls.peer->calls().call(number, loan.bytes(), std::move(done), std::move(options));
+    const Ticket ticket = calls.peer->calls().call(number, loan.bytes(), WithGil(std::move(done)), std::move(options));
     pending->on_unwanted = [ticket] { ticket.cancel(); };
     return pending->future;
 }

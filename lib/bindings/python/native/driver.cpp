@@ -4,11 +4,12 @@
 #include "hooks.hpp"
 
 #include <algorithm>
+#include <cassert>
 
 namespace uvrdma::python {
 namespace {
 
-// A resumed task usually gives the library more to do. These bound how long asyncio's other work waits.
+// These two bound how long asyncio's other work waits for a run.
 constexpr int max_rounds = 4;
 constexpr std::uint64_t spin_slice_ns = 100'000;
 // For so long after a poll, the library's view of its peers counts as up to date.
@@ -35,12 +36,34 @@ Driver::Entry::Entry(Driver& driver) : driver_(driver) {
         throw std::runtime_error("this object belongs to the thread of its session: reach it through "
                                  "asyncio.run_coroutine_threadsafe");
     }
-    if (driver.is_running_ || driver.is_stopped()) return;
+    if (driver.is_stopped()) return;
     const py::object loop = running_loop();
     if (!loop.is_none() && !loop.is(driver.asyncio_loop_)) {
         throw std::runtime_error("this object belongs to another event loop: make a session for each loop");
     }
     driver.prolong_spinning();
+}
+
+Driver::Unattended::Unattended(Driver& driver) : driver_(driver) {
+    driver.alarm_.silence(); // from now on, a ring comes from another thread, and ends the stay
+    stay_.emplace();
+}
+
+Driver::Unattended::~Unattended() {
+    stay_.reset();
+    driver_.plan_next_run();
+}
+
+int Driver::Unattended::may_sleep_for(int timeout_ms) const {
+    if (driver_.is_spinning()) return 0;
+    uv_update_time(&driver_.uv_loop_);
+    const int next_timer_ms = uv_backend_timeout(&driver_.uv_loop_);
+    return next_timer_ms < 0 ? timeout_ms : std::min(timeout_ms, next_timer_ms);
+}
+
+void Driver::Unattended::poll(bool is_activity) const {
+    if (is_activity) driver_.prolong_spinning();
+    driver_.poll_library();
 }
 
 Driver::Driver() : process_(this_process()) {
@@ -58,6 +81,18 @@ void Driver::destroy_inherited() {
     std::vector<DriverPtr> inherited;
     for (Driver* driver : all_drivers()) inherited.push_back(driver->shared_from_this());
     for (const DriverPtr& driver : inherited) driver->destroy();
+}
+
+void Driver::recall_threads(std::chrono::steady_clock::duration patience) {
+    UnlockedStay::ban();
+    for (Driver* driver : all_drivers()) {
+        if (!driver->is_stopped()) driver->alarm_.ring();
+    }
+    UnlockedStay::wait_until_none(patience);
+}
+
+bool Driver::can_be_unattended() const {
+    return !is_stopped() && is_on_thread() && !has_work_for_python() && !UnlockedStay::is_banned();
 }
 
 bool Driver::is_inherited() const {
@@ -79,7 +114,7 @@ DriverPtr Driver::start(const py::object& asyncio_loop, SessionOptions options) 
     uv_run(&driver->uv_loop_, UV_RUN_NOWAIT); // only now does the loop's descriptor show the alarm
     driver->asyncio_loop_ = asyncio_loop;
     call_method(asyncio_loop, add_writer, py::int_(driver->alarm_.never_writable_descriptor()), make_owner(driver));
-    call_method(asyncio_loop, add_reader, py::int_(uv_backend_fd(&driver->uv_loop_)), make_runner(driver));
+    call_method(asyncio_loop, add_reader, py::int_(driver->descriptor()), make_runner(driver));
     return driver;
 }
 
@@ -94,6 +129,7 @@ void Driver::on_log(Callback<void(std::string_view)> write_line) {
 }
 
 PendingPtr Driver::keep(const PendingPtr& pending) {
+    assert(!UnlockedStay::lasts() && "a callback lacks WithGil");
     session();
     undelivered_.insert(pending);
     return pending;
@@ -131,19 +167,20 @@ PendingPtr Driver::add_callback(py::object callback) {
 }
 
 void Driver::give_up(const PendingPtr& pending) {
+    pending->is_given_up = true;
     run_on_thread([pending] {
-        pending->is_given_up = true;
         if (!pending->is_finished && pending->on_unwanted) std::exchange(pending->on_unwanted, {})();
         if (pending->loan.is_changeable()) std::exchange(pending->loan, {});
     });
 }
 
 void Driver::finish(const PendingPtr& pending, const Error& error) {
+    assert(!UnlockedStay::lasts() && "a callback lacks WithGil");
     if (pending->is_finished) return;
     finished_.push_back(pending);
     pending->is_finished = true;
     pending->error = error;
-    if (!is_running_ && !is_inherited()) alarm_.ring();
+    if (!is_inherited()) alarm_.ring();
 }
 
 void Driver::notify(const PendingPtr& subscription, Callback<py::object()> make_argument) {
@@ -186,28 +223,21 @@ void Driver::run() {
         abort();
         throw std::runtime_error("a session was aborted, because its event loop has moved to another thread");
     }
-    struct Running {
+    struct PlanAtEnd {
         Driver& driver;
-        ~Running() {
-            driver.is_running_ = false;
-            driver.plan_next_run();
-        }
+        ~PlanAtEnd() { driver.plan_next_run(); }
     };
-    const Running running{*this};
-    is_running_ = true;
-    has_called_back_ = false;
-    if (plans_to_spin_) {
-        spin();
-    } else {
-        prolong_spinning();
-    }
+    const PlanAtEnd plan{*this};
+    has_woken_tasks_ = false;
+    if (!plans_to_spin_) prolong_spinning();
     for (int round = 0; round < max_rounds; ++round) {
-        if (finished_.empty()) poll_library();
-        if (!finished_.empty()) prolong_spinning();
-        deliver_finished(Resume::at_once);
-        leave_asyncio_if_done();
-        if (is_destroyed_ || !has_work()) return;
+        poll_library();
+        if (!finished_.empty() || !has_work_for_library()) break;
     }
+    if (is_spinning() && can_be_unattended()) spin();
+    if (!finished_.empty()) prolong_spinning();
+    deliver_finished();
+    leave_asyncio_if_done();
 }
 
 void Driver::poll_library() {
@@ -220,14 +250,15 @@ void Driver::catch_up() {
     if (is_stopped() || !is_on_thread() || is_inherited()) return;
     for (int round = 0; round < max_rounds; ++round) {
         poll_library();
-        if (uv_backend_timeout(&uv_loop_) != 0) break;
+        if (!has_work_for_library()) break;
     }
     plan_next_run();
 }
 
 void Driver::spin() {
     const std::uint64_t end_ns = std::min(spin_until_ns_, uv_hrtime() + spin_slice_ns);
-    while (finished_.empty() && uv_hrtime() < end_ns) poll_library();
+    const Unattended unattended(*this);
+    while (UnlockedStay::lasts() && uv_hrtime() < end_ns) poll_library();
 }
 
 void Driver::prolong_spinning() {
@@ -235,20 +266,22 @@ void Driver::prolong_spinning() {
 }
 
 /// If a delivery throws, the others stay queued for the next run.
-void Driver::deliver_finished(Resume resume) {
+void Driver::deliver_finished() {
     for (std::size_t left = finished_.size(); left > 0 && !finished_.empty(); --left) {
-        const PendingPtr next = std::move(finished_.front());
+        const PendingPtr next = finished_.front();
+        const bool wakes_task = next->future || (next->callback && next->make_result);
+        const bool is_deferred = !wakes_task && next->on_unwanted;
+        if (is_deferred && has_woken_tasks_ && !is_stopped()) return;
         finished_.pop_front();
-        if (next->callback && next->make_result) has_called_back_ = true;
-        const bool must_wait = next->follows_handlers && has_called_back_;
-        deliver(take(next), must_wait ? Resume::later : resume);
+        if (wakes_task) has_woken_tasks_ = true;
+        deliver(take(next));
     }
 }
 
 void Driver::plan_next_run() noexcept {
-    if (is_running_ || is_destroyed_) return;
+    if (is_destroyed_) return;
     plans_to_spin_ = is_spinning();
-    if (has_work() || plans_to_spin_) {
+    if (has_work_for_python() || has_work_for_library() || plans_to_spin_) {
         alarm_.ring();
     } else {
         alarm_.silence();
@@ -268,7 +301,7 @@ void Driver::abort() {
     alarm_.let_loop_end();
     const Error aborted = session_aborted();
     for (const PendingPtr& pending : undelivered_) finish(pending, aborted);
-    deliver_finished(Resume::later);
+    deliver_finished();
     if (!is_destroyed_) poll_library();
     leave_asyncio_if_done();
 }
@@ -279,7 +312,7 @@ void Driver::leave_asyncio_if_done() {
     if (!is_stopped() || is_destroyed_ || !finished_.empty() || uv_loop_alive(&uv_loop_)) return;
     const py::object loop = asyncio_loop_;
     const py::int_ owners_descriptor(alarm_.never_writable_descriptor());
-    call_method(loop, remove_reader, py::int_(uv_backend_fd(&uv_loop_)));
+    call_method(loop, remove_reader, py::int_(descriptor()));
     if (!is_destroyed_) call_method(loop, remove_writer, owners_descriptor);
     destroy();
 }
@@ -292,7 +325,10 @@ void Driver::destroy() noexcept {
     }
     end_session();
     alarm_.close();
-    uv_run(&uv_loop_, UV_RUN_DEFAULT);
+    if (uv_run(&uv_loop_, UV_RUN_NOWAIT) != 0) {
+        const ReleasedGil released;
+        uv_run(&uv_loop_, UV_RUN_DEFAULT);
+    }
     uv_loop_close(&uv_loop_);
 
     finished_.clear();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "alarm.hpp"
+#include "gil.hpp"
 #include "pending.hpp"
 
 #include <uvrdma/session.hpp>
@@ -16,7 +17,7 @@ namespace uvrdma::python {
 ///
 /// No Python code ever runs inside the library: its callbacks only mark a `Pending` as finished, and the driver
 /// delivers that once libuv has returned. So no KeyboardInterrupt, garbage collection or switch of threads meets the
-/// library halfway. The GIL is held throughout, and it alone guards this state.
+/// library halfway. The GIL alone guards this state, and tasks resume through asyncio's scheduler.
 class Driver : public std::enable_shared_from_this<Driver> {
 public:
     /// Brackets each call from Python. It checks the process, the thread and the running loop, and at its end plans
@@ -32,6 +33,24 @@ public:
         Driver& driver_;
     };
 
+    /// Runs the library without the GIL, until a callback or another thread has something for Python.
+    class Unattended {
+    public:
+        /// It needs `can_be_unattended`.
+        explicit Unattended(Driver& driver);
+        Unattended(const Unattended&) = delete;
+        Unattended& operator=(const Unattended&) = delete;
+        ~Unattended();
+
+        /// How many of `timeout_ms` may pass before the next `poll`, unless `descriptor` becomes readable.
+        int may_sleep_for(int timeout_ms) const;
+        void poll(bool is_activity) const;
+
+    private:
+        Driver& driver_;
+        std::optional<UnlockedStay> stay_;
+    };
+
     static std::shared_ptr<Driver> start(const py::object& asyncio_loop, SessionOptions options);
     Driver();
     Driver(const Driver&) = delete;
@@ -40,12 +59,17 @@ public:
 
     /// For a new child. If it kept the sockets, they would hide its parent's death from peers, and keep ports taken.
     static void destroy_inherited();
+    /// Bans stays without the GIL, and waits for up to `patience` until those under way have ended.
+    static void recall_threads(std::chrono::steady_clock::duration patience);
     /// Whether this is a forked child's copy, which must not touch what it shares with the parent.
     bool is_inherited() const;
 
     bool is_on_thread() const { return thread_ == std::this_thread::get_id(); }
     /// Whether the library's session is gone, so that no callback will come.
     bool is_stopped() const { return !session_; }
+    /// What asyncio watches.
+    int descriptor() const { return uv_backend_fd(&uv_loop_); }
+    bool can_be_unattended() const;
     /// Throws `Errc::closed` once it is stopped.
     Session& session();
     /// The session's `on_log`. It must not be stopped.
@@ -65,7 +89,8 @@ public:
     void finish(const PendingPtr& pending, const Error& error = {});
     /// Queues a call of the callback of `subscription`, which itself stays.
     void notify(const PendingPtr& subscription, Callback<py::object()> make_argument);
-    /// Runs `action` on the loop's thread, unless the asyncio loop closes first.
+    /// Runs `action` on the loop's thread, unless the asyncio loop closes first. The tasks that earlier deliveries wake
+    /// take a step before it.
     void defer(Callback<void()> action);
 
     /// Runs `action` now if this is the loop's thread, and defers it otherwise. A stopped driver drops it.
@@ -90,9 +115,10 @@ private:
     void give_up(const PendingPtr& pending);
     void poll_library();
     void spin();
-    void deliver_finished(Resume resume);
+    void deliver_finished();
     Pending take(const PendingPtr& pending);
-    bool has_work() const { return !finished_.empty() || uv_backend_timeout(&uv_loop_) == 0; }
+    bool has_work_for_python() const { return has_woken_tasks_ || !finished_.empty(); }
+    bool has_work_for_library() const { return uv_backend_timeout(&uv_loop_) == 0; }
     bool is_spinning() const { return session_ && busy_poll_ns_ != 0 && uv_hrtime() < spin_until_ns_; }
     void prolong_spinning();
     void plan_next_run() noexcept;
@@ -111,10 +137,10 @@ private:
     std::uint64_t busy_poll_ns_ = 0;
     std::uint64_t spin_until_ns_ = 0;
     std::uint64_t last_poll_ns_ = 0;
-    bool plans_to_spin_ = false;   ///< Otherwise a run means activity.
-    bool has_called_back_ = false; ///< In this run. The tasks that callbacks make begin only after it.
+    bool plans_to_spin_ = false; ///< Otherwise a run means activity.
+    /// In the last run. The next one then comes right behind their steps, and sends what they have queued.
+    bool has_woken_tasks_ = false;
     bool has_log_writer_ = false;
-    bool is_running_ = false;
     bool is_destroyed_ = false;
 };
 

@@ -87,10 +87,10 @@ py::object read_many(const PeerPtr& peer, py::handle key, py::handle into, py::h
 }
 
 Callback<void(const Error&, std::uint64_t)> atomic_completion(const PeerPtr& peer, const PendingPtr& pending) {
-    return [peer, pending](const Error& error, std::uint64_t old_value) {
+    return WithGil([peer, pending](const Error& error, std::uint64_t old_value) {
         pending->make_result = [old_value]() -> py::object { return py::int_(old_value); };
         peer->finish(pending, error);
-    };
+    });
 }
 
 py::object fetch_add(const PeerPtr& peer, py::handle key, py::handle amount) {
@@ -165,6 +165,9 @@ void define_endpoint(py::module_& module) {
     module.def("report_at_exit", LostWork::report_at_exit);
     py::class_<Peer, PeerPtr>(module, "Endpoint")
         .def("send_and_recv", send_and_recv)
+        .def("stop_waiting_for_message",
+             [](const Peer& peer, py::handle future) { peer.mailbox().receivers().withdraw(future); })
+        .def("put_back", [](const Peer& peer, const py::bytes& message) { peer.mailbox().put_back(message); })
         .def("raise_closed", &Peer::throw_closed)
         .def("write", write)
         .def("write_and_notify", write_and_notify)
@@ -175,11 +178,13 @@ void define_endpoint(py::module_& module) {
         .def("compare_swap", compare_swap)
         .def("flush", flush)
         .def("close", &Peer::close)
+        .def("close_from_any_thread", &Peer::close_from_any_thread)
         .def("abort", &Peer::abort)
         .def("abort_from_any_thread", &Peer::abort_from_any_thread)
         .def("has_failed", &Peer::has_failed)
         .def("is_over", &Peer::is_over)
         .def("wait_closed", &Peer::wait_closed)
+        .def("stop_waiting_for_end", [](Peer& peer, py::handle future) { peer.ending().withdraw(future); })
         .def("has_dropped_sends", [](const Peer& peer) { return peer.lost_work().has_dropped_sends(); })
         .def("log_once", log_once)
         .def("facts", facts)

@@ -7,8 +7,14 @@
 
 namespace uvrdma::python {
 
-/// Has `in_child` run after each of Python's forks. Call it once, before `this_process`.
-void watch_forks(void (*in_child)());
+struct ForkHooks {
+    void (*before)();
+    void (*in_parent)();
+    void (*in_child)();
+};
+
+/// Has the hooks run at each of Python's forks. Call it once, before `this_process`.
+void watch_forks(const ForkHooks& hooks);
 
 /// The same as `getpid`, without a system call.
 pid_t this_process();

@@ -13,29 +13,28 @@ namespace {
 class Membership : public std::enable_shared_from_this<Membership> {
 public:
     Membership(const DriverPtr& driver, Group group, GroupOptions options)
-        : driver_(driver), group_(std::move(group)), options_(std::move(options)), ending_(driver),
-          receivers_(std::make_shared<WaitList>(driver)) {
+        : driver_(driver), group_(std::move(group)), options_(std::move(options)), ending_(driver), receivers_(driver) {
         layering::LayerAccess::admit_all(group_); // each sender waits for its own message
     }
 
     void hook_callbacks() {
         const auto self = shared_from_this();
-        group_.on_close([self](const Error& error) {
+        group_.on_close(WithGil([self](const Error& error) {
             self->ending_.set(error);
-            self->receivers_->wake_all();
-        });
+            self->receivers_.wake_all();
+        }));
         if (options_.send_only) return;
-        group_.recv([self](Buffer message, const std::string& sender) {
+        group_.recv(WithGil([self](Buffer message, const std::string& sender) {
             if (self->arrivals_.size() >= self->options_.receive_count) return;
             self->arrivals_.push_back({std::move(message), sender});
-            self->receivers_->wake_one();
-        });
+            self->receivers_.wake_one();
+        }));
     }
 
     py::object wait_joined() {
         const Driver::Entry entry(*driver_);
         const PendingPtr pending = driver_->add_future();
-        group_.on_join([driver = driver_, pending](const Error& error) { driver->finish(pending, error); });
+        group_.on_join(completion(pending));
         return pending->future;
     }
 
@@ -44,7 +43,7 @@ public:
         const Loan loan = Loan::to_read(message, "the message");
         ending_.throw_if_failed();
         const PendingPtr pending = driver_->add_watched_future();
-        group_.send(loan.bytes(), [driver = driver_, pending](const Error& error) { driver->finish(pending, error); });
+        group_.send(loan.bytes(), completion(pending));
         return pending->future;
     }
 
@@ -58,8 +57,11 @@ public:
         }
         ending_.throw_if_failed();
         if (ending_.outcome()) throw Error(Errc::closed, "this member has left the group");
-        return receivers_->add();
+        return receivers_.add();
     }
+
+    void stop_waiting_for_message(py::handle future) { receivers_.withdraw(future); }
+    void stop_waiting_for_end(py::handle future) { ending_.withdraw(future); }
 
     void leave() {
         const Driver::Entry entry(*driver_);
@@ -94,12 +96,16 @@ private:
         std::string sender;
     };
 
+    Completion completion(const PendingPtr& pending) const {
+        return WithGil([driver = driver_, pending](const Error& error) { driver->finish(pending, error); });
+    }
+
     DriverPtr driver_;
     Group group_;
     GroupOptions options_;
     Ending ending_;
     std::deque<Arrival> arrivals_;
-    std::shared_ptr<WaitList> receivers_;
+    WaitList receivers_;
 };
 
 } // namespace
@@ -118,6 +124,8 @@ void define_group(py::module_& module) {
         .def("wait_joined", &Membership::wait_joined)
         .def("send", &Membership::send)
         .def("recv", &Membership::recv)
+        .def("stop_waiting_for_message", &Membership::stop_waiting_for_message)
+        .def("stop_waiting_for_end", &Membership::stop_waiting_for_end)
         .def("leave", &Membership::leave)
         .def("leave_from_any_thread", &Membership::leave_from_any_thread)
         .def("wait_closed", &Membership::wait_closed)

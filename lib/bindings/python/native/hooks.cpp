@@ -73,8 +73,13 @@ void define_hooks(py::module_& module) {
 }
 
 py::object running_loop() {
-    static const py::handle name = interned("_get_running_loop");
-    return call_method(asyncio_module, name);
+    static const py::handle name = interned("get_running_loop");
+    try {
+        return call_method(asyncio_module, name);
+    } catch (const py::error_already_set& error) {
+        if (!error.matches(PyExc_RuntimeError)) throw;
+        return py::none();
+    }
 }
 
 py::object make_runner(DriverPtr driver) {

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "interpreter.hpp"
+#include "array_view.hpp"
 
-#include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 namespace uvrdma::python {
 
-/// Holds the memory of a Python buffer, whose owner can neither resize nor free it meanwhile.
+/// Holds one piece of memory from a buffer or a tensor, whose owner can neither resize nor free it meanwhile.
 class Loan {
 public:
     Loan() = default;
@@ -20,20 +20,18 @@ public:
     std::span<const std::byte> bytes() const { return writable_bytes(); }
     /// Only for a loan from `to_write`.
     std::span<std::byte> writable_bytes() const {
-        return {static_cast<std::byte*>(view_->buf), static_cast<std::size_t>(view_->len)};
+        return {static_cast<std::byte*>(view_.buffer().buf), static_cast<std::size_t>(view_.buffer().len)};
     }
-    std::string copy() const { return {static_cast<const char*>(view_->buf), bytes().size()}; }
+    std::string copy() const { return {static_cast<const char*>(view_.buffer().buf), bytes().size()}; }
+    bool is_read_only() const { return view_.buffer().readonly != 0; }
     /// Whether it holds bytes that somebody can change. A read-only view does not rule that out.
-    bool is_changeable() const { return view_ && !(view_->obj && PyBytes_CheckExact(view_->obj)); }
+    bool is_changeable() const { return view_ && !(view_.buffer().obj && PyBytes_CheckExact(view_.buffer().obj)); }
 
 private:
-    struct Release {
-        void operator()(Py_buffer* view) const;
-    };
+    Loan(ArrayView view, py::handle owner);
 
-    std::unique_ptr<Py_buffer, Release> view_;
-    /// NumPy counts no loans, and `resize(refcheck=False)` would free the memory. But it heeds a weak reference.
-    py::object resize_guard_;
+    ArrayView view_;
+    std::vector<py::object> resize_guards_;
 };
 
 } // namespace uvrdma::python

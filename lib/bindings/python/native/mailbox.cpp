@@ -15,7 +15,7 @@ std::size_t cost_of(std::size_t size) {
 } // namespace
 
 Mailbox::Mailbox(const DriverPtr& driver, Endpoint endpoint, const PlainRoomPtr& plain_room)
-    : endpoint_(std::move(endpoint)), receivers_(std::make_shared<WaitList>(driver)),
+    : endpoint_(std::move(endpoint)), receivers_(driver),
       plain_room_(endpoint_.protocol() == Protocol::plain ? plain_room : nullptr) {}
 
 void Mailbox::open() {
@@ -40,8 +40,8 @@ void Mailbox::ask_for_messages() {
     if (std::exchange(is_paused_, false)) endpoint_.resume();
     if (has_asked_) return;
     const auto self = shared_from_this();
-    endpoint_.recv_into([self](std::size_t size) { return self->place(size); },
-                        [self](const Error& error, std::span<std::byte>) { self->on_message(error); });
+    endpoint_.recv_into(WithGil([self](std::size_t size) { return self->place(size); }),
+                        WithGil([self](const Error& error, std::span<std::byte>) { self->on_message(error); }));
     has_asked_ = true;
 }
 
@@ -70,7 +70,7 @@ void Mailbox::on_message(const Error& error) {
     if (error) return;
     messages_.push_back(message);
     set_held_bytes(held_bytes_ + cost_of(room_in(message).size()));
-    receivers_->wake_one();
+    receivers_.wake_one();
 }
 
 py::object Mailbox::take() {
@@ -81,6 +81,12 @@ py::object Mailbox::take() {
     set_held_bytes(held_bytes_ - cost_of(room_in(message).size()));
     if (messages_.empty() && std::exchange(is_paused_, false)) endpoint_.resume();
     return message;
+}
+
+void Mailbox::put_back(const py::bytes& message) {
+    messages_.push_front(message);
+    set_held_bytes(held_bytes_ + cost_of(room_in(message).size()));
+    receivers_.wake_one();
 }
 
 void Mailbox::clear() {

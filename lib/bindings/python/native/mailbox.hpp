@@ -35,8 +35,10 @@ public:
     bool is_empty() const { return messages_.empty(); }
     /// The oldest message, or a null object.
     py::object take();
+    /// Undoes the last `take`.
+    void put_back(const py::bytes& message);
     void clear();
-    WaitList& receivers() const { return *receivers_; }
+    WaitList& receivers() { return receivers_; }
 
 private:
     void ask_for_messages();
@@ -46,7 +48,7 @@ private:
     void set_held_bytes(std::size_t bytes);
 
     Endpoint endpoint_;
-    std::shared_ptr<WaitList> receivers_;
+    WaitList receivers_;
     PlainRoomPtr plain_room_; ///< Null on the framed protocol.
     std::deque<py::object> messages_;
     py::object arriving_;

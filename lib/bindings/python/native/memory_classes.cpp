@@ -25,7 +25,7 @@ public:
         if (peer.driver() != driver_) {
             throw Error(std::errc::invalid_argument, "the endpoint belongs to another session than the region");
         }
-        return parts_of(held_->region.key(peer.endpoint()));
+        return parts_of(key_for(peer.endpoint()));
     }
 
     void close() const {
@@ -34,6 +34,12 @@ public:
     }
 
 private:
+    RemoteKey key_for(const Endpoint& endpoint) const {
+        if (endpoint.device().empty()) return held_->region.key(endpoint);
+        const UnlockedStay stay; // an adapter takes long to register much memory
+        return held_->region.key(endpoint);
+    }
+
     DriverPtr driver_;
     PendingPtr held_;
 };

@@ -32,7 +32,7 @@ PeerPtr Peer::adopt(const DriverPtr& driver, const Endpoint& endpoint, const Pla
                     const SessionLog& log, Callback<void()> on_end) {
     auto peer = std::make_shared<Peer>(driver, endpoint, plain_room, log, std::move(on_end));
     layering::LayerAccess::admit_all(endpoint);
-    endpoint.on_close([peer](const Error& error) { peer->on_close(error); });
+    endpoint.on_close(WithGil([peer](const Error& error) { peer->on_close(error); }));
     // The plain protocol has no flow control, and no calls for which the messages might be meant.
     if (endpoint.protocol() == Protocol::plain) peer->mailbox_->open();
     return peer;
@@ -121,11 +121,11 @@ void Peer::send_and_keep(Loan& message, Completion done) {
             self->note_unawaited_send(error);
         }
     };
-    endpoint_.send(layering::LayerAccess::kept_by_callback(keeper->loan.bytes()), std::move(release));
+    endpoint_.send(layering::LayerAccess::kept_by_callback(keeper->loan.bytes()), WithGil(std::move(release)));
 }
 
 Completion Peer::send_completion(const PendingPtr& sender, bool may_drop) {
-    return [self = shared_from_this(), sender, may_drop](const Error& error) {
+    return WithGil([self = shared_from_this(), sender, may_drop](const Error& error) {
         self->mailbox_->end_send();
         if (sender->is_finished) {
             self->note_unawaited_send(error);
@@ -133,17 +133,17 @@ Completion Peer::send_completion(const PendingPtr& sender, bool may_drop) {
         }
         const bool is_dropped = error && may_drop && self->try_drop_answer(error);
         self->finish(sender, is_dropped ? Error() : error);
-    };
+    });
 }
 
 /// The send's own callback may come first. That keeps other operations from starving it, and tells it of any end.
 void Peer::finish_at_drain(const PendingPtr& sender) {
     if (senders_.empty()) {
-        endpoint_.drain([self = shared_from_this()](const Error& error) {
+        endpoint_.drain(WithGil([self = shared_from_this()](const Error& error) {
             for (const PendingPtr& waiting : std::exchange(self->senders_, {})) {
                 if (!error) self->driver_->finish(waiting);
             }
-        });
+        }));
     }
     senders_.push_back(sender);
     while (senders_.size() > 1 && senders_.front()->is_finished) senders_.pop_front();
@@ -156,7 +156,8 @@ void Peer::note_unawaited_send(const Error& error) {
 py::object Peer::submit(Loan loan, Start start, py::object target) {
     throw_if_failed();
     const PendingPtr pending = driver_->add_watched_future();
-    if (is_lent_in_place(loan)) note_loan(pending->future);
+    py::object future = pending->future;
+    const bool is_lent = is_lent_in_place(loan);
     pending->loan = std::move(loan);
     pending->target = std::move(target);
     try {
@@ -164,7 +165,8 @@ py::object Peer::submit(Loan loan, Start start, py::object target) {
     } catch (const std::bad_alloc&) {
         driver_->finish(pending, {std::errc::not_enough_memory, "out of memory"});
     }
-    return pending->future;
+    if (is_lent) note_loan(future); // it comes last, since a signal handler in it may end everything
+    return future;
 }
 
 Borrowed<const std::byte> Peer::lend_to_read(const PendingPtr& pending) {
@@ -199,23 +201,23 @@ void Peer::take_back_loan() {
 Completion Peer::completion(const PendingPtr& pending, std::span<const Segment> filled) {
     std::vector<Segment> copied;
     if (!pending->stand_in.empty()) copied.assign(filled.begin(), filled.end());
-    return [self = shared_from_this(), pending, copied = std::move(copied)](const Error& error) {
+    return WithGil([self = shared_from_this(), pending, copied = std::move(copied)](const Error& error) {
         if (!error && !pending->is_given_up) copy_to_caller(*pending, copied);
         self->finish(pending, error);
-    };
+    });
 }
 
 Completion Peer::completion_with_room(const PendingPtr& pending) {
-    return [self = shared_from_this(), pending](const Error& error) {
+    return WithGil([self = shared_from_this(), pending](const Error& error) {
         if (error || self->has_room_for(0)) {
             self->finish(pending, error);
             return;
         }
         pending->on_unwanted = {}; // the library has let go of the buffer
-        self->endpoint_.drain([self, pending](const Error& end) {
+        self->endpoint_.drain(WithGil([self, pending](const Error& end) {
             self->finish(pending, end == Errc::closed ? Error() : end); // a close still sends the notice
-        });
-    };
+        }));
+    });
 }
 
 void Peer::finish(const PendingPtr& pending, const Error& error) {
@@ -260,6 +262,11 @@ void Peer::close() {
     }
     mailbox_->clear();
     endpoint_.close();
+}
+
+void Peer::close_from_any_thread() {
+    note_own_end();
+    driver_->run_on_thread([endpoint = endpoint_] { endpoint.close(); });
 }
 
 void Peer::abort() {

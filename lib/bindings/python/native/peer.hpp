@@ -25,6 +25,7 @@ public:
 
     /// A message, a future to await before asking again, or None after a graceful end.
     py::object recv();
+    Mailbox& mailbox() const { return *mailbox_; }
     /// Tells the program of a graceful end.
     void throw_closed();
     /// Queues the message. Returns a future, or None if its owner need not wait.
@@ -62,6 +63,9 @@ public:
     bool is_over() const { return has_library_closed_ || driver_->is_stopped(); }
     /// A future to await before asking again, or None once the connection has ended well.
     py::object wait_closed();
+    Ending& ending() { return ending_; }
+    /// For the clean-up of a `connect` whose task was cancelled before it could take the endpoint.
+    void close_from_any_thread();
 
 private:
     bool has_room_for(std::size_t size) const;

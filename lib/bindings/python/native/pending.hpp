@@ -28,23 +28,13 @@ struct Pending {
     Callback<py::object()> make_result;
     /// Runs if nobody takes the outcome, or as soon as a watched future is given up.
     Callback<void()> on_unwanted;
-    /// Whether its task resumes only after the handlers that were started before it have begun.
-    bool follows_handlers = false;
     bool is_given_up = false;
     bool is_finished = false;
 };
 
 using PendingPtr = std::shared_ptr<Pending>;
 
-enum class Resume {
-    at_once, ///< Only where no task is running.
-    later,
-};
-
-/// Whether a task waits for the future. After a cancel none does.
-bool is_awaited(const Pending& pending);
-
 /// Releases the memory, and then gives the outcome to whoever waits for it. Any Python code may run meanwhile.
-void deliver(Pending finished, Resume resume);
+void deliver(Pending finished);
 
 } // namespace uvrdma::python

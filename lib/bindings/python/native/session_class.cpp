@@ -4,6 +4,7 @@
 #include "convert.hpp"
 #include "keywords.hpp"
 #include "peer.hpp"
+#include "serving.hpp"
 #include "session_log.hpp"
 
 #include <unordered_map>
@@ -44,15 +45,20 @@ public:
 
     const DriverPtr& driver() const { return driver_; }
 
-    OpenListener listen(py::handle address, py::object on_endpoint, const py::dict& keywords) {
+    OpenListener listen(py::handle address, py::object on_endpoint, py::object on_request, const py::dict& keywords) {
         const Driver::Entry entry(*driver_);
         const std::string text = to_text(address, "address");
         const Options options = to_options(keywords);
         log_.follow_logger();
         const PendingPtr subscription = driver_->add_callback(std::move(on_endpoint));
         try {
-            const Listener listener = driver_->session().listen(text, announce_to(subscription), options);
-            listener.on_close([driver = driver_, subscription] { driver->finish(subscription); });
+            const Listener listener = listen_without_gil(text, announce_to(subscription), options);
+            const PendingPtr requests = on_request.is_none() ? nullptr : driver_->add_callback(std::move(on_request));
+            if (requests) listener.on_request(ask(requests));
+            listener.on_close(WithGil([driver = driver_, subscription, requests] {
+                driver->finish(subscription);
+                if (requests) driver->finish(requests);
+            }));
             return {driver_, listener, listener.address(), listener.port()};
         } catch (const Error&) {
             driver_->discard(subscription);
@@ -87,7 +93,7 @@ public:
             }
             self->driver_->finish(pending, error);
         };
-        const Attempt attempt = driver_->session().connect(text, std::move(done), options);
+        const Attempt attempt = driver_->session().connect(text, WithGil(std::move(done)), options);
         pending->on_unwanted = [attempt] { attempt.cancel(); };
         return pending->future;
     }
@@ -120,7 +126,7 @@ public:
         if (driver_->is_stopped()) return py::none();
         for (const auto& [endpoint, peer] : peers_) PeerPtr(peer)->note_own_end();
         const PendingPtr pending = driver_->add_future();
-        driver_->session().close([driver = driver_, pending] { driver->finish(pending); });
+        driver_->session().close(WithGil([driver = driver_, pending] { driver->finish(pending); }));
         return pending->future;
     }
 
@@ -129,7 +135,7 @@ public:
         if (driver_->is_stopped()) return false;
         driver_->defer([self = shared_from_this(), driver = driver_] {
             if (driver->is_stopped()) return;
-            driver->session().close([self, driver] { driver->defer([driver] { driver->abort(); }); });
+            driver->session().close(WithGil([self, driver] { driver->defer([driver] { driver->abort(); }); }));
         });
         return true;
     }
@@ -140,10 +146,24 @@ public:
     }
 
 private:
+    /// The library may wait for a name server.
+    Listener listen_without_gil(const std::string& address, Callback<void(Endpoint)> on_endpoint,
+                                const Options& options) {
+        Session& session = driver_->session();
+        const UnlockedStay stay;
+        return session.listen(address, std::move(on_endpoint), options);
+    }
+
+    Callback<void(Request)> ask(const PendingPtr& subscription) {
+        return WithGil([driver = driver_, subscription](const Request& request) {
+            driver->notify(subscription, [driver, request] { return to_python(driver, request); });
+        });
+    }
+
     Callback<void(Endpoint)> announce_to(const PendingPtr& subscription) {
-        return [self = shared_from_this(), subscription](const Endpoint& endpoint) {
+        return WithGil([self = shared_from_this(), subscription](const Endpoint& endpoint) {
             self->driver_->notify(subscription, [peer = self->adopt(endpoint)] { return py::cast(peer); });
-        };
+        });
     }
 
     PeerPtr adopt(const Endpoint& endpoint) {
@@ -187,6 +207,8 @@ void define_session(py::module_& module) {
         .def("endpoints", &Self::endpoints)
         .def("counters", &Self::counters)
         .def("close", &Self::close)
+        .def("serve_and_select", [](const Self& self, int epoll,
+                                    py::handle seconds) { return serve_and_select(*self.driver(), epoll, seconds); })
         .def("is_inherited", [](const Self& self) { return self.driver()->is_inherited(); })
         .def("close_unawaited", &Self::close_unawaited)
         .def("abort", &Self::abort);

@@ -25,9 +25,9 @@ SessionLog::SessionLog(DriverPtr driver)
 void SessionLog::follow_logger() const {
     Callback<void(std::string_view)> write_line;
     if (logger_takes_lines()) {
-        write_line = [driver = driver_, subscription = subscription_](std::string_view line) {
+        write_line = WithGil([driver = driver_, subscription = subscription_](std::string_view line) {
             driver->notify(subscription, [text = std::string(line)] { return to_str(text); });
-        };
+        });
     }
     if (!driver_->is_stopped()) driver_->on_log(std::move(write_line));
 }

@@ -1,30 +1,25 @@
 #include "waiting.hpp"
 
+#include <algorithm>
+
 namespace uvrdma::python {
 
 py::object WaitList::add() {
-    if (waiters_.size() > next_sweep_size_) drop_cancelled();
     const PendingPtr waiter = driver_->add_future();
-    waiter->on_unwanted = [weak_list = weak_from_this()] {
-        if (const auto list = weak_list.lock()) list->wake_one();
-    };
     waiters_.push_back(waiter);
     return waiter->future;
 }
 
-/// Keeps the list from growing where tasks time out again and again.
-void WaitList::drop_cancelled() {
-    for (std::size_t left = waiters_.size(); left > 0 && !waiters_.empty(); --left) {
-        const PendingPtr waiter = waiters_.front();
-        const bool stays = is_awaited(*waiter);
-        waiters_.pop_front();
-        if (stays) {
-            waiters_.push_back(waiter);
-        } else {
-            driver_->discard(waiter);
-        }
+void WaitList::withdraw(py::handle future) {
+    const auto found =
+        std::ranges::find(waiters_, future.ptr(), [](const PendingPtr& waiter) { return waiter->future.ptr(); });
+    if (found == waiters_.end()) {
+        wake_one();
+        return;
     }
-    next_sweep_size_ = 2 * waiters_.size();
+    const PendingPtr waiter = *found;
+    waiters_.erase(found);
+    driver_->discard(waiter);
 }
 
 void WaitList::wake_one() {
@@ -39,7 +34,7 @@ void WaitList::wake_all() {
 
 void Ending::set(const Error& outcome) {
     if (!outcome_) outcome_ = outcome;
-    waiters_->wake_all();
+    waiters_.wake_all();
 }
 
 std::optional<Error> Ending::outcome() const {
@@ -52,7 +47,10 @@ void Ending::throw_if_failed() const {
 }
 
 py::object Ending::wait() {
-    return outcome() ? py::none() : waiters_->add();
+    if (outcome()) return py::none();
+    py::object future = waiters_.add();
+    if (outcome()) waiters_.wake_all(); // a signal handler has run meanwhile
+    return future;
 }
 
 } // namespace uvrdma::python

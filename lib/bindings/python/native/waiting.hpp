@@ -10,28 +10,26 @@
 namespace uvrdma::python {
 
 /// Tasks that wait until it is worth looking again, oldest first. The `wake` calls run no Python code.
-class WaitList : public std::enable_shared_from_this<WaitList> {
+class WaitList {
 public:
     explicit WaitList(DriverPtr driver) : driver_(std::move(driver)) {}
 
     /// Returns the future to await.
     py::object add();
-    /// If that task turns out to be cancelled, the next one is woken in its place.
+    /// For a task that no longer waits. If it has been woken already, the next one is woken in its place.
+    void withdraw(py::handle future);
     void wake_one();
     void wake_all();
 
 private:
-    void drop_cancelled();
-
     DriverPtr driver_;
     std::deque<PendingPtr> waiters_;
-    std::size_t next_sweep_size_ = 0;
 };
 
 /// How an endpoint or a group has ended.
 class Ending {
 public:
-    explicit Ending(const DriverPtr& driver) : driver_(driver), waiters_(std::make_shared<WaitList>(driver)) {}
+    explicit Ending(const DriverPtr& driver) : driver_(driver), waiters_(driver) {}
 
     /// Only the first call counts.
     void set(const Error& outcome);
@@ -40,10 +38,12 @@ public:
     void throw_if_failed() const;
     /// A future to await before asking again, or None once the end has come.
     py::object wait();
+    /// For a task that no longer waits.
+    void withdraw(py::handle future) { waiters_.withdraw(future); }
 
 private:
     DriverPtr driver_;
-    std::shared_ptr<WaitList> waiters_;
+    WaitList waiters_;
     std::optional<Error> outcome_;
 };
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import contextvars
 import errno
 import functools
 from collections.abc import Awaitable, Callable
@@ -12,7 +13,7 @@ from typing import Final
 from . import _native
 from ._endpoint import Endpoint
 from ._futures import OpenLoans, WatchedFuture
-from ._handlers import require_callable
+from ._handlers import in_this_context, require_callable
 from ._starting import Operation, start
 from ._values import Buffer
 
@@ -72,12 +73,12 @@ class Calls:
         An `OSError` that it raises reaches the caller with its errno and text. Any other exception goes to asyncio's
         exception handler, and the caller gets EIO. The task is cancelled if the caller gives up or the connection
         ends, as soon as it has no transfer under way whose cancel would abort a connection. If that is so before
-        the task begins, the handler is not run.
+        the task begins, the handler is not run. It sees the context variables that are set now.
 
         Calls fail with ENOTSUP until this is called, so do not await between the constructor and it.
         """
         require_callable(handler, "the handler")
-        self._native.serve(functools.partial(self._start_handler, handler))
+        self._native.serve(in_this_context(functools.partial(self._start_handler, handler)))
 
     def call(
         self,
@@ -116,7 +117,8 @@ class Calls:
         require_callable(on_settled, "on_settled")
         notify = on_settled
         loop = self.endpoint._loop
-        return self._native.call(method, request, timeout, lambda _: loop.call_soon(notify))
+        context = contextvars.copy_context()
+        return self._native.call(method, request, timeout, lambda _: loop.call_soon(notify, context=context))
 
     def _start_handler(self, handler: Callable[[Call], Awaitable[Buffer | None]], native: _native.Call) -> None:
         call = Call(native)

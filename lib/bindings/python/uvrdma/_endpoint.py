@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Final, overload
+from typing import TYPE_CHECKING, Any, Final, overload
 
 from . import _native
-from ._futures import WatchedFuture
+from ._futures import WatchedFuture, wait_in_line
 from ._memory import RemoteKey
 from ._starting import Operation, start
 from ._values import Buffer, Counters, Protocol, Segments, Transport
@@ -14,27 +14,10 @@ if TYPE_CHECKING:
     from ._session import Session
 
 
-class Endpoint:
-    """One connection, from `Session.connect` or `Session.listen`. Dropping it closes nothing.
+class EndpointFacts:
+    """What is settled once a connection is open."""
 
-    An operation is queued when you call it, so all start in that order, whenever you await them. Each takes any
-    contiguous buffer, which is yours again once the `await` has ended, in any way. A cancelled operation stays queued,
-    but no longer uses your buffer. If that has over 64 KiB and is no `bytes`, the cancel aborts the connection, and the
-    messages that have arrived can still be received.
-
-    A strided array raises `ValueError`. A `str`, an array of objects, or a read-only buffer that would be written
-    raises `TypeError`. Resizing or closing a buffer that is in use raises `BufferError`, or `ValueError` in NumPy.
-
-    `async for` gives the messages until either side closes. `async with` closes the endpoint at the end of the block,
-    or aborts it after an exception.
-    """
-
-    def __init__(self, session: Session, native: _native.Endpoint) -> None:
-        self._session = session
-        self._loop = session._loop
-        self._native: _native.Endpoint = native
-        self._send, self._recv = native.send_and_recv()
-        facts = native.facts()
+    def __init__(self, facts: dict[str, Any]) -> None:
         self.protocol: Final = Protocol(facts["protocol"])
         """What is spoken on this connection."""
         self.transport: Final = Transport(facts["transport"])
@@ -57,6 +40,35 @@ class Endpoint:
         """The size of the largest message that can be sent."""
         self.max_queued_bytes: Final[int] = facts["max_queued_bytes"]
         """`send` waits while the queue holds over half as many bytes."""
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__module__}.Endpoint to {self.peer_address} over {self.transport}>"
+
+
+class Endpoint(EndpointFacts):
+    """One connection, from `Session.connect` or `Session.listen`. Dropping it closes nothing.
+
+    An operation is queued when you call it, so all start in that order, whenever you await them. Each takes any
+    contiguous buffer or tensor, which is yours again once the `await` has ended, in any way. A cancelled operation
+    stays queued, but no longer uses your buffer. If that has over 64 KiB and is no `bytes`, the cancel aborts the
+    connection, and the messages that have arrived can still be received.
+
+    A strided array, or one in a GPU's memory, raises `ValueError`. A `str`, an array of objects, or a read-only buffer
+    that would be written raises `TypeError`. Resizing or closing a buffer that is in use raises `BufferError`, or
+    `ValueError` in NumPy. PyTorch checks nothing, so do not call `resize_` or `share_memory_` on a tensor in use.
+
+    `async for` gives the messages until either side closes. `async with` closes the endpoint at the end of the block,
+    or aborts it after an exception.
+    """
+
+    def __init__(self, session: Session, native: _native.Endpoint) -> None:
+        self._facts = native.facts()
+        super().__init__(self._facts)
+        self._session = session
+        self._loop = session._loop
+        self._native: _native.Endpoint = native
+        self._send, self._recv = native.send_and_recv()
+        self._stop_waiting = native.stop_waiting_for_message
 
     @property
     def is_open(self) -> bool:
@@ -92,7 +104,7 @@ class Endpoint:
         while not isinstance(next_step := self._recv(), bytes):
             if next_step is None:
                 self._native.raise_closed()
-            await next_step
+            await wait_in_line(next_step, self._stop_waiting)
         return next_step
 
     def __aiter__(self) -> Endpoint:
@@ -102,7 +114,7 @@ class Endpoint:
         while not isinstance(next_step := self._recv(), bytes):
             if next_step is None:
                 raise StopAsyncIteration
-            await next_step
+            await wait_in_line(next_step, self._stop_waiting)
         return next_step
 
     @overload
@@ -172,7 +184,7 @@ class Endpoint:
         A connection that the peer has closed, or that has failed, lasts while messages wait unread in the library.
         """
         while (closed := self._native.wait_closed()) is not None:
-            await closed
+            await wait_in_line(closed, self._native.stop_waiting_for_end)
 
     async def __aenter__(self) -> Endpoint:
         return self
@@ -188,6 +200,3 @@ class Endpoint:
 
     def __hash__(self) -> int:
         return hash(self._native)
-
-    def __repr__(self) -> str:
-        return f"<uvrdma.Endpoint to {self.peer_address} over {self.transport}>"

@@ -1,4 +1,4 @@
-"""The futures of operations that must hear when their `await` is given up. The compiled part makes them."""
+"""The futures that must hear when their `await` is given up. The compiled part makes them."""
 
 from __future__ import annotations
 
@@ -11,13 +11,10 @@ from typing import Any
 class WatchedFuture(asyncio.Future[Any]):
     """A done callback would hear of a cancel one turn later, when the caller may have reused its buffer."""
 
-    __slots__ = ("give_up", "is_wanted")
+    __slots__ = ("give_up",)
     give_up: Callable[[], None]
-    is_wanted: bool
-    """While this is true, the future gets its outcome even if no task awaits it yet."""
 
     def abandon(self) -> None:
-        self.is_wanted = False
         if not self.done():
             self.give_up()
         elif not self.cancelled():
@@ -38,8 +35,16 @@ class WatchedFuture(asyncio.Future[Any]):
 def watch(loop: asyncio.AbstractEventLoop, give_up: Callable[[], None]) -> WatchedFuture:
     future = WatchedFuture(loop=loop)
     future.give_up = give_up
-    future.is_wanted = True
     return future
+
+
+async def wait_in_line(turn: asyncio.Future[None], withdraw: Callable[[asyncio.Future[None]], None]) -> None:
+    """A task can be cancelled after its turn has come. `withdraw` then passes the turn on."""
+    try:
+        await turn
+    except BaseException:
+        withdraw(turn)
+        raise
 
 
 class OpenLoans:

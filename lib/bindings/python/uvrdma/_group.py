@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Final
 
 from . import _native
+from ._futures import wait_in_line
 from ._starting import Operation, start
 from ._values import Buffer, Transport
 
@@ -42,7 +43,7 @@ class Group:
     async def recv(self) -> tuple[bytes, str]:
         """The next message, and its sender as `host:number`. Raises `ClosedError` once the member has left."""
         while not isinstance(next_step := self._native.recv(), tuple):
-            await next_step
+            await wait_in_line(next_step, self._native.stop_waiting_for_message)
         return next_step
 
     def __aiter__(self) -> Group:
@@ -58,7 +59,7 @@ class Group:
         """Drops unread messages, sends what is queued, and leaves the group. Raises if the membership has failed."""
         self._native.leave()
         while (closed := self._native.wait_closed()) is not None:
-            await closed
+            await wait_in_line(closed, self._native.stop_waiting_for_end)
 
     async def __aenter__(self) -> Group:
         return self

@@ -11,9 +11,10 @@ from typing import Final
 from . import _native
 from ._endpoint import Endpoint
 from ._group import Group
-from ._handlers import Handlers, require_callable
+from ._handlers import Handlers, in_this_context, require_callable
 from ._log import LOG, report_at_exit_of_worker
 from ._memory import Region
+from ._requests import Doorkeeper, Request
 from ._values import Access, Buffer, Protocol, SessionCounters, Transport
 
 
@@ -134,7 +135,13 @@ class Session:
         peer_to_peer: On the software transport, lets a server on the plain protocol send first.
         disable_shared_memory: Keeps a connection within one host off shared memory.
         """
-        return Endpoint(self, await self._native.connect(address, locals()))
+        connecting = self._native.connect(address, locals())
+        try:
+            return Endpoint(self, await connecting)
+        except BaseException:
+            if connecting.done() and not connecting.cancelled() and connecting.exception() is None:
+                connecting.result().close_from_any_thread()  # the cancel came between the result and this task's turn
+            raise
 
     def keep_connected(
         self,
@@ -163,7 +170,7 @@ class Session:
         handler returns, and the next one then follows. Failed connects are logged. `connect` explains the options.
         """
         require_callable(handler, "the handler")
-        start_handler = functools.partial(self._start_handler, handler)
+        start_handler = in_this_context(functools.partial(self._start_handler, handler))
         return Attempt(self, self._native.keep_connected(address, start_handler, locals()))
 
     def listen(
@@ -171,6 +178,7 @@ class Session:
         address: str,
         handler: Callable[[Endpoint], Awaitable[object]],
         *,
+        on_request: Callable[[Request], object] | None = None,
         transport: Transport = Transport.automatic,
         protocol: Protocol = Protocol.framed,
         timeout: float = 10.0,
@@ -190,16 +198,24 @@ class Session:
         """Listens, and runs `handler(peer)` in a task for each client. Port 0 picks a free port.
 
         The endpoint is closed when its handler returns. If the handler raises, the endpoint is aborted and asyncio's
-        exception handler is told. A connection that breaks under it is only logged.
+        exception handler is told. A connection that breaks under it is only logged. Handlers see the context variables
+        that are set now.
 
+        on_request: Gets each client's `Request` before there is a connection, and must accept or reject it. It may be
+            a coroutine function, which is cancelled after `timeout`. If it raises or gives no answer, the client is
+            rejected, and asyncio's exception handler is told. While `max_handshakes` of them run, clients are rejected.
         max_handshakes: How many connections may be in their handshake at once.
         speak_first_after: On the plain protocol over iWARP, how long a server waits for its client's first message
             before it sends.
         `connect` explains the other options.
         """
         require_callable(handler, "the handler")
-        start_handler = functools.partial(self._start_handler, handler)
-        return Listener(self, self._native.listen(address, start_handler, locals()))
+        start_handler = in_this_context(functools.partial(self._start_handler, handler))
+        ask = None
+        if on_request is not None:
+            require_callable(on_request, "on_request")
+            ask = in_this_context(Doorkeeper(self._handlers, on_request, timeout, max_handshakes).ask)
+        return Listener(self, self._native.listen(address, start_handler, ask, locals()))
 
     async def join(
         self,
@@ -231,7 +247,11 @@ class Session:
         return Group(self, native)
 
     def expose(self, memory: Buffer, access: Access) -> Region:
-        """Lets peers that are given a key reach `memory`: any contiguous buffer, such as a NumPy array or an mmap."""
+        """Lets peers that are given a key reach `memory`: any contiguous buffer or tensor in host memory.
+
+        PyTorch frees a tensor's memory in `resize_` and `share_memory_`, even while it is exposed. `tensors.publish`
+        is safe from that.
+        """
         return Region(self, self._native.expose(memory, access))
 
     def allocate(self, size: int) -> memoryview:
@@ -264,14 +284,19 @@ class Session:
         except GeneratorExit:
             raise
         except BaseException:
-            self.abort()
+            self._abort_others()
             raise
         await self._abort_and_wait()
 
     def abort(self) -> None:
-        """Ends everything now, releases all buffers, and cancels the handlers. What is queued is lost."""
+        """Ends everything now, releases all buffers, and cancels the handlers. What is queued is lost.
+
+        A signal handler may call it.
+        """
         self._native.abort()
-        self._handlers.cancel_others()
+        self._handlers.cancel()
+        if not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(lambda: None)  # after a signal handler, the loop would sleep on
 
     async def __aenter__(self) -> Session:
         return self
@@ -293,9 +318,13 @@ class Session:
         """A forked child leaves its parent's `with` blocks on its way out, which is no misuse."""
         return self._native.is_inherited()
 
-    async def _abort_and_wait(self) -> None:
+    def _abort_others(self) -> set[asyncio.Task[None]]:
+        """A handler may close its own session. Returns the other handlers, which are cancelled."""
         self._native.abort()
-        if cancelled := self._handlers.cancel_others():
+        return self._handlers.cancel(but=asyncio.current_task(self._loop))
+
+    async def _abort_and_wait(self) -> None:
+        if cancelled := self._abort_others():
             await asyncio.wait(cancelled)
 
     def _start_handler(self, handler: Callable[[Endpoint], Awaitable[object]], native: _native.Endpoint) -> None:

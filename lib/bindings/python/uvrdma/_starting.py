@@ -5,7 +5,7 @@ An `async def` would start it only when its task first runs, so a later operatio
 
 from __future__ import annotations
 
-from asyncio import AbstractEventLoop, _get_running_loop
+from asyncio import AbstractEventLoop, get_running_loop
 from collections.abc import Callable, Coroutine, Generator
 from typing import Any, NoReturn, TypeAlias, TypeVar
 
@@ -21,7 +21,11 @@ def start(loop: AbstractEventLoop, begin: Begin, *arguments: object) -> Operatio
 
     loop: That of the session. Code outside of it only hands the coroutine over, so the loop starts the operation.
     """
-    if _get_running_loop() is not loop:
+    try:
+        is_on_loop = get_running_loop() is loop
+    except RuntimeError:
+        is_on_loop = False
+    if not is_on_loop:
         return _start_when_awaited(begin, arguments)
     try:
         future = begin(*arguments)

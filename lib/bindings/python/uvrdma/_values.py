@@ -16,7 +16,11 @@ if typing.TYPE_CHECKING:
         @property
         def __array_interface__(self) -> object: ...
 
-    Buffer: typing.TypeAlias = ReadableBuffer | _Array
+    class _HasDlpack(typing.Protocol):
+        @property
+        def __dlpack__(self) -> object: ...
+
+    Buffer: typing.TypeAlias = ReadableBuffer | _Array | _HasDlpack
     Segments: typing.TypeAlias = Iterable[Sequence[int]] | Buffer
 else:
     Buffer = object
