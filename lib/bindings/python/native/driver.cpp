@@ -36,11 +36,6 @@ Driver::Entry::Entry(Driver& driver) : driver_(driver) {
         throw std::runtime_error("this object belongs to the thread of its session: reach it through "
                                  "asyncio.run_coroutine_threadsafe");
     }
-    if (driver.is_stopped()) return;
-    const py::object loop = running_loop();
-    if (!loop.is_none() && !loop.is(driver.asyncio_loop_)) {
-        throw std::runtime_error("this object belongs to another event loop: make a session for each loop");
-    }
     driver.prolong_spinning();
 }
 
@@ -92,7 +87,7 @@ void Driver::recall_threads(std::chrono::steady_clock::duration patience) {
 }
 
 bool Driver::can_be_unattended() const {
-    return !is_stopped() && is_on_thread() && !has_work_for_python() && !UnlockedStay::is_banned();
+    return !is_stopped() && is_on_thread() && finished_.empty() && !UnlockedStay::is_banned();
 }
 
 bool Driver::is_inherited() const {
@@ -118,6 +113,14 @@ DriverPtr Driver::start(const py::object& asyncio_loop, SessionOptions options) 
     return driver;
 }
 
+void Driver::require_own_loop() const {
+    if (is_stopped()) return;
+    const py::object loop = running_loop();
+    if (!loop.is_none() && !loop.is(asyncio_loop_)) {
+        throw std::runtime_error("this object belongs to another event loop: make a session for each loop");
+    }
+}
+
 Session& Driver::session() {
     if (!session_) throw Error(Errc::closed, "the session is closed");
     return *session_;
@@ -141,6 +144,7 @@ PendingPtr Driver::add() {
 
 PendingPtr Driver::add_future() {
     static const py::handle create_future = interned("create_future");
+    require_own_loop();
     session();
     py::object future = call_method(asyncio_loop_, create_future);
     PendingPtr pending = add();
@@ -149,6 +153,7 @@ PendingPtr Driver::add_future() {
 }
 
 PendingPtr Driver::add_watched_future() {
+    require_own_loop();
     session();
     auto pending = std::make_shared<Pending>();
     auto on_given_up = [weak_driver = weak_from_this(), weak_pending = std::weak_ptr(pending)] {
@@ -180,7 +185,8 @@ void Driver::finish(const PendingPtr& pending, const Error& error) {
     finished_.push_back(pending);
     pending->is_finished = true;
     pending->error = error;
-    if (!is_inherited()) alarm_.ring();
+    const bool is_own_callback = is_on_thread() && is_polling_;
+    if (!is_own_callback && !is_inherited()) alarm_.ring();
 }
 
 void Driver::notify(const PendingPtr& subscription, Callback<py::object()> make_argument) {
@@ -228,7 +234,6 @@ void Driver::run() {
         ~PlanAtEnd() { driver.plan_next_run(); }
     };
     const PlanAtEnd plan{*this};
-    has_woken_tasks_ = false;
     if (!plans_to_spin_) prolong_spinning();
     for (int round = 0; round < max_rounds; ++round) {
         poll_library();
@@ -241,7 +246,9 @@ void Driver::run() {
 }
 
 void Driver::poll_library() {
+    is_polling_ = true;
     uv_run(&uv_loop_, UV_RUN_NOWAIT);
+    is_polling_ = false;
     last_poll_ns_ = uv_hrtime();
 }
 
@@ -253,6 +260,10 @@ void Driver::catch_up() {
         if (!has_work_for_library()) break;
     }
     plan_next_run();
+}
+
+void Driver::finish_turn() {
+    if (!is_stopped() && has_work_for_library()) poll_library();
 }
 
 void Driver::spin() {
@@ -267,13 +278,14 @@ void Driver::prolong_spinning() {
 
 /// If a delivery throws, the others stay queued for the next run.
 void Driver::deliver_finished() {
+    bool has_woken_tasks = false;
     for (std::size_t left = finished_.size(); left > 0 && !finished_.empty(); --left) {
         const PendingPtr next = finished_.front();
         const bool wakes_task = next->future || (next->callback && next->make_result);
         const bool is_deferred = !wakes_task && next->on_unwanted;
-        if (is_deferred && has_woken_tasks_ && !is_stopped()) return;
+        if (is_deferred && has_woken_tasks && !is_stopped()) return;
         finished_.pop_front();
-        if (wakes_task) has_woken_tasks_ = true;
+        if (wakes_task) has_woken_tasks = true;
         deliver(take(next));
     }
 }
@@ -281,7 +293,7 @@ void Driver::deliver_finished() {
 void Driver::plan_next_run() noexcept {
     if (is_destroyed_) return;
     plans_to_spin_ = is_spinning();
-    if (has_work_for_python() || has_work_for_library() || plans_to_spin_) {
+    if (!finished_.empty() || has_work_for_library() || plans_to_spin_) {
         alarm_.ring();
     } else {
         alarm_.silence();

@@ -20,8 +20,7 @@ namespace uvrdma::python {
 /// library halfway. The GIL alone guards this state, and tasks resume through asyncio's scheduler.
 class Driver : public std::enable_shared_from_this<Driver> {
 public:
-    /// Brackets each call from Python. It checks the process, the thread and the running loop, and at its end plans
-    /// the next run.
+    /// Brackets each call from Python. It checks the process and the thread, and at its end plans the next run.
     class Entry {
     public:
         explicit Entry(Driver& driver);
@@ -70,6 +69,8 @@ public:
     /// What asyncio watches.
     int descriptor() const { return uv_backend_fd(&uv_loop_); }
     bool can_be_unattended() const;
+    /// Throws if another event loop is running, whose tasks nobody would wake.
+    void require_own_loop() const;
     /// Throws `Errc::closed` once it is stopped.
     Session& session();
     /// The session's `on_log`. It must not be stopped.
@@ -101,6 +102,8 @@ public:
     /// Lets the library read its input and send its output, unless it has just done so. Tasks that compute for long
     /// keep it from that. It runs no Python code, and does nothing on another thread or in a forked child.
     void catch_up();
+    /// For a task that is about to wait. Does what the library has left to do, which saves a turn of the loop.
+    void finish_turn();
     /// What asyncio calls when the descriptor is readable.
     void run();
     /// Destroys the session, releases all memory, and fails what is awaited. libuv's loop ends once it is empty.
@@ -117,7 +120,6 @@ private:
     void spin();
     void deliver_finished();
     Pending take(const PendingPtr& pending);
-    bool has_work_for_python() const { return has_woken_tasks_ || !finished_.empty(); }
     bool has_work_for_library() const { return uv_backend_timeout(&uv_loop_) == 0; }
     bool is_spinning() const { return session_ && busy_poll_ns_ != 0 && uv_hrtime() < spin_until_ns_; }
     void prolong_spinning();
@@ -138,8 +140,7 @@ private:
     std::uint64_t spin_until_ns_ = 0;
     std::uint64_t last_poll_ns_ = 0;
     bool plans_to_spin_ = false; ///< Otherwise a run means activity.
-    /// In the last run. The next one then comes right behind their steps, and sends what they have queued.
-    bool has_woken_tasks_ = false;
+    bool is_polling_ = false; ///< The next run is planned after that, so nothing needs to ring.
     bool has_log_writer_ = false;
     bool is_destroyed_ = false;
 };

@@ -57,7 +57,9 @@ py::object Peer::recv() {
         return py::none();
     }
     mailbox_->open();
-    return mailbox_->receivers().add();
+    py::object turn = mailbox_->receivers().add();
+    driver_->finish_turn();
+    return turn;
 }
 
 void Peer::throw_closed() {
