@@ -9,7 +9,7 @@ if not doctest.found()
 endif
 
 # A bare "meson test" leaves out what takes minutes or gigabytes. "--setup all" has everything.
-add_test_setup('quick', exclude_suites: ['lab-core', 'lab', 'lab-sanitized', 'endurance', 'long', 'lossy'], is_default: true)
+add_test_setup('quick', exclude_suites: ['lab-core', 'lab', 'lab-sanitized', 'endurance', 'long', 'lossy', 'pytorch'], is_default: true)
 add_test_setup('all')
 
 # From Clang 22 on, doctest would number the tests by their lines, and those of one unit would clash.

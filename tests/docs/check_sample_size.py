@@ -14,6 +14,7 @@ MOST_LINES = {
     ("cache_client.cpp",): 40,
     ("key_value.cpp",): 150,
     ("python/echo_server.py", "python/echo_client.py"): 25,
+    ("python/publish_model.py", "python/fetch_model.py"): 20,
 }
 JARGON = re.compile(r"queue.?pair|completion.?queue|regist|\b(qp|cq|mr|pd)\b|\bibv_|\brdma_", re.I)
 

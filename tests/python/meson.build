@@ -8,8 +8,7 @@ if not has_python_tests
   subdir_done()
 endif
 
-python_needs += samples
-python_needs += custom_target(
+python_stage = custom_target(
   'python-stage',
   input: python_extension,
   output: 'stage',
@@ -17,6 +16,7 @@ python_needs += custom_target(
   build_always_stale: true,
   build_by_default: true,
 )
+python_needs += [samples, python_stage]
 
 stage = meson.current_build_dir() / 'stage'
 python_environment = {'PYTHONPATH': stage, 'TEST_SAMPLES': meson.project_build_root() / 'sample_app'}
@@ -36,6 +36,7 @@ if get_option('b_sanitize') != 'none'
 endif
 
 variables_of_test = {'Python on TCP': {}, 'Python on shared memory': {'TEST_SHARED_MEMORY': '1'}}
+variables_of_test += {'Python without the GIL': {'TEST_LOOP': 'serving', 'TEST_SHARED_MEMORY': '1'}}
 if run_command(python, '-c', 'import uvloop', check: false).returncode() == 0
   variables_of_test += {'Python on uvloop': {'TEST_LOOP': 'uvloop'}}
 else
@@ -54,3 +55,19 @@ foreach name, variables : variables_of_test
     timeout: 600,
   )
 endforeach
+
+# `tests/run pytorch` names a Python that has it.
+if run_command(python, '-c', 'import importlib.util as u; exit(not u.find_spec("torch"))', check: false).returncode() == 0
+  foreach name, variables : {'PyTorch on TCP': {}, 'PyTorch on shared memory': {'TEST_SHARED_MEMORY': '1'}}
+    test(
+      name,
+      python,
+      args: python_tests + ['--pattern', 'with_pytorch.py'],
+      env: python_environment + variables,
+      workdir: meson.project_build_root(),
+      depends: python_stage,
+      suite: 'pytorch',
+      timeout: 600,
+    )
+  endforeach
+endif

@@ -4,21 +4,25 @@
     TEST_HOST                 the address to use; loopback by default
     TEST_SHARED_MEMORY        if set, software is left to the automatic choice, and so shares memory
     TEST_NO_ATOMICS           if set, the device has no atomics
-    TEST_LOOP                 asyncio (the default) or uvloop
+    TEST_LOOP                 asyncio (the default), uvloop, or serving for that of uvrdma.blocking
     TEST_SAMPLES              the folder of the built C++ samples
 """
 
 import asyncio
+import concurrent.futures
 import contextlib
 import errno
 import functools
 import gc
+import itertools
 import logging
 import os
+import queue
 import random
 import struct
 import subprocess
 import sys
+import threading
 import time
 import unittest
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
@@ -26,6 +30,7 @@ from typing import Any, TypeVar
 
 import on_uvloop
 import uvrdma
+from uvrdma.blocking._selector import ServingSelector
 
 KIB = 1 << 10
 MIB = 1 << 20
@@ -50,6 +55,23 @@ os.environ.setdefault("UVRDMA_LOG", "off")
 if USES_UVLOOP:
     on_uvloop.switch_to_uvloop()
 
+
+class ServingLoop(asyncio.SelectorEventLoop):
+    """Runs its sessions without the GIL in turn, so that every callback of the binding meets that."""
+
+    def __init__(self) -> None:
+        self.selector = ServingSelector()
+        super().__init__(self.selector)
+
+    def serve_one_of(self, sessions: list[uvrdma.Session]) -> None:
+        self.selector.session = sessions[next(SERVING_TURNS) % len(sessions)]._native
+
+
+SERVING_TURNS = itertools.count()
+if os.environ.get("TEST_LOOP") == "serving":
+    for module in (asyncio, asyncio.events):
+        setattr(module, "new_event_loop", ServingLoop)
+
 Result = TypeVar("Result")
 Case = TypeVar("Case", bound="Test")
 
@@ -70,6 +92,20 @@ def pattern(size: int, seed: int = 0) -> bytes:
 def request_message(call_id: int, body: bytes) -> bytes:
     """A call of method 1 with no timeout, as doc/protocol.md gives it."""
     return body + struct.pack(">IIHBB", 1, 0xFFFFFFFF, call_id, 1, 0xC1)
+
+
+class OnlyDlpack:
+    """Lends a NumPy array as PyTorch lends a tensor: with no buffer."""
+
+    def __init__(self, array: Any, device: tuple[int, int] = (1, 0)) -> None:
+        self.array = array
+        self.device = device
+
+    def __dlpack__(self, **options: Any) -> object:
+        return self.array.__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self.device
 
 
 def is_held(buffer: bytearray) -> bool:
@@ -120,6 +156,8 @@ class Rig:
     def __init__(self, **options: Any) -> None:
         self.server_session = uvrdma.Session(**options)
         self.client_session = uvrdma.Session(**options)
+        if isinstance(loop := asyncio.get_running_loop(), ServingLoop):
+            loop.serve_one_of([self.server_session, self.client_session])
 
     def listen(self, handler: Callable[[uvrdma.Endpoint], Awaitable[object]], **options: Any) -> uvrdma.Listener:
         return self.server_session.listen(f"{HOST}:0", handler, transport=request_for(SERVER), **options)
@@ -200,6 +238,61 @@ def with_rig(test: Callable[[Case, Rig], Awaitable[None]]) -> Callable[[Case], N
         self.run_on_loop(functools.partial(test, self))
 
     return run
+
+
+class BlockingTest(Test):
+    """It has a blocking session for each side."""
+
+    def setUp(self) -> None:
+        super().setUp()
+        self.server_session = self.open_session()
+        self.client_session = self.open_session()
+
+    def open_session(self, **options: Any) -> uvrdma.blocking.Session:
+        session = uvrdma.blocking.Session(**options)
+        self.addCleanup(session.abort)
+        return session
+
+    def listen(self, handler: Callable[[uvrdma.blocking.Endpoint], object], **options: Any) -> uvrdma.blocking.Listener:
+        return self.server_session.listen(f"{HOST}:0", handler, transport=request_for(SERVER), **options)
+
+    def connect(self, listener: uvrdma.blocking.Listener, **options: Any) -> uvrdma.blocking.Endpoint:
+        options.setdefault("timeout", PATIENCE)
+        return self.client_session.connect(listener.address, transport=request_for(CLIENT), **options)
+
+    def pair(self, **options: Any) -> tuple[uvrdma.blocking.Endpoint, uvrdma.blocking.Endpoint]:
+        """The client and the server of a new connection."""
+        accepted: queue.SimpleQueue[uvrdma.blocking.Endpoint] = queue.SimpleQueue()
+
+        def keep(peer: uvrdma.blocking.Endpoint) -> None:
+            accepted.put(peer)
+            with contextlib.suppress(OSError):
+                peer.wait_closed()
+
+        with self.listen(keep, **options) as listener:
+            return self.connect(listener, **options), accepted.get(timeout=PATIENCE)
+
+
+def wait_until(condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        if time.monotonic() > deadline:
+            raise AssertionError("the condition never came true")
+        time.sleep(0.001)
+
+
+def in_thread(work: Callable[[], Result]) -> "concurrent.futures.Future[Result]":
+    """A daemon thread, so that a test which hangs can still end."""
+    future: concurrent.futures.Future[Result] = concurrent.futures.Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
 
 
 @contextlib.contextmanager

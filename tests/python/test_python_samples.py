@@ -20,16 +20,17 @@ def sample(name: str, *arguments: str) -> list[object]:
     return [f"{BUILT_SAMPLES}/{name}", *arguments]
 
 
-def run_client(name: str, *arguments: str) -> tuple[int, str]:
-    with child(*sample(name, *arguments), UVRDMA_TRANSPORT=request_for(CLIENT).value) as client:
+def run_client(name: str, *arguments: str, **variables: str) -> tuple[int, str]:
+    with child(*sample(name, *arguments), UVRDMA_TRANSPORT=request_for(CLIENT).value, **variables) as client:
         output, errors = client.communicate(timeout=PATIENCE)
     return client.returncode, errors if client.returncode else output
 
 
 class SamplesTest(unittest.TestCase):
     @contextlib.contextmanager
-    def server(self, name: str, *arguments: str) -> Iterator[str]:
-        with child(*sample(name, *arguments, f"{HOST}:0"), UVRDMA_TRANSPORT=request_for(SERVER).value) as server:
+    def server(self, name: str, *arguments: str, **variables: str) -> Iterator[str]:
+        variables["UVRDMA_TRANSPORT"] = request_for(SERVER).value
+        with child(*sample(name, *arguments, f"{HOST}:0"), **variables) as server:
             yield first_line(server).removeprefix("listening on ")
             server.send_signal(signal.SIGINT)
             _, errors = server.communicate(timeout=PATIENCE)
@@ -57,6 +58,16 @@ class SamplesTest(unittest.TestCase):
             status, output = run_client("kv_cache.py", "fetch", address, "7")
         self.assertEqual(status, 1)
         self.assertIn("no such prompt", output)
+
+    def test_a_model_moves_between_two_processes(self) -> None:
+        fetched = (0, "{'weight': [[0.0, 1.0, 2.0], [3.0, 4.0, 5.0]], 'step': 7}\n")
+        with self.server("publish_model.py") as address:
+            self.assertEqual(run_client("fetch_model.py", address), fetched)
+        with self.server("publish_model.py", MODEL_SECRET="sixteen bytes or more") as address:
+            self.assertEqual(run_client("fetch_model.py", address, MODEL_SECRET="sixteen bytes or more"), fetched)
+            status, output = run_client("fetch_model.py", address)
+        self.assertEqual(status, 1)
+        self.assertIn("PermissionError", output)
 
 
 if __name__ == "__main__":

@@ -41,11 +41,27 @@ def value_of(default: ast.expr | None) -> object:
     return ast.unparse(default)
 
 
+def class_in(file: str, name: str) -> ast.ClassDef:
+    module = ast.parse((PACKAGE / file).read_text())
+    return next(node for node in module.body if isinstance(node, ast.ClassDef) and node.name == name)
+
+
+def arguments_of(class_name: str, method: str) -> ast.arguments:
+    return next(node.args for node in class_in(f"_{class_name.lower()}.py", class_name).body
+                if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)) and node.name == method)
+
+
+def types_in(options: str) -> dict[str, str]:
+    """The fields of a TypedDict, with those of its base."""
+    node = class_in("_options.py", options)
+    base = ast.unparse(node.bases[0])
+    own = {ast.unparse(field.target): ast.unparse(field.annotation)
+           for field in node.body if isinstance(field, ast.AnnAssign)}
+    return own if base == "TypedDict" else types_in(base) | own
+
+
 def keywords_of(class_name: str, method: str) -> dict[str, object]:
-    module = ast.parse((PACKAGE / f"_{class_name.lower()}.py").read_text())
-    owner = next(node for node in module.body if isinstance(node, ast.ClassDef) and node.name == class_name)
-    arguments = next(node.args for node in owner.body
-                     if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)) and node.name == method)
+    arguments = arguments_of(class_name, method)
     return {keyword.arg: value_of(default) for keyword, default in zip(arguments.kwonlyargs, arguments.kw_defaults)}
 
 
@@ -62,7 +78,19 @@ class OptionsTest(unittest.TestCase):
         self.assertEqual(keywords_of("Session", "connect"), fields_of("Options", without_those_only_for="listen"))
 
     def test_listen(self) -> None:
-        self.assertEqual(keywords_of("Session", "listen"), fields_of("Options", without_those_only_for="connect"))
+        in_cpp = fields_of("Options", without_those_only_for="connect")
+        self.assertEqual(keywords_of("Session", "listen"), {"on_request": None, **in_cpp})
+
+    def test_the_layers_pass_each_keyword_on_with_its_type(self) -> None:
+        for options, class_name, method in [
+            ("SessionOptions", "Session", "__init__"), ("ConnectOptions", "Session", "connect"),
+            ("ListenOptions", "Session", "listen"), ("GroupOptions", "Session", "join"),
+            ("CallLimits", "Calls", "__init__"),
+        ]:
+            types = {keyword.arg: ast.unparse(keyword.annotation or keyword)
+                     for keyword in arguments_of(class_name, method).kwonlyargs
+                     if keyword.arg not in ("timeout", "on_request")}
+            self.assertEqual(types_in(options), types)
 
     def test_join(self) -> None:
         self.assertEqual(keywords_of("Session", "join"), fields_of("GroupOptions"))

@@ -262,10 +262,6 @@ void Driver::catch_up() {
     plan_next_run();
 }
 
-void Driver::finish_turn() {
-    if (!is_stopped() && has_work_for_library()) poll_library();
-}
-
 void Driver::spin() {
     const std::uint64_t end_ns = std::min(spin_until_ns_, uv_hrtime() + spin_slice_ns);
     const Unattended unattended(*this);
@@ -286,7 +282,8 @@ void Driver::deliver_finished() {
         if (is_deferred && has_woken_tasks && !is_stopped()) return;
         finished_.pop_front();
         if (wakes_task) has_woken_tasks = true;
-        deliver(take(next));
+        undelivered_.erase(next);
+        deliver(*next);
     }
 }
 

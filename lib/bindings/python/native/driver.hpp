@@ -102,8 +102,6 @@ public:
     /// Lets the library read its input and send its output, unless it has just done so. Tasks that compute for long
     /// keep it from that. It runs no Python code, and does nothing on another thread or in a forked child.
     void catch_up();
-    /// For a task that is about to wait. Does what the library has left to do, which saves a turn of the loop.
-    void finish_turn();
     /// What asyncio calls when the descriptor is readable.
     void run();
     /// Destroys the session, releases all memory, and fails what is awaited. libuv's loop ends once it is empty.

@@ -57,9 +57,7 @@ py::object Peer::recv() {
         return py::none();
     }
     mailbox_->open();
-    py::object turn = mailbox_->receivers().add();
-    driver_->finish_turn();
-    return turn;
+    return mailbox_->receivers().add();
 }
 
 void Peer::throw_closed() {
@@ -69,10 +67,10 @@ void Peer::throw_closed() {
 
 py::object Peer::send(py::handle message) {
     const Driver::Entry entry(*driver_);
+    if (PyBytes_CheckExact(message.ptr()) && try_send_copy(room_in(message))) return py::none();
     Loan loan = Loan::to_read(message, "the message");
     require_messages();
-    const bool is_answer = answers_left_ > 0;
-    if (is_answer) --answers_left_;
+    const bool is_answer = count_answer();
     const bool fits = loan.bytes().size() <= endpoint_.max_message_size();
     const bool may_drop = is_answer && fits;
     if (!fits || !endpoint_.is_open() || is_lent_in_place(loan)) {
@@ -91,6 +89,23 @@ py::object Peer::send(py::handle message) {
         mailbox_->begin_send();
         finish_at_drain(sender);
     });
+}
+
+/// The usual send, which needs no loan and no future.
+bool Peer::try_send_copy(std::span<const std::byte> message) {
+    const bool is_small = message.size() <= std::min(max_copied_size, endpoint_.max_message_size());
+    if (!is_small || calls_ || !endpoint_.is_open() || !has_room_for(message.size())) return false;
+    endpoint_.send(message);
+    lost_work_->note_work();
+    count_answer();
+    return true;
+}
+
+/// Returns whether this send counts as an answer to the last message.
+bool Peer::count_answer() {
+    if (answers_left_ == 0) return false;
+    --answers_left_;
+    return true;
 }
 
 /// If the send raised, a loop that answers each message would never take those that came before the end.

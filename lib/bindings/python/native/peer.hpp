@@ -68,6 +68,8 @@ public:
     void close_from_any_thread();
 
 private:
+    bool try_send_copy(std::span<const std::byte> message);
+    bool count_answer();
     bool has_room_for(std::size_t size) const;
     void send_and_keep(Loan& message, Completion done);
     Completion send_completion(const PendingPtr& sender, bool may_drop);

@@ -12,22 +12,31 @@ py::object outcome_of(Pending& finished) {
     return py::none();
 }
 
-/// Returns false if nobody wants the outcome.
-bool resolve_future(Pending& finished) {
+/// Returns false if the future has been cancelled.
+bool settle(py::handle future, py::handle outcome, bool is_failure) {
     static const py::handle done = interned("done");
     static const py::handle set_result = interned("set_result");
     static const py::handle set_exception = interned("set_exception");
-
-    if (finished.is_given_up) return false;
-    const py::object outcome = outcome_of(finished); // a signal handler may cancel the future meanwhile
-    if (call_method(finished.future, done).ptr() == Py_True) return false;
-    call_method(finished.future, finished.error ? set_exception : set_result, outcome);
+    if (call_method(future, done).ptr() == Py_True) return false;
+    call_method(future, is_failure ? set_exception : set_result, outcome);
     return true;
+}
+
+/// Returns false if nobody wants the outcome.
+bool resolve_future(Pending& finished) {
+    return !finished.is_given_up && settle(finished.future, outcome_of(finished), static_cast<bool>(finished.error));
 }
 
 } // namespace
 
-void deliver(Pending finished) {
+void deliver(Pending& pending) {
+    if (pending.is_turn && !pending.error) {
+        const py::object turn = std::move(pending.future);
+        settle(turn, py::none(), false);
+        return;
+    }
+    Pending finished = std::exchange(pending, {});
+    pending.is_finished = true;
     finished.region = {};
     finished.loan = {};
     if (finished.callback && finished.make_result) {

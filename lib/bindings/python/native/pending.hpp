@@ -28,6 +28,7 @@ struct Pending {
     Callback<py::object()> make_result;
     /// Runs if nobody takes the outcome, or as soon as a watched future is given up.
     Callback<void()> on_unwanted;
+    bool is_turn = false; ///< It has only a future, which wakes a task from a `WaitList`.
     bool is_given_up = false;
     bool is_finished = false;
 };
@@ -35,6 +36,6 @@ struct Pending {
 using PendingPtr = std::shared_ptr<Pending>;
 
 /// Releases the memory, and then gives the outcome to whoever waits for it. Any Python code may run meanwhile.
-void deliver(Pending finished);
+void deliver(Pending& finished);
 
 } // namespace uvrdma::python

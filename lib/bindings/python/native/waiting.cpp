@@ -6,6 +6,7 @@ namespace uvrdma::python {
 
 py::object WaitList::add() {
     const PendingPtr waiter = driver_->add_future();
+    waiter->is_turn = true;
     waiters_.push_back(waiter);
     return waiter->future;
 }

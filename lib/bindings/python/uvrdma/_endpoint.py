@@ -67,7 +67,6 @@ class Endpoint(EndpointFacts):
         self._session = session
         self._native: _native.Endpoint = native
         self._send, self._recv = native.send_and_recv()
-        self._stop_waiting = native.stop_waiting_for_message
 
     @property
     def is_open(self) -> bool:
@@ -103,7 +102,11 @@ class Endpoint(EndpointFacts):
         while not isinstance(next_step := self._recv(), bytes):
             if next_step is None:
                 self._native.raise_closed()
-            await wait_in_line(next_step, self._stop_waiting)
+            try:  # this is `wait_in_line`, without the time for its frame
+                await next_step
+            except BaseException:
+                self._native.stop_waiting_for_message(next_step)
+                raise
         return next_step
 
     def __aiter__(self) -> Endpoint:
@@ -113,7 +116,7 @@ class Endpoint(EndpointFacts):
         while not isinstance(next_step := self._recv(), bytes):
             if next_step is None:
                 raise StopAsyncIteration
-            await wait_in_line(next_step, self._stop_waiting)
+            await wait_in_line(next_step, self._native.stop_waiting_for_message)
         return next_step
 
     @overload
