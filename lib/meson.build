@@ -133,6 +133,7 @@ sources_shared_with_tool = files(
   'base/crc32c.cpp',
   'base/environment.cpp',
   'base/errors.cpp',
+  'base/uncached_copy.cpp',
   'loop/system_errors.cpp',
   'net/address.cpp',
   'net/interfaces.cpp',

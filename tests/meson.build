@@ -225,6 +225,7 @@ unit = executable(
   'unit/redial_test.cpp',
   'unit/stream_test.cpp',
   'unit/timer_test.cpp',
+  'unit/uncached_copy_test.cpp',
   'fuzz/stream_reader.cpp',
   dependencies: [test_support, internals],
   link_args: '-Wl,--wrap=sysconf',

@@ -50,4 +50,7 @@ struct UVRDMA_API LayerAccess {
     }
 };
 
+/// Copies `source` to `target`, which it must not overlap. It is faster than `memcpy` if the target is in no cache.
+UVRDMA_API void copy_past_caches(std::byte* target, std::span<const std::byte> source);
+
 } // namespace uvrdma::layering

@@ -1,3 +1,4 @@
+#include "base/uncached_copy.hpp"
 #include "endpoint/connection.hpp"
 #include "group/group_member.hpp"
 
@@ -19,6 +20,10 @@ void LayerAccess::admit_all(const Endpoint& endpoint) {
 
 void LayerAccess::admit_all(const Group& group) {
     Internals::member(group).user_calls().limits().admit_all();
+}
+
+void copy_past_caches(std::byte* target, std::span<const std::byte> source) {
+    detail::copy_past_caches(target, source);
 }
 
 } // namespace uvrdma::layering

@@ -149,7 +149,7 @@ def python_work() -> list[Work]:
     read = f"--mode bandwidth --op read --size {64 * MIB}"
     in_cpp = [ours(f"{read} --depth {depth}", "megabytes_per_second", polls=False) for depth in (1, 2)]
     return [
-        *against_streams("asyncio", 0.8, 2),
+        *against_streams("asyncio", 1, 2),
         Work("Python on asyncio: 64 MiB read into an array", "MB/s", python_peer(f"uvrdma read {64 * MIB} asyncio"),
              [Target("uvrdma in C++", in_cpp, 0.9)]),
         *against_streams("uvloop", None, None),

@@ -1,4 +1,4 @@
-"""One side of a measurement that moves 200 tensors of 1 GiB in all, on loopback. The caller prints megabytes per second.
+"""One side of moving 200 tensors of 1 GiB in all, on loopback. The caller prints megabytes per second.
 
     tensor_peer.py serve|call PORT numpy|torch WAY
 

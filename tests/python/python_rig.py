@@ -6,6 +6,12 @@
     TEST_NO_ATOMICS           if set, the device has no atomics
     TEST_LOOP                 asyncio (the default), uvloop, or serving for that of uvrdma.blocking
     TEST_SAMPLES              the folder of the built C++ samples
+
+This runs the tests whose names contain "cancel":
+
+    meson compile -C build python-stage echo_server echo_client
+    cd build/tests/python/stage
+    PYTHONPATH=$PWD TEST_SAMPLES=../../../sample_app /usr/bin/python3 -m unittest discover -s tests/python -k cancel
 """
 
 import asyncio
@@ -45,7 +51,7 @@ HAS_ATOMICS = not IS_LAB or (IS_ROCE and not os.environ.get("TEST_NO_ATOMICS"))
 # Several suites may run at once.
 GROUP = f"239.200.{os.getpid() >> 8 & 255}.{os.getpid() & 255}:{10_000 + os.getpid() % 20_000}"
 # Only a hang takes this long.
-PATIENCE = 300 if IS_LAB else 60
+PATIENCE = 300 if IS_LAB else int(os.environ.get("PAT", 60))
 # More than a peer that does not receive will take.
 STALLING_SIZE = MIB if IS_LAB else 8 * MIB
 

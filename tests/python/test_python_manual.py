@@ -2,15 +2,17 @@
 
 import asyncio
 import errno
+import hmac
 import unittest
 
 import numpy
 import uvrdma
 from numpy.typing import NDArray
-from python_rig import GROUP, HAS_ATOMICS, HOST, Rig, Test, with_rig
+from python_rig import GROUP, HAS_ATOMICS, HOST, Rig, Test, echo, with_rig
 
 COLOURS = {b"sky": b"blue"}
 COMMIT = 1
+TOKEN = b"a token"
 
 
 async def offer(session: uvrdma.Session, peer: uvrdma.Endpoint, weights: NDArray[numpy.uint64]) -> None:
@@ -58,6 +60,34 @@ async def multicast(session: uvrdma.Session, address: str, interface: str) -> tu
     return message, sender
 
 
+def check_token(request: uvrdma.Request) -> None:
+    if hmac.compare_digest(request.private_data, TOKEN):
+        request.accept()
+    else:
+        request.reject(b"wrong token")
+
+
+class Model:
+    def __init__(self, value: float) -> None:
+        self.weight = numpy.full(3, value)
+
+    def state_dict(self) -> dict[str, NDArray[numpy.float64]]:
+        return {"weight": self.weight}
+
+
+def move_model(trained: Model, served: Model, address: str) -> None:
+    with uvrdma.blocking.Session() as session:
+        publication = uvrdma.tensors.publish(session, address, trained.state_dict())  # in the trainer
+        uvrdma.tensors.fetch(session, publication.address, into=served.state_dict())  # in a server
+
+
+class BlockingManualTest(Test):
+    def test_tensors(self) -> None:
+        served = Model(0)
+        move_model(Model(7), served, f"{HOST}:0")
+        self.assertEqual(list(served.weight), [7, 7, 7])
+
+
 class ManualTest(Test):
     @with_rig
     async def test_remote_memory(self, rig: Rig) -> None:
@@ -78,6 +108,13 @@ class ManualTest(Test):
     @with_rig
     async def test_calls(self, rig: Rig) -> None:
         self.assertEqual(await make_call(rig.client_session, rig.listen(serve_calls).address), b"blue")
+
+    @with_rig
+    async def test_on_request(self, rig: Rig) -> None:
+        listener = rig.listen(echo, on_request=check_token)
+        self.assertTrue((await rig.connect(listener, private_data=TOKEN)).is_open)
+        with self.assert_fails(errno.ECONNREFUSED, "wrong token"):
+            await rig.connect(listener)
 
     @with_rig
     async def test_order(self, rig: Rig) -> None:

@@ -71,7 +71,8 @@ def fetch_in_worker(address: str) -> None:
 def publish_in_worker(pipe: Any) -> None:
     torch.set_num_threads(1)
     with uvrdma.blocking.Session() as session:
-        pipe.send(uvrdma.tensors.publish(session, f"{HOST}:0", odd_tensors(seed=3), transport=request_for(SERVER)).address)
+        published = uvrdma.tensors.publish(session, f"{HOST}:0", odd_tensors(seed=3), transport=request_for(SERVER))
+        pipe.send(published.address)
         pipe.recv()
 
 

@@ -1,6 +1,7 @@
 #include "transport/shm/record_sender.hpp"
 
 #include "base/errors.hpp"
+#include "base/uncached_copy.hpp"
 
 #include <algorithm>
 
@@ -13,6 +14,8 @@ constexpr std::size_t max_piece = 64 * kibibyte;
 constexpr std::size_t min_piece = kibibyte;
 // A ring grows to this many times the size of what is being sent.
 constexpr std::size_t works_per_ring = 4;
+// A peer that reads so much in one direction is not served from the caches.
+constexpr std::size_t long_sweep = 32 * mebibyte;
 
 } // namespace
 
@@ -53,9 +56,24 @@ void RecordSender::advance_work(std::size_t size) {
 std::size_t RecordSender::write_answer(Bytes source) {
     const std::optional<std::size_t> size = make_room(0, source.size());
     if (!size) return 0;
-    copy_bytes(ring_.body(), source.subspan(responder_.offset(), *size));
+    const Bytes piece = source.subspan(responder_.offset(), *size);
+    if (continues_long_sweep(piece, source.size() - responder_.offset())) {
+        copy_past_caches(ring_.body(), piece);
+    } else {
+        copy_bytes(ring_.body(), piece);
+    }
     responder_.advance_answer(*size);
     return commit({RecordType::answer, *size});
+}
+
+/// Between cores that share no cache, taking the ring's lines back from the reader would halve the speed of a sweep.
+bool RecordSender::continues_long_sweep(Bytes piece, std::size_t left) {
+    const auto start = reinterpret_cast<std::uintptr_t>(piece.data());
+    if (start < sweep_end_) sweep_size_ = 0;
+    const bool is_long = sweep_size_ + left >= long_sweep;
+    sweep_end_ = start + piece.size();
+    sweep_size_ += piece.size();
+    return is_long && piece.size() >= min_piece;
 }
 
 std::size_t RecordSender::write_message(Work& work) {

@@ -20,6 +20,7 @@ public:
 private:
     std::size_t write_next();
     std::size_t write_answer(Bytes source);
+    bool continues_long_sweep(Bytes piece, std::size_t left);
     std::size_t write_message(Work& work);
     std::size_t write_remotely(Work& work);
     std::size_t write_request(const Work& work);
@@ -30,6 +31,9 @@ private:
     Responder& responder_;
     RingWriter& ring_;
     RingGrowth& growth_;
+    // The answers since the peer last went back to a lower address.
+    std::uintptr_t sweep_end_ = 0;
+    std::size_t sweep_size_ = 0;
     bool was_full_ = false;
 };
 

@@ -16,14 +16,15 @@ class ReadyDescriptors {
 public:
     explicit ReadyDescriptors(int epoll) : epoll_(epoll) {}
 
-    /// A signal only ends the wait.
     std::span<const epoll_event> wait(int timeout_ms) {
-        const int count = epoll_wait(epoll_, events_.data(), static_cast<int>(events_.size()), timeout_ms);
-        return std::span(events_).first(static_cast<std::size_t>(std::max(count, 0)));
+        count_ = epoll_wait(epoll_, events_.data(), static_cast<int>(events_.size()), timeout_ms);
+        return std::span(events_).first(static_cast<std::size_t>(std::max(count_, 0)));
     }
+    bool was_interrupted() const { return count_ < 0; }
 
 private:
     int epoll_;
+    int count_ = 0;
     std::array<epoll_event, 16> events_{};
 };
 
@@ -40,7 +41,7 @@ void serve(Driver& driver, ReadyDescriptors& ready, int timeout_ms) {
     for (std::uint64_t now_ns = uv_hrtime(); UnlockedStay::lasts() && now_ns < deadline_ns; now_ns = uv_hrtime()) {
         const auto left_ms = static_cast<int>((deadline_ns - now_ns + ns_per_ms - 1) / ns_per_ms);
         const std::span<const epoll_event> events = ready.wait(unattended.may_sleep_for(left_ms));
-        if (!std::ranges::all_of(events, is_drivers)) return;
+        if (ready.was_interrupted() || !std::ranges::all_of(events, is_drivers)) return;
         unattended.poll(!events.empty());
     }
 }
@@ -50,18 +51,12 @@ void serve(Driver& driver, ReadyDescriptors& ready, int timeout_ms) {
 py::list serve_and_select(Driver& driver, int epoll, py::handle seconds) {
     ReadyDescriptors ready(epoll);
     const int timeout_ms = to_milliseconds(seconds);
-    std::span<const epoll_event> events;
-    if (timeout_ms == 0) {
-        events = ready.wait(0); // to let go of the GIL for this could cost 5 ms
-    } else if (driver.can_be_unattended()) {
-        serve(driver, ready, timeout_ms);
-        events = ready.wait(0);
-    } else {
-        events = ready.wait(0);
-        if (events.empty()) {
-            const ReleasedGil released;
-            events = ready.wait(timeout_ms);
-        }
+    const bool serves = timeout_ms > 0 && driver.can_be_unattended();
+    if (serves) serve(driver, ready, timeout_ms);
+    std::span<const epoll_event> events = ready.wait(0); // to let go of the GIL for this could cost 5 ms
+    if (events.empty() && timeout_ms > 0 && !serves) {
+        const ReleasedGil released;
+        events = ready.wait(timeout_ms);
     }
 
     py::list list;

@@ -1,10 +1,25 @@
 #include "strided_copy.hpp"
 
+#include <uvrdma/layer.hpp>
+
 #include <algorithm>
 #include <cstring>
+#include <functional>
 
 namespace uvrdma::python {
 namespace {
+
+// A run of this size is taken for a part of a model, which no cache holds.
+constexpr std::size_t long_run = std::size_t{64} << 10;
+
+void copy_run(std::byte* to, const std::byte* from, std::size_t size) {
+    const std::less is_before;
+    if (size >= long_run && !(is_before(to, from + size) && is_before(from, to + size))) {
+        layering::copy_past_caches(to, {from, size});
+    } else {
+        std::memmove(to, from, size);
+    }
+}
 
 /// Elements along the last axis of an array.
 struct Row {
@@ -60,14 +75,14 @@ template <class Copy> void for_each_run(const ArrayView& view, std::ptrdiff_t of
 
 void copy_out_of(const ArrayView& array, std::span<std::byte> bytes) {
     for_each_run(array, 0, std::ssize(bytes), [bytes](const std::byte* run, std::ptrdiff_t at, std::ptrdiff_t size) {
-        std::memmove(bytes.data() + at, run, static_cast<std::size_t>(size));
+        copy_run(bytes.data() + at, run, static_cast<std::size_t>(size));
     });
 }
 
 void copy_into(const ArrayView& array, std::size_t offset, std::span<const std::byte> bytes) {
     const auto first = static_cast<std::ptrdiff_t>(offset);
     for_each_run(array, first, std::ssize(bytes), [bytes](std::byte* run, std::ptrdiff_t at, std::ptrdiff_t size) {
-        std::memmove(run, bytes.data() + at, static_cast<std::size_t>(size));
+        copy_run(run, bytes.data() + at, static_cast<std::size_t>(size));
     });
 }
 

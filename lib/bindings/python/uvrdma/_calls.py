@@ -39,7 +39,12 @@ class Call:
 
     @property
     def time_left(self) -> float | None:
-        """The seconds that are left of the caller's timeout, if it has one. They run from the call's arrival."""
+        """The seconds that are left of the caller's timeout, if it has one. They run from the call's arrival.
+
+        If handlers block the event loop, the library reads its input before each of them begins, and when one asks for
+        this or `is_cancelled`. The time runs from that read, so it may seem longer than it is by the work of one
+        handler. An overloaded server should therefore raise an `OSError` if this is under twice a call's work.
+        """
         return self._native.time_left()
 
 
@@ -68,7 +73,7 @@ class Calls:
         """The endpoint, for its addresses and its reads and writes."""
 
     def serve(self, handler: Callable[[Call], Awaitable[Buffer | None]]) -> None:
-        """Runs `handler(call)` in a task for each of the peer's calls, and replies with what it returns.
+        """Runs `handler(call)` in a task for each of the peer's calls, and replies with a copy of what it returns.
 
         An `OSError` that it raises reaches the caller with its errno and text. Any other exception goes to asyncio's
         exception handler, and the caller gets EIO. The task is cancelled if the caller gives up or the connection

@@ -19,26 +19,32 @@ _DEVICE_NAMES = {
 def require_host(device_type: int, number: int, name: str) -> None:
     if device_type not in _HOST_TYPES:
         device = _DEVICE_NAMES.get(device_type, f"DLPack type {int(device_type)}")
-        raise ValueError(f"{name} is on {device} device {number}, and uvrdma reaches only host memory")
+        raise _not_in_host_memory(name, f"{device} device {number}")
+
+
+def _not_in_host_memory(name: str, device: str) -> ValueError:
+    return ValueError(f"{name} is on {device}, and uvrdma reaches only host memory")
 
 
 def take_capsule(tensor: Any, name: str) -> object:
-    if hasattr(tensor, "__dlpack_device__"):
+    torch: Any = sys.modules.get("torch")
+    if isinstance(tensor, getattr(torch, "Tensor", ())):
+        if not tensor.is_cpu:
+            raise _not_in_host_memory(name, f"the device {tensor.device}")
+        tensor = _detach(torch, tensor, name)
+    elif hasattr(tensor, "__dlpack_device__"):
         device_type, number = tensor.__dlpack_device__()
         require_host(device_type, number, name)
-    torch = sys.modules.get("torch")
-    if isinstance(tensor, getattr(torch, "Tensor", ())):
-        tensor = _detach(tensor, name)
     try:
         return tensor.__dlpack__(max_version=(1, 1), copy=False)
     except TypeError:  # it is older than DLPack 1.0
         return tensor.__dlpack__()
 
 
-def _detach(tensor: Any, name: str) -> Any:
+def _detach(torch: Any, tensor: Any, name: str) -> Any:
     """PyTorch exports no parameter as it is. It does export two kinds of tensor whose memory lacks their values."""
     if tensor.is_neg():
         raise ValueError(f"{name} is negated only by a flag: use resolve_neg()")
-    if str(tensor.layout) == "torch.strided" and tensor.numel() > 0 and tensor.untyped_storage().nbytes() == 0:
+    if tensor.layout is torch.strided and tensor.untyped_storage().nbytes() == 0 and tensor.numel() > 0:
         raise ValueError(f"{name} has no memory, since its storage was freed")
     return tensor.detach()

@@ -10,7 +10,6 @@ from ._values import Access, Buffer, Segments
 
 _KeyParts = tuple[int, int, int, str]
 _Keywords = dict[str, Any]
-_Ask = Callable[[Request], object]
 _DlpackType = tuple[int, int, int]
 _Recv = Callable[[], bytes | Future[None] | None]
 
@@ -108,7 +107,12 @@ class Session:
     def __init__(self, loop: AbstractEventLoop, keywords: _Keywords, /) -> None: ...
 
     def listen(
-        self, address: str, start: Callable[[Endpoint], object], ask: _Ask | None, keywords: _Keywords, /
+        self,
+        address: str,
+        start: Callable[[Endpoint], object],
+        ask: Callable[[Request], object] | None,
+        keywords: _Keywords,
+        /,
     ) -> Listener: ...
 
     def keep_connected(self, address: str, start: Callable[[Endpoint], object], keywords: _Keywords, /) -> Attempt: ...

@@ -1,6 +1,6 @@
 """Reads a snapshot into tensors, piece by piece.
 
-The pieces pass through a few small buffers, which stay in the processor's cache. So the library is never lent a
+The pieces pass through two buffers, which stay in the processor's cache. So the library is never lent a
 tensor, whose memory PyTorch may free at any time, and an adapter has no tensor to register.
 """
 
@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 from .. import Endpoint, RemoteKey, Session, Tensor
 from ._catalogue import aligned
 
-PIECE_SIZE = 1 << 20
-PIECES_UNDER_WAY = 4
+PIECE_SIZE = 4 << 20
+PIECES_UNDER_WAY = 2
 
 
 class Part(NamedTuple):
@@ -40,8 +40,10 @@ async def read_tensors(
     under_way: deque[Read] = deque()
     try:
         for parts in _cut_into_pieces(targets):
-            is_full = len(under_way) == PIECES_UNDER_WAY
-            buffer = await _finish(under_way.popleft()) if is_full else session.allocate(PIECE_SIZE)
+            if len(under_way) == PIECES_UNDER_WAY:
+                buffer = await _finish(under_way.popleft())
+            else:
+                buffer = session.allocate(aligned(parts[-1].in_piece + parts[-1].size))  # only the last is smaller
             segments = [(part.in_piece, part.in_snapshot, part.size) for part in parts]
             under_way.append(Read(publisher.read_many(key, buffer, segments), buffer, parts))
         while under_way:
