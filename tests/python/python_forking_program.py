@@ -112,13 +112,21 @@ async def wait_for_child(process: int) -> None:
     assert ended[1] == 0, ended
 
 
+def fork_in_task() -> int:
+    loop = asyncio.get_running_loop()
+    process = os.fork()
+    if process == 0 and sys.version_info >= (3, 14):
+        asyncio._set_running_loop(loop)  # otherwise no child can leave its task, with or without uvrdma
+    return process
+
+
 async def fork_within_blocks(way: str) -> None:
     await parent.set_up()
     async with parent.rig.server_session, parent.rig.client_session, parent.client, parent.group:
         with parent.listener, parent.region:
             if way == "pool":
                 await use_pool()
-            elif process := os.fork():
+            elif process := fork_in_task():
                 await wait_for_child(process)
                 await parent.check()
             elif way == "exit":

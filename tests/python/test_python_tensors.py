@@ -291,7 +291,7 @@ class BlockingTensorsTest(BlockingTest):
         model = {"small": b"odd", "large": pattern(scaled(48, 12) * MIB + 1)}
         address = publish(self.server_session, model).address
         if IS_LAB and os.getuid() != 0:
-            with self.assert_fails(errno.ENOMEM, "publisher cannot serve.*ulimit -l"):
+            with self.assert_fails(errno.ENOMEM, "publisher cannot serve.*locked-memory limit"):
                 fetch(self.client_session, address)
             return
         fetched = fetch(self.client_session, address)

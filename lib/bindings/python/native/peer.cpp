@@ -1,5 +1,6 @@
 #include "peer.hpp"
 
+#include "convert.hpp"
 #include "hooks.hpp"
 
 #include <uvrdma/layer.hpp>

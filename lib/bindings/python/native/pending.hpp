@@ -35,7 +35,8 @@ struct Pending {
 
 using PendingPtr = std::shared_ptr<Pending>;
 
-/// Releases the memory, and then gives the outcome to whoever waits for it. Any Python code may run meanwhile.
-void deliver(Pending& finished);
+/// Empties `pending`, releases its memory, and then gives the outcome to whoever waits for it. Any Python code may run
+/// meanwhile.
+void deliver(Pending& pending);
 
 } // namespace uvrdma::python

@@ -18,7 +18,7 @@ void WaitList::withdraw(py::handle future) {
         wake_one();
         return;
     }
-    const PendingPtr waiter = *found;
+    const PendingPtr waiter = std::move(*found);
     waiters_.erase(found);
     driver_->discard(waiter);
 }
