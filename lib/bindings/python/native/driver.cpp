@@ -113,6 +113,10 @@ DriverPtr Driver::start(const py::object& asyncio_loop, SessionOptions options) 
     return driver;
 }
 
+bool Driver::is_own_loop_running() const {
+    return running_loop().is(asyncio_loop_) && is_on_thread() && !is_inherited();
+}
+
 void Driver::require_own_loop() const {
     if (is_stopped()) return;
     const py::object loop = running_loop();

@@ -69,6 +69,7 @@ public:
     /// What asyncio watches.
     int descriptor() const { return uv_backend_fd(&uv_loop_); }
     bool can_be_unattended() const;
+    bool is_own_loop_running() const;
     /// Throws if another event loop is running, whose tasks nobody would wake.
     void require_own_loop() const;
     /// Throws `Errc::closed` once it is stopped.

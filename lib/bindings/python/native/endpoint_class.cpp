@@ -8,14 +8,14 @@
 namespace uvrdma::python {
 namespace {
 
-// `send` and `recv` are plain C functions, because pybind11's dispatch would be a good part of a round trip.
+// These two are plain C functions, because pybind11's dispatch would be a good part of a round trip.
 
 Peer& peer_in(PyObject* capsule) {
     return **static_cast<PeerPtr*>(PyCapsule_GetPointer(capsule, nullptr));
 }
 
 PyObject* send_directly(PyObject* capsule, PyObject* message) try {
-    return peer_in(capsule).send(message).release().ptr();
+    return py::bool_(peer_in(capsule).try_send_at_once(message)).release().ptr();
 } catch (const std::exception&) {
     return raise_in_python();
 }
@@ -27,7 +27,7 @@ PyObject* recv_directly(PyObject* capsule, PyObject* /*nothing*/) try {
 }
 
 py::tuple send_and_recv(const PeerPtr& peer) {
-    static PyMethodDef send{"send", send_directly, METH_O, nullptr};
+    static PyMethodDef send{"try_send", send_directly, METH_O, nullptr};
     static PyMethodDef recv{"recv", recv_directly, METH_NOARGS, nullptr};
     const py::capsule capsule(new PeerPtr(peer), [](void* kept) { delete static_cast<PeerPtr*>(kept); });
     return py::make_tuple(checked(PyCFunction_New(&send, capsule.ptr())),
@@ -169,6 +169,7 @@ void define_endpoint(py::module_& module) {
              [](const Peer& peer, py::handle future) { peer.mailbox().receivers().withdraw(future); })
         .def("put_back", [](const Peer& peer, const py::bytes& message) { peer.mailbox().put_back(message); })
         .def("raise_closed", &Peer::throw_closed)
+        .def("send", &Peer::send)
         .def("write", write)
         .def("write_and_notify", write_and_notify)
         .def("write_many", write_many)

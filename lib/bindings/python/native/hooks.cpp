@@ -18,7 +18,7 @@ struct DriverHook {
 };
 
 py::handle driver_hook_type;
-py::handle asyncio_module;
+py::handle get_running_loop;
 py::handle futures_module;
 
 DriverHook& hook_in(PyObject* object) {
@@ -66,20 +66,17 @@ py::object make_driver_hook_type() {
 } // namespace
 
 void define_hooks(py::module_& module) {
-    asyncio_module = py::module_::import("asyncio").release();
+    get_running_loop = py::object(py::module_::import("asyncio").attr("get_running_loop")).release();
     futures_module = py::module_::import("uvrdma._futures").release();
     driver_hook_type = make_driver_hook_type().release();
     py::class_<Hook>(module, "_Hook").def("__call__", [](Hook& hook) { hook.action(); });
 }
 
 py::object running_loop() {
-    static const py::handle name = interned("get_running_loop");
-    try {
-        return call_method(asyncio_module, name);
-    } catch (const py::error_already_set& error) {
-        if (!error.matches(PyExc_RuntimeError)) throw;
-        return py::none();
-    }
+    if (PyObject* const loop = PyObject_CallNoArgs(get_running_loop.ptr())) return checked(loop);
+    if (!PyErr_ExceptionMatches(PyExc_RuntimeError)) throw py::error_already_set();
+    PyErr_Clear();
+    return py::none();
 }
 
 py::object make_runner(DriverPtr driver) {

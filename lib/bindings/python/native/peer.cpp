@@ -68,7 +68,6 @@ void Peer::throw_closed() {
 
 py::object Peer::send(py::handle message) {
     const Driver::Entry entry(*driver_);
-    if (PyBytes_CheckExact(message.ptr()) && try_send_copy(room_in(message))) return py::none();
     Loan loan = Loan::to_read(message, "the message");
     require_messages();
     const bool is_answer = count_answer();
@@ -92,8 +91,10 @@ py::object Peer::send(py::handle message) {
     });
 }
 
-/// The usual send, which needs no loan and no future.
-bool Peer::try_send_copy(std::span<const std::byte> message) {
+bool Peer::try_send_at_once(py::handle bytes) {
+    if (!PyBytes_CheckExact(bytes.ptr()) || !driver_->is_own_loop_running()) return false;
+    const Driver::Entry entry(*driver_);
+    const std::span<const std::byte> message = room_in(bytes);
     const bool is_small = message.size() <= std::min(max_copied_size, endpoint_.max_message_size());
     if (!is_small || calls_ || !endpoint_.is_open() || !has_room_for(message.size())) return false;
     endpoint_.send(message);

@@ -30,6 +30,8 @@ public:
     void throw_closed();
     /// Queues the message. Returns a future, or None if its owner need not wait.
     py::object send(py::handle message);
+    /// The usual send: a small `bytes` for which there is room. Returns false, with nothing done, for any other.
+    bool try_send_at_once(py::handle bytes);
     /// Queues an operation, and returns its future. It keeps `loan` and `target` until it has finished.
     py::object submit(Loan loan, Start start, py::object target = {});
 
@@ -68,7 +70,6 @@ public:
     void close_from_any_thread();
 
 private:
-    bool try_send_copy(std::span<const std::byte> message);
     bool count_answer();
     bool has_room_for(std::size_t size) const;
     void send_and_keep(Loan& message, Completion done);

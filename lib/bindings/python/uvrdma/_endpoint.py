@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Final, overload
 from . import _native
 from ._futures import WatchedFuture, wait_in_line
 from ._memory import RemoteKey
-from ._starting import Operation, start
+from ._starting import Operation, finished_operation, start
 from ._values import Buffer, Counters, Protocol, Segments, Transport
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ class Endpoint(EndpointFacts):
         super().__init__(self._facts)
         self._session = session
         self._native: _native.Endpoint = native
-        self._send, self._recv = native.send_and_recv()
+        self._try_send, self._recv = native.send_and_recv()
 
     @property
     def is_open(self) -> bool:
@@ -91,7 +91,9 @@ class Endpoint(EndpointFacts):
         after each message are dropped and do not raise. So a loop that answers gets every message. The drop is logged
         unless a later `await` raises the end.
         """
-        return start(self._session, self._send, message)
+        if self._try_send(message):
+            return finished_operation()
+        return start(self._session, self._native.send, message)
 
     async def recv(self) -> bytes:
         """The next message. If this is cancelled, the message stays for the next call.

@@ -34,7 +34,7 @@ def start(session: Session, begin: Begin, *arguments: object) -> Operation[Any]:
         future = begin(*arguments)
     except Exception as error:
         return _failed_operation(error)
-    return _finished_operation() if future is None else _StartedOperation(future)
+    return finished_operation() if future is None else _StartedOperation(future)
 
 
 async def _start_when_awaited(session: Session, begin: Begin, arguments: tuple[object, ...]) -> Any:
@@ -50,7 +50,7 @@ async def _failed_operation(error: Exception) -> NoReturn:
         del error  # its traceback holds this frame, and a cycle would keep the caller's objects alive
 
 
-async def _finished_operation() -> None:
+async def finished_operation() -> None:
     pass
 
 
