@@ -51,7 +51,7 @@ HAS_ATOMICS = not IS_LAB or (IS_ROCE and not os.environ.get("TEST_NO_ATOMICS"))
 # Several suites may run at once.
 GROUP = f"239.200.{os.getpid() >> 8 & 255}.{os.getpid() & 255}:{10_000 + os.getpid() % 20_000}"
 # Only a hang takes this long.
-PATIENCE = 300 if IS_LAB else int(os.environ.get("PAT", 60))
+PATIENCE = 300 if IS_LAB else 60
 # More than a peer that does not receive will take.
 STALLING_SIZE = MIB if IS_LAB else 8 * MIB
 

@@ -14,7 +14,7 @@ import numpy
 import uvrdma
 from python_rig import (CLIENT, HOST, IS_LAB, KIB, MIB, PATIENCE, SERVER, BlockingTest, OnlyDlpack, Rig, Test, echo,
                         in_thread, pattern, request_for, scaled, started, until, with_rig)
-from uvrdma.tensors import _catalogue, _publishing, _reading
+from uvrdma.tensors import _catalogue, _publisher, _reading
 
 ANY_PORT = f"{HOST}:0"
 
@@ -218,7 +218,7 @@ class VersionsTest(Test):
     async def test_stalled_fetchers_keep_only_so_many_old_versions(self, rig: Rig) -> None:
         address = (await publish(rig.server_session, version(0))).address
         stalled = []
-        with mock.patch.object(_publishing, "MAX_OLD_BYTES", 0):
+        with mock.patch.object(_publisher, "MAX_OLD_BYTES", 0):
             for number in range(1, 6):
                 peer = await rig.client_session.connect(address, transport=request_for(CLIENT))
                 stalled.append((peer, _catalogue.unpack_key(await peer.recv()).slice(0, 4)))
@@ -232,7 +232,7 @@ class VersionsTest(Test):
     async def test_a_fetch_whose_version_is_withdrawn_says_so(self, rig: Rig) -> None:
         address = (await publish(rig.server_session, version(1))).address
         fetching = await self.start_fetch(rig, address)
-        with mock.patch.multiple(_publishing, MAX_OLD_BYTES=0, MAX_OLD_SNAPSHOTS=0):
+        with mock.patch.multiple(_publisher, MAX_OLD_BYTES=0, MAX_OLD_SNAPSHOTS=0):
             await publish(rig.server_session, version(2), address)
         with self.assert_fails(errno.ESTALE, "fetch again"):
             await fetching
@@ -246,7 +246,7 @@ class VersionsTest(Test):
             memories.append(weakref.ref(memory))
             return memory.data
 
-        with mock.patch.object(_publishing, "allocate", allocate):
+        with mock.patch.object(_publisher, "allocate", allocate):
             publication = await publish(rig.server_session, version(1))
             fetching = await self.start_fetch(rig, publication.address)
             for number in (2, 3):

@@ -90,6 +90,7 @@ python.install_sources(
   'uvrdma/tensors/_arrays.py',
   'uvrdma/tensors/_catalogue.py',
   'uvrdma/tensors/_fetching.py',
+  'uvrdma/tensors/_publisher.py',
   'uvrdma/tensors/_publishing.py',
   'uvrdma/tensors/_reading.py',
   'uvrdma/tensors/_running.py',
