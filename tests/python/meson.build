@@ -57,7 +57,8 @@ foreach name, variables : variables_of_test
 endforeach
 
 # `tests/run pytorch` names a Python that has it.
-if run_command(python, '-c', 'import importlib.util as u; exit(not u.find_spec("torch"))', check: false).returncode() == 0
+look_for_pytorch = 'import importlib.util, sys; sys.exit(not importlib.util.find_spec("torch"))'
+if run_command(python, '-c', look_for_pytorch, check: false).returncode() == 0
   foreach name, variables : {'PyTorch on TCP': {}, 'PyTorch on shared memory': {'TEST_SHARED_MEMORY': '1'}}
     test(
       name,

@@ -76,7 +76,7 @@ ArrayView ArrayView::of_dlpack(py::handle owner, const char* name) {
     return array;
 }
 
-void ArrayView::Release::operator()(Py_buffer* view) const {
+[[gnu::noinline]] void ArrayView::Release::operator()(Py_buffer* view) const {
     ThreadExitGuard guard; // freeing an mmap or an array lets other threads run
     PyBuffer_Release(view);
     guard.note_return();

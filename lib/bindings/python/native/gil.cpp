@@ -13,7 +13,7 @@ thread_local PyThreadState* state_of_stay = nullptr;
 int open_stays = 0;
 int bans = 0;
 
-void take_gil(PyThreadState* state) {
+[[gnu::noinline]] void take_gil(PyThreadState* state) {
     ThreadExitGuard guard;
     PyEval_RestoreThread(state);
     guard.note_return();
