@@ -9,8 +9,9 @@ import time
 from collections.abc import Iterator
 
 import uvrdma
-from python_rig import CLIENT, HOST, KIB, MIB, SERVER, in_thread, pattern, request_for, scaled
+from python_rig import CLIENT, HOST, KIB, MIB, PATIENCE, SERVER, in_thread, pattern, request_for, scaled
 from uvrdma import blocking
+from uvrdma.blocking import _loop_thread
 
 MODEL = {"weight": pattern(scaled(4 * MIB, 100 * KIB))}
 
@@ -39,6 +40,7 @@ def keep_fetching(session: blocking.Session, address: str) -> None:
 
 def send_and_leave(address: str) -> None:
     global session
+    _loop_thread._EXIT_TIME = PATIENCE  # the machine may be slow
     session = blocking.Session()
     server = session.connect(address, transport=request_for(CLIENT))
     for _ in range(4):

@@ -14,6 +14,7 @@ import socket
 import threading
 import time
 import unittest
+import weakref
 from collections.abc import Callable
 from typing import Any
 from unittest import mock
@@ -29,6 +30,11 @@ from uvrdma.blocking import _handler_threads
 def echo(peer: blocking.Endpoint) -> None:
     for message in peer:
         peer.send(message)
+
+
+def allow_ctrl_c(test: unittest.TestCase) -> None:
+    """The tests may have been started without it."""
+    test.addCleanup(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
 
 
 class SurfaceTest(unittest.TestCase):
@@ -129,7 +135,10 @@ class ThreadsTest(BlockingTest):
             wait_until(lambda: gc.collect() >= 0 and threading.active_count() <= threads)
         self.assertEqual(self.server_session.counters().messages_received, 1)
 
-        address = uvrdma.tensors.publish(blocking.Session(), f"{HOST}:0", {"kept": b"1"}).address
+        session = blocking.Session()
+        address = uvrdma.tensors.publish(session, f"{HOST}:0", {"kept": b"1"}).address
+        self.addCleanup(blocking.Session.abort, weakref.proxy(session))
+        del session
         gc.collect()
         self.assertEqual(list(uvrdma.tensors.fetch(self.client_session, address)), ["kept"])
 
@@ -159,8 +168,7 @@ class GivingUpTest(BlockingTest):
         address = f"{HOST}:{silent.getsockname()[1]}"
         software = uvrdma.Transport.software
         stalled, _ = self.pair(max_queued_bytes=KIB, close_timeout=float("inf"))
-        stalled.send(bytes(8))
-        self.assertRaises(TimeoutError, stalled.send, bytes(STALLING_SIZE), timeout=0)
+        stalled.send(bytes(STALLING_SIZE))  # the oldest operation needs no room, but never finishes
         calls = blocking.Calls(self.pair()[0])
         group = self.client_session.join(GROUP, network_interface=HOST)
         session = self.client_session
@@ -179,7 +187,7 @@ class GivingUpTest(BlockingTest):
 
     def interrupt_after(self, seconds: float) -> None:
         """The signal goes to another thread, which is the harder case."""
-        self.addCleanup(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
+        allow_ctrl_c(self)
         threading.Timer(seconds, signal.raise_signal, [signal.SIGINT]).start()
 
     def test_each_wait_has_a_timeout(self) -> None:
@@ -274,6 +282,7 @@ class HandlersTest(BlockingTest):
             if call.method == 1:
                 raise OSError(errno.EDQUOT, "as planned")
             events.put("begun")
+            signal.raise_signal(signal.SIGINT)
             wait_until(lambda: call.is_cancelled)
             time.sleep(0.05)
             events.put("returned")
@@ -284,8 +293,9 @@ class HandlersTest(BlockingTest):
         client.flush()
         served.serve(answer)
         self.assertEqual(getattr(early.exception(PATIENCE), "errno"), errno.EDQUOT)
-        with self.assertRaises(TimeoutError):
-            calls.call(2, timeout=scaled(1, 10) / 2, on_settled=lambda: events.put("settled"))
+        allow_ctrl_c(self)
+        with self.assertRaises(KeyboardInterrupt):
+            calls.call(2, on_settled=lambda: events.put("settled"))
         self.assertEqual([events.get(timeout=PATIENCE) for _ in range(3)], ["begun", "returned", "settled"])
 
     def test_the_number_of_handlers_is_limited(self) -> None:

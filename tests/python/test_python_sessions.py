@@ -184,6 +184,12 @@ class LoopTest(Test):
         self.addCleanup(loop.close)
         rig, client, server = loop.run_until_complete(set_up())
         self.assertRaisesRegex(RuntimeError, "another event loop", asyncio.run, client.send(b"stray"))
+        self.assertRaisesRegex(RuntimeError, "another event loop", asyncio.run, server.recv())
+
+        async def listen() -> None:
+            rig.listen(echo)
+
+        self.assertRaisesRegex(RuntimeError, "another event loop", asyncio.run, listen())
         loop.run_until_complete(client.send(b"own"))
         self.assertEqual(loop.run_until_complete(server.recv()), b"own")
         loop.run_until_complete(rig.server_session.close())

@@ -27,7 +27,11 @@ Error session_aborted() {
     return {std::errc::connection_aborted, "the session was aborted, or its event loop was closed"};
 }
 
-Driver::Entry::Entry(Driver& driver) : driver_(driver) {
+Driver::Entry::Entry(Driver& driver) : Entry(driver, {}) {
+    driver.require_own_loop();
+}
+
+Driver::Entry::Entry(Driver& driver, WithoutLoopCheck /*tag*/) : driver_(driver) {
     if (driver.is_inherited()) {
         throw std::runtime_error("this object belongs to the process that made its session: make a new Session after "
                                  "a fork");
@@ -148,7 +152,6 @@ PendingPtr Driver::add() {
 
 PendingPtr Driver::add_future() {
     static const py::handle create_future = interned("create_future");
-    require_own_loop();
     session();
     py::object future = call_method(asyncio_loop_, create_future);
     PendingPtr pending = add();
@@ -157,7 +160,6 @@ PendingPtr Driver::add_future() {
 }
 
 PendingPtr Driver::add_watched_future() {
-    require_own_loop();
     session();
     auto pending = std::make_shared<Pending>();
     auto on_given_up = [weak_driver = weak_from_this(), weak_pending = std::weak_ptr(pending)] {

@@ -20,10 +20,15 @@ namespace uvrdma::python {
 /// library halfway. The GIL alone guards this state, and tasks resume through asyncio's scheduler.
 class Driver : public std::enable_shared_from_this<Driver> {
 public:
-    /// Brackets each call from Python. It checks the process and the thread, and at its end plans the next run.
+    /// Brackets each call from Python. It checks the process, the thread and the running loop, and at its end plans
+    /// the next run.
     class Entry {
     public:
+        /// For the path of each message. Asking for the running loop can cost a system call.
+        struct WithoutLoopCheck {};
+
         explicit Entry(Driver& driver);
+        Entry(Driver& driver, WithoutLoopCheck);
         Entry(const Entry&) = delete;
         Entry& operator=(const Entry&) = delete;
         ~Entry() { driver_.plan_next_run(); }

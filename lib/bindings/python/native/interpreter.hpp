@@ -27,7 +27,7 @@ inline py::object checked(PyObject* result) {
 
 /// At exit, Python before 3.14 ends a daemon thread by unwinding its stack, and the destructors on that stack would
 /// then use the interpreter without the GIL. Like later versions of Python, this lets such a thread sleep instead.
-/// Its function must not be inlined into a destructor, where GCC would terminate the program without running it.
+/// Its function must not be inlined into a destructor, where a compiler may terminate without any unwinding.
 class ThreadExitGuard {
 public:
     ThreadExitGuard() = default;

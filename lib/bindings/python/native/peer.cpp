@@ -46,7 +46,7 @@ Peer::Peer(const DriverPtr& driver, const Endpoint& endpoint, const PlainRoomPtr
       on_end_(std::move(on_end)) {}
 
 py::object Peer::recv() {
-    const Driver::Entry entry(*driver_);
+    const Driver::Entry entry(*driver_, Driver::Entry::WithoutLoopCheck());
     require_messages();
     if (py::object message = mailbox_->take()) {
         answers_left_ = max_answers;
@@ -57,6 +57,7 @@ py::object Peer::recv() {
         lost_work_->log_drops_unless_heard();
         return py::none();
     }
+    driver_->require_own_loop();
     mailbox_->open();
     return mailbox_->receivers().add();
 }
@@ -93,7 +94,7 @@ py::object Peer::send(py::handle message) {
 
 bool Peer::try_send_at_once(py::handle bytes) {
     if (!PyBytes_CheckExact(bytes.ptr()) || !driver_->is_own_loop_running()) return false;
-    const Driver::Entry entry(*driver_);
+    const Driver::Entry entry(*driver_, Driver::Entry::WithoutLoopCheck());
     const std::span<const std::byte> message = room_in(bytes);
     const bool is_small = message.size() <= std::min(max_copied_size, endpoint_.max_message_size());
     if (!is_small || calls_ || !endpoint_.is_open() || !has_room_for(message.size())) return false;

@@ -140,11 +140,6 @@ public:
         return true;
     }
 
-    void require_own_loop() const {
-        const Driver::Entry entry(*driver_);
-        driver_->require_own_loop();
-    }
-
     void abort() const {
         const Driver::Entry entry(*driver_);
         driver_->abort();
@@ -214,7 +209,6 @@ void define_session(py::module_& module) {
         .def("close", &Self::close)
         .def("serve_and_select", [](const Self& self, int epoll,
                                     py::handle seconds) { return serve_and_select(*self.driver(), epoll, seconds); })
-        .def("require_own_loop", &Self::require_own_loop)
         .def("is_inherited", [](const Self& self) { return self.driver()->is_inherited(); })
         .def("close_unawaited", &Self::close_unawaited)
         .def("abort", &Self::abort);

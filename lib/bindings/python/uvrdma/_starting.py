@@ -29,7 +29,7 @@ def start(session: Session, begin: Begin, *arguments: object) -> Operation[Any]:
     except RuntimeError:
         is_on_loop = False
     if not is_on_loop:
-        return _start_when_awaited(session, begin, arguments)
+        return _start_when_awaited(begin, arguments)
     try:
         future = begin(*arguments)
     except Exception as error:
@@ -37,8 +37,7 @@ def start(session: Session, begin: Begin, *arguments: object) -> Operation[Any]:
     return finished_operation() if future is None else _StartedOperation(future)
 
 
-async def _start_when_awaited(session: Session, begin: Begin, arguments: tuple[object, ...]) -> Any:
-    session._native.require_own_loop()
+async def _start_when_awaited(begin: Begin, arguments: tuple[object, ...]) -> Any:
     future = begin(*arguments)
     return None if future is None else await future
 
