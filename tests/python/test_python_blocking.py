@@ -230,6 +230,25 @@ class GivingUpTest(BlockingTest):
         sending.result(PATIENCE)
         self.assertEqual(received, messages)
 
+    def test_a_result_that_ctrl_c_keeps_from_its_caller_is_taken_back(self) -> None:
+        client, server = self.pair()
+        listener = self.listen(echo)
+        with self.listen(echo) as closed:
+            free_address = closed.address
+        memory = bytearray(8)
+        for message in (b"first", b"second"):
+            client.send(message)
+        with mock.patch("uvrdma.blocking._errand.Errand.outcome", side_effect=KeyboardInterrupt):
+            self.assertRaises(KeyboardInterrupt, server.recv)
+            self.assertRaises(KeyboardInterrupt, next, server)
+            self.assertRaises(KeyboardInterrupt, self.connect, listener)
+            self.assertRaises(KeyboardInterrupt, self.server_session.listen, free_address, echo)
+            self.assertRaises(KeyboardInterrupt, self.server_session.expose, memory, Access.read)
+        self.assertEqual([server.recv(timeout=PATIENCE) for _ in range(2)], [b"first", b"second"])
+        self.assertFalse(is_held(memory))
+        self.server_session.listen(free_address, echo)
+        wait_until(lambda: self.client_session.endpoints() == [client])
+
     def test_a_timeout_holds_while_the_sessions_thread_is_stuck(self) -> None:
         client, server = self.pair()
         client.send(b"kept")
