@@ -24,7 +24,7 @@ import uvrdma
 from python_rig import (CLIENT, GROUP, HAS_ATOMICS, HOST, KIB, PATIENCE, STALLING_SIZE, BlockingTest, count_descriptors,
                         in_thread, is_held, pattern, request_for, scaled, wait_until)
 from uvrdma import Access, blocking
-from uvrdma.blocking import _handler_threads
+from uvrdma.blocking import _errand, _handler_threads
 
 
 def echo(peer: blocking.Endpoint) -> None:
@@ -238,7 +238,14 @@ class GivingUpTest(BlockingTest):
         memory = bytearray(8)
         for message in (b"first", b"second"):
             client.send(message)
-        with mock.patch("uvrdma.blocking._errand.Errand.outcome", side_effect=KeyboardInterrupt):
+        outcome = _errand.Errand.outcome
+
+        def interrupt_main_thread(errand: _errand.Errand[object]) -> object:
+            if threading.current_thread() is threading.main_thread():
+                raise KeyboardInterrupt
+            return outcome(errand)
+
+        with mock.patch.object(_errand.Errand, "outcome", interrupt_main_thread):
             self.assertRaises(KeyboardInterrupt, server.recv)
             self.assertRaises(KeyboardInterrupt, next, server)
             self.assertRaises(KeyboardInterrupt, self.connect, listener)

@@ -12,8 +12,8 @@ from unittest import mock
 
 import numpy
 import uvrdma
-from python_rig import (CLIENT, HOST, IS_LAB, KIB, MIB, PATIENCE, SERVER, BlockingTest, OnlyDlpack, Rig, Test, echo,
-                        in_thread, pattern, request_for, scaled, started, until, with_rig)
+from python_rig import (CLIENT, HOST, IS_LAB, IS_ROCE, KIB, MIB, PATIENCE, SERVER, BlockingTest, OnlyDlpack, Rig, Test,
+                        echo, in_thread, pattern, request_for, scaled, started, until, with_rig)
 from uvrdma.tensors import _catalogue, _publisher, _reading
 
 ANY_PORT = f"{HOST}:0"
@@ -234,7 +234,8 @@ class VersionsTest(Test):
         fetching = await self.start_fetch(rig, address)
         with mock.patch.multiple(_publisher, MAX_OLD_BYTES=0, MAX_OLD_SNAPSHOTS=0):
             await publish(rig.server_session, version(2), address)
-        with self.assert_fails(errno.ESTALE, "fetch again"):
+        is_siw = IS_LAB and not IS_ROCE  # it does not tell a reader why the connection has ended
+        with self.assert_fails(errno.ECONNRESET if is_siw else errno.ESTALE, "withdrawn this version.*fetch again"):
             await fetching
 
     @with_rig

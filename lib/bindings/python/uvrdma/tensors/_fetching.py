@@ -169,6 +169,9 @@ async def _read(
     except PermissionError as error:
         cause = "the publisher has withdrawn this version, since it has ended or has too many newer ones: fetch again"
         raise OSError(errno.ESTALE, cause) from error
+    except ConnectionResetError as error:  # on some adapters, a revoked key looks like this too
+        cause = f"{error.strerror}. The publisher has ended, or has withdrawn this version: fetch again"
+        raise ConnectionResetError(error.errno, cause) from None
 
 
 async def _close(publisher: Endpoint) -> None:
