@@ -114,9 +114,12 @@ async def wait_for_child(process: int) -> None:
 
 def fork_in_task() -> int:
     loop = asyncio.get_running_loop()
+    task: Any = asyncio.current_task()
     process = os.fork()
     if process == 0 and sys.version_info >= (3, 14):
-        asyncio._set_running_loop(loop)  # otherwise no child can leave its task, with or without uvrdma
+        # asyncio forgets both in a child, which then cannot leave its task, with or without uvrdma.
+        asyncio._set_running_loop(loop)
+        asyncio._enter_task(loop, task)
     return process
 
 
