@@ -9,15 +9,15 @@ import time
 from collections.abc import Iterator
 
 import uvrdma
-from python_rig import CLIENT, HOST, KIB, MIB, PATIENCE, SERVER, in_thread, pattern, request_for, scaled
+from python_rig import CLIENT, HOST, KIB, MIB, PATIENCE, SERVER, STALLING_SIZE, in_thread, pattern, request_for, scaled
 from uvrdma import blocking
 from uvrdma.blocking import _loop_thread
 
 MODEL = {"weight": pattern(scaled(4 * MIB, 100 * KIB))}
 
 
-def publish(session: blocking.Session) -> str:
-    return uvrdma.tensors.publish(session, f"{HOST}:0", MODEL, transport=request_for(SERVER)).address
+def publish(session: blocking.Session) -> uvrdma.tensors.Publication:
+    return uvrdma.tensors.publish(session, f"{HOST}:0", MODEL, transport=request_for(SERVER))
 
 
 def fetch(session: blocking.Session, address: str) -> None:
@@ -47,6 +47,13 @@ def send_and_leave(address: str) -> None:
         server.send(MODEL["weight"])
 
 
+def leave_a_stalled_peer(address: str) -> None:
+    global session
+    _loop_thread._EXIT_TIME = 0.01
+    session = blocking.Session()
+    session.connect(address, transport=request_for(CLIENT)).send(bytes(STALLING_SIZE))
+
+
 def leave_in_the_middle(way: str) -> None:
     def hold_open() -> Iterator[None]:
         with blocking.Session():
@@ -56,7 +63,7 @@ def leave_in_the_middle(way: str) -> None:
     unfinished = hold_open()
     next(unfinished)  # its block ends while Python is being finalized
     session = blocking.Session()
-    keep_fetching(session, publish(session))
+    keep_fetching(session, publish(session).address)
     stuck = session.listen(f"{HOST}:0", lambda _: threading.Event().wait(), transport=request_for(SERVER))
     server = session.connect(stuck.address, transport=request_for(CLIENT))
     print("busy", flush=True)
@@ -66,8 +73,8 @@ def leave_in_the_middle(way: str) -> None:
 
 
 def fork_during_transfers() -> None:
-    with blocking.Session() as session:
-        address = publish(session)
+    with blocking.Session() as session, publish(session) as publication:
+        address = publication.address
         keep_fetching(session, address)
         for _ in range(scaled(20, 2)):
             if (child := os.fork()) == 0:
@@ -76,7 +83,7 @@ def fork_during_transfers() -> None:
                 except RuntimeError:
                     with blocking.Session() as own:
                         fetch(own, address)
-                    sys.exit(0)  # through the parent's block
+                    sys.exit(0)  # through the parent's blocks
                 os._exit(1)
             assert os.waitpid(child, 0)[1] == 0
         fetch(session, address)
@@ -108,6 +115,8 @@ def main(way: str, address: str = "") -> None:
         send_and_leave(address)
     elif way == "send-in-worker":
         multiprocessing.get_context("fork").Process(target=send_and_leave, args=[address]).start()
+    elif way == "stalled":
+        leave_a_stalled_peer(address)
     elif way == "fork":
         fork_during_transfers()
     elif way == "hold-gil":

@@ -84,6 +84,14 @@ class ThreadsTest(BlockingTest):
         self.assertCountEqual(received, [b"%d %d" % pair for pair in itertools.product(range(8), range(rounds))])
         self.assertEqual(numpy.frombuffer(memory, numpy.uint64)[0], 8 * rounds * HAS_ATOMICS)
 
+    def test_a_session_that_polls_without_end_still_hears_its_callers(self) -> None:
+        self.client_session = self.open_session(busy_poll=float("inf"))
+        client = self.connect(self.listen(echo))
+        client.send(b"ball")
+        self.assertEqual(client.recv(timeout=PATIENCE), b"ball")
+        self.assertRaises(TimeoutError, client.recv, timeout=0.01)
+        self.client_session.close(timeout=PATIENCE)
+
     def test_the_other_operations(self) -> None:
         client, server = self.pair()
         memory = self.server_session.allocate(16)
@@ -320,9 +328,27 @@ class HandlersTest(BlockingTest):
         served.serve(answer)
         self.assertEqual(getattr(early.exception(PATIENCE), "errno"), errno.EDQUOT)
         allow_ctrl_c(self)
+        last_event = contextvars.ContextVar("last_event", default="settled without its context")
+        last_event.set("settled")
         with self.assertRaises(KeyboardInterrupt):
-            calls.call(2, on_settled=lambda: events.put("settled"))
+            calls.call(2, on_settled=lambda: events.put(last_event.get()))
         self.assertEqual([events.get(timeout=PATIENCE) for _ in range(3)], ["begun", "returned", "settled"])
+
+    def test_a_handler_that_fails_after_its_session_has_ended_is_still_reported(self) -> None:
+        has_begun, has_ended = threading.Event(), threading.Event()
+        reports: queue.SimpleQueue[threading.ExceptHookArgs] = queue.SimpleQueue()
+
+        def save(_: blocking.Endpoint) -> None:
+            has_begun.set()
+            has_ended.wait(PATIENCE)
+            raise OSError(errno.ENOSPC, "the disk is full")
+
+        self.connect(self.listen(save))
+        has_begun.wait(PATIENCE)
+        self.server_session.close()
+        with mock.patch.object(threading, "excepthook", reports.put):
+            has_ended.set()
+            self.assertIn("the disk is full", str(reports.get(timeout=PATIENCE).exc_value))
 
     def test_the_number_of_handlers_is_limited(self) -> None:
         listener = self.listen(echo)

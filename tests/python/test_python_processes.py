@@ -2,6 +2,7 @@
 
 import queue
 import signal
+import threading
 import unittest
 from pathlib import Path
 
@@ -42,10 +43,10 @@ class ProcessesTest(unittest.TestCase):
 
 
 class BlockingProcessesTest(BlockingTest):
-    def outcome_of(self, *arguments: str) -> tuple[int, str, str]:
+    def outcome_of(self, *arguments: str, **variables: str) -> tuple[int, str, str]:
         # From 3.12 on, Python warns of each fork in a process with threads.
         command = python_command(BLOCKING_PROGRAM, *arguments)
-        with child(*command, PYTHONWARNINGS="ignore::DeprecationWarning") as program:
+        with child(*command, PYTHONWARNINGS="ignore::DeprecationWarning", **variables) as program:
             output, errors = program.communicate(timeout=2 * PATIENCE)
         return program.returncode, output, errors
 
@@ -72,8 +73,15 @@ class BlockingProcessesTest(BlockingTest):
                 events.put("failure")
 
         for way in ("send-and-leave", "send-in-worker"):
-            self.assertEqual(self.outcome_of(way, self.listen(receive).address), (0, "", ""))
+            self.assertEqual(self.outcome_of(way, self.listen(receive).address, UVRDMA_LOG="error"), (0, "", ""))
             self.assertEqual([events.get(timeout=PATIENCE) for _ in range(5)], [True, True, True, True, "failure"])
+
+    def test_what_an_exit_cannot_wait_for_is_reported(self) -> None:
+        has_left = threading.Event()
+        self.addCleanup(has_left.set)
+        listener = self.listen(lambda _: has_left.wait())
+        status, _, errors = self.outcome_of("stalled", listener.address, UVRDMA_LOG="error")
+        self.assertEqual((status, errors.count("may not have arrived")), (0, 1), errors)
 
     def test_forks_during_transfers_harm_neither_side(self) -> None:
         self.assertEqual(self.outcome_of("fork"), (0, "served\n", ""))

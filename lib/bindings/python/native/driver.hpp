@@ -144,7 +144,7 @@ private:
     std::uint64_t spin_until_ns_ = 0;
     std::uint64_t last_poll_ns_ = 0;
     bool plans_to_spin_ = false; ///< Otherwise a run means activity.
-    bool is_polling_ = false;    ///< The next run is planned after that, so nothing needs to ring.
+    bool is_polling_ = false;    ///< Each poll is followed by `plan_next_run`, so `finish` need not ring.
     bool has_log_writer_ = false;
     bool is_destroyed_ = false;
 };

@@ -8,7 +8,7 @@
 namespace uvrdma::python {
 namespace {
 
-// These two are plain C functions, because pybind11's dispatch would be a good part of a round trip.
+// The usual send and `recv` are plain C functions, because pybind11's dispatch would be a good part of a round trip.
 
 Peer& peer_in(PyObject* capsule) {
     return **static_cast<PeerPtr*>(PyCapsule_GetPointer(capsule, nullptr));

@@ -34,7 +34,7 @@ public:
         request_.reject(Loan::to_read(private_data, "private_data").copy());
     }
 
-    /// For the clean-up of a coroutine, which the collector may run anywhere.
+    /// For the end of a decision's task. Unlike `reject`, it does not throw in a forked child.
     void reject_from_any_thread() const {
         driver_->run_on_thread([request = request_] { request.reject(); });
     }

@@ -100,7 +100,7 @@ class Calls:
         on_settled: Is called once the peer is done with the call, or the connection has ended. After a timeout or a
             cancel, the peer may use a key from the request until then.
         """
-        return start(self.endpoint._session, self._begin_call, method, request, timeout, on_settled)
+        return start(self.endpoint._loop, self._begin_call, method, request, timeout, on_settled)
 
     async def close(self) -> None:
         """Closes the endpoint, which sends what handlers have returned. Unfinished calls fail with `ClosedError`."""
@@ -121,7 +121,7 @@ class Calls:
             return self._native.call(method, request, timeout, None)
         require_callable(on_settled, "on_settled")
         notify = on_settled
-        loop = self.endpoint._session._loop
+        loop = self.endpoint._loop
         context = contextvars.copy_context()
         return self._native.call(method, request, timeout, lambda _: loop.call_soon(notify, context=context))
 

@@ -65,6 +65,7 @@ class Endpoint(EndpointFacts):
         self._facts = native.facts()
         super().__init__(self._facts)
         self._session = session
+        self._loop = session._loop
         self._native: _native.Endpoint = native
         self._try_send, self._recv = native.send_and_recv()
 
@@ -93,7 +94,7 @@ class Endpoint(EndpointFacts):
         """
         if self._try_send(message):
             return finished_operation()
-        return start(self._session, self._native.send, message)
+        return start(self._loop, self._native.send, message)
 
     async def recv(self) -> bytes:
         """The next message. If this is cancelled, the message stays for the next call.
@@ -129,15 +130,15 @@ class Endpoint(EndpointFacts):
 
     def read(self, key: RemoteKey, into: Buffer | None = None) -> Operation[bytes | None]:
         """Fills `into` from the start of the peer's memory `key`. Without `into`, it returns all of that memory."""
-        return start(self._session, self._native.read, key, into)
+        return start(self._loop, self._native.read, key, into)
 
     def write(self, key: RemoteKey, data: Buffer) -> Operation[None]:
         """Writes `data` to the start of the peer's memory `key`. A later message, read or atomic sees it."""
-        return start(self._session, self._native.write, key, data)
+        return start(self._loop, self._native.write, key, data)
 
     def write_and_notify(self, key: RemoteKey, data: Buffer, notice: Buffer) -> Operation[None]:
         """Writes, then sends `notice` as a message. When the peer receives that, the data is in place."""
-        return start(self._session, self._native.write_and_notify, key, data, notice)
+        return start(self._loop, self._native.write_and_notify, key, data, notice)
 
     def write_many(self, key: RemoteKey, data: Buffer, segments: Segments) -> Operation[None]:
         """Writes pieces of `data` to the peer's memory `key`, as one operation.
@@ -145,11 +146,11 @@ class Endpoint(EndpointFacts):
         Each segment is `(offset in data, offset in key, size)`, in bytes. An array of 64-bit integers with the shape
         (n, 3) is the quickest form. A segment that is out of bounds fails the batch before anything moves.
         """
-        return start(self._session, self._native.write_many, key, data, segments)
+        return start(self._loop, self._native.write_many, key, data, segments)
 
     def read_many(self, key: RemoteKey, into: Buffer, segments: Segments) -> Operation[None]:
         """Reads pieces of the peer's memory `key` to `into`, as one operation. The rules of `write_many` apply."""
-        return start(self._session, self._native.read_many, key, into, segments)
+        return start(self._loop, self._native.read_many, key, into, segments)
 
     def fetch_add(self, key: RemoteKey, amount: int) -> Operation[int]:
         """Atomically adds to the unsigned 64-bit integer at the start of `key`, and returns its old value.
@@ -157,18 +158,18 @@ class Endpoint(EndpointFacts):
         The sum wraps around, and a negative amount subtracts. The key must allow `Access.read_write`, and its
         address must be a multiple of 8.
         """
-        return start(self._session, self._begin_fetch_add, key, amount)
+        return start(self._loop, self._begin_fetch_add, key, amount)
 
     def _begin_fetch_add(self, key: RemoteKey, amount: int) -> WatchedFuture:
         return self._native.fetch_add(key, int(amount) + 2**64 if -(2**63) <= amount <= -1 else amount)
 
     def compare_swap(self, key: RemoteKey, expected: int, desired: int) -> Operation[int]:
         """Atomically replaces the integer of `fetch_add` if it equals `expected`, and returns its old value."""
-        return start(self._session, self._native.compare_swap, key, expected, desired)
+        return start(self._loop, self._native.compare_swap, key, expected, desired)
 
     def flush(self) -> Operation[None]:
         """Waits until the peer's library has every earlier message and write."""
-        return start(self._session, self._native.flush)
+        return start(self._loop, self._native.flush)
 
     async def close(self) -> None:
         """Drops unread messages, sends all that is queued, and ends the connection. Raises if that has failed.

@@ -38,7 +38,7 @@ class Group:
 
     def send(self, message: Buffer) -> Operation[None]:
         """Queues a copy of `message` for the group at once. The `await` lasts until the transport has it."""
-        return start(self._session, self._native.send, message)
+        return start(self._session._loop, self._native.send, message)
 
     async def recv(self) -> tuple[bytes, str]:
         """The next message, and its sender as `host:number`. Raises `ClosedError` once the member has left."""

@@ -33,7 +33,7 @@ class Handlers:
         task = self._loop.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
-        if self._is_aborted:  # by a signal handler, just now
+        if self._is_aborted:  # a signal handler may have aborted before the task was in the set
             task.cancel()
         return task
 

@@ -296,7 +296,8 @@ class Session:
         self._native.abort()
         self._handlers.cancel()
         if not self._loop.is_closed():
-            self._loop.call_soon_threadsafe(lambda: None)  # after a signal handler, the loop would sleep on
+            # After a signal handler, the loop would go back to sleep without running the tasks that this has woken.
+            self._loop.call_soon_threadsafe(lambda: None)
 
     async def __aenter__(self) -> Session:
         return self

@@ -5,27 +5,24 @@ An `async def` would start it only when its task first runs, so a later operatio
 
 from __future__ import annotations
 
-from asyncio import get_running_loop
+from asyncio import AbstractEventLoop, get_running_loop
 from collections.abc import Callable, Coroutine, Generator
-from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, TypeVar
+from typing import Any, NoReturn, TypeAlias, TypeVar
 
 from ._futures import WatchedFuture
-
-if TYPE_CHECKING:
-    from ._session import Session
 
 Result = TypeVar("Result")
 Operation: TypeAlias = Coroutine[Any, Any, Result]
 Begin: TypeAlias = Callable[..., WatchedFuture | None]
 
 
-def start(session: Session, begin: Begin, *arguments: object) -> Operation[Any]:
+def start(loop: AbstractEventLoop, begin: Begin, *arguments: object) -> Operation[Any]:
     """Calls `begin`, which gives a future, or None if there is nothing to wait for. Only the `await` raises.
 
-    Code outside of the session's loop only hands the coroutine over, so the loop starts the operation.
+    loop: That of the session. Code outside of it only hands the coroutine over, so the loop starts the operation.
     """
     try:
-        is_on_loop = get_running_loop() is session._loop
+        is_on_loop = get_running_loop() is loop
     except RuntimeError:
         is_on_loop = False
     if not is_on_loop:

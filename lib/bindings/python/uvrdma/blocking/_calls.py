@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Final
 
@@ -11,7 +10,7 @@ from .._native import ClosedError
 from .._options import CallLimits
 from .._values import Buffer
 from ._endpoint import Endpoint
-from ._handler_threads import require_plain_function
+from ._handler_threads import daemon_thread, require_plain_function
 from ._loop_thread import LoopThread, to_seconds
 
 if TYPE_CHECKING:
@@ -88,7 +87,7 @@ class Calls:
         to_seconds(timeout)
         if on_settled is not None:
             require_plain_function(on_settled, "on_settled")
-        notify = None if on_settled is None else threading.Thread(target=on_settled, daemon=True).start
+        notify = None if on_settled is None else daemon_thread(on_settled).start
         return self._thread.run(
             lambda: self._opened().call(method, request, timeout=timeout, on_settled=notify), timeout, lends_memory=True
         )

@@ -14,7 +14,7 @@ from .._native import ClosedError
 Result = TypeVar("Result")
 
 SIGNAL_DELAY = 0.1
-"""A signal that another thread gets ends no wait of the main thread, so that looks up this often."""
+"""The longest that the main thread waits in one go. A signal that goes to another thread would not wake it."""
 
 
 def closed_error() -> ClosedError:
@@ -65,7 +65,7 @@ class Errand(Generic[Result]):
         self._task.add_done_callback(self._end_if_cancelled)
 
     def cancel(self) -> None:
-        """The work takes its first step before, so even a timeout of 0 gives what is there."""
+        """The cancel comes behind the work's first step, so even a timeout of 0 gives what is there."""
         if self._task is None:
             self.fail(closed_error())
         else:

@@ -22,6 +22,11 @@ def require_plain_function(value: object, name: str) -> None:
         raise TypeError(f"in uvrdma.blocking, {name} must be a plain function, and not an `async def`")
 
 
+def daemon_thread(work: Callable[[], object]) -> threading.Thread:
+    """It is not started yet, and will see the context variables that are set now."""
+    return threading.Thread(target=contextvars.copy_context().run, args=[work], name="uvrdma handler", daemon=True)
+
+
 class HandlerThreads:
     """Each handler gets a daemon thread. Those of an executor would hold the program's exit up."""
 
@@ -42,7 +47,7 @@ class HandlerThreads:
             try:
                 results.append(handler())
             except Exception as error:
-                if not is_awaited and not isinstance(error, OSError):
+                if not is_awaited and not isinstance(error, ConnectionError):
                     raise  # to `threading.excepthook`, as nobody else would hear of it
                 errors.append(error)
             finally:
@@ -65,8 +70,7 @@ class HandlerThreads:
         return results[0]
 
     def _start(self, work: Callable[[], None]) -> None:
-        context = contextvars.copy_context()
-        thread = threading.Thread(target=context.run, args=[work], name="uvrdma handler", daemon=True)
+        thread = daemon_thread(work)
         self._threads.add(thread)
         try:
             thread.start()

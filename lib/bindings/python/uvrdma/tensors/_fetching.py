@@ -74,7 +74,7 @@ def fetch(
         try:
             return await _fetch_from(inner, publisher, targets, wanted)
         except ValueError:
-            await _close(publisher)  # so that the publisher logs no failure
+            await _close(publisher)  # a mismatch is no failure of the connection
             raise
         finally:
             with contextlib.suppress(RuntimeError):  # the collector may be on any thread

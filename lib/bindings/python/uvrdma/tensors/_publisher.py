@@ -46,7 +46,7 @@ class Publisher:
     def __init__(self, session: Session, address: str, snapshot: Snapshot, options: dict[str, Any]) -> None:
         self.options = options
         self.owner: object = None
-        """This keeps it alive while it listens, and so keeps a blocking session from being collected."""
+        """What must not be collected while this listens. A blocking session that is collected would close."""
         self._session = session
         self._newest: Version | None = Version(session, snapshot)
         self._old: list[Version] = []
