@@ -57,7 +57,10 @@ std::size_t RecordSender::write_answer(Bytes source) {
     const std::optional<std::size_t> size = make_room(0, source.size());
     if (!size) return 0;
     const Bytes piece = source.subspan(responder_.offset(), *size);
-    if (continues_long_sweep(piece, source.size() - responder_.offset())) {
+    extend_sweep(piece);
+    const std::size_t still_to_come = source.size() - responder_.offset() - piece.size();
+    // Between cores that share no cache, taking the ring's lines back from the reader would halve a sweep's speed.
+    if (sweep_size_ + still_to_come >= long_sweep && piece.size() >= min_piece) {
         copy_past_caches(ring_.body(), piece);
     } else {
         copy_bytes(ring_.body(), piece);
@@ -66,14 +69,11 @@ std::size_t RecordSender::write_answer(Bytes source) {
     return commit({RecordType::answer, *size});
 }
 
-/// Between cores that share no cache, taking the ring's lines back from the reader would halve the speed of a sweep.
-bool RecordSender::continues_long_sweep(Bytes piece, std::size_t left) {
+void RecordSender::extend_sweep(Bytes piece) {
     const auto start = reinterpret_cast<std::uintptr_t>(piece.data());
     if (start < sweep_end_) sweep_size_ = 0;
-    const bool is_long = sweep_size_ + left >= long_sweep;
     sweep_end_ = start + piece.size();
     sweep_size_ += piece.size();
-    return is_long && piece.size() >= min_piece;
 }
 
 std::size_t RecordSender::write_message(Work& work) {

@@ -20,7 +20,7 @@ public:
 private:
     std::size_t write_next();
     std::size_t write_answer(Bytes source);
-    bool continues_long_sweep(Bytes piece, std::size_t left);
+    void extend_sweep(Bytes piece);
     std::size_t write_message(Work& work);
     std::size_t write_remotely(Work& work);
     std::size_t write_request(const Work& work);
