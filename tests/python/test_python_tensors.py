@@ -70,7 +70,8 @@ class FetchTest(Test):
             await publish(rig.server_session, source, address)
             names = chance.sample(list(source), chance.randint(0, len(source)))
             expected = contents(target) | contents({name: source[name] for name in names})
-            with self.subTest(seed), mock.patch.object(_reading, "PIECE_SIZE", chance.choice([4, 64, 4096]) * KIB):
+            under_way = chance.choice([32, 128, 8192]) * KIB
+            with self.subTest(seed), mock.patch.object(_reading, "BYTES_UNDER_WAY", under_way):
                 self.assertTrue(contents(await fetch(rig.client_session, address)) == contents(source))
                 self.assertEqual(list(await fetch(rig.client_session, address, names=iter(names))), names)
                 if seed % 2:
@@ -193,7 +194,7 @@ class VersionsTest(Test):
 
     def setUp(self) -> None:
         super().setUp()
-        patch = mock.patch.object(_reading, "PIECE_SIZE", 4 * KIB)
+        patch = mock.patch.object(_reading, "BYTES_UNDER_WAY", 8 * KIB)
         patch.start()
         self.addCleanup(patch.stop)
 

@@ -1,6 +1,6 @@
 """Reads a snapshot into tensors, piece by piece.
 
-The pieces pass through two buffers, which stay in the processor's cache. So the library is never lent a
+The pieces pass through a few buffers, which stay in the processor's cache. So the library is never lent a
 tensor, whose memory PyTorch may free at any time, and an adapter has no tensor to register.
 """
 
@@ -13,8 +13,7 @@ from typing import Any, NamedTuple
 from .. import Endpoint, RemoteKey, Session, Tensor
 from ._catalogue import aligned
 
-PIECE_SIZE = 4 << 20
-PIECES_UNDER_WAY = 2
+BYTES_UNDER_WAY = 8 << 20
 
 
 class Part(NamedTuple):
@@ -37,10 +36,12 @@ async def read_tensors(
     session: Session, publisher: Endpoint, key: RemoteKey, targets: Iterable[tuple[int, Tensor]]
 ) -> None:
     """Each target comes with its offset in the snapshot."""
+    # A socket fills up while a large piece is copied. In shared memory, each small one would wake the publisher.
+    buffer_count = 2 if publisher.shares_memory else 8
     under_way: deque[Read] = deque()
     try:
-        for parts in _cut_into_pieces(targets):
-            if len(under_way) == PIECES_UNDER_WAY:
+        for parts in _cut_into_pieces(targets, BYTES_UNDER_WAY // buffer_count):
+            if len(under_way) == buffer_count:
                 buffer = await _finish(under_way.popleft())
             else:
                 buffer = session.allocate(aligned(parts[-1].in_piece + parts[-1].size))  # only the last is smaller
@@ -61,18 +62,18 @@ async def _finish(read: Read) -> memoryview:
     return read.buffer
 
 
-def _cut_into_pieces(targets: Iterable[tuple[int, Tensor]]) -> Iterator[list[Part]]:
+def _cut_into_pieces(targets: Iterable[tuple[int, Tensor]], piece_size: int) -> Iterator[list[Part]]:
     """Each cut is aligned, so it splits no element."""
     parts: list[Part] = []
     used = 0
     for offset, target in targets:
         done = 0
         while done < target.nbytes:
-            size = min(target.nbytes - done, PIECE_SIZE - used)
+            size = min(target.nbytes - done, piece_size - used)
             parts.append(Part(target, done, offset + done, used, size))
             done += size
             used = aligned(used + size)
-            if used == PIECE_SIZE:
+            if used == piece_size:
                 yield parts
                 parts = []
                 used = 0
