@@ -423,6 +423,7 @@ adapters = executable(
   'adapters/cures_test.cpp',
   'adapters/faults_test.cpp',
   'adapters/habits_test.cpp',
+  'adapters/in_place_test.cpp',
   'adapters/reads_test.cpp',
   link_with: adapter_shim,
   dependencies: [test_support, uvrdma_dep, bare_verbs],

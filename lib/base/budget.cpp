@@ -20,6 +20,13 @@ void Budget::Lease::resize(std::size_t size) {
     size_ = size;
 }
 
+void Budget::Lease::change_need(Need need) {
+    const std::size_t size = size_;
+    resize(0);
+    need_ = need;
+    resize(size);
+}
+
 Budget::Surplus::Surplus(Budget& budget, Callback<void()> give_way) : budget_(budget), give_way_(std::move(give_way)) {
     const std::lock_guard lock(fork_mutex());
     older_ = std::exchange(budget_.newest_surplus_, this);

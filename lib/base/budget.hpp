@@ -39,6 +39,7 @@ public:
         bool try_resize(std::size_t size);
         /// For less than before, or for memory that the kernel has granted already.
         void resize(std::size_t size);
+        void change_need(Need need);
 
     private:
         Budget* budget_;

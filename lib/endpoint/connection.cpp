@@ -101,7 +101,7 @@ void Connection::on_complete(WorkPtr work) {
     const bool is_frame = work->head_size != 0;
     if (is_frame) {
         framed_->on_frame_sent();
-    } else {
+    } else if (work->kind != WorkKind::end_loan) {
         transfers_.on_complete(*work);
     }
     has_new_progress_ = true;

@@ -51,7 +51,7 @@ void Transfers::find_registration(Link& link, Operation& operation, WorkKind kin
     if (operation.registration) operation.extents->keep(std::move(operation.registration)); // earlier works need it
 
     const std::size_t size = operation.is_batch() ? operation.size() : operation.bytes.size();
-    if (!link.wants_lkey(kind, size)) return;
+    if (!link.wants_registration(kind, size)) return;
     const Bytes range = operation.is_batch() ? operation.extents->common_range : operation.bytes;
     operation.registration = memory_.find(range, link.domain(), kind == WorkKind::read);
 }
@@ -70,9 +70,11 @@ bool Transfers::post_piece(Link& link, Operation& operation) {
     const WorkKind kind = work->kind;
     const std::size_t size = work->body.size();
     if (is_fence(operation) && !link.try_make_fence(*work)) return false;
-    work->whole_size = operation.kind == Operation::Kind::fetch ? fetched_message_size_ : operation.bytes.size();
+    const bool is_fetch = operation.kind == Operation::Kind::fetch;
+    work->whole_size = is_fetch ? fetched_message_size_ : operation.bytes.size();
+    work->owns_sink = is_fetch;
     find_registration(link, operation, kind);
-    if (operation.registration) work->lkey = operation.registration->lkey;
+    work->registration = operation.registration.get();
 
     open_reads_.add(operation, *work);
     ++works_in_flight_;

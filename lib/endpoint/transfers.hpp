@@ -12,6 +12,7 @@ class Transfers {
 public:
     Transfers(KnownMemory& memory, Traffic& traffic) : memory_(memory), traffic_(traffic) {}
 
+    KnownMemory& memory() const { return memory_; }
     bool is_idle() const { return waiting_.empty() && posted_.empty(); }
     std::uint64_t writes_added() const { return writes_added_; }
     std::uint64_t writes_posted() const { return writes_posted_; }

@@ -63,7 +63,7 @@ std::shared_ptr<Registration> KnownMemory::find(Bytes bytes, Domain& domain, boo
     if (!range) return nullptr;
     const bool is_writable = !range->exposed_ || range->exposed_rights().local_write;
     if (is_written && !is_writable) return nullptr;
-    return registration_of(*range, domain, {.local_write = is_writable});
+    return registration_of(*range, domain, {.local_write = is_writable, .takes_windows = true});
 }
 
 KnownRange* KnownMemory::range_around(Bytes bytes) const {

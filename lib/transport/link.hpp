@@ -120,8 +120,8 @@ public:
         read.rkey = rkey_of_nothing;
         return true;
     }
-    /// Whether it could use `Work::lkey` for `size` bytes of such work, so that a search for a registration pays.
-    virtual bool wants_lkey(WorkKind /*kind*/, std::size_t /*size*/) const { return false; }
+    /// Whether it could use `Work::registration` for `size` bytes of such work, so that a search for one pays.
+    virtual bool wants_registration(WorkKind /*kind*/, std::size_t /*size*/) { return false; }
     /// Queues work. The caller bounds how much is outstanding.
     virtual void post(WorkPtr work) = 0;
     /// Starts all that is queued.

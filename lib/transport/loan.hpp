@@ -1,6 +1,7 @@
 #pragma once
 
 #include "transport/memory.hpp"
+#include "transport/work.hpp"
 
 namespace uvrdma::detail {
 
@@ -12,6 +13,8 @@ class Unsent {
 public:
     /// The stretches of memory that they lie in. It is empty beyond the last.
     virtual Bytes extent(std::size_t index) const = 0;
+    /// The registration that the session keeps of the memory around the first extent, or null.
+    virtual std::shared_ptr<Registration> find_registration(Domain& domain) const = 0;
 
     /// Whether the first extent deserves a key of its own, if that costs nothing.
     bool begins_long() const { return whole_size >= min_lent_size && extent(0).size() > frame_size; }
@@ -39,6 +42,8 @@ struct Loan {
     bool is_urgent = false; ///< The peer should hear of it now, and read it while the next one is made.
     /// Set by a link that keeps no record of its loans. It must last until the peer has taken the bytes.
     RegistrationPtr registration{};
+    /// If it is set, the bytes stay readable until this work completes. It is posted once the peer has taken them.
+    WorkPtr ending{};
 };
 
 /// Lends `bytes` where they lie, with a key that covers nothing else.

@@ -15,6 +15,9 @@ struct Rights {
     bool local_write = false;
     bool remote_read = false;
     bool remote_write = false;
+    // These two are wishes, which a domain may ignore.
+    bool takes_windows = false; ///< A link may open parts of it to its own peer.
+    bool any_order = false;     ///< Nobody looks at it before a completion, so transfers may overtake each other.
 };
 
 /// All regions of the process, whether or not they have a key yet.
@@ -33,8 +36,7 @@ public:
     /// Notes that the peer of the link with this `LinkFacts::serial` is given the key.
     virtual void issue_to(std::uint64_t /*serial*/) {}
 
-    /// What peers and local requests call the first byte. Only memory that no peer can reach is sure to have its real
-    /// address here.
+    /// What peers and local requests call the first byte. It need not be the real address.
     std::uint64_t address = 0;
     std::uint32_t rkey = 0;
     std::uint32_t lkey = 0;

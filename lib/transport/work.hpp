@@ -9,12 +9,15 @@
 
 namespace uvrdma::detail {
 
+class Registration;
+
 enum class WorkKind : std::uint8_t {
-    send,    ///< One message: `head`, then `body`.
-    write,   ///< `body` to the remote address.
-    read,    ///< The remote address to `body`. Its answer also shows that the peer has all earlier work.
-    atomic,  ///< `operands()` act on the remote address, whose old value goes to `body` in this host's byte order.
-    foreign, ///< `body` holds a request in the transport's own terms.
+    send,     ///< One message: `head`, then `body`.
+    write,    ///< `body` to the remote address.
+    read,     ///< The remote address to `body`. Its answer also shows that the peer has all earlier work.
+    atomic,   ///< `operands()` act on the remote address, whose old value goes to `body` in this host's byte order.
+    foreign,  ///< `body` holds a request in the transport's own terms.
+    end_loan, ///< Makes the `rkey` of a loan useless.
 };
 
 /// Whether the peer answers it. Such works share one limit, and keep their order.
@@ -36,6 +39,7 @@ struct Work {
     void* owner = nullptr; ///< For the poster's own use.
     WorkKind kind = WorkKind::send;
     bool has_immediate = false;
+    bool owns_sink = false; ///< Nothing else uses the `body` of this read, and what a failure leaves there is ignored.
     std::uint32_t head_capacity = 0;
     std::uint32_t head_size = 0;
     std::uint32_t immediate = 0; ///< A number for the peer to hear with a send or a write.
@@ -44,8 +48,8 @@ struct Work {
     std::size_t whole_size = 0; ///< That of the transfer or message of which `body` is a piece.
     std::uint64_t remote_address = 0;
     std::uint32_t rkey = 0;
-    /// Set if `body` is registered already under its real address, with the rights that this work needs.
-    std::optional<std::uint32_t> lkey{};
+    /// Set if `body` is registered already, with the rights that this work needs.
+    const Registration* registration = nullptr;
 
     std::byte* head_data() { return reinterpret_cast<std::byte*>(this + 1); }
     Bytes head() { return {head_data(), head_size}; }

@@ -76,6 +76,7 @@ int main(int argc, char** argv) try {
         });
     }
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
+    session.on_log([](std::string_view) {}); // the traffic is cut off on purpose
     return shares_memory ? 0 : 1;
 } catch (const Error& error) {
     std::cerr << error.message() << '\n';

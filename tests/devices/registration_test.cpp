@@ -1,6 +1,7 @@
 // Which memory is registered, for whom, and for how long.
 
 #include "devices/lab.hpp"
+#include "devices/registrations.hpp"
 #include "support/own_process.hpp"
 #include "support/process.hpp"
 
@@ -11,12 +12,12 @@ using namespace test;
 namespace {
 
 /// The keys of all registrations of `size` bytes, as the kernel lists them.
-std::vector<RemoteKey> keys_to(const void* memory, std::size_t size) {
+std::vector<RemoteKey> keys_to(std::size_t size) {
     std::istringstream list(
         shell("rdma resource show mr | sed -n '/ mrlen " + std::to_string(size) + R"( /s/.*rkey \([^ ]*\).*/\1/p')"));
     std::vector<RemoteKey> keys;
     for (std::uint32_t rkey = 0; list >> std::hex >> rkey;) {
-        keys.emplace_back(reinterpret_cast<std::uintptr_t>(memory), rkey, size);
+        keys.emplace_back(registered_address_of(rkey), rkey, size);
     }
     return keys;
 }
@@ -54,12 +55,12 @@ TEST_CASE_FIXTURE(RegistrationRig, "a buffer from allocate stays registered unti
     Buffer buffer = client_session->allocate(300'000);
     write_and_await(pair, buffer);
     send_and_await(pair, borrow(buffer.bytes()));
-    const std::vector<RemoteKey> keys = keys_to(buffer.data(), buffer.size());
+    const std::vector<RemoteKey> keys = keys_to(buffer.size());
     REQUIRE(keys.size() == 1);
     CHECK_FALSE(opens(keys[0]));
 
     buffer = {};
-    CHECK(keys_to(nullptr, 300'000).empty());
+    CHECK(keys_to(300'000).empty());
 }
 
 TEST_CASE_FIXTURE(RegistrationRig, "borrowing from a region does not open it to peers") {
@@ -74,7 +75,7 @@ TEST_CASE_FIXTURE(RegistrationRig, "borrowing from a region does not open it to 
     pair.client.write(target.key(pair.server), borrow(part), [](const Error&) {});
     send_and_await(pair, borrow(part));
 
-    const std::vector<RemoteKey> keys = keys_to(secret.data(), secret.size());
+    const std::vector<RemoteKey> keys = keys_to(secret.size());
     REQUIRE_FALSE(keys.empty()); // the write has registered it, for the device's own use
     for (const RemoteKey& key : keys) CHECK_FALSE(opens(key));
     CHECK(opens(region.key(pair.client)));

@@ -4,14 +4,28 @@
 #include <infiniband/verbs.h>
 
 #include <atomic>
+#include <map>
+#include <mutex>
 
 namespace test {
 namespace {
 
 std::atomic<std::size_t> registration_count;
 std::atomic<Openings*> current_openings;
+std::mutex addresses_mutex;
+std::map<std::uint32_t, std::uint64_t> addresses;
+
+void note_address(std::uint32_t rkey, std::uint64_t address) {
+    const std::lock_guard lock(addresses_mutex);
+    addresses[rkey] = address;
+}
 
 } // namespace
+
+std::uint64_t registered_address_of(std::uint32_t rkey) {
+    const std::lock_guard lock(addresses_mutex);
+    return addresses.at(rkey);
+}
 
 std::size_t count_registrations() {
     return registration_count;
@@ -41,6 +55,7 @@ ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, std::size_t length, std::uint64
     static auto* const real = reinterpret_cast<decltype(&ibv_reg_mr_iova2)>(dlsym(RTLD_NEXT, "ibv_reg_mr_iova2"));
     ++test::registration_count;
     ibv_mr* mr = real(pd, addr, length, iova, access);
+    if (mr) test::note_address(mr->rkey, iova);
     const bool is_readable = (access & IBV_ACCESS_REMOTE_READ) != 0;
     const bool is_writable = (access & IBV_ACCESS_REMOTE_WRITE) != 0;
     test::Openings* openings = test::current_openings;

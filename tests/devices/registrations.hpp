@@ -11,6 +11,9 @@ namespace test {
 /// How many registrations this process has made.
 std::size_t count_registrations();
 
+/// The address under which this process has registered the memory that `rkey` stands for.
+std::uint64_t registered_address_of(std::uint32_t rkey);
+
 /// While one exists, it collects the registrations that peers can reach.
 class Openings {
 public:

@@ -41,6 +41,7 @@ boots = {
       f'@on_rxe@ @on_verbs@ @endure@ --source-file="*/cable_test.cpp"',
       f'@on_siw@ @on_verbs@ @endure@ --source-file="*/cable_test.cpp"',
     ],
+    'messages in place': ['tests/adapter_tests --source-file="*/in_place_test.cpp"'],
     'crowds': ['tests/device_tests --source-file="*/crowd_test.cpp"'],
     'small queues on rxe': [f'@in_crowd@ @on_rxe@ @on_verbs@ @behave@'],
     'small queues on siw': [f'@in_crowd@ @on_siw@ @on_verbs@ @behave@'],

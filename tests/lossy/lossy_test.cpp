@@ -151,6 +151,37 @@ TEST_CASE("at 3% packet loss, every byte of every send, write and read arrives")
     CHECK(loss.lost * 100 > loss.seen * 2);
 }
 
+TEST_CASE("at 3% packet loss, messages that go through windows arrive, among small ones and writes") {
+    if (!in_own_process()) return;
+    Loss loss(true);
+    const Cable cable({.near_device = "rxe", .far_device = "rxe", .filter = loss.filter()});
+    LabRig rig;
+    rig.host = Cable::far;
+    rig.client_options.source_address = Cable::near;
+    rig.client_options.ack_timeout = rig.server_options.ack_timeout = 30ms;
+    const Pair pair = rig.connect();
+    std::string target(4 * KiB, '.');
+    const Region region = rig.server_session->expose(target, Access::write);
+    pair.server.collect();
+    loss.is_on = true;
+
+    constexpr std::size_t rounds = 200;
+    std::vector<std::string> expected;
+    for (std::size_t round = 0; round < rounds; ++round) {
+        const std::string text = pattern(64 * KiB + round, round);
+        Buffer message = rig.client_session->allocate(text.size());
+        std::ranges::copy(bytes_of(text), message.begin());
+        pair.client.write(region.key(pair.server), pattern(target.size()));
+        pair.client.send("small");
+        pair.client.send(std::move(message));
+        expected.insert(expected.end(), {"small", text});
+    }
+    rig.run_until([&] { return pair.server.messages.size() == expected.size() || !pair.client.is_open(); }, 600s);
+    CHECK_SUCCESS(pair.client.closed.error());
+    CHECK((pair.server.messages == expected));
+    CHECK(loss.lost * 100 > loss.seen * 2);
+}
+
 TEST_CASE("when rxe leaves reads and atomics unfinished, they fail, and none gives a wrong result") {
     if (!in_own_process()) return;
     Loss loss(false);

@@ -170,7 +170,7 @@ void SimulatedLink::push() {
     perhaps_run_out_of_memory();
     pushed_ = posted_.size();
     while (home_.network.dice.one_in(2) && transmit()) {
-        if (!sent_.empty()) events_->on_complete(pop(sent_).work);
+        if (!sent_.empty()) events_->on_complete(finish_oldest_sent());
     }
 }
 
@@ -195,6 +195,11 @@ Loan SimulatedLink::lend(const Unsent& unsent) {
     const heap::Shielded shielded;
     check_call();
     perhaps_run_out_of_memory();
+    const bool has_windows = facts_.has_device && !home_.traits.is_iwarp;
+    if (has_windows && unsent.begins_long() && unsent.find_registration(home_.domain)) {
+        Loan loan = lend_through_window(unsent.extent(0));
+        if (loan.verdict == Loan::Verdict::made) return loan;
+    }
     const bool copies = facts_.has_device && !home_.network.dice.one_in(4);
     Loan loan = copies ? lend_copy(unsent) : Link::lend(unsent);
     if (loan.registration) lent_.emplace_back();
@@ -216,11 +221,27 @@ Loan SimulatedLink::lend_copy(const Unsent& unsent) {
     return loan;
 }
 
+Loan SimulatedLink::lend_through_window(Bytes bytes) {
+    Loan loan = lend_in_place(home_.domain, bytes);
+    if (!loan.registration) return loan;
+    lent_.push_back({{bytes.begin(), bytes.end()}, std::move(loan.registration), bytes});
+    loan.ending = make_work(WorkKind::end_loan);
+    loan.ending->rkey = loan.rkey;
+    return loan;
+}
+
+void SimulatedLink::close_oldest_window(const Work& ending) {
+    require(!ending_.empty() && ending_.front().registration->rkey == ending.rkey, "loans end in order, once taken");
+    const Lent lent = pop(ending_);
+    require(std::ranges::equal(lent.window, lent.copy), "memory stays as it is while a window is open on it");
+}
+
 // Its key ends, so that a loan that is ended before the peer has read it shows.
 void SimulatedLink::end_oldest_loan() {
     const heap::Shielded shielded;
     require(!lent_.empty(), "only a loan that was made is ended");
-    lent_.pop_front();
+    Lent oldest = pop(lent_);
+    if (!oldest.window.empty()) ending_.push_back(std::move(oldest));
 }
 
 std::size_t SimulatedLink::keep_extra_receives(std::size_t count) {
@@ -294,7 +315,9 @@ bool SimulatedLink::transmit() {
     }
     --pushed_;
     WorkPtr work = pop(posted_);
-    if (is_answered(work->kind)) {
+    if (work->kind == WorkKind::end_loan) {
+        sent_.push_back({std::move(work), {}});
+    } else if (is_answered(work->kind)) {
         out_->push_back({Packet::Kind::read, {}, work->remote_address, work->rkey, work->size()});
         if (work->kind == WorkKind::atomic) out_->back().operands = work->operands();
         reading_.push_back(std::move(work));
@@ -417,11 +440,17 @@ void SimulatedLink::stop_receiving() noexcept {
     in_handler_ = false;
 }
 
-bool SimulatedLink::report_completion() {
-    if (sent_.empty()) return false;
+WorkPtr SimulatedLink::finish_oldest_sent() {
     Sent sent = pop(sent_);
     require(contents(*sent.work) == sent.data, "the memory of work stays as it is until it completes");
-    tell([&] { events_->on_complete(std::move(sent.work)); });
+    if (sent.work->kind == WorkKind::end_loan) close_oldest_window(*sent.work);
+    return std::move(sent.work);
+}
+
+bool SimulatedLink::report_completion() {
+    if (sent_.empty()) return false;
+    WorkPtr work = finish_oldest_sent();
+    tell([&] { events_->on_complete(std::move(work)); });
     return true;
 }
 

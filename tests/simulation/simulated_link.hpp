@@ -33,7 +33,7 @@ public:
     void request() override;
     LinkPtr ask_again(const LinkSettings& settings) override;
     std::unique_ptr<Incoming> hear_again() override;
-    bool wants_lkey(WorkKind kind, std::size_t /*size*/) const override {
+    bool wants_registration(WorkKind kind, std::size_t /*size*/) override {
         return facts_.has_device && (kind != WorkKind::read || !home_.traits.is_iwarp);
     }
     void post(WorkPtr work) override;
@@ -78,6 +78,7 @@ private:
     struct Lent {
         std::vector<std::byte> copy;
         RegistrationPtr registration;
+        Bytes window{}; ///< If it is set, this memory is lent, and `copy` shows what it held.
     };
 
     SimulatedLink(const Home& home, const LinkSettings& settings, LinkEvents& events);
@@ -85,11 +86,14 @@ private:
 
     void leave_wires();
     Loan lend_copy(const Unsent& unsent);
+    Loan lend_through_window(Bytes bytes);
+    void close_oldest_window(const Work& ending);
     bool announce();
     bool transmit();
     bool take_packet();
     bool respond();
     bool report_receive();
+    WorkPtr finish_oldest_sent();
     bool report_completion();
     bool report_read();
     bool report_end();
@@ -119,6 +123,7 @@ private:
     std::size_t pushed_ = 0;
     std::deque<Sent> sent_;
     std::deque<Lent> lent_;
+    std::deque<Lent> ending_;
     std::deque<WorkPtr> reading_;
     std::deque<WorkPtr> read_;
     std::deque<Packet> owed_;

@@ -9,7 +9,8 @@ constexpr std::size_t max_offered_bytes = 8 * mebibyte;
 
 class UnsentOfMessage final : public Unsent {
 public:
-    UnsentOfMessage(const Operation& message, std::size_t most, const Framer& framer) : first_(message.rest(most)) {
+    UnsentOfMessage(const Operation& message, std::size_t most, const Framer& framer, KnownMemory& memory)
+        : first_(message.rest(most)), memory_(memory) {
         if (message.extents) later_ = message.extents->rest();
         whole_size = std::min(message.bytes.size(), message.max_part);
         frame_size = framer.frame_size();
@@ -20,8 +21,13 @@ public:
         return index <= later_.size() ? later_[index - 1].bytes : Bytes();
     }
 
+    std::shared_ptr<Registration> find_registration(Domain& domain) const override {
+        return memory_.find(first_, domain, false);
+    }
+
 private:
     Bytes first_;
+    KnownMemory& memory_;
     std::span<const Extent> later_;
 };
 
@@ -41,7 +47,7 @@ Offers::Result Offers::try_offer(Operation& message, std::size_t most) {
     if (!framer_.has_room_for_data(offer_size)) return {Loan::Verdict::must_wait};
 
     auto open = std::make_unique<OpenOffer>();
-    Loan loan = link_->lend(UnsentOfMessage(message, std::min(most, max_piece), framer_));
+    Loan loan = link_->lend(UnsentOfMessage(message, std::min(most, max_piece), framer_, memory_));
     if (loan.verdict == Loan::Verdict::must_wait) return stall();
     is_stalled_ = false;
     if (loan.verdict != Loan::Verdict::made) return {loan.verdict};
@@ -49,6 +55,7 @@ Offers::Result Offers::try_offer(Operation& message, std::size_t most) {
     open->message = &message;
     open->size = loan.size;
     open->registration = std::move(loan.registration);
+    open->ending = std::move(loan.ending);
     open_.push(std::move(open));
     offered_bytes_ += loan.size;
     ++message.pending;
@@ -73,7 +80,12 @@ void Offers::announce(const Loan& loan) {
 bool Offers::on_taken(std::size_t count) {
     for (; count > 0 && !open_.empty(); --count) {
         const auto taken = open_.pop();
-        --taken->message->pending;
+        if (taken->ending) {
+            taken->ending->owner = taken->message;
+            endings_.push(std::move(taken->ending));
+        } else {
+            --taken->message->pending;
+        }
         offered_bytes_ -= taken->size;
         link_->end_oldest_loan();
     }
@@ -83,6 +95,7 @@ bool Offers::on_taken(std::size_t count) {
 void Offers::stop() {
     link_ = nullptr;
     open_.clear();
+    endings_.clear();
     offered_bytes_ = 0;
 }
 

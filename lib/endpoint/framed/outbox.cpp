@@ -33,6 +33,7 @@ OperationPtr Outbox::take_finished() {
 }
 
 void Outbox::post_waiting() {
+    offers_.post_endings();
     while (Operation* operation = waiting_.front()) {
         if (operation->kind == Operation::Kind::flush) {
             framer_.post_open_frame();

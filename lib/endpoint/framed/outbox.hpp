@@ -10,7 +10,7 @@ namespace uvrdma::detail {
 class Outbox {
 public:
     Outbox(Framer& framer, const Transfers& transfers, Traffic& traffic)
-        : framer_(framer), transfers_(transfers), traffic_(traffic), offers_(framer) {}
+        : framer_(framer), transfers_(transfers), traffic_(traffic), offers_(framer, transfers.memory()) {}
 
     /// Unless it `may_offer`, every large message goes in fragments.
     void start(Link& link, bool may_offer);

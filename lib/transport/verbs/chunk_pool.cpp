@@ -37,7 +37,9 @@ bool ChunkPool::add_slab(std::size_t count) {
     slab.place = made.begin();
     slab.memory = {static_cast<std::byte*>(memory), size};
     madvise(memory, size, MADV_WIPEONFORK); // or each uv_spawn would copy these pinned pages
-    slab.registration = origin_.domain.register_memory(slab.memory, origin_.rights, need_);
+    Rights rights = origin_.rights;
+    rights.any_order = true;
+    slab.registration = origin_.domain.register_memory(slab.memory, rights, need_);
     if (!slab.registration) return false;
     slab.address = slab.registration->address;
     slab.lkey = slab.registration->lkey;

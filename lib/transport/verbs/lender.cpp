@@ -5,6 +5,8 @@ namespace {
 
 using Verdict = Loan::Verdict;
 
+constexpr std::size_t max_windows_per_link = 8;
+
 // Without `local_write`, Linux may pin its shared page of zeros in place of a page that is still untouched.
 constexpr Rights rights_of_lent_chunks{.local_write = true, .remote_read = true};
 
@@ -30,12 +32,19 @@ void copy_first_bytes(const Unsent& unsent, MutableBytes target) {
 
 } // namespace
 
-Lender::Lender(Loop& loop, Device& device)
-    : device_(device), pool_({loop, device.domain(), rights_of_lent_chunks}, large_chunk_size, Need::optional) {}
+Lender::Lender(Loop& loop, Device& device, SendQueue& sends)
+    : device_(device), sends_(sends),
+      pool_({loop, device.domain(), rights_of_lent_chunks}, large_chunk_size, Need::optional) {
+    free_windows_.reserve(max_windows_per_link);
+}
 
-Loan Lender::lend(const Unsent& unsent) {
+Loan Lender::lend(const Unsent& unsent, bool may_use_window) {
     const std::size_t size = size_to_copy(unsent);
     if (size <= unsent.frame_size) return {Verdict::too_short};
+    if (may_use_window && unsent.begins_long()) {
+        Loan loan = lend_through_window(unsent);
+        if (loan.verdict != Verdict::impossible) return loan;
+    }
 
     // A loan cannot be called back. So a peer that may not want the message yet gets one chunk, until it has read that.
     if (registered_bytes() == 0) is_peer_reading_ = false;
@@ -47,6 +56,36 @@ Loan Lender::lend(const Unsent& unsent) {
         if (loan.verdict != Verdict::impossible) return loan;
     }
     return copy_and_lend(unsent, size);
+}
+
+Loan Lender::lend_through_window(const Unsent& unsent) {
+    const auto region = std::static_pointer_cast<MemoryRegion>(unsent.find_registration(device_.domain()));
+    if (!region || !region->takes_windows()) return {Verdict::impossible};
+    const bool is_all_for_peer = unsent.whole_size == region->size();
+    if (device_.domain().windows != WindowSupport::exact && !is_all_for_peer) return {Verdict::impossible};
+    if (windows_in_use_ == max_windows_per_link) return {Verdict::must_wait};
+    std::optional<MemoryRegion::Hold> hold = MemoryRegion::Hold::try_make(region);
+    if (!hold) return {Verdict::impossible};
+    auto open = std::make_unique<OpenLoan>();
+    open->hold.emplace(std::move(*hold));
+    open->window = take_window();
+    if (!open->window) return {Verdict::impossible};
+
+    const Bytes bytes = unsent.extent(0);
+    Loan loan{Verdict::made, region->address_of(bytes), open->window.key(), bytes.size()};
+    loan.ending = make_work(WorkKind::end_loan);
+    loan.ending->rkey = loan.rkey;
+    sends_.post_binding(open->window.make_binding(*region, bytes));
+    open_.push(std::move(open));
+    ++windows_in_use_;
+    return loan;
+}
+
+MemoryWindow Lender::take_window() {
+    if (free_windows_.empty()) return MemoryWindow(device_.domain());
+    MemoryWindow window = std::move(free_windows_.back());
+    free_windows_.pop_back();
+    return window;
 }
 
 Loan Lender::register_and_lend(Bytes bytes) {
@@ -76,13 +115,22 @@ Loan Lender::copy_and_lend(const Unsent& unsent, std::size_t size) {
 }
 
 void Lender::end_oldest_loan() {
-    const auto oldest = open_.pop();
+    auto oldest = open_.pop();
     is_peer_reading_ = true;
-    if (oldest->chunk) {
+    if (oldest->window) {
+        ending_.push(std::move(oldest));
+    } else if (oldest->chunk) {
         --chunks_in_use_;
     } else {
         bytes_in_place_ -= oldest->size;
     }
+}
+
+void Lender::on_window_invalidated() {
+    const auto oldest = ending_.pop();
+    oldest->window.note_invalidated();
+    free_windows_.push_back(std::move(oldest->window));
+    --windows_in_use_;
 }
 
 } // namespace uvrdma::detail::verbs

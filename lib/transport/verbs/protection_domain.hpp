@@ -1,13 +1,16 @@
 #pragma once
 
-#include "transport/memory.hpp"
-
-#include <infiniband/verbs.h>
-
-#include <mutex>
-#include <unordered_set>
+#include "transport/verbs/memory_region.hpp"
 
 namespace uvrdma::detail::verbs {
+
+/// What a device's memory windows of type 2 are good for.
+enum class WindowSupport : std::uint8_t {
+    unknown,
+    none,
+    unbounded, ///< As on rxe, a window opens all of the registration that it is bound to.
+    exact,
+};
 
 /// One session's protection domain on one device. Registrations may outlive it, and end on any thread.
 class ProtectionDomain final : public Domain {
@@ -23,24 +26,20 @@ public:
     bool has_atomics = false;
     /// Whether the device knows memory only by its real address, whatever address it is registered under.
     bool needs_real_addresses = false;
+    WindowSupport windows = WindowSupport::unknown;
+    bool has_windows() const { return windows > WindowSupport::none; }
 
+    /// The result is a MemoryRegion.
     RegistrationPtr register_memory(Bytes memory, Rights rights, Need need) override;
     void add_locked_memory(LockedMemory& total) const;
     /// Deregisters everything.
-    void revoke_all();
+    void revoke_all() { index_->revoke_all(); }
 
 private:
-    class Entry;
-    struct Entries {
-        std::mutex mutex;
-        std::unordered_set<Entry*> live;
-        std::size_t locked_bytes = 0; ///< Of those.
-    };
-
     std::uint64_t choose_address(Bytes memory, Rights rights) const;
 
     ibv_pd* pd_;
-    std::shared_ptr<Entries> entries_ = std::make_shared<Entries>();
+    std::shared_ptr<MemoryRegion::Index> index_ = std::make_shared<MemoryRegion::Index>();
 };
 
 } // namespace uvrdma::detail::verbs

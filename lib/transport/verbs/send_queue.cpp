@@ -13,7 +13,7 @@ constexpr std::size_t min_always_signalled_size = 4 * kibibyte;
 ibv_wr_opcode opcode_of(const Work& work) {
     if (work.kind == WorkKind::send) return work.has_immediate ? IBV_WR_SEND_WITH_IMM : IBV_WR_SEND;
     if (work.kind == WorkKind::write) return work.has_immediate ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE;
-    return IBV_WR_RDMA_READ;
+    return work.kind == WorkKind::end_loan ? IBV_WR_LOCAL_INV : IBV_WR_RDMA_READ;
 }
 
 /// Returns null for the rarer requests that only the escape hatch can post.
@@ -99,6 +99,13 @@ void SendQueue::post_own(WorkPtr work) {
     post(std::move(work));
 }
 
+void SendQueue::post_binding(const ibv_send_wr& request) {
+    WorkPtr work = make_work(WorkKind::foreign, sizeof request);
+    std::memcpy(work->head_data(), &request, sizeof request);
+    work->body = {work->head_data(), sizeof request};
+    post_own(std::move(work));
+}
+
 void SendQueue::push() {
     while (!waiting_.empty() && has_free_slot()) {
         if (!add_request(*waiting_.front())) break;
@@ -108,14 +115,16 @@ void SendQueue::push() {
 }
 
 SendQueue::Plan SendQueue::plan_for(const Work& work) const {
-    if (work.kind == WorkKind::foreign) return Plan::foreign;
+    if (work.kind == WorkKind::foreign) return work.owner == this ? Plan::bind : Plan::foreign;
+    if (work.kind == WorkKind::end_loan) return Plan::invalidate;
     const std::size_t size = work.size();
     const bool is_one_piece = work.head_size == 0 || work.body.empty();
     const bool fits_inline = size != 0 && size <= inline_size_ && is_one_piece;
     if (fits_inline && !is_answered(work.kind)) return Plan::put_inline;
-    const bool must_stage_answer = is_answered(work.kind) && (!can_read_in_place_ || size <= ReadMarks::size);
+    const bool can_read_in_place = work.owns_sink ? !is_iwarp_ : can_read_in_place_;
+    const bool must_stage_answer = is_answered(work.kind) && (!can_read_in_place || size <= ReadMarks::size);
     if (must_stage_answer || offset_ != 0) return Plan::copy;
-    if (work.lkey) return Plan::use_lkey;
+    if (work.registration) return Plan::use_registration;
     if (size <= outgoing_.own_chunk_size()) return Plan::copy;
     if (!work.may_split()) return size <= large_chunk_size ? Plan::copy_or_register : Plan::must_register;
     return size >= min_registered_size && pays_to_register(work.whole_size) ? Plan::register_or_copy : Plan::copy;
@@ -125,9 +134,11 @@ SendQueue::Plan SendQueue::plan_for(const Work& work) const {
 bool SendQueue::add_request(Work& work) {
     switch (plan_for(work)) {
     case Plan::foreign: add_foreign(work); break;
+    case Plan::bind: return add_binding(work);
+    case Plan::invalidate: add_invalidation(work); break;
     case Plan::put_inline: add_inline(work); break;
     case Plan::copy: return add_staged(work);
-    case Plan::use_lkey: return add_in_place(work, nullptr);
+    case Plan::use_registration: return add_in_place(work, nullptr);
     case Plan::register_or_copy: return add_registered_or_staged(work);
     case Plan::copy_or_register: return add_staged(work) || add_registered(work);
     case Plan::must_register: return add_registered(work);
@@ -158,23 +169,24 @@ void SendQueue::add_inline(Work& work) {
     copied_.push(waiting_.pop());
 }
 
-/// Without a `registration`, it uses the work's own lkey.
+/// Without a `registration`, it uses the work's own.
 bool SendQueue::add_in_place(Work& work, RegistrationPtr registration) {
     const bool is_read = work.kind == WorkKind::read;
+    const bool stages_end = is_read && !work.owns_sink;
     const std::size_t size = is_read ? ReadMarks::size_to_request(work.size(), work.size()) : work.size();
-    Chunk end = is_read ? read_sinks_.take(ReadMarks::size) : Chunk();
-    if (is_read && !end) return false;
+    Chunk end = stages_end ? read_sinks_.take(ReadMarks::size) : Chunk();
+    if (stages_end && !end) return false;
 
-    const ibv_sge piece = registration ? piece_at(registration->address, size, registration->lkey)
-                                       : piece_at(work.body.first(size), work.lkey.value_or(0));
+    const auto& region = static_cast<const MemoryRegion&>(registration ? *registration : *work.registration);
+    const ibv_sge piece = piece_at(region.address_of(work.body), size, region.lkey);
     Request& request = append_to_chain(work, piece, IBV_SEND_SIGNALED);
-    if (is_read) {
+    if (stages_end) {
         ibv_send_wr& posted = chain_.requests[chain_length_ - 1];
         posted.sg_list[0] = piece_at(piece.addr, size - ReadMarks::size, piece.lkey);
         posted.sg_list[1] = piece_at(end.address(), ReadMarks::size, end.lkey());
         posted.num_sge = 2;
-        stage_answer(request, std::move(end), MutableBytes(work.sink(), size).last(ReadMarks::size));
     }
+    if (is_read) mark_answer(request, std::move(end), MutableBytes(work.sink(), size).last(ReadMarks::size));
     if (registration) pinned_bytes_ += size;
     request.registration = std::move(registration);
     if (size < work.size()) {
@@ -206,7 +218,7 @@ bool SendQueue::add_staged(Work& work) {
     Request& request =
         append_to_chain(work, piece_at(chunk.address(), size, chunk.lkey()), is_signalled ? IBV_SEND_SIGNALED : 0);
     if (is_read) {
-        stage_answer(request, std::move(chunk), {work.sink() + offset_, size});
+        mark_answer(request, std::move(chunk), {work.sink() + offset_, size});
     } else {
         request.chunk = std::move(chunk);
     }
@@ -214,7 +226,7 @@ bool SendQueue::add_staged(Work& work) {
         make_atomic(chain_.requests[chain_length_ - 1], work);
         request.opcode = chain_.requests[chain_length_ - 1].opcode;
     }
-    chain_holds_chunk_ = true;
+    must_signal_chain_ = true; // only a completion frees a chunk
     if (size < rest) {
         offset_ += size;
         return true;
@@ -229,10 +241,10 @@ bool SendQueue::add_staged(Work& work) {
 }
 
 /// `request` is the newest one.
-void SendQueue::stage_answer(Request& request, Chunk chunk, MutableBytes target) {
+void SendQueue::mark_answer(Request& request, Chunk chunk, MutableBytes sink) {
     request.chunk = std::move(chunk);
-    request.copy_to = target;
-    marks_.put(request.staged_answer(), next_ - 1);
+    request.sink = sink;
+    marks_.put(request.answer(), next_ - 1);
 }
 
 void SendQueue::add_foreign(Work& work) {
@@ -246,6 +258,34 @@ void SendQueue::add_foreign(Work& work) {
     for (const ibv_sge& piece : std::span(posted.sg_list, static_cast<std::size_t>(posted.num_sge))) {
         request.size += piece.length;
     }
+    request.work = waiting_.pop();
+}
+
+// When rxe sends a lost packet again, it also repeats each binding behind it, which then fails. So a binding waits
+// until nothing before it can be lost.
+bool SendQueue::add_binding(Work& work) {
+    if (!has_unfinished_transfer()) {
+        add_foreign(work);
+        must_signal_chain_ = true; // so that the next binding need not ask about this one's offer
+        return true;
+    }
+    if (!slot(next_ - 1).awaits_completion && next_ > completed_end_) {
+        append_to_chain(Work{.kind = WorkKind::write, .rkey = rkey_of_nothing}, {}, IBV_SEND_SIGNALED);
+    }
+    return false;
+}
+
+bool SendQueue::has_unfinished_transfer() const {
+    for (std::uint64_t number = first_; number < next_; ++number) {
+        const ibv_wr_opcode opcode = slot(number).opcode;
+        if (opcode != IBV_WR_BIND_MW && opcode != IBV_WR_LOCAL_INV) return true;
+    }
+    return false;
+}
+
+void SendQueue::add_invalidation(Work& work) {
+    Request& request = append_to_chain(work, {}, IBV_SEND_SIGNALED);
+    chain_.requests[chain_length_ - 1].invalidate_rkey = work.rkey;
     request.work = waiting_.pop();
 }
 
@@ -280,13 +320,12 @@ SendQueue::Request& SendQueue::append_to_chain(const Work& work, const ibv_sge& 
 }
 
 void SendQueue::post_chain() {
-    // Only a completion frees a chunk, so a chain that holds one must end in a signalled request.
-    if (chain_holds_chunk_ || confirms_all_) {
+    if (must_signal_chain_ || confirms_all_) {
         chain_.requests[chain_length_ - 1].send_flags |= IBV_SEND_SIGNALED;
         slot(next_ - 1).awaits_completion = true;
         unsignalled_ = 0;
     }
-    chain_holds_chunk_ = false;
+    must_signal_chain_ = false;
     const bool must_split = is_iwarp_ && chain_length_ == 2 && would_be_fused(chain_.requests[0], chain_.requests[1]);
     chain_length_ = 0;
     if (must_split) chain_.requests[0].next = nullptr;
@@ -312,13 +351,18 @@ bool SendQueue::expects(const ibv_wc& completion) const {
 
 bool SendQueue::lacks_answer(std::uint64_t id) const {
     const Request& request = slot(number_of(id));
-    const bool has_whole_mark = request.copy_to.size() >= ReadMarks::size;
-    return has_whole_mark && marks_.is_in(request.staged_answer(), number_of(id));
+    const bool has_whole_mark = request.sink.size() >= ReadMarks::size;
+    return has_whole_mark && marks_.is_in(request.answer(), number_of(id));
 }
 
 bool SendQueue::is_atomic(std::uint64_t id) const {
     const Request* request = find(id);
     return request && (request->opcode == IBV_WR_ATOMIC_CMP_AND_SWP || request->opcode == IBV_WR_ATOMIC_FETCH_AND_ADD);
+}
+
+bool SendQueue::ends_loan(std::uint64_t id) const {
+    const Request& request = slot(number_of(id));
+    return request.work && request.work->kind == WorkKind::end_loan;
 }
 
 std::size_t SendQueue::longest_unfinished() const {
@@ -350,13 +394,13 @@ void SendQueue::retire(std::uint64_t number) {
     if (request.is_read) {
         --reads_;
         // Only another read can tell whether so short an answer is missing, or equals its mark.
-        const bool is_in_doubt = request.size < ReadMarks::size && marks_.is_in(request.staged_answer(), number);
+        const bool is_in_doubt = request.size < ReadMarks::size && marks_.is_in(request.answer(), number);
         if (is_in_doubt) {
             waiting_.push(std::move(request.work));
-        } else {
-            copy_bytes(request.copy_to.data(), request.staged_answer());
+        } else if (request.chunk) {
+            copy_bytes(request.sink.data(), request.answer());
         }
-        request.copy_to = {};
+        request.sink = {};
     }
     if (request.chunk) {
         Stager& stager = request.is_read ? read_sinks_ : outgoing_;

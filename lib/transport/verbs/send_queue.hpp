@@ -22,14 +22,16 @@ public:
     /// How many scatter entries its own requests can use on `device`.
     static std::size_t most_pieces(const Device& device);
 
-    /// See `Link::wants_lkey`. Up to a small chunk, a copy is cheaper than the search.
-    bool wants_lkey(WorkKind kind, std::size_t size) const {
+    /// See `Link::wants_registration`. Up to a small chunk, a copy is cheaper than the search.
+    bool wants_registration(WorkKind kind, std::size_t size) const {
         const bool would_open_to_peer = kind == WorkKind::read && is_iwarp_; // its answer arrives as a remote write
         return size > small_chunk_size && kind != WorkKind::foreign && !would_open_to_peer;
     }
     void post(WorkPtr work) { waiting_.push(std::move(work)); }
     /// Posts a work of the link's own, whose completion is not reported.
     void post_own(WorkPtr work);
+    /// Does the same for a request that binds a window.
+    void post_binding(const ibv_send_wr& request);
     /// Hands the device as much as it has room for. Throws an Error.
     void push();
     /// Returns room for an inline send that can start at once, or null.
@@ -58,6 +60,8 @@ public:
     bool on_completion(std::uint64_t id);
     /// Whether the request with this id, which has failed, is an atomic.
     bool is_atomic(std::uint64_t id) const;
+    /// Whether the request with this id, which it expects, ends a loan.
+    bool ends_loan(std::uint64_t id) const;
     /// The length of the longest request that is not known to be done.
     std::size_t longest_unfinished() const;
 
@@ -72,9 +76,11 @@ private:
     /// How the bytes of a work reach the device.
     enum class Plan : std::uint8_t {
         foreign,
+        bind,
+        invalidate,
         put_inline,
         copy,
-        use_lkey,
+        use_registration,
         register_or_copy, ///< Registering is faster, and it can go in pieces if that fails.
         copy_or_register, ///< It cannot be split, and only a chunk of the staging holds it.
         must_register,    ///< It cannot be split, and no chunk holds it.
@@ -85,13 +91,13 @@ private:
         WorkPtr work; ///< Completes with this request.
         RegistrationPtr registration;
         Chunk chunk;
-        MutableBytes copy_to; ///< For a read: where the bytes in its chunk go. They are all of it, or its end.
+        MutableBytes sink; ///< For a read: all of its target, or the end. With a chunk, those bytes go there first.
         std::size_t size = 0;
         ibv_wr_opcode opcode = IBV_WR_SEND;
         bool is_read = false;
         bool awaits_completion = false;
 
-        MutableBytes staged_answer() const { return {chunk.data(), copy_to.size()}; }
+        MutableBytes answer() const { return chunk ? MutableBytes(chunk.data(), sink.size()) : sink; }
     };
 
     /// On iWARP the peer can write to the target of a read, and may keep the key. So those chunks are the link's own.
@@ -130,8 +136,11 @@ private:
     bool add_in_place(Work& work, RegistrationPtr registration);
     bool add_staged(Work& work);
     void add_foreign(Work& work);
+    bool add_binding(Work& work);
+    void add_invalidation(Work& work);
+    bool has_unfinished_transfer() const;
     Request& append_to_chain(const Work& work, const ibv_sge& piece, unsigned flags);
-    void stage_answer(Request& request, Chunk chunk, MutableBytes target);
+    void mark_answer(Request& request, Chunk chunk, MutableBytes sink);
     void post_chain();
     void retire(std::uint64_t number);
     void complete(WorkPtr work);
@@ -143,7 +152,7 @@ private:
     std::size_t inline_size_;
     bool confirms_all_;
     bool is_iwarp_;
-    /// A read in place needs two scatter entries: its end goes to a chunk, so that no mark is put in the user's memory.
+    /// A user's read in place needs two scatter entries: its end goes to a chunk, so that no mark is put in its target.
     bool can_read_in_place_;
     std::unique_ptr<OwnSinks> own_sinks_;
     Stager outgoing_;
@@ -167,7 +176,7 @@ private:
 
     SendChain& chain_ = device_.send_chain;
     std::size_t chain_length_ = 0;
-    bool chain_holds_chunk_ = false;
+    bool must_signal_chain_ = false;
     bool is_probing_ = false;
 
     std::array<std::byte, max_inline_size> inline_room_{};

@@ -58,8 +58,8 @@ void VerbsLink::destroy() noexcept {
 
 VerbsLink::~VerbsLink() {
     if (id_ && queues_) rdma_disconnect(id());
-    queues_.reset();
     lender_.reset();
+    queues_.reset();
     sends_.reset();
     receives_.reset();
     pool_.reset();
@@ -154,6 +154,12 @@ Error VerbsLink::check_foreign(Bytes request) const {
     return check_pieces(request, device_->limits(), queues_->capacity().max_send_sge);
 }
 
+bool VerbsLink::wants_registration(WorkKind kind, std::size_t size) {
+    if (!sends_->wants_registration(kind, size)) return false;
+    find_out_about_windows(*device_, *id()); // the registration is kept, and a message may use it next
+    return true;
+}
+
 void VerbsLink::post(WorkPtr work) {
     nudger_.note_work();
     sends_->post(std::move(work));
@@ -217,8 +223,10 @@ void VerbsLink::send_at_once(std::size_t size) {
 
 Loan VerbsLink::lend(const Unsent& unsent) {
     if (state_ != State::open || is_stopping_ || fork_detector_.has_forked()) return {Loan::Verdict::impossible};
-    if (!lender_) lender_ = std::make_unique<Lender>(loop_, *device_);
-    return lender_->lend(unsent);
+    if (!lender_) lender_ = std::make_unique<Lender>(loop_, *device_, *sends_);
+    if (plan_.is_small) return lender_->lend(unsent, false); // its requests have no room for a binding
+    find_out_about_windows(*device_, *id());
+    return lender_->lend(unsent, device_->domain().has_windows());
 }
 
 std::size_t VerbsLink::keep_extra_receives(std::size_t count) try {
@@ -288,6 +296,7 @@ void VerbsLink::on_woken() try {
 
 void VerbsLink::on_device_lost(const Error& why) {
     stop_receiving();
+    lender_.reset(); // a bound window would keep the device from revoking its registration
     end(why);
 }
 
@@ -341,6 +350,7 @@ void VerbsLink::on_send_completion(const ibv_wc& completion) {
         fail_soon(is_stray ? describe_stray_completion(completion) : unfinished_read_error());
         return;
     }
+    if (sends_->ends_loan(completion.wr_id)) lender_->on_window_invalidated();
     const bool was_answered = sends_->on_completion(completion.wr_id);
     // On iWARP a send completes when TCP has taken it, which says nothing of the peer.
     if (was_answered || !is_iwarp_) has_sign_of_life_ = true;

@@ -30,7 +30,7 @@ public:
     bool has_reached_peer() const override { return !opening_ || opening_->has_reached_peer(); }
     Error check_foreign(Bytes request) const override;
     bool try_make_fence(Work& read) override { return fences_.try_make(read); }
-    bool wants_lkey(WorkKind kind, std::size_t size) const override { return sends_->wants_lkey(kind, size); }
+    bool wants_registration(WorkKind kind, std::size_t size) override;
     void post(WorkPtr work) override;
     void push() override;
     void read_now() override { poll(); }
@@ -100,7 +100,7 @@ private:
     Fences fences_;
     Nudger nudger_{loop_, [this] { nudge(); }};
 
-    // The queue pair is destroyed first, which stops the device. The memory that it used follows.
+    // The loans end first, and then the queue pair, which stops the device. The memory that it used follows.
     CmId id_;
     std::shared_ptr<Device> device_;
     std::optional<ChunkPool> pool_; ///< Its first receives, and one chunk for staging.

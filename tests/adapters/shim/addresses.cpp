@@ -18,6 +18,7 @@ struct Registered {
     std::uint32_t key;
     std::uint64_t real;
     std::uint64_t chosen;
+    std::uint64_t window_size = 0;
 };
 
 /// A key of rxe or siw has an index of 24 bits.
@@ -64,11 +65,31 @@ const Registered* find_registered(const ibv_context* context, std::uint32_t key)
 } // namespace
 
 void note_registration(const ibv_mr& mr, std::uint64_t chosen_address) {
-    if (!profile_of(mr.context) && ignored_bits() == 0) return;
     // Without a profile, siw keeps its habit of ignoring the choice.
     const auto real = reinterpret_cast<std::uintptr_t>(mr.addr);
     const bool is_ignored = is_iwarp(mr.context) && !profile_of(mr.context);
     place_of(mr.context, mr.lkey) = {mr.lkey, real, is_ignored ? real : chosen_address};
+}
+
+void enforce_window_bounds(const ibv_context* context, ibv_send_wr& request, std::size_t size) {
+    if (!profile_of(context)) return;
+    if (request.opcode == IBV_WR_BIND_MW) {
+        const ibv_mw_bind_info& bound = request.bind_mw.bind_info;
+        place_of(context, request.bind_mw.rkey) = {request.bind_mw.rkey, bound.addr, bound.addr, bound.length};
+    } else if (request.opcode == IBV_WR_RDMA_READ) {
+        const Registered* window = find_registered(context, request.wr.rdma.rkey);
+        if (!window || window->window_size == 0) return;
+        const std::uint64_t offset = request.wr.rdma.remote_addr - window->chosen;
+        if (offset > window->window_size || size > window->window_size - offset) request.wr.rdma.rkey ^= 0x80;
+    }
+}
+
+std::span<char> memory_of(const ibv_context* context, const ibv_sge& piece) {
+    const Registered& memory = place_of(context, piece.lkey);
+    const Profile* profile = profile_of(context);
+    const bool is_real = memory.key != piece.lkey || (profile && profile->wants_real_local_addresses);
+    const std::uint64_t address = is_real ? piece.addr : memory.real + (piece.addr - memory.chosen);
+    return {reinterpret_cast<char*>(address), piece.length}; // NOLINT(performance-no-int-to-ptr)
 }
 
 std::uint64_t local_address_underneath(const ibv_context* context, const ibv_sge& piece) {

@@ -30,7 +30,11 @@ void impose(int& limit, int profiles_limit) {
 
 bool refuses_access(const ibv_pd* pd, unsigned access) {
     const Profile* profile = profile_of(pd->context);
-    if (!profile || profile->has_atomics || (access & IBV_ACCESS_REMOTE_ATOMIC) == 0) return false;
+    if (!profile) return false;
+    unsigned refused = 0;
+    if (!profile->has_atomics) refused |= IBV_ACCESS_REMOTE_ATOMIC;
+    if (profile->refuses_optional_access) refused |= IBV_ACCESS_OPTIONAL_RANGE;
+    if ((access & refused) == 0) return false;
     errno = EINVAL;
     return true;
 }
@@ -119,7 +123,9 @@ ibv_mr* ibv_reg_mr(ibv_pd* pd, void* addr, size_t length, int access) {
 ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, size_t length, uint64_t iova, unsigned access) {
     static auto* const register_memory = real(ibv_reg_mr_iova2, "ibv_reg_mr_iova2", "IBVERBS_1.8");
     ibv_mr* mr = refuses_access(pd, access) ? nullptr : register_memory(pd, addr, length, iova, access);
-    if (mr) note_registration(*mr, iova);
+    if (!mr) return nullptr;
+    note_registration(*mr, iova);
+    if (faults().on_registration) faults().on_registration(*mr, access);
     return mr;
 }
 

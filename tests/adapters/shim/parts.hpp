@@ -34,6 +34,10 @@ ibv_qp_state real_state_of(ibv_qp* qp);
 std::size_t asked_size_of(const ibv_cq* cq);
 
 void note_registration(const ibv_mr& mr, std::uint64_t chosen_address);
+/// Notes the bounds of a window that `request` binds, and makes it fail if it reads beyond those of its own.
+void enforce_window_bounds(const ibv_context* context, ibv_send_wr& request, std::size_t size);
+/// The memory that a piece of a request stands for, which need not be at the address that it names.
+std::span<char> memory_of(const ibv_context* context, const ibv_sge& piece);
 // These two give what the device underneath must be told. An address that the driver would refuse stays wrong.
 std::uint64_t local_address_underneath(const ibv_context* context, const ibv_sge& piece);
 std::uint64_t remote_address_underneath(const ibv_context* context, std::uint32_t rkey, std::uint64_t address);

@@ -26,6 +26,13 @@ enum class RequestDepths { right, incoming_left_out, device_limits };
 /// The depths in an iWARP ESTABLISHED event.
 enum class EstablishedDepths { right, swapped, zero };
 
+/// What the driver does about memory windows of type 2.
+enum class Windows {
+    none,     ///< It cannot make one, although the device underneath goes on claiming them.
+    unusable, ///< It makes one, and refuses to bind it.
+    real,     ///< Unlike those of rxe, they open only what they are bound to.
+};
+
 struct Profile {
     std::string_view name;
     bool is_iwarp = false; ///< It is laid over siw if so, and else over rxe.
@@ -43,6 +50,9 @@ struct Profile {
     int post_after_close = 0; ///< What such a post returns.
     bool locks_rings = false;
     bool takes_list_of_operations = false;
+    Windows windows = Windows::none;
+    /// It refuses to register memory for relaxed ordering, which it should ignore.
+    bool refuses_optional_access = false;
     /// Peers name memory by the address that it was registered under. With this, local requests do not.
     bool wants_real_local_addresses = false;
     /// A peer's write with immediate data gets the opcode of a message.
@@ -64,7 +74,8 @@ inline constexpr std::array profiles{
             .has_atomics = true,
             .query = DepthQuery::power_of_two,
             .locks_rings = true,
-            .takes_list_of_operations = true},
+            .takes_list_of_operations = true,
+            .windows = Windows::real},
     Profile{.name = "bnxt_re",
             .max_inline = 96,
             .inlining = Inlining::refuses_without_errno,
@@ -78,6 +89,7 @@ inline constexpr std::array profiles{
             .max_incoming_reads = 127,
             .max_outgoing_reads = 255,
             .locks_rings = true,
+            .windows = Windows::real,
             .reports_writes_as_messages = true},
     Profile{.name = "irdma-iwarp",
             .is_iwarp = true,
@@ -134,6 +146,8 @@ inline constexpr std::array profiles{
             .max_inline = 256,
             .inlining = Inlining::pretends,
             .locks_rings = true,
+            .windows = Windows::unusable,
+            .refuses_optional_access = true,
             .leaves_lengths_alone = true,
             .vendor_id = 0x1414},
 };

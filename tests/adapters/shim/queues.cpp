@@ -25,8 +25,15 @@ bool corrupts(std::string_view transfer) {
     return chosen && transfer == chosen;
 }
 
-std::span<char> bytes_of(const ibv_sge& piece) {
-    return {reinterpret_cast<char*>(piece.addr), piece.length}; // NOLINT(performance-no-int-to-ptr)
+/// What `request` fetches, fills or opens to the peer.
+std::vector<std::span<char>> memory_used_by(const ibv_context* context, const ibv_send_wr& request) {
+    std::vector<std::span<char>> memory;
+    for (int index = 0; index < request.num_sge; ++index) memory.push_back(memory_of(context, request.sg_list[index]));
+    if (request.opcode == IBV_WR_BIND_MW) {
+        const ibv_mw_bind_info& bound = request.bind_mw.bind_info;
+        memory.push_back(memory_of(context, {bound.addr, static_cast<std::uint32_t>(bound.length), bound.mr->lkey}));
+    }
+    return memory;
 }
 
 std::size_t size_of(const ibv_send_wr& request) {
@@ -121,9 +128,7 @@ int stage_inline_data(ibv_qp* qp, Queues& queues, ibv_send_wr& request, ibv_sge&
     char* slot = queues.inline_slots->data() + queues.next_inline_slot++ % queues.granted.max_send_wr * slot_size;
     piece = {reinterpret_cast<std::uintptr_t>(slot), static_cast<std::uint32_t>(size_of(request)),
              queues.inline_slots->mr()->lkey};
-    for (int index = 0; index < request.num_sge; ++index) {
-        slot = std::ranges::copy(bytes_of(request.sg_list[index]), slot).out;
-    }
+    for (const std::span<char> bytes : memory_used_by(qp->context, request)) slot = std::ranges::copy(bytes, slot).out;
     request.sg_list = &piece;
     request.num_sge = 1;
     request.send_flags &= ~static_cast<unsigned>(IBV_SEND_INLINE);
@@ -131,8 +136,7 @@ int stage_inline_data(ibv_qp* qp, Queues& queues, ibv_send_wr& request, ibv_sge&
 }
 
 /// Writes over the last byte of what `write` has just written.
-void spoil_write(ibv_qp* qp, ibv_send_wr write) {
-    const std::span<char> written = bytes_of(write.sg_list[0]);
+void spoil_write(ibv_qp* qp, ibv_send_wr write, std::span<char> written) {
     char wrong = static_cast<char>(~written.back());
     ibv_sge piece{reinterpret_cast<std::uintptr_t>(&wrong), 1, 0};
     write.sg_list = &piece;
@@ -178,15 +182,17 @@ bool cut_short_if_staged(ibv_send_wr& request) {
 int post_one(ibv_qp* qp, Queues& queues, ibv_send_wr request) {
     if (const int error = queues.profile ? objection_to(queues, request) : 0) return error;
     request.next = nullptr;
+    const std::vector<std::span<char>> memory = memory_used_by(qp->context, request);
+    if (faults().on_request) faults().on_request(request, memory);
     ibv_sge staged{};
     const bool is_inline = (request.send_flags & IBV_SEND_INLINE) != 0;
     if (queues.profile && is_inline && size_of(request) > queues.real_inline_size) {
         if (const int error = stage_inline_data(qp, queues, request, staged)) return error;
     }
+    enforce_window_bounds(qp->context, request, size_of(request));
     std::vector<ibv_sge> pieces;
     translate_addresses(qp->context, request, pieces);
-    Posted posted{request.wr_id, request.opcode, size_of(request), bytes_of(pieces.empty() ? ibv_sge() : pieces.back()),
-                  false};
+    Posted posted{request.wr_id, request.opcode, size_of(request), memory.empty() ? std::span<char>() : memory.back(), false};
     posted.is_cut_short = cut_short_if_staged(request);
     ibv_send_wr* failed = nullptr;
     if (const int error = real_operations.at(qp->context->device).post_send(qp, &request, &failed)) {
@@ -194,7 +200,7 @@ int post_one(ibv_qp* qp, Queues& queues, ibv_send_wr request) {
     }
     queues.sends.push_back(posted);
     if (corrupts("write") && request.opcode == IBV_WR_RDMA_WRITE && size_of(request) >= least_corrupted_size) {
-        spoil_write(qp, request);
+        spoil_write(qp, request, memory.front());
     }
     return 0;
 }
@@ -213,16 +219,21 @@ bool ignores_inline(const Profile* profile, const ibv_send_wr& first, const ibv_
     return profile->inlining == Inlining::pretends || (is_fused && &request == &first);
 }
 
-/// A queue pair that librdmacm has not made is left to the device underneath.
+/// A queue pair that librdmacm has not made is left to the device underneath, but for its windows.
 bool is_tracked(const ibv_qp* qp) {
     return all_queues.contains(key_of(qp));
 }
 
 int post_send(ibv_qp* qp, ibv_send_wr* first, ibv_send_wr** failed) {
     const std::lock_guard lock(mutex);
-    if (!is_tracked(qp)) return real_operations.at(qp->context->device).post_send(qp, first, failed);
-    Queues& queues = all_queues.at(key_of(qp));
     *failed = first;
+    const Profile* profile = profile_of(qp->context);
+    if (profile && profile->windows == Windows::unusable && first->opcode == IBV_WR_BIND_MW) return EINVAL;
+    if (!is_tracked(qp)) {
+        enforce_window_bounds(qp->context, *first, size_of(*first));
+        return real_operations.at(qp->context->device).post_send(qp, first, failed);
+    }
+    Queues& queues = all_queues.at(key_of(qp));
     if (const int error = refusal_after_close(qp, queues)) return error;
     for (; *failed; *failed = (*failed)->next) {
         ibv_send_wr request = **failed;
@@ -244,7 +255,7 @@ int post_recv(ibv_qp* qp, ibv_recv_wr* first, ibv_recv_wr** failed) {
         alone.next = nullptr;
         ibv_recv_wr* refused = nullptr;
         if (const int error = real_operations.at(qp->context->device).post_recv(qp, &alone, &refused)) return error;
-        queues.receives.push_back(alone.num_sge == 1 ? bytes_of(alone.sg_list[0]) : std::span<char>());
+        queues.receives.push_back(alone.num_sge == 1 ? memory_of(qp->context, alone.sg_list[0]) : std::span<char>());
     }
     return 0;
 }
@@ -311,6 +322,7 @@ int track_queues(ibv_qp* qp, const QueueShape& asked, const ibv_qp_cap& granted,
     }
     Queues& queues = all_queues[key_of(qp)] = {profile_of(qp->context), granted, real_inline_size,
                                                asked.operations.value_or(UINT64_MAX)};
+    if (queues.profile && queues.profile->windows == Windows::none) operations.alloc_mw = nullptr;
     if (!queues.profile || !queues.profile->locks_rings) return 0;
     queues.rings = std::make_unique<Locked>(qp->pd, size_of_rings(asked));
     return queues.rings->mr() ? 0 : errno;

@@ -12,6 +12,7 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 
 namespace shim {
 
@@ -24,6 +25,9 @@ struct Faults {
     /// It runs on the thread that accepts.
     std::function<void()> before_accept;
     std::function<void(int vector)> on_create_cq;
+    std::function<void(const ibv_mr&, unsigned access)> on_registration;
+    /// Gets each request that a connection posts, with the memory that it fetches, fills or opens to the peer.
+    std::function<void(const ibv_send_wr&, std::span<const std::span<char>> memory)> on_request;
     /// Gets the size of each read or atomic. If it says yes, the answer's last packet, of up to 256 bytes, is never
     /// placed, and the request is reported as a success.
     std::function<bool(std::size_t)> loses_last_packet;
