@@ -325,8 +325,7 @@ void Loop::stop_polling(Pollable& source) {
 void Loop::poll_for_a_slice() {
     tasks_left_ = tasks_per_turn;
     if (polled_.empty()) return;
-    const bool is_busy_polling = busy_poll_ns_ != 0;
-    SliceClock clock(is_busy_polling ? uv_hrtime() : 0);
+    SliceClock clock(is_busy_polling() ? uv_hrtime() : 0);
     const std::uint64_t slice_ns = job_pacer_.has_waiting() ? 0 : std::min(spin_slice_ns, busy_poll_ns_);
     const std::uint64_t end_ns = clock.now_ns() + slice_ns;
     const std::size_t quiet_count = move_quiet_sources_to_front(clock.now_ns());
@@ -340,7 +339,7 @@ void Loop::poll_for_a_slice() {
         const bool worked = poll_sources(is_full_pass ? 0 : quiet_count);
         if (worked && is_inherited()) return;
         if (worked && job_pacer_.has_waiting()) break;
-        if (is_busy_polling) clock.note_pass(worked || std::exchange(had_long_poll_, false));
+        if (is_busy_polling()) clock.note_pass(worked || std::exchange(had_long_poll_, false));
     } while (clock.now_ns() < end_ns && !polled_.empty());
     stop_polling_idle_sources(clock.now_ns());
 }

@@ -195,10 +195,11 @@ public:
         end_dispatch();
     }
 
+    bool is_busy_polling() const { return busy_poll_ns_ != 0; }
     /// Notes that `source` had traffic. With busy polling, the loop then polls it for a while.
     void note_activity(Pollable& source) {
         source.had_traffic_ = true;
-        if (!source.is_polled_ && busy_poll_ns_ != 0 && polled_.size() < max_busy_polled) start_polling(source);
+        if (!source.is_polled_ && is_busy_polling() && polled_.size() < max_busy_polled) start_polling(source);
     }
     /// Notes that a source has moved much data, which takes time although it may cause no task.
     void note_long_poll() { had_long_poll_ = true; }

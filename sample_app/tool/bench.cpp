@@ -38,6 +38,7 @@ struct BenchPlan {
     bool listens = false;
     bool polls = false;
     bool verifies = false;
+    bool declines_crc = false;
     bool prints_json = false;
 };
 
@@ -102,12 +103,14 @@ BenchPlan parse_plan(std::span<char*> words) {
         {"depth", "N", "operations in flight on each, for bandwidth (by size)",
          [&](const std::string& text) { settings.depth = parse_count_up_to_a_million(text); }},
         switch_flag("verify", "check the payload, which costs time", plan.verifies),
+        switch_flag("no-crc", "leave out the checksums that TCP has off loopback", plan.declines_crc),
         switch_flag("json", "print JSON, not a table", plan.prints_json),
     };
     const auto operands =
         parse_command_line({bench_command, 1, 1, with_connection_flags(settings.options, flags)}, words);
     settings.address = read_address(operands.front(), plan.listens ? Side::listening : Side::connecting);
     settings.options.session.busy_poll = plan.polls ? 1s : 0s;
+    if (plan.declines_crc) settings.options.crc = false;
     settings.options.max_message_size = max_bench_size;
     settings.options.max_queued_bytes = 4 * max_bench_size;
     return plan;

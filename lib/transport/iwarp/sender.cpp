@@ -11,7 +11,7 @@ namespace {
 // To cut is to divide a message into segments. Cutting far ahead of the socket makes responses wait. Send calls of
 // 1 MiB are also a quarter slower on some processors.
 constexpr std::size_t max_segments_cut = 128;
-constexpr std::size_t max_bytes_cut = 256 * kibibyte;
+constexpr std::size_t max_bytes_cut = 512 * kibibyte;
 
 constexpr std::size_t max_prefetched_size = 16 * kibibyte;
 constexpr std::size_t cache_line_size = 64;

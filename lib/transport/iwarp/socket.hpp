@@ -41,6 +41,8 @@ public:
     void set_traffic_class(int family, std::uint8_t traffic_class);
     /// Makes TCP send without delay, and give up on a silent idle peer after `keep_alive_timeout`, unless that is 0.
     void tune(std::chrono::milliseconds keep_alive_timeout);
+    /// For a peer on this host, where there is no network to congest.
+    void use_cheapest_congestion_control();
 
     std::ptrdiff_t send(std::span<const Bytes> parts);
     std::ptrdiff_t send(Bytes bytes);

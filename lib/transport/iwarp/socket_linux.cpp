@@ -72,6 +72,12 @@ void Socket::tune(std::chrono::milliseconds keep_alive_timeout) {
     set_option(IPPROTO_TCP, tcp_rto_max_ms, std::min(interval_s * 1000, longest_rto_ms));
 }
 
+// Any process may choose Reno. BBR, which many hosts use, paces its sends, and slows scattered transfers by a quarter.
+void Socket::use_cheapest_congestion_control() {
+    constexpr std::string_view name = "reno";
+    setsockopt(descriptor(), IPPROTO_TCP, TCP_CONGESTION, name.data(), name.size());
+}
+
 std::ptrdiff_t Socket::send(Bytes bytes) {
     return count_or_error(::send(descriptor(), bytes.data(), bytes.size(), MSG_NOSIGNAL));
 }

@@ -66,6 +66,8 @@ void Socket::tune(std::chrono::milliseconds keep_alive_timeout) {
     set_option(IPPROTO_TCP, tcp_max_retransmission_time, static_cast<int>(time_ms / 1000));
 }
 
+void Socket::use_cheapest_congestion_control() {} // on Windows, no socket has a choice
+
 std::ptrdiff_t Socket::send(Bytes bytes) {
     return send(std::span(&bytes, 1));
 }

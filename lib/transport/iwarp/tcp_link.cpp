@@ -123,6 +123,7 @@ void TcpLink::destroy() noexcept {
 
 std::unique_ptr<Watcher> TcpLink::prepare_socket(Socket& socket, std::optional<std::uint8_t> traffic_class) {
     socket.tune(context_.keep_alive_timeout);
+    if (facts_.peer.is_loopback()) socket.use_cheapest_congestion_control();
     if (traffic_class) socket.set_traffic_class(facts_.peer.family(), *traffic_class);
     return std::make_unique<Watcher>(context_.loop, socket.descriptor(),
                                      [this](int status, int events) { on_ready(status, events); });
@@ -173,7 +174,7 @@ void TcpLink::start_stream(const Agreement& agreed) {
     const std::size_t tcp_segment = std::max(round_down_to_words(socket_.max_segment_size()), 2 * min_segment_size);
     sender_.settings.segment_size = std::min(tcp_segment - length_size - crc_size, max_segment_size);
     state_ = State::open;
-    watcher_->watch(UV_READABLE);
+    watch_socket();
 }
 
 void TcpLink::note_framed_peer(bool has_device) {
@@ -237,8 +238,19 @@ void TcpLink::on_writable() {
     transmit();
 }
 
-void TcpLink::poll() {
+void TcpLink::read_now() {
     if (state_ >= State::accepted) on_ready(0, UV_READABLE);
+}
+
+void TcpLink::poll() {
+    if (!is_spinning_ && context_.loop.is_busy_polling()) set_spinning(true);
+    read_now();
+}
+
+void TcpLink::set_spinning(bool is_spinning) {
+    if (state_ < State::open || state_ == State::ended) return;
+    is_spinning_ = is_spinning;
+    watch_socket();
 }
 
 /// Reads for one turn of the loop or, with `until_empty`, all that the socket has.
@@ -338,7 +350,7 @@ void TcpLink::send_at_once(std::size_t size) {
     }
     sender_.keep_unsent(fpdu, static_cast<std::size_t>(std::max<std::ptrdiff_t>(sent, 0)));
     is_blocked_ = true;
-    watcher_->watch(UV_READABLE | UV_WRITABLE);
+    watch_socket();
 }
 
 void TcpLink::transmit() {
@@ -366,7 +378,16 @@ void TcpLink::transmit() {
         state_ = State::flushing;
         is_blocked_ = true;
     }
-    watcher_->watch(is_blocked_ ? UV_READABLE | UV_WRITABLE : UV_READABLE);
+    watch_socket();
+}
+
+// A socket that is in no poll set gets its bytes sooner, because the kernel then has nobody to tell.
+void TcpLink::watch_socket() {
+    if (is_blocked_) {
+        watcher_->watch(UV_READABLE | UV_WRITABLE);
+    } else {
+        watcher_->watch(is_spinning_ ? 0 : UV_READABLE);
+    }
 }
 
 void TcpLink::disconnect() {

@@ -35,7 +35,7 @@ public:
     bool try_make_fence(Work& read) override { return fences_.try_make(read); }
     void post(WorkPtr work) override;
     void push() override;
-    void read_now() override { poll(); }
+    void read_now() override;
     std::byte* room_to_send(std::size_t size) override;
     void send_at_once(std::size_t size) override;
     void disconnect() override;
@@ -68,6 +68,9 @@ private:
     void on_acceptance(const Initiator::Opened& opened);
     void start_stream(const Agreement& agreed);
     void poll() override;
+    void on_polling_stopped() override { set_spinning(false); }
+    void set_spinning(bool is_spinning);
+    void watch_socket();
     void on_ready(int status, int events);
     void on_writable();
     template <class Step> void end_on_failure(Step&& step);
@@ -98,6 +101,7 @@ private:
     bool is_plain_;
     bool has_negotiated_reads_ = false;
     bool is_blocked_ = false;       ///< Output waits until the socket is reported writable.
+    bool is_spinning_ = false;      ///< The loop polls it again and again, so its input needs no watcher.
     bool may_have_backlog_ = false; ///< The socket may hold data that the peer has not acknowledged.
     bool was_unanswered_ = false;   ///< What the last keep-alive check found.
     bool resets_on_close_ = true;
