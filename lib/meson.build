@@ -229,6 +229,7 @@ units += {
 # subproject's default_options say about that.
 as_one_file = ['unity_size=1000'] + (meson.is_subproject() ? ['unity=on'] : [])
 private_include = include_directories('.')
+direct_calls = is_windows ? [] : ['-fno-plt'] # each small message calls memcpy
 objects_of_unit = {}
 library_objects = []
 foreach name, sources : units
@@ -237,7 +238,7 @@ foreach name, sources : units
     sources,
     include_directories: [public_include, private_include],
     dependencies: private_dependencies,
-    cpp_args: ['-DUVRDMA_BUILDING', get_option('fuzz') ? ['-fsanitize=fuzzer-no-link'] : []],
+    cpp_args: ['-DUVRDMA_BUILDING', direct_calls, get_option('fuzz') ? ['-fsanitize=fuzzer-no-link'] : []],
     gnu_symbol_visibility: 'inlineshidden',
     override_options: as_one_file,
     pic: true,

@@ -19,41 +19,57 @@
 
 namespace uvrdma::detail {
 
-/// Keeps a list of spare pieces for each size class. The classes are the powers of two, and sizes are rounded up.
+/// Keeps a list of spare pieces for each size class, to which sizes are rounded up.
 /// The type is trivial, so that it stays usable while the thread's other objects are destroyed.
 struct ThreadCache {
 #ifdef UVRDMA_ADDRESS_SANITIZER
-    static constexpr std::size_t largest = 0; // reuse would hide a use after free
+    static constexpr bool is_used = false; // reuse would hide a use after free
 #elif defined(_WIN32)
-    static constexpr std::size_t largest = 0; // MinGW may free a thread's variables before it runs their destructors
+    static constexpr bool is_used = false; // MinGW may free a thread's variables before it runs their destructors
 #else
-    static constexpr std::size_t largest = 8 << 20;
+    static constexpr bool is_used = true;
 #endif
 
     static constexpr std::size_t smallest = 64;
-    /// Class n holds pieces of 2^(n + 1) bytes, so the last class is that of 8 MiB.
-    static constexpr std::size_t class_count = 23;
-    /// Pieces of 256 KiB and more count as large.
-    static constexpr std::size_t first_large_class = 17;
+    static constexpr std::size_t largest_small = is_used ? 16 << 10 : 0;
 
     struct Spare {
         Spare* next;
     };
 
+    /// Class n stands for 2^(n + 1) bytes, so the last class is that of 8 MiB.
+    static constexpr std::size_t class_count = 23;
     static std::size_t size_class_for(std::size_t size) {
         return static_cast<unsigned>(std::bit_width((size - 1) | (smallest - 1))) - 1U;
     }
-    static std::ptrdiff_t size_of_class(std::size_t size_class) {
-        return std::ptrdiff_t{2} << size_class;
-    }
-    /// Small and large sizes have separate limits, so that a few large messages cannot push the small objects out.
-    std::ptrdiff_t& room_for(std::size_t size_class) {
-        return rooms[size_class < first_large_class ? 0 : 1];
+    static constexpr std::size_t size_of_class(std::size_t size_class) {
+        return std::size_t{2} << size_class;
     }
 
-    std::array<Spare*, class_count> spares;
-    /// How many more bytes the cache may keep in small pieces, and in large ones. Both are 0 until it has started.
-    std::array<std::ptrdiff_t, 2> rooms;
+    /// The pieces of some classes, within one limit.
+    struct Shelf {
+        std::array<Spare*, class_count> spares;
+        std::size_t room; ///< How many more bytes it may keep. It is 0 until the cache has started.
+
+        void* take(std::size_t size_class) {
+            Spare* spare = spares[size_class];
+            if (!spare) return nullptr;
+            spares[size_class] = spare->next;
+            room += size_of_class(size_class);
+            return spare;
+        }
+
+        bool try_put(void* memory, std::size_t size_class) {
+            if (room < size_of_class(size_class)) return false;
+            room -= size_of_class(size_class);
+            spares[size_class] = new (memory) Spare{spares[size_class]};
+            return true;
+        }
+    };
+
+    // They have separate limits, so that a few large messages cannot push the small objects out.
+    Shelf small;
+    Shelf large;
     bool started;
 };
 
@@ -65,36 +81,19 @@ inline ThreadCache& own_cache() {
     return *own;
 }
 
-/// Calls malloc. If that fails, it empties this thread's cache and tries again. Returns null if that fails too.
-void* allocate_uncached(std::size_t size) noexcept;
-/// Calls free. A thread's first call also starts its cache.
-void free_uncached(void* memory) noexcept;
+// These two take all that is not done with the shelf of small pieces.
+void* allocate_slowly(std::size_t size) noexcept;
+void free_slowly(void* memory, std::size_t size) noexcept;
 
 /// Returns null if there is no memory. Finding the cache takes a call, so a loop may pass it in.
 inline void* pool_allocate(std::size_t size, ThreadCache& own = own_cache()) noexcept {
-    if (size > ThreadCache::largest) return allocate_uncached(size);
-    const std::size_t size_class = ThreadCache::size_class_for(size);
-    ThreadCache::Spare* spare = own.spares[size_class];
-    if (!spare) return allocate_uncached(static_cast<std::size_t>(ThreadCache::size_of_class(size_class)));
-    own.spares[size_class] = spare->next;
-    own.room_for(size_class) += ThreadCache::size_of_class(size_class);
-    return spare;
+    void* spare = size <= ThreadCache::largest_small ? own.small.take(ThreadCache::size_class_for(size)) : nullptr;
+    return spare ? spare : allocate_slowly(size);
 }
 
 inline void pool_free(void* memory, std::size_t size) noexcept {
-    if (size > ThreadCache::largest) {
-        std::free(memory);
-        return;
-    }
-    ThreadCache& own = own_cache();
-    const std::size_t size_class = ThreadCache::size_class_for(size);
-    const std::ptrdiff_t room_left = own.room_for(size_class) - ThreadCache::size_of_class(size_class);
-    if (room_left < 0) {
-        free_uncached(memory);
-        return;
-    }
-    own.room_for(size_class) = room_left;
-    own.spares[size_class] = new (memory) ThreadCache::Spare{own.spares[size_class]};
+    const bool is_small = size <= ThreadCache::largest_small;
+    if (!is_small || !own_cache().small.try_put(memory, ThreadCache::size_class_for(size))) free_slowly(memory, size);
 }
 
 /// A base class for the small objects that are made and freed with each operation.

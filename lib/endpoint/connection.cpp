@@ -191,7 +191,7 @@ void Connection::run_all_steps() {
 ///
 /// The answers to a burst are gathered from the first on, since one that went alone would cost a system call. Those to
 /// its head go out early, so that the peer has work while this side does the rest.
-void Connection::deliver_burst() {
+[[gnu::flatten]] void Connection::deliver_burst() {
     constexpr int head_size = 32;
     constexpr int max_messages = 256;
     for (int count = 0; count < max_messages && !calls_.has_due() && !has_operations(); ++count) {

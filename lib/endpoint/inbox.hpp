@@ -38,10 +38,12 @@ public:
     /// The same for a message. False, with nothing changed, if it needs the closer look of `add`.
     bool try_add_message(Bytes message, ThreadCache& cache) {
         if (bytes_to_come_ != 0 || is_discarding_ || message.size() > max_message_size_) return false;
-        BlockPtr block = copy_to_block(message, cache);
+        BlockPtr block = make_block(message.size(), cache);
         if (!block || !window_->use(protocol::window_cost(message.size()))) return false;
         block->tag = static_cast<std::uint8_t>(protocol::RecordType::message);
+        std::byte* const room = block->data();
         waiting_.push(std::move(block));
+        copy_bytes(room, message); // last, so that no value has to outlast the call
         return true;
     }
     void add_immediate(const Immediate& immediate);

@@ -281,9 +281,8 @@ TEST_CASE_FIXTURE(InPlaceRig, "the library's own buffers ask for relaxed orderin
     const Region region = client_session->expose(message, Access::read);
     region.key(pair.client);
     stream(pair, message, 1);
-    std::erase_if(registrations, [&](const auto& made) {
-        return !lies_in(made.first, message) && !lies_in(made.first, target);
-    });
+    std::erase_if(registrations,
+                  [&](const auto& made) { return !lies_in(made.first, message) && !lies_in(made.first, target); });
     CHECK(registrations.size() == 3);
     CHECK(std::ranges::none_of(registrations, is_relaxed));
 }

@@ -6,7 +6,8 @@
 namespace uvrdma::detail::verbs {
 
 /// Makes the pieces of large messages readable to one link's peer. A piece that is registered already gets a window.
-/// Any other is registered where it lies if its message is long enough to pay for that, and is copied to a chunk if not.
+/// Any other is registered where it lies if its message is long enough to pay for that, and is copied to a chunk if
+/// not.
 class Lender {
 public:
     /// The queue pair must have stopped before this is destroyed, but must still exist.

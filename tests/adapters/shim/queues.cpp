@@ -192,7 +192,8 @@ int post_one(ibv_qp* qp, Queues& queues, ibv_send_wr request) {
     enforce_window_bounds(qp->context, request, size_of(request));
     std::vector<ibv_sge> pieces;
     translate_addresses(qp->context, request, pieces);
-    Posted posted{request.wr_id, request.opcode, size_of(request), memory.empty() ? std::span<char>() : memory.back(), false};
+    Posted posted{request.wr_id, request.opcode, size_of(request), memory.empty() ? std::span<char>() : memory.back(),
+                  false};
     posted.is_cut_short = cut_short_if_staged(request);
     ibv_send_wr* failed = nullptr;
     if (const int error = real_operations.at(qp->context->device).post_send(qp, &request, &failed)) {
