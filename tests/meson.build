@@ -221,6 +221,7 @@ unit = executable(
   'unit/invitation_test.cpp',
   'unit/mapping_test.cpp',
   'unit/no_device_test.cpp',
+  'unit/pool_test.cpp',
   'unit/proof_test.cpp',
   'unit/redial_test.cpp',
   'unit/stream_test.cpp',

@@ -41,7 +41,7 @@ struct Counters {
     std::uint64_t bytes_written = 0;     ///< The bytes of finished writes.
     std::uint64_t bytes_read = 0;        ///< The bytes of finished reads.
     std::uint64_t credit_stalls = 0;     ///< How often sending had to wait until the peer had room.
-    std::uint64_t registered_bytes = 0;  ///< The locked memory that it holds now, not counting regions.
+    std::uint64_t registered_bytes = 0;  ///< The locked memory that it holds now, without regions or `allocate`.
 };
 
 /// A handle to one connection. Copies name the same connection, and may be made and destroyed on any thread;

@@ -110,8 +110,8 @@ public:
         return expose(detail::bytes_at(data, size), access);
     }
 
-    /// A zeroed buffer that stays registered with the RDMA device once it is used, which makes large reads and writes
-    /// cheapest. The registration ends with the buffer, so keep it and lend it with `borrow`.
+    /// A zeroed buffer that stays registered with the RDMA device once it is used, which spares large messages, reads
+    /// and writes a copy. The registration ends with the buffer, so keep it and lend it with `borrow`.
     /// Throws `Error` if there is not enough memory.
     [[nodiscard]] Buffer allocate(std::size_t size);
 

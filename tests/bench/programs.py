@@ -1,5 +1,6 @@
 """Runs uvrdma and the programs that it is compared with, and reads their figures. Paths start at the project's root."""
 
+import functools
 import itertools
 import json
 import os
@@ -17,16 +18,20 @@ SECRET_FILE = f"{BUILD}/bench-secret"
 MIB = 1 << 20
 IN_LAB = "RDMA_LAB_ROCE" in os.environ
 LAB_DEVICES = {"rxe0": "192.0.2.1", "siw0": "198.51.100.1"}
+OLDEST_UCX = (1, 22)
+HOW_TO_GET_UCX = ("Give --ucx the folder of UCX 1.22 or later. Build it from its source or, if you have micromamba, "
+                  "run `tests/install-from-conda FOLDER ucx=1.22`.")
+NEAR_HOST, FAR_HOST = "203.0.113.1", "203.0.113.2"
 PORTS = itertools.count(17000 + os.getpid() % 100 * 100)
 Measure = Callable[[], float]
 
 
-def is_listening(port: int) -> bool:
+def is_listening(process: int, port: int) -> bool:
     if IN_LAB:
         return re.search(f"LISTEN.*:{port}", subprocess.getoutput("rdma resource show cm_id")) is not None
     if f"@socket_peer:{port}\n" in Path("/proc/net/unix").read_text():
         return True
-    sockets = "".join(table.read_text() for table in Path("/proc/net").glob("tcp*"))
+    sockets = "".join(table.read_text() for table in Path(f"/proc/{process}/net").glob("tcp*"))
     return re.search(f":{port:04X} 0+:0000 0A", sockets) is not None
 
 
@@ -40,7 +45,7 @@ def run_pair(server: str, client: str, tries: int = 3) -> tuple[str, str]:
 
     with subprocess.Popen(pinned(server, cores[0]), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as own:
         try:
-            while own.poll() is None and not is_listening(port):
+            while own.poll() is None and not is_listening(own.pid, port):
                 time.sleep(0.02)
             time.sleep(0.1)
             output = subprocess.run(pinned(client, cores[-1]), stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
@@ -65,7 +70,7 @@ def column(output: str, index: int) -> float:
 
 def our_commands(flags: str, polls: bool = True, host: str = "127.0.0.1", shares: bool = False,
                  encrypts: bool = False) -> tuple[str, str]:
-    forced = "software" if host == "127.0.0.1" else "verbs"
+    forced = "verbs" if host in LAB_DEVICES.values() else "software"
     transport = "automatic" if shares else forced
     command = f"{BUILD}/sample_app/tool/uvrdma bench {host}:PORT --transport {transport} {'--poll' * polls}"
     if encrypts:
@@ -84,6 +89,42 @@ def ours(flags: str, field: str, polls: bool = True, host: str = "127.0.0.1", sh
     return measure
 
 
+class Namespace:
+    """A network namespace that lasts as long as this program."""
+
+    def __init__(self, unshare: str) -> None:
+        self.holder = subprocess.Popen([*unshare.split(), "sh", "-c", "echo; exec cat"], stdin=subprocess.PIPE,
+                                       stdout=subprocess.PIPE)
+        if not self.holder.stdout or not self.holder.stdout.readline():
+            sys.exit("the rows for checksums need the right to make a network namespace")
+        self.enter = f"nsenter --target {self.holder.pid} --user --net --preserve-credentials"
+
+    def ip(self, arguments: str) -> None:
+        subprocess.run([*self.enter.split(), "ip", *arguments.split()], check=True)
+
+
+@functools.cache
+def two_hosts() -> tuple[Namespace, Namespace]:
+    """Gives the near and the far one. A veth pair joins them."""
+    near = Namespace("unshare --net --map-root-user")
+    far = Namespace(f"{near.enter} unshare --net")
+    near.ip(f"link add cable type veth peer name cable netns {far.holder.pid}")
+    for namespace, host in ((near, NEAR_HOST), (far, FAR_HOST)):
+        namespace.ip(f"address add {host}/24 dev cable")
+        namespace.ip("link set cable up")
+    return near, far
+
+
+def our_bandwidth_off_loopback(flags: str) -> Measure:
+    def measure() -> float:
+        near, far = two_hosts()
+        server, client = our_commands(f"--mode bandwidth {flags}", host=FAR_HOST)
+        row = json.loads(run_pair(f"{far.enter} {server}", f"{near.enter} {client}")[1])[0]
+        return float(row["megabytes_per_second"])
+
+    return measure
+
+
 @dataclass
 class Ucx:
     """One installation of UCX, and the variables that choose its transports."""
@@ -98,6 +139,8 @@ class Ucx:
         version = re.search(r"version\W+(\d[\d.]*)", description, re.I)
         if not version:
             sys.exit(f"{programs}/ucx_info -v names no version")
+        if tuple(int(part) for part in version[1].split(".")[:2]) < OLDEST_UCX:
+            sys.exit(f"{programs} has UCX {version[1]}, which is too old to be a fair peer. {HOW_TO_GET_UCX}")
         return Ucx(programs, f"UCX {version[1]}")
 
     def measure(self, test: str, size: int, count: int, index: int, scale: float, tuning: str = "") -> Measure:
@@ -106,9 +149,11 @@ class Ucx:
         return lambda: scale * column(run_pair(command, client)[1], index)
 
     def bandwidths(self, test: str, size: int, count: int) -> list[Measure]:
-        """With its defaults, with large segments, and with its newer protocols too. Its MB is 2^20 bytes."""
+        """With its defaults, with large segments, and with its older protocols too. Its MB is 2^20 bytes."""
         large = "UCX_TCP_TX_SEG_SIZE=1M UCX_TCP_RX_SEG_SIZE=1M"
-        tunings = ("", large, f"{large} UCX_PROTO_ENABLE=y")
+        tunings = ["", large]
+        if not test.startswith("ucp_get"):  # that hangs with the older protocols
+            tunings.append(f"{large} UCX_PROTO_ENABLE=n")
         return [self.measure(test, size, count, 5, MIB / 1e6, tuning) for tuning in tunings]
 
 

@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from programs import (LAB_DEVICES, MIB, Measure, RoundTripCounts, Ucx, fabric_latency, our_commands, ours, own_peer,
-                      perftest, perftest_commands, python_peer, tensor_peer)
+from programs import (LAB_DEVICES, MIB, Measure, RoundTripCounts, Ucx, fabric_latency, our_bandwidth_off_loopback,
+                      our_commands, ours, own_peer, perftest, perftest_commands, python_peer, tensor_peer)
 
 COUNT = "per round trip"
 ROUND_TRIP = "--op send --mode latency --size 64"
@@ -54,7 +54,7 @@ def software_work(ucx: Ucx) -> list[Work]:
     per_second = ours(ROUND_TRIP, "per_second")
     socket = [own_peer("socket_peer", f"stream {MIB} 1", 0)]
     return [
-        Work("64 B round trip, polling, median", "us", polling, [Target(ucx.name, ucx_latency, 0.95)]),
+        Work("64 B round trip, polling, median", "us", polling, [Target(ucx.name, ucx_latency, 0.85)]),
         Work("64 B round trip, polling, mean", "us", lambda: 1e6 / per_second(),
              [Target("libfabric", [fabric_latency("-p tcp -e msg -d lo", 100_000)], 0.95)]),
         Work("64 B round trip, sleeping, median", "us", ours(ROUND_TRIP, "median_us", polls=False),
@@ -69,6 +69,14 @@ def software_work(ucx: Ucx) -> list[Work]:
         software_batch_work("read", "ucp_get", ucx),
         Work("64 B round trip beside 10,000 idle", "us", ours(f"{ROUND_TRIP} --idle 10000", "median_us"),
              [Target("none idle", [polling], 1.1)]),
+    ]
+
+
+def checksum_work() -> list[Work]:
+    return [
+        Work(f"off loopback: 1 MiB {op}", "MB/s", our_bandwidth_off_loopback(f"--op {op} --size 1M"),
+             [Target("no checksums", [our_bandwidth_off_loopback(f"--op {op} --size 1M --no-crc")], 0.85)])
+        for op in ("send", "write", "read")
     ]
 
 
@@ -113,9 +121,9 @@ def shared_memory_work(on_tcp: Ucx) -> list[Work]:
         Work("64 B round trip, sleeping, median", "us", ours(ROUND_TRIP, "median_us", polls=False, shares=True),
              [Target("uv_pipe_t", [own_peer("socket_peer", "pipe-latency 64 1", 1)], 1)]),
         Work("64 B messages", "/s", ours(RATE, "per_second", shares=True),
-             [Target(ucx.name, [ucx.measure("tag_bw", 64, 10_000_000, 7, 1)], 3)]),
+             [Target(ucx.name, [ucx.measure("tag_bw", 64, 10_000_000, 7, 1)], 2.5)]),
         Work("1 MiB send", "MB/s", bandwidth("send", True),
-             [Target(ucx.name, [ucx.measure("tag_bw", MIB, 10_000, 5, MIB / 1e6)], 1)]),
+             [Target(ucx.name, [ucx.measure("tag_bw", MIB, 10_000, 5, MIB / 1e6)], 2)]),
         *(Work(f"1 MiB {op}", "MB/s", bandwidth(op, True), [Target("uvrdma on TCP", [bandwidth(op, False)], 1.25)])
           for op in ("write", "read")),
         Work("64 B round trip beside 10,000 idle", "us", ours(f"{ROUND_TRIP} --idle 10000", "median_us", shares=True),

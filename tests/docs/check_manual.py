@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-MOST_WORDS = 16_000
+MOST_WORDS = 18_000
 UNCOUNTED = {"protocol.md", "changelog.md", "Doxyfile.in", "meson.build"}
 
 

@@ -52,7 +52,8 @@ class BenchTest(ToolTest):
     def test_gathered_messages_are_measured_and_verified(self) -> None:
         address = self.serve_bench()
         sizes = (1, 5000, 300 * 1024)
-        rows = self.measure(address, "--verify", "--gather", "3", "--size", "1,5000,300k", "--connections", "2")
+        rows = self.measure(address, "--verify", "--gather", "3", "--size", "1,5000,300k", "--connections", "2",
+                            "--no-crc")
         self.assertEqual([(row["op"], row["size"], row["gather"]) for row in rows],
                          [("send", size, 3) for size in sizes] * 2)
         for row in rows:

@@ -28,7 +28,7 @@ typedef struct {
     uint64_t bytes_written;     ///< The bytes of finished writes.
     uint64_t bytes_read;        ///< The bytes of finished reads.
     uint64_t credit_stalls;     ///< How often sending had to wait until the peer had room.
-    uint64_t registered_bytes;  ///< The locked memory that it holds now, not counting regions.
+    uint64_t registered_bytes;  ///< The locked memory that it holds now, without regions or allocated buffers.
 } uvrdma_counters_t;
 
 /// Gets a message, which is valid during the call. The last call has no message, and its status is `UV_EOF` or an

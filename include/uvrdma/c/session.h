@@ -82,8 +82,8 @@ UVRDMA_API void uvrdma_attempt_cancel(uvrdma_attempt_t* attempt);
 /// In the attempt's callback, the private data with which the listener has rejected or accepted this side.
 UVRDMA_API const void* uvrdma_attempt_private_data(const uvrdma_attempt_t* attempt, size_t* size);
 
-/// Allocates zeroed memory that stays registered with the RDMA device once it is used, which makes large reads and
-/// writes cheapest.
+/// Allocates zeroed memory that stays registered with the RDMA device once it is used, which spares large messages,
+/// reads and writes a copy.
 /// Unlike other handles, the buffer outlives its session, and you may use and free it on any thread.
 UVRDMA_API int uvrdma_allocate(uvrdma_session_t* session, size_t size, uvrdma_buffer_t** buffer);
 /// The first byte, aligned for any standard type.
