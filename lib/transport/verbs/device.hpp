@@ -79,8 +79,9 @@ public:
 
     /// Devices do not tell how much they can inline: queue pairs are tried with less until one is made.
     std::uint32_t inline_size = max_inline_size;
-    /// This is found out when it first matters.
+    // These are found out when they first matter.
     std::optional<bool> reports_writes_as_messages;
+    std::optional<bool> has_exact_windows;
     SendChain send_chain;
 
     void add(DeviceUser& user);

@@ -32,16 +32,16 @@ void copy_first_bytes(const Unsent& unsent, MutableBytes target) {
 
 } // namespace
 
-Lender::Lender(Loop& loop, Device& device, SendQueue& sends)
-    : device_(device), sends_(sends),
+Lender::Lender(Loop& loop, Device& device, rdma_cm_id& id, SendQueue& sends, bool may_bind)
+    : device_(device), id_(id), sends_(sends), uses_windows_(may_bind && find_out_about_windows(device, id)),
       pool_({loop, device.domain(), rights_of_lent_chunks}, large_chunk_size, Need::optional) {
     free_windows_.reserve(max_windows_per_link);
 }
 
-Loan Lender::lend(const Unsent& unsent, bool may_use_window) {
+Loan Lender::lend(const Unsent& unsent) {
     const std::size_t size = size_to_copy(unsent);
     if (size <= unsent.frame_size) return {Verdict::too_short};
-    if (may_use_window && unsent.begins_long()) {
+    if (uses_windows_ && unsent.begins_long()) {
         Loan loan = lend_through_window(unsent);
         if (loan.verdict != Verdict::impossible) return loan;
     }
@@ -62,7 +62,7 @@ Loan Lender::lend_through_window(const Unsent& unsent) {
     const auto region = std::static_pointer_cast<MemoryRegion>(unsent.find_registration(device_.domain()));
     if (!region || !region->takes_windows()) return {Verdict::impossible};
     const bool is_all_for_peer = unsent.whole_size == region->size();
-    if (device_.domain().windows != WindowSupport::exact && !is_all_for_peer) return {Verdict::impossible};
+    if (!is_all_for_peer && !are_windows_exact(device_, id_)) return {Verdict::impossible};
     if (windows_in_use_ == max_windows_per_link) return {Verdict::must_wait};
     std::optional<MemoryRegion::Hold> hold = MemoryRegion::Hold::try_make(region);
     if (!hold) return {Verdict::impossible};

@@ -10,13 +10,13 @@ namespace uvrdma::detail::verbs {
 /// not.
 class Lender {
 public:
-    /// The queue pair must have stopped before this is destroyed, but must still exist.
-    Lender(Loop& loop, Device& device, SendQueue& sends);
+    /// The queue pair of `id` must have stopped before this is destroyed, but must still exist.
+    Lender(Loop& loop, Device& device, rdma_cm_id& id, SendQueue& sends, bool may_bind);
 
     std::size_t registered_bytes() const { return pool_.registered_bytes() + bytes_in_place_; }
 
     /// See `Link::lend`.
-    Loan lend(const Unsent& unsent, bool may_use_window);
+    Loan lend(const Unsent& unsent);
     void end_oldest_loan();
     /// The oldest `Loan::ending` has completed.
     void on_window_invalidated();
@@ -38,7 +38,9 @@ private:
     Loan copy_and_lend(const Unsent& unsent, std::size_t size);
 
     Device& device_;
+    rdma_cm_id& id_;
     SendQueue& sends_;
+    bool uses_windows_;
     /// A peer may keep the key, so the chunks are the link's own: they start zeroed, and are deregistered and unmapped
     /// before anyone else can have them.
     ChunkPool pool_;

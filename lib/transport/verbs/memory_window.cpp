@@ -12,14 +12,17 @@ public:
         : region_(region), source_(memory.subspan(read_size, read_size)), pair_(device, id),
           window_(std::move(window)) {}
 
-    WindowSupport run() {
-        // The second binding shows that a window can be used again.
-        const bool works = succeeds(make_binding()) && succeeds(make_read(0)) && invalidate() &&
-                           succeeds(make_binding()) && succeeds(make_read(0));
-        if (!works) return WindowSupport::none;
+    /// The second binding shows that a window can be used again.
+    bool lends() {
+        return succeeds(make_binding()) && succeeds(make_read(0)) && invalidate() && succeeds(make_binding()) &&
+               succeeds(make_read(0));
+    }
+
+    bool refuses_read_beyond_window() {
+        if (!lends()) return false;
         // The refusal stops this pair, which may then flush the read before it hears why.
         const std::optional<ibv_wc> beyond = run_signalled(make_read(1));
-        return beyond && beyond->status != IBV_WC_SUCCESS ? WindowSupport::exact : WindowSupport::unbounded;
+        return beyond && beyond->status != IBV_WC_SUCCESS;
     }
 
 private:
@@ -61,18 +64,19 @@ private:
     MemoryWindow window_;
 };
 
-WindowSupport try_windows(Device& device, rdma_cm_id& id) try {
+bool passes_trial(Device& device, rdma_cm_id& id, bool (WindowTrial::*step)()) try {
     // Only devices touch it. As with the landmark, a fork may hide the page from the child.
     alignas(4096) static std::array<std::byte, 4096> page;
     MemoryWindow window(device.domain());
-    if (!window) return WindowSupport::none;
+    if (!window) return false;
     const RegistrationPtr registration =
         device.domain().register_memory(page, {.local_write = true, .takes_windows = true}, Need::spare);
     const auto* region = static_cast<const MemoryRegion*>(registration.get());
-    if (!region || !region->takes_windows()) return WindowSupport::none;
-    return WindowTrial(device, id, *region, page, std::move(window)).run();
+    if (!region || !region->takes_windows()) return false;
+    WindowTrial trial(device, id, *region, page, std::move(window));
+    return (trial.*step)();
 } catch (const std::bad_alloc&) {
-    return WindowSupport::none;
+    return false;
 }
 
 } // namespace
@@ -87,11 +91,20 @@ ibv_send_wr MemoryWindow::make_binding(const MemoryRegion& region, Bytes bytes) 
     return request;
 }
 
-void find_out_about_windows(Device& device, rdma_cm_id& id) {
-    WindowSupport& windows = device.domain().windows;
-    if (windows != WindowSupport::unknown) return;
-    windows = WindowSupport::unbounded; // for the trial's own registration
-    windows = device.is_iwarp() ? WindowSupport::none : try_windows(device, id);
+bool find_out_about_windows(Device& device, rdma_cm_id& id) {
+    std::optional<bool>& has_windows = device.domain().has_windows;
+    if (!has_windows) {
+        has_windows = true; // for the trial's own registration
+        has_windows = !device.is_iwarp() && passes_trial(device, id, &WindowTrial::lends);
+    }
+    return has_windows.value_or(false);
+}
+
+bool are_windows_exact(Device& device, rdma_cm_id& id) {
+    if (!device.has_exact_windows) {
+        device.has_exact_windows = passes_trial(device, id, &WindowTrial::refuses_read_beyond_window);
+    }
+    return device.has_exact_windows.value_or(false);
 }
 
 } // namespace uvrdma::detail::verbs

@@ -28,8 +28,13 @@ private:
     std::unique_ptr<ibv_mw, Deallocate> window_;
 };
 
-/// Sets `windows` of the device's domain, by a trial that only the first call makes. No query would do: bnxt_re
-/// claims windows that it lacks, irdma has some that it does not claim, and mana makes some that it cannot bind.
-void find_out_about_windows(Device& device, rdma_cm_id& id);
+// Only the first call of these two makes a trial, with the settings of the link's `id`.
+
+/// Sets and returns `has_windows` of the device's domain. No query would do: bnxt_re claims windows that it lacks,
+/// irdma has some that it does not claim, and mana makes some that it cannot bind.
+bool find_out_about_windows(Device& device, rdma_cm_id& id);
+/// Whether a window opens no more than it is bound to. On rxe, it opens all of the registration. Ask only if that
+/// matters, because a driver may log the read that the trial has it refuse.
+bool are_windows_exact(Device& device, rdma_cm_id& id);
 
 } // namespace uvrdma::detail::verbs

@@ -56,7 +56,7 @@ RegistrationPtr ProtectionDomain::register_memory(Bytes memory, Rights rights, N
     const std::size_t size = in_whole_pages(memory);
     // The kernel decides on essential memory, since the budget may be out of date.
     if (!is_essential(need) && size > budget.room_for(need)) return nullptr;
-    if (!has_windows()) rights.takes_windows = false;
+    if (has_windows != true) rights.takes_windows = false;
     const unsigned needed_access = access_flags(rights, has_atomics);
     const unsigned wished_access = needed_access | wished_flags(rights);
     const std::uint64_t address = choose_address(memory, rights);

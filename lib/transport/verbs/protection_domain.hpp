@@ -4,14 +4,6 @@
 
 namespace uvrdma::detail::verbs {
 
-/// What a device's memory windows of type 2 are good for.
-enum class WindowSupport : std::uint8_t {
-    unknown,
-    none,
-    unbounded, ///< As on rxe, a window opens all of the registration that it is bound to.
-    exact,
-};
-
 /// One session's protection domain on one device. Registrations may outlive it, and end on any thread.
 class ProtectionDomain final : public Domain {
 public:
@@ -26,8 +18,8 @@ public:
     bool has_atomics = false;
     /// Whether the device knows memory only by its real address, whatever address it is registered under.
     bool needs_real_addresses = false;
-    WindowSupport windows = WindowSupport::unknown;
-    bool has_windows() const { return windows > WindowSupport::none; }
+    /// Whether it grants the wish for memory windows. It does not until that has been found out.
+    std::optional<bool> has_windows;
 
     /// The result is a MemoryRegion.
     RegistrationPtr register_memory(Bytes memory, Rights rights, Need need) override;

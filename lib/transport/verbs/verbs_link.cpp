@@ -223,10 +223,9 @@ void VerbsLink::send_at_once(std::size_t size) {
 
 Loan VerbsLink::lend(const Unsent& unsent) {
     if (state_ != State::open || is_stopping_ || fork_detector_.has_forked()) return {Loan::Verdict::impossible};
-    if (!lender_) lender_ = std::make_unique<Lender>(loop_, *device_, *sends_);
-    if (plan_.is_small) return lender_->lend(unsent, false); // its requests have no room for a binding
-    find_out_about_windows(*device_, *id());
-    return lender_->lend(unsent, device_->domain().has_windows());
+    const bool may_bind = !plan_.is_small; // the requests of a small queue pair have no room for that
+    if (!lender_) lender_ = std::make_unique<Lender>(loop_, *device_, *id(), *sends_, may_bind);
+    return lender_->lend(unsent);
 }
 
 std::size_t VerbsLink::keep_extra_receives(std::size_t count) try {
