@@ -64,10 +64,10 @@ Loan Lender::lend_through_window(const Unsent& unsent) {
     const bool is_all_for_peer = unsent.whole_size == region->size();
     if (!is_all_for_peer && !are_windows_exact(device_, id_)) return {Verdict::impossible};
     if (windows_in_use_ == max_windows_per_link) return {Verdict::must_wait};
-    std::optional<MemoryRegion::Hold> hold = MemoryRegion::Hold::try_make(region);
-    if (!hold) return {Verdict::impossible};
+    std::optional<MemoryRegion::Claim> claim = MemoryRegion::Claim::try_make(region);
+    if (!claim) return {Verdict::impossible};
     auto open = std::make_unique<OpenLoan>();
-    open->hold.emplace(std::move(*hold));
+    open->claim.emplace(std::move(*claim));
     open->window = take_window();
     if (!open->window) return {Verdict::impossible};
 

@@ -28,7 +28,7 @@ private:
         Chunk chunk;
         RegistrationPtr registration;
         std::size_t size = 0;
-        std::optional<MemoryRegion::Hold> hold;
+        std::optional<MemoryRegion::Claim> claim;
         MemoryWindow window;
     };
 

@@ -10,19 +10,19 @@ void MemoryRegion::Index::revoke_all() {
     locked_bytes = 0;
 }
 
-std::optional<MemoryRegion::Hold> MemoryRegion::Hold::try_make(std::shared_ptr<MemoryRegion> region) {
-    if (region->holds_ == 0) {
+std::optional<MemoryRegion::Claim> MemoryRegion::Claim::try_make(std::shared_ptr<MemoryRegion> region) {
+    if (region->claims_ == 0) {
         if (region->lease_.size() > locked_memory().room_for(Need::optional)) return std::nullopt;
         region->lease_.change_need(Need::optional);
     }
-    ++region->holds_;
-    return Hold(std::move(region));
+    ++region->claims_;
+    return Claim(std::move(region));
 }
 
-MemoryRegion::Hold::~Hold() {
+MemoryRegion::Claim::~Claim() {
     if (!region_) return;
-    --region_->holds_;
-    if (region_->holds_ == 0) region_->lease_.change_need(Need::spare);
+    --region_->claims_;
+    if (region_->claims_ == 0) region_->lease_.change_need(Need::spare);
 }
 
 MemoryRegion::MemoryRegion(std::shared_ptr<Index> index, ibv_mr* mr, std::uint64_t its_address, unsigned access,

@@ -24,16 +24,16 @@ public:
 
     /// A peer that stalls can hold on to a kept registration. While one of these exists, that registration therefore
     /// counts as optional memory, and not as spare. They all belong to the loop's thread.
-    class Hold {
+    class Claim {
     public:
         /// Returns null if the budget has no room for that.
-        static std::optional<Hold> try_make(std::shared_ptr<MemoryRegion> region);
-        Hold(Hold&&) noexcept = default;
-        Hold& operator=(Hold&&) = delete;
-        ~Hold();
+        static std::optional<Claim> try_make(std::shared_ptr<MemoryRegion> region);
+        Claim(Claim&&) noexcept = default;
+        Claim& operator=(Claim&&) = delete;
+        ~Claim();
 
     private:
-        explicit Hold(std::shared_ptr<MemoryRegion> region) : region_(std::move(region)) {}
+        explicit Claim(std::shared_ptr<MemoryRegion> region) : region_(std::move(region)) {}
 
         std::shared_ptr<MemoryRegion> region_;
     };
@@ -59,7 +59,7 @@ private:
     Bytes memory_;
     unsigned access_;
     Budget::Lease lease_; ///< Linux counts whole pages, for each registration anew.
-    std::size_t holds_ = 0;
+    std::size_t claims_ = 0;
     ForkDetector fork_detector_;
 };
 
