@@ -217,6 +217,7 @@ TEST_CASE_FIXTURE(LabRig, "a huge write is registered where it lies, and memory 
         CHECK_SUCCESS(await(flushed));
         return Counts().registrations - before.registrations;
     };
+    registrations_for(client_session->allocate(64 * KiB)); // the trial of windows registers a page, once
     const Buffer allocated = client_session->allocate(6 * MiB);
     CHECK(registrations_for(allocated) == 1);
     CHECK(registrations_for(allocated) == 0);
