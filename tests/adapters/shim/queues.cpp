@@ -28,7 +28,9 @@ bool corrupts(std::string_view transfer) {
 /// What `request` fetches, fills or opens to the peer.
 std::vector<std::span<char>> memory_used_by(const ibv_context* context, const ibv_send_wr& request) {
     std::vector<std::span<char>> memory;
-    for (int index = 0; index < request.num_sge; ++index) memory.push_back(memory_of(context, request.sg_list[index]));
+    for (const ibv_sge& piece : std::span(request.sg_list, static_cast<std::size_t>(request.num_sge))) {
+        memory.push_back(memory_of(context, piece));
+    }
     if (request.opcode == IBV_WR_BIND_MW) {
         const ibv_mw_bind_info& bound = request.bind_mw.bind_info;
         memory.push_back(memory_of(context, {bound.addr, static_cast<std::uint32_t>(bound.length), bound.mr->lkey}));
