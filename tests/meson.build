@@ -385,6 +385,7 @@ adapter_shim = shared_library(
 )
 devices = executable(
   'device_tests',
+  'devices/checksums_test.cpp',
   'devices/choice_test.cpp',
   'devices/client_port_test.cpp',
   'devices/crowd_test.cpp',

@@ -38,6 +38,8 @@ public:
     /// Queues a copy of that FPDU, of which the socket has taken only `sent` bytes.
     void keep_unsent(Bytes fpdu, std::size_t sent);
 
+    /// With room for only so many parts, `gather` gives one FPDU at a time.
+    static constexpr std::size_t parts_per_fpdu = 4;
     /// Puts the next bytes of the stream in `parts`, and returns how many of them it used.
     /// Throws Denied if a region is revoked while a peer reads it.
     std::size_t gather(std::span<Bytes> parts);
@@ -57,12 +59,12 @@ private:
 
         Segment* next = nullptr;
         std::size_t size = 0;
-        std::array<Bytes, 4> parts;             ///< The start, the head, the body and the trailer.
-        WorkPtr finished_work;                  ///< It completes once this segment is sent.
-        std::shared_ptr<const Exposure> source; ///< The exposed memory that the body points into, if any.
-        BlockPtr snapshot;                      ///< The copy of the body that the CRC was taken of.
-        std::array<std::byte, 8> trailer;       ///< The padding and the CRC field.
-        std::array<std::byte, 320> start;       ///< The length, the header, and any payload that fits.
+        std::array<Bytes, parts_per_fpdu> parts; ///< The start, the head, the body and the trailer.
+        WorkPtr finished_work;                   ///< It completes once this segment is sent.
+        std::shared_ptr<const Exposure> source;  ///< The exposed memory that the body points into, if any.
+        BlockPtr snapshot;                       ///< The copy of the body that the CRC was taken of.
+        std::array<std::byte, 8> trailer;        ///< The padding and the CRC field.
+        std::array<std::byte, 320> start;        ///< The length, the header, and any payload that fits.
     };
 
     void cut_segments();

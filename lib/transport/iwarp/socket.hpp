@@ -46,6 +46,9 @@ public:
 
     std::ptrdiff_t send(std::span<const Bytes> parts);
     std::ptrdiff_t send(Bytes bytes);
+    /// On Linux, what follows each send then begins a new TCP segment.
+    void keep_sends_apart(bool is_apart) { keeps_sends_apart_ = is_apart; }
+    bool keeps_sends_apart() const { return keeps_sends_apart_; }
     /// Fills `first`, which may be empty, and then `second`.
     std::ptrdiff_t receive(MutableBytes first, MutableBytes second);
 
@@ -68,6 +71,7 @@ private:
     void allow_restart();
 
     SocketDescriptor descriptor_;
+    bool keeps_sends_apart_ = false;
 };
 
 } // namespace uvrdma::detail::iwarp

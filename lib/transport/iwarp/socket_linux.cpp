@@ -26,6 +26,10 @@ std::ptrdiff_t count_or_error(ssize_t result) {
     return errno == EINTR ? -EAGAIN : -errno;
 }
 
+int send_flags(const Socket& socket) {
+    return socket.keeps_sends_apart() ? MSG_NOSIGNAL | MSG_EOR : MSG_NOSIGNAL;
+}
+
 } // namespace
 
 int Socket::last_error() {
@@ -79,7 +83,7 @@ void Socket::use_cheapest_congestion_control() {
 }
 
 std::ptrdiff_t Socket::send(Bytes bytes) {
-    return count_or_error(::send(descriptor(), bytes.data(), bytes.size(), MSG_NOSIGNAL));
+    return count_or_error(::send(descriptor(), bytes.data(), bytes.size(), send_flags(*this)));
 }
 
 std::ptrdiff_t Socket::send(std::span<const Bytes> parts) {
@@ -91,7 +95,7 @@ std::ptrdiff_t Socket::send(std::span<const Bytes> parts) {
     msghdr message{};
     message.msg_iov = vectors.data();
     message.msg_iovlen = parts.size();
-    return count_or_error(sendmsg(descriptor(), &message, MSG_NOSIGNAL));
+    return count_or_error(sendmsg(descriptor(), &message, send_flags(*this)));
 }
 
 std::ptrdiff_t Socket::receive(MutableBytes first, MutableBytes second) {

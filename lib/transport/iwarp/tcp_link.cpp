@@ -35,7 +35,8 @@ TcpLink::TcpLink(Context& context, const Address& peer, std::uint64_t stream, co
     : Pollable(context.loop), context_(context),
       sealed_(settings.tls ? std::make_unique<SealedStream>(settings.tls, context.records) : nullptr),
       responder_(events, settings.is_keyless ? context.no_stags : context.stags), sender_(responder_),
-      placement_(responder_, sender_), deframer_(placement_), is_plain_(settings.options.protocol == Protocol::plain) {
+      placement_(responder_, sender_), deframer_(placement_), is_plain_(settings.options.protocol == Protocol::plain),
+      asks_for_crc_(settings.asks_for_crc) {
     facts_.peer = peer;
     facts_.serial = stream;
     facts_.max_transfer = max_work_size;
@@ -170,6 +171,9 @@ void TcpLink::start_stream(const Agreement& agreed) {
     has_negotiated_reads_ = agreed.is_negotiated;
     sender_.settings.crc = agreed.crc;
     deframer_.checks_crc = agreed.crc;
+    // siw fails a CRC that two TCP segments share. It never asks for CRCs, so an adapter that does need not pay for
+    // this.
+    socket_.keep_sends_apart(agreed.crc && asks_for_crc_);
     // RFC 5044 section 4.5: an adapter does best with FPDUs that fit one TCP segment.
     const std::size_t tcp_segment = std::max(round_down_to_words(socket_.max_segment_size()), 2 * min_segment_size);
     sender_.settings.segment_size = std::min(tcp_segment - length_size - crc_size, max_segment_size);
@@ -184,6 +188,7 @@ void TcpLink::note_framed_peer(bool has_device) {
         return;
     }
     nudger_.stop();
+    socket_.keep_sends_apart(false);
     sender_.settings.segment_size = max_segment_size;
     if (!has_negotiated_reads_) {
         // uvrdma's software transport serves this many, even if a failed first try has made it speak revision 1.
@@ -354,9 +359,11 @@ void TcpLink::send_at_once(std::size_t size) {
 }
 
 void TcpLink::transmit() {
+    const auto room =
+        std::span(context_.parts).first(socket_.keeps_sends_apart() ? Sender::parts_per_fpdu : Socket::max_parts);
     std::size_t total = 0;
     while (state_ < State::flushing && sender_.has_output() && !is_blocked_) {
-        const auto parts = std::span(context_.parts).first(sender_.gather(context_.parts));
+        const auto parts = room.first(sender_.gather(room));
         const std::ptrdiff_t result = send(parts);
         if (result < 0 && result != -EAGAIN) {
             fail_later(socket_error(result));

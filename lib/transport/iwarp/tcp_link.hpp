@@ -99,6 +99,7 @@ private:
     Error failure_; ///< It was found inside a call from the owner, who must not be told during that call.
     State state_ = State::opening;
     bool is_plain_;
+    bool asks_for_crc_;
     bool has_negotiated_reads_ = false;
     bool is_blocked_ = false;       ///< Output waits until the socket is reported writable.
     bool is_spinning_ = false;      ///< The loop polls it again and again, so its input needs no watcher.
