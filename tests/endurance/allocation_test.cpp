@@ -41,7 +41,9 @@ TEST_CASE("in the steady state, a 64-byte message takes no heap allocation") {
         options.busy_poll = longer_than_any_test;
     }
     Rig rig(options);
-    const Pair pair = rig.connect();
+    const Listener listener = rig.listen();
+    const Pair pair = rig.connect(listener);
+    listener.close(); // it would look at the machine's addresses now and then
     const std::size_t round = setting().scaled(10'000, 1000);
     std::size_t count = 0;
     std::array<std::size_t, 3> readings{};
