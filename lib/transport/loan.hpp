@@ -13,7 +13,7 @@ class Unsent {
 public:
     /// The stretches of memory that they lie in. It is empty beyond the last.
     virtual Bytes extent(std::size_t index) const = 0;
-    /// The registration that the session keeps of the memory around the first extent, or null.
+    /// The registration that the session keeps of the memory around all of the first extent, or null.
     virtual std::shared_ptr<Registration> find_registration(Domain& domain) const = 0;
 
     /// Whether the first extent deserves a key of its own, if that costs nothing.

@@ -169,6 +169,11 @@ TEST_CASE("a window opens only its message, only to its connection, and only unt
 TEST_CASE_FIXTURE(InPlaceRig, "on rxe, whose windows open a whole registration, a part of a buffer is staged") {
     const Buffer buffer = allocate_pattern(300 * KiB);
     stream(connect(), buffer.bytes().first(buffer.size() - 1), 2);
+    // This message is as long as the region, and only begins in it.
+    const std::string memory = pattern(2 * MiB + 100);
+    const Region region = client_session->expose(bytes_of(memory).first(2 * MiB), Access::read);
+    target = server_session->allocate(2 * MiB);
+    stream(connect(), bytes_of(memory).last(2 * MiB), 2);
     CHECK(windows.empty());
 }
 

@@ -10,7 +10,7 @@ constexpr std::size_t max_offered_bytes = 8 * mebibyte;
 class UnsentOfMessage final : public Unsent {
 public:
     UnsentOfMessage(const Operation& message, std::size_t most, const Framer& framer, KnownMemory& memory)
-        : first_(message.rest(most)), memory_(memory) {
+        : first_(message.rest(most)), whole_first_(message.bytes), memory_(memory) {
         if (message.extents) later_ = message.extents->rest();
         whole_size = std::min(message.bytes.size(), message.max_part);
         frame_size = framer.frame_size();
@@ -22,11 +22,12 @@ public:
     }
 
     std::shared_ptr<Registration> find_registration(Domain& domain) const override {
-        return memory_.find(first_, domain, false);
+        return memory_.find(whole_first_, domain, false);
     }
 
 private:
     Bytes first_;
+    Bytes whole_first_;
     KnownMemory& memory_;
     std::span<const Extent> later_;
 };

@@ -171,8 +171,7 @@ void TcpLink::start_stream(const Agreement& agreed) {
     has_negotiated_reads_ = agreed.is_negotiated;
     sender_.settings.crc = agreed.crc;
     deframer_.checks_crc = agreed.crc;
-    // siw fails a CRC that two TCP segments share. It never asks for CRCs, so an adapter that does need not pay for
-    // this.
+    // siw fails a CRC that two TCP segments share. It has CRCs only if this side asks for them.
     socket_.keep_sends_apart(agreed.crc && asks_for_crc_);
     // RFC 5044 section 4.5: an adapter does best with FPDUs that fit one TCP segment.
     const std::size_t tcp_segment = std::max(round_down_to_words(socket_.max_segment_size()), 2 * min_segment_size);
