@@ -212,18 +212,21 @@ private:
 };
 
 template <class T> struct TaskResult : TaskState {
-    TaskResult() = default;
+    TaskResult() : value() {}
     TaskResult(const TaskResult&) = delete;
     TaskResult& operator=(const TaskResult&) = delete;
     /// If nobody has taken the result, nobody can.
     ~TaskResult() {
         const Discarding discarding;
-        value.reset();
+        value.~optional();
     }
 
     void return_value(T result) { value.emplace(std::move(result)); }
     T take() { return std::move(*value); }
-    std::optional<T> value;
+    // The union lets the destructor end it. After a mere `reset`, GCC 16 warns that a second end may be uninitialized.
+    union {
+        std::optional<T> value;
+    };
 };
 
 template <> struct TaskResult<void> : TaskState {
