@@ -5,6 +5,7 @@
 #include "support/bare_verbs.hpp"
 #include "support/own_process.hpp"
 
+#include <algorithm>
 #include <iostream>
 
 using namespace test;
