@@ -77,7 +77,21 @@ struct Wire {
     std::string* output = nullptr; ///< Without one, what is written is an alert, which nobody waits for.
     bool has_run_dry = false;      ///< A call that fails without this has failed for good.
     bool lacked_memory = false;
+    bool had_plain_record = false; ///< That is a fault only after the handshake.
 };
+
+/// OpenSSL 3.6 lets a change_cipher_spec pass after the handshake, although anyone on the path can forge that.
+void note_record(int is_written, int /*version*/, int kind, const void* bytes, std::size_t /*size*/, SSL* connection,
+                 void* /*argument*/) {
+    if (is_written != 0 || kind != SSL3_RT_HEADER) return;
+    if (*static_cast<const unsigned char*>(bytes) == SSL3_RT_APPLICATION_DATA) return;
+    static_cast<Wire*>(BIO_get_data(SSL_get_rbio(connection)))->had_plain_record = true;
+}
+
+Error tampering_error(const std::string& cause) {
+    return {std::errc::protocol_error,
+            "what arrived is not what the peer has encrypted: it was changed on the way (" + cause + ")"};
+}
 
 int read_from_wire(BIO* bio, char* room, std::size_t room_size, std::size_t* size) {
     Wire& wire = *static_cast<Wire*>(BIO_get_data(bio));
@@ -203,6 +217,7 @@ Tls::Tls(const TlsKey& key, Role role, std::string_view purpose) : state_(std::m
     BIO_set_data(bio, &state_->wire);
     BIO_set_init(bio, 1);
     SSL_set_bio(connection, bio, bio);
+    SSL_set_msg_callback(connection, note_record);
     if (role == Role::client) {
         SSL_set_psk_use_session_callback(connection, offer_key);
         SSL_set_connect_state(connection);
@@ -248,10 +263,9 @@ std::size_t Tls::open(Bytes& input, MutableBytes room) {
     std::size_t size = 0;
     const bool has_data = SSL_read_ex(connection, room.data(), room.size(), &size) == 1;
     input = state_->wire.input;
-    if (has_data) return size;
-    if (state_->wire.has_run_dry) return 0;
-    throw Error(std::errc::protocol_error,
-                "what arrived is not what the peer has encrypted: it was changed on the way (" + take_cause() + ")");
+    if (!has_data && !state_->wire.has_run_dry) throw tampering_error(take_cause());
+    if (state_->wire.had_plain_record) throw tampering_error("a record is not encrypted");
+    return has_data ? size : 0;
 }
 
 std::string Tls::derive(std::string_view purpose, std::size_t size) const {
