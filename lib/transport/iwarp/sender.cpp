@@ -12,6 +12,8 @@ namespace {
 // 1 MiB are also a quarter slower on some processors.
 constexpr std::size_t max_segments_cut = 128;
 constexpr std::size_t max_bytes_cut = 512 * kibibyte;
+// With CRCs, what is cut is a copy, which should still be in the processor's cache when it is sent.
+constexpr std::size_t max_bytes_copied = 256 * kibibyte;
 
 constexpr std::size_t max_prefetched_size = 16 * kibibyte;
 constexpr std::size_t cache_line_size = 64;
@@ -44,7 +46,8 @@ void prefetch_if_short(Bytes transfer) {
 } // namespace
 
 void Sender::cut_segments() {
-    while (responder_.has_output() && segment_count_ < max_segments_cut && bytes_cut_ < max_bytes_cut) {
+    const std::size_t max_bytes = settings.crc ? max_bytes_copied : max_bytes_cut;
+    while (responder_.has_output() && segment_count_ < max_segments_cut && bytes_cut_ < max_bytes) {
         const Responder::Answer* answer = responder_.next_answer();
         if (!answer) {
             cut_work(responder_.next_work());
