@@ -219,6 +219,7 @@ unit = executable(
   'unit/c_options_test.cpp',
   'unit/formats_test.cpp',
   'unit/invitation_test.cpp',
+  'unit/local_socket_test.cpp',
   'unit/mapping_test.cpp',
   'unit/no_device_test.cpp',
   'unit/pool_test.cpp',

@@ -58,7 +58,7 @@ bool would_block() {
 
 /// For a call that has failed. A peer that hangs up with unread packets resets the socket.
 void throw_unless_hung_up(const char* call) {
-    if (errno != ECONNRESET) throw system_error(errno, call);
+    if (errno != ECONNRESET && errno != EPIPE) throw system_error(errno, call);
 }
 
 } // namespace
@@ -111,9 +111,7 @@ void LocalSocket::send(Bytes bytes, const Descriptor& file) {
     } else {
         envelope.header.msg_controllen = 0;
     }
-    if (sendmsg(descriptor(), &envelope.header, MSG_NOSIGNAL) < 0) {
-        throw system_error(errno, "sending on a Unix socket");
-    }
+    if (sendmsg(descriptor(), &envelope.header, MSG_NOSIGNAL) < 0) throw_unless_hung_up("sending on a Unix socket");
 }
 
 std::optional<std::string> LocalSocket::receive() {

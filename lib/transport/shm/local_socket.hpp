@@ -25,7 +25,7 @@ public:
 
     /// The next caller, if there is one.
     std::optional<LocalSocket> accept();
-    /// `file` may be empty.
+    /// `file` may be empty. If the peer has hung up, the next receive says so, as if it had hung up a moment later.
     void send(Bytes bytes, const Descriptor& file = {});
     /// The next packet, if there is one. It drops any files, and so suits a peer that must not send one.
     std::optional<std::string> receive();
