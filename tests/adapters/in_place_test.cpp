@@ -254,6 +254,54 @@ TEST_CASE_FIXTURE(InPlaceRig, "a connection that ends with open windows leaves n
     CHECK_FALSE(can_read(connect().server, key));
 }
 
+TEST_CASE_FIXTURE(InPlaceRig, "a forked child that ends its copy of a session leaves the parent's windows open") {
+    const Pair pair = connect();
+    Buffer message = allocate_pattern(3 * MiB);
+    const Outcome sent;
+    offer(pair, message, sent.completion());
+    CHECK(signal_that_ends([&] {
+              uv_loop_fork(&loop);
+              client_session.reset();
+              message = {};
+          }) == 0);
+    pair.server.collect();
+    await_messages(pair.server, 1);
+    CHECK((pair.server.messages.front() == pattern(3 * MiB)));
+    CHECK_SUCCESS(await(sent));
+}
+
+TEST_CASE("a daemon fails the send whose window it inherited, and sends the same buffer in place again") {
+    if (!in_own_process()) return;
+    InPlaceRig rig;
+    const Buffer message = rig.allocate_pattern(MiB);
+    const Outcome sent;
+    rig.offer(rig.connect(), message, sent.completion());
+    become_daemon(rig.loop);
+    check_error(rig.await(sent), std::errc::connection_aborted, {"has forked"});
+
+    rig.windows.clear();
+    rig.stream(rig.connect(), message, 3);
+    CHECK(rig.windows.size() == 3);
+}
+
+TEST_CASE_FIXTURE(InPlaceRig,
+                  "an open window does not hold up the removal of its device, and its buffer stays of use") {
+    const Pair pair = connect();
+    const Buffer message = allocate_pattern(MiB);
+    const Outcome sent;
+    offer(pair, message, sent.completion());
+    Child removal({"rdma", "link", "delete", roce.name});
+    CHECK(await(sent));
+    await(pair.server.closed);
+    CHECK(await(removal, 10s) == 0);
+
+    shell("rdma link add " + roce.name + " type " + roce.type + " netdev " + roce.interface);
+    poll_until([&] { return contains(shell("rdma link show " + roce.name + "/1"), "ACTIVE"); });
+    windows.clear();
+    stream(connect(), message, 3);
+    CHECK(windows.size() == 3);
+}
+
 TEST_CASE("windows that stalled receivers hold open do not keep a region out") {
     if (!in_own_process({""}, as_ordinary_user(8 * MiB))) return;
     InPlaceRig rig;

@@ -127,44 +127,51 @@ private:
     std::size_t started_ = 0;
 };
 
+/// Two hosts with rxe, between which a cable loses packets once `loss.is_on` is set.
+struct LossyCable {
+    explicit LossyCable(bool hides_rxe_fault) : loss(hides_rxe_fault) {}
+
+    Loss loss;
+    const Cable cable{{.near_device = "rxe", .far_device = "rxe", .filter = loss.filter()}};
+};
+
+struct LossyRig : LossyCable, LabRig {
+    LossyRig(bool hides_rxe_fault, std::chrono::milliseconds ack_timeout) : LossyCable(hides_rxe_fault) {
+        host = Cable::far;
+        client_options.source_address = Cable::near;
+        client_options.ack_timeout = server_options.ack_timeout = ack_timeout;
+    }
+};
+
 } // namespace
 
 TEST_CASE("at 3% packet loss, every byte of every send, write and read arrives") {
     if (!in_own_process()) return;
-    Loss loss(true);
-    const Cable cable({.near_device = "rxe", .far_device = "rxe", .filter = loss.filter()});
-    LabRig rig;
-    rig.host = Cable::far;
-    rig.client_options.source_address = Cable::near;
-    rig.client_options.ack_timeout = rig.server_options.ack_timeout = 30ms;
+    LossyRig rig(true, 30ms);
     const Pair pair = rig.connect();
-    loss.is_on = true;
+    rig.loss.is_on = true;
     constexpr std::size_t rounds = 5000;
     const Workload load(rig, pair, rounds);
     rig.run_until([&] { return load.is_done() || !pair.client.is_open(); }, 800s);
-    std::cout << "uvrdma: " << rounds << " sends, writes and reads each, " << load.bytes / MiB << " MiB; " << loss.lost
-              << " of " << loss.seen << " packets lost; " << loss.late_acks << " late acknowledgements hidden\n";
+    std::cout << "uvrdma: " << rounds << " sends, writes and reads each, " << load.bytes / MiB << " MiB; "
+              << rig.loss.lost << " of " << rig.loss.seen << " packets lost; " << rig.loss.late_acks
+              << " late acknowledgements hidden\n";
     CHECK_SUCCESS(pair.client.closed.error());
     CHECK(load.is_done());
     CHECK(load.wrong_messages == 0);
     CHECK(load.wrong_writes == 0);
     CHECK(load.wrong_reads == 0);
-    CHECK(loss.lost * 100 > loss.seen * 2);
+    CHECK(rig.loss.lost * 100 > rig.loss.seen * 2);
 }
 
 TEST_CASE("at 3% packet loss, messages that go through windows arrive, among small ones and writes") {
     if (!in_own_process()) return;
-    Loss loss(true);
-    const Cable cable({.near_device = "rxe", .far_device = "rxe", .filter = loss.filter()});
-    LabRig rig;
-    rig.host = Cable::far;
-    rig.client_options.source_address = Cable::near;
-    rig.client_options.ack_timeout = rig.server_options.ack_timeout = 30ms;
+    LossyRig rig(true, 30ms);
     const Pair pair = rig.connect();
     std::string target(4 * KiB, '.');
     const Region region = rig.server_session->expose(target, Access::write);
     pair.server.collect();
-    loss.is_on = true;
+    rig.loss.is_on = true;
 
     constexpr std::size_t rounds = 200;
     std::vector<std::string> expected;
@@ -180,23 +187,18 @@ TEST_CASE("at 3% packet loss, messages that go through windows arrive, among sma
     rig.run_until([&] { return pair.server.messages.size() == expected.size() || !pair.client.is_open(); }, 600s);
     CHECK_SUCCESS(pair.client.closed.error());
     CHECK((pair.server.messages == expected));
-    CHECK(loss.lost * 100 > loss.seen * 2);
+    CHECK(rig.loss.lost * 100 > rig.loss.seen * 2);
 }
 
 TEST_CASE("when rxe leaves reads and atomics unfinished, they fail, and none gives a wrong result") {
     if (!in_own_process()) return;
-    Loss loss(false);
-    const Cable cable({.near_device = "rxe", .far_device = "rxe", .filter = loss.filter()});
-    LabRig rig;
-    rig.host = Cable::far;
-    rig.client_options.source_address = Cable::near;
-    rig.client_options.ack_timeout = rig.server_options.ack_timeout = 2ms; // so that late acknowledgements are common
+    LossyRig rig(false, 2ms); // so that late acknowledgements are common
     const Listener listener = rig.listen();
     int noticed = 0;
     for (int count = 0; count < 200 && noticed < 10; ++count) {
-        loss.is_on = false;
+        rig.loss.is_on = false;
         const Pair pair = rig.connect(listener);
-        loss.is_on = true;
+        rig.loss.is_on = true;
         const Fetches fetches(rig, pair);
         const Error error = rig.await(pair.client.closed);
         if (contains(error.message(), "unfinished read")) ++noticed;
@@ -210,8 +212,7 @@ TEST_CASE("when rxe leaves reads and atomics unfinished, they fail, and none giv
 TEST_CASE("on bare verbs, rxe reports an unfinished read as a success, unless late acknowledgements are hidden") {
     const auto variant = in_own_process({"shown", "hidden"});
     if (!variant) return;
-    Loss loss(*variant == "hidden");
-    const Cable cable({.near_device = "rxe", .far_device = "rxe", .filter = loss.filter()});
+    LossyCable link(*variant == "hidden");
     BarePair pair({.host = Cable::far, .source = Cable::near});
     const std::string data = pattern(BareEnd::memory_size);
     data.copy(pair.server.memory.data(), data.size());
@@ -223,7 +224,7 @@ TEST_CASE("on bare verbs, rxe reports an unfinished read as a success, unless la
         pair.client.post(pair.request(IBV_WR_RDMA_READ, size_of(round), offset_of(round)));
     };
 
-    loss.is_on = true;
+    link.loss.is_on = true;
     const std::size_t rounds = *variant == "hidden" ? 5000 : 50'000;
     std::size_t round = 0;
     bool is_wrong = false;
@@ -235,7 +236,7 @@ TEST_CASE("on bare verbs, rxe reports an unfinished read as a success, unless la
         is_wrong = read != std::string_view(data).substr(offset_of(round), size_of(round));
         start_round(round + slots);
     }
-    std::cout << "bare verbs, " << loss.late_acks << " late acknowledgements " << *variant << ": read " << round
+    std::cout << "bare verbs, " << link.loss.late_acks << " late acknowledgements " << *variant << ": read " << round
               << (is_wrong ? " was wrong\n" : " and all before it were right\n");
     CHECK(is_wrong == (*variant == "shown"));
 }

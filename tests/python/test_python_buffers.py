@@ -84,6 +84,16 @@ class BuffersTest(Test):
                 await work
 
     @with_rig
+    async def test_allocated_memory_is_closed_to_the_peer_once_its_send_has_timed_out(self, rig: Rig) -> None:
+        client, server = await rig.pair()
+        memory = rig.client_session.allocate(STALLING_SIZE)
+        with self.assertRaises(asyncio.TimeoutError):
+            await asyncio.wait_for(client.send(memory), 0.2)
+        memory[:] = b"!" * len(memory)
+        self.assertFalse(client.is_open)
+        self.assertFalse(any(b"!" in message for message in await rest_of(server)))
+
+    @with_rig
     async def test_a_cancelled_send_stays_queued_with_the_bytes_that_it_was_given(self, rig: Rig) -> None:
         client, server = await rig.pair(max_queued_bytes=KIB)
         await client.send(bytes(STALLING_SIZE))

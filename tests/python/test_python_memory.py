@@ -66,6 +66,24 @@ class MemoryTest(Test):
         self.assertTrue(memory == pattern(64 * KIB))
 
     @with_rig
+    async def test_allocated_memory_may_change_once_its_send_has_ended(self, rig: Rig) -> None:
+        """On rxe, the peer reads such a message through a memory window, and nothing copies it."""
+        client, server = await rig.pair()
+        memory = rig.client_session.allocate(200 * KIB)
+
+        async def send_all() -> None:
+            for seed in range(4):
+                memory[:] = pattern(len(memory), seed)
+                await client.send(memory)
+            memory[:] = bytes(len(memory))
+            await client.close()
+
+        sending = await started(send_all())
+        received = [message async for message in server]
+        await sending
+        self.assertTrue(received == [pattern(len(memory), seed) for seed in range(4)])
+
+    @with_rig
     async def test_a_batch_takes_tuples_and_arrays(self, rig: Rig) -> None:
         client, server = await rig.pair()
         triples = [(0, 6, 2), (2, 0, 3), (5, 5, 0)]
