@@ -50,6 +50,42 @@ class OverloadTest(Test):
         self.assertEqual(list(times_left), [0, 1, 3, 4])
         self.assertLess(times_left[4] or timeout, timeout - work_time / 2)  # it has waited for the third
 
+    @with_rig
+    async def test_a_cancel_is_seen_although_the_last_read_stopped_before_it(self, rig: Rig) -> None:
+        # After a lull, shared memory stops reading behind the first message, which here is the other cancel.
+        server_is_blocked = threading.Event()
+        client_has_acted = threading.Event()
+        served: list[Call] = []
+        cancels: list[bool] = []
+
+        async def run_client(address: str) -> None:
+            async with uvrdma.Session() as session:
+                calls = Calls(await session.connect(address, transport=request_for(CLIENT), timeout=PATIENCE))
+                tasks = [asyncio.create_task(calls.call(method)) for method in (1, 2)]
+                await asyncio.to_thread(server_is_blocked.wait, PATIENCE)
+                for task in tasks:
+                    task.cancel()
+                    await asyncio.sleep(scaled(1, 10) / 10)  # a flush would need the server's loop
+                client_has_acted.set()
+                await calls.wait_closed()
+
+        async def work(call: Call) -> None:
+            served.append(call)
+            await asyncio.Event().wait()
+
+        async def serve(peer: uvrdma.Endpoint) -> None:
+            Calls(peer).serve(work)
+            await until(lambda: len(served) == 2)
+            await asyncio.sleep(0.01)
+            server_is_blocked.set()
+            client_has_acted.wait(PATIENCE)
+            await turns(2)  # the library has one run between these
+            cancels.extend(call.is_cancelled for call in served)
+
+        listener = rig.listen(serve)
+        await asyncio.to_thread(lambda: asyncio.run(run_client(listener.address)))
+        self.assertEqual(cancels, [True, True])
+
 
 class AnswersTest(Test):
     @with_rig

@@ -12,7 +12,7 @@ namespace {
 // These two bound how long asyncio's other work waits for a run.
 constexpr int max_rounds = 4;
 constexpr std::uint64_t spin_slice_ns = 100'000;
-// For so long after a poll, the library's view of its peers counts as up to date.
+// For so long after it has read all of its input, the library's view of its peers counts as up to date.
 constexpr std::uint64_t fresh_for_ns = 1'000'000;
 
 /// It is never destroyed, because a driver may outlast the static objects.
@@ -255,16 +255,18 @@ void Driver::poll_library() {
     is_polling_ = true;
     uv_run(&uv_loop_, UV_RUN_NOWAIT);
     is_polling_ = false;
-    last_poll_ns_ = uv_hrtime();
+    // A poll that leaves work may have stopped in the middle of the input.
+    caught_up_ns_ = has_work_for_library() ? 0 : uv_hrtime();
 }
 
 void Driver::catch_up() {
-    if (uv_hrtime() - last_poll_ns_ < fresh_for_ns) return;
+    if (uv_hrtime() - caught_up_ns_ < fresh_for_ns) return;
     if (is_stopped() || !is_on_thread() || is_inherited()) return;
     for (int round = 0; round < max_rounds; ++round) {
         poll_library();
         if (!has_work_for_library()) break;
     }
+    caught_up_ns_ = uv_hrtime(); // a busy library always has work, and must not be polled for every question
     plan_next_run();
 }
 

@@ -142,7 +142,7 @@ private:
     pid_t process_;
     std::uint64_t busy_poll_ns_ = 0;
     std::uint64_t spin_until_ns_ = 0;
-    std::uint64_t last_poll_ns_ = 0;
+    std::uint64_t caught_up_ns_ = 0;
     bool plans_to_spin_ = false; ///< Otherwise a run means activity.
     bool is_polling_ = false;    ///< Each poll is followed by `plan_next_run`, so `finish` need not ring.
     bool has_log_writer_ = false;
