@@ -57,8 +57,12 @@ bool would_block() {
 }
 
 /// For a call that has failed. A peer that hangs up with unread packets resets the socket.
+bool has_hung_up() {
+    return errno == EPIPE || errno == ECONNRESET;
+}
+
 void throw_unless_hung_up(const char* call) {
-    if (errno != ECONNRESET && errno != EPIPE) throw system_error(errno, call);
+    if (!has_hung_up()) throw system_error(errno, call);
 }
 
 } // namespace
@@ -155,7 +159,7 @@ int LocalSocket::ring_bell() noexcept {
     const char bell = 0;
     if (::send(descriptor(), &bell, 1, MSG_NOSIGNAL) == 1) return 0;
     // A socket that is full is readable already, and one that the peer has left will say so by itself.
-    return errno == EAGAIN || errno == EPIPE || errno == ECONNRESET ? 0 : errno;
+    return errno == EAGAIN || has_hung_up() ? 0 : errno;
 }
 
 bool LocalSocket::answer_bell() noexcept {
