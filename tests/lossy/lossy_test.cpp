@@ -136,10 +136,15 @@ struct LossyCable {
 };
 
 struct LossyRig : LossyCable, LabRig {
-    LossyRig(bool hides_rxe_fault, std::chrono::milliseconds ack_timeout) : LossyCable(hides_rxe_fault) {
+    struct Settings {
+        bool hides_rxe_fault;
+        std::chrono::milliseconds ack_timeout;
+    };
+
+    explicit LossyRig(const Settings& settings) : LossyCable(settings.hides_rxe_fault) {
         host = Cable::far;
         client_options.source_address = Cable::near;
-        client_options.ack_timeout = server_options.ack_timeout = ack_timeout;
+        client_options.ack_timeout = server_options.ack_timeout = settings.ack_timeout;
     }
 };
 
@@ -147,7 +152,7 @@ struct LossyRig : LossyCable, LabRig {
 
 TEST_CASE("at 3% packet loss, every byte of every send, write and read arrives") {
     if (!in_own_process()) return;
-    LossyRig rig(true, 30ms);
+    LossyRig rig({.hides_rxe_fault = true, .ack_timeout = 30ms});
     const Pair pair = rig.connect();
     rig.loss.is_on = true;
     constexpr std::size_t rounds = 5000;
@@ -166,7 +171,7 @@ TEST_CASE("at 3% packet loss, every byte of every send, write and read arrives")
 
 TEST_CASE("at 3% packet loss, messages that go through windows arrive, among small ones and writes") {
     if (!in_own_process()) return;
-    LossyRig rig(true, 30ms);
+    LossyRig rig({.hides_rxe_fault = true, .ack_timeout = 30ms});
     const Pair pair = rig.connect();
     std::string target(4 * KiB, '.');
     const Region region = rig.server_session->expose(target, Access::write);
@@ -192,7 +197,7 @@ TEST_CASE("at 3% packet loss, messages that go through windows arrive, among sma
 
 TEST_CASE("when rxe leaves reads and atomics unfinished, they fail, and none gives a wrong result") {
     if (!in_own_process()) return;
-    LossyRig rig(false, 2ms); // so that late acknowledgements are common
+    LossyRig rig({.hides_rxe_fault = false, .ack_timeout = 2ms}); // a short one makes late acknowledgements common
     const Listener listener = rig.listen();
     int noticed = 0;
     for (int count = 0; count < 200 && noticed < 10; ++count) {
