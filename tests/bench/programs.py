@@ -152,7 +152,7 @@ class Ucx:
         """With its defaults, with large segments, and with its older protocols too. Its MB is 2^20 bytes."""
         large = "UCX_TCP_TX_SEG_SIZE=1M UCX_TCP_RX_SEG_SIZE=1M"
         tunings = ["", large]
-        if test == "tag_bw":  # its puts and gets hang with the older protocols
+        if test == "tag_bw":  # UCX's puts and gets hang with the older protocols
             tunings.append(f"{large} UCX_PROTO_ENABLE=n")
         return [self.measure(test, size, count, 5, MIB / 1e6, tuning) for tuning in tunings]
 
